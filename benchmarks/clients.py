@@ -1,0 +1,100 @@
+"""Run each client as a whole process, and count a run only if its output equals the disk."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from ftpcrawl.catalog.embedded.packages import cached, unpack_debian
+from tests.support.trees import on_disk
+
+FTPCRAWL = str(Path(sys.executable).with_name("ftpcrawl"))
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+@functools.cache
+def program(name):
+    return shutil.which(name) or str(
+        cached(name, lambda root: unpack_debian([name], root)) / "usr/bin" / name
+    )
+
+
+@functools.cache
+def _expected(root):
+    return {(os.fsdecode(path), size) for path, (_, size) in on_disk(root).items()}
+
+
+def run(command, environment=None):
+    """Return the timing and the lines of output."""
+    # A child's peak memory starts from that of its parent, so a small one stands between.
+    measure = (
+        "import os, sys, time; began = time.monotonic();"
+        "_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[2], sys.argv[2:]), 0);"
+        "open(sys.argv[1], 'w').write(f'{time.monotonic() - began} {usage.ru_maxrss / 1000}');"
+        "sys.exit(status != 0)"
+    )
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as figures:
+        wrapped = [sys.executable, "-ISc", measure, figures.name, *command]
+        subprocess.run(wrapped, stdout=output, env=environment, check=True, timeout=3600)
+        output.seek(0)
+        return Timing(*map(float, figures.read().split())), os.fsdecode(output.read()).splitlines()
+
+
+def _check(client, found, expected):
+    if len(found) != len(expected) or set(found) != expected:
+        difference = sorted(set(found) ^ expected, key=str)[:5]
+        raise SystemExit(f"{client}'s output differs from the disk: {difference}")
+
+
+def ftpcrawl(sites, *options):
+    """`sites` maps each URL to the folder that it serves."""
+    timing, lines = run([FTPCRAWL, "list", *sites, *options])
+    found = {url.partition("//")[2]: [] for url in sites}
+    for line in lines:
+        _, size, _, site, path = line.split("\t")
+        found[site].append((path, None if size == "-" else int(size)))
+    for rows, root in zip(found.values(), sites.values(), strict=True):
+        _check("ftpcrawl", rows, _expected(root))
+    return timing
+
+
+def rclone(sites, connections, *options, at_once=1):
+    password = subprocess.check_output([program("rclone"), "obscure", "x@"], text=True).strip()
+
+    def list_site(url):
+        host, port = url.partition("//")[2].split(":")
+        # Without times, which would cost it a command for each file on vsftpd.
+        command = [program("rclone"), "lsf", "-R", "--format=ps", "--separator=\t", "--config="]
+        command += [f"--checkers={connections}", f"--ftp-concurrency={connections}", *options]
+        command += [f"--ftp-host={host}", f"--ftp-port={port}", "--ftp-user=anonymous"]
+        return subprocess.check_output([*command, f"--ftp-pass={password}", ":ftp:"], timeout=3600)
+
+    began = time.monotonic()
+    with ThreadPoolExecutor(at_once) as pool:
+        outputs = list(pool.map(list_site, sites))
+    seconds = time.monotonic() - began
+    for output, root in zip(outputs, sites.values(), strict=True):
+        rows = (line.split("\t") for line in os.fsdecode(output).splitlines())
+        found = [("/" + p.rstrip("/"), None if p.endswith("/") else int(s)) for p, s in rows]
+        _check("rclone", found, _expected(root))
+    return Timing(seconds, 0)
+
+
+def lftp(sites):
+    ((url, root),) = sites.items()
+    timing, lines = run(
+        [program("lftp"), "--norc", "-e", "set ftp:list-options -a; find; quit", url]
+    )
+    found = [line[1:].rstrip("/") for line in lines if line != "./"]
+    _check("lftp", found, {path for path, _ in _expected(root)})
+    return timing

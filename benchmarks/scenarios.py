@@ -1,0 +1,141 @@
+"""Each scenario yields results: ftpcrawl's timing beside a peer's, and the ratio to reach."""
+
+import contextlib
+import os
+import statistics
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import clients, storage, trees
+from benchmarks.clients import Timing
+from benchmarks.delay import FAR, NEAR, delayed_network
+from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.options import Options
+from tests.support.servers import FtpServer, write_certificate
+
+_NO_STAT = "cmds_denied=STAT"
+_CAMPUS_SITES = 40
+_MERGING_PORT = 2100  # the namespace is ours, so any port is free
+
+
+class Result(NamedTuple):
+    case: str
+    ours: Timing
+    peer: str
+    theirs: Timing
+    target: float | None
+
+
+@dataclass
+class Sample:
+    paths: int
+    seed: int
+
+    @property
+    def root(self):
+        return trees.tree(self.paths, self.seed)
+
+    @property
+    def campus(self):
+        return trees.tree(self.paths, self.seed, _CAMPUS_SITES)
+
+
+def _in_turns(*runs, times=3):
+    """The median timing of each, alternating so that drift in the machine hits all alike."""
+    rounds = [[run() for run in runs] for _ in range(times)]
+    return [
+        Timing(statistics.median(t.seconds for t in each), max(t.megabytes for t in each))
+        for each in zip(*rounds, strict=True)
+    ]
+
+
+def _far(server):
+    return {f"ftp://{FAR}:{server.port}": server.root}
+
+
+def _vsftpd(root, *options, **more):
+    return FtpServer("vsftpd", root, [f"pasv_address={FAR}", *options], host=NEAR, **more)
+
+
+def loopback(sample):
+    with FtpServer("vsftpd", sample.root) as server:
+        sites = {server.url: server.root}
+        ours, rclone = _in_turns(lambda: clients.ftpcrawl(sites), lambda: clients.rclone(sites, 8))
+        yield Result("loopback, vsftpd", ours, "rclone, 8 connections", rclone, 2)
+        yield Result("loopback, vsftpd", ours, "lftp", clients.lftp(sites), None)
+
+
+def vsftpd(sample):
+    with (
+        delayed_network(0.030, [_MERGING_PORT]),
+        _vsftpd(sample.root) as plain,
+        _vsftpd(sample.root, _NO_STAT) as without_stat,
+        _vsftpd(sample.root, _NO_STAT, port=_MERGING_PORT) as merging,
+    ):
+        # rclone neither uses STAT nor queues commands, so the three servers are one to it.
+        rclone, peer = clients.rclone(_far(plain), 8), "rclone, 8 connections"
+        (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(plain)))
+        yield Result("30 ms, vsftpd", ours, peer, rclone, 20)
+        ours = clients.ftpcrawl(_far(without_stat), "--connections=8")
+        yield Result("30 ms, no STAT, 8 connections", ours, peer, rclone, 1.3)
+        ours = clients.ftpcrawl(_far(merging), "--connections=8")
+        yield Result("30 ms, no STAT or pipelining, 8 connections", ours, peer, rclone, 1)
+
+
+def proftpd(sample):
+    with delayed_network(0.030), FtpServer("proftpd", sample.root, host=NEAR) as server:
+        (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(server)))
+        rclone = clients.rclone(_far(server), 8)
+        yield Result("30 ms, ProFTPD", ours, "rclone, 8 connections", rclone, 20)
+
+
+def ftps(sample):
+    with tempfile.TemporaryDirectory() as scratch, delayed_network(0.030):
+        certificate = write_certificate(Path(scratch, "server.pem"))
+        forced = ["force_anon_logins_ssl=YES", "force_anon_data_ssl=YES"]
+        with _vsftpd(sample.root, *forced, certificate=certificate) as server:
+            (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(server)))
+            tls = ["--ftp-explicit-tls", "--ftp-no-check-certificate"]
+            rclone = clients.rclone(_far(server), 8, *tls)
+        yield Result("30 ms, vsftpd, FTPS", ours, "rclone, 8 connections", rclone, 20)
+
+
+def campus(sample):
+    ports = range(_MERGING_PORT, _MERGING_PORT + _CAMPUS_SITES)
+    with delayed_network(0.002, ports[::2]), contextlib.ExitStack() as servers:
+        sites = {}
+        for index, port in enumerate(ports):
+            options = [] if index % 2 else [_NO_STAT]
+            server = _vsftpd(sample.campus / str(index), *options, port=port)
+            sites |= _far(servers.enter_context(server))
+        ours, rclone = _in_turns(
+            lambda: clients.ftpcrawl(sites), lambda: clients.rclone(sites, 4, at_once=8)
+        )
+        yield Result("2 ms, 40 sites, half LIST only", ours, "rclone, 8 at a time", rclone, 2)
+
+
+def store(sample):
+    with tempfile.TemporaryDirectory() as home, contextlib.ExitStack() as stack:
+        options = replace(Options.load(), home=home, mongo_database=f"bench_{os.getpid()}")
+        where = "external MongoDB"
+        if not options.mongo_uri:
+            mongod = EmbeddedServer(options)
+            mongod.start()
+            stack.callback(mongod.stop)
+            where = "emulated MongoDB" if mongod.is_emulated() else "native MongoDB"
+        stack.callback(storage.drop, options)
+        stack.enter_context(delayed_network(0.030))
+        server = stack.enter_context(_vsftpd(sample.root))
+        (url,) = _far(server)
+        first = storage.crawl(options, url, sample.root)
+        bare = storage.bare_inserts(options)
+        yield Result(f"first crawl, 30 ms, {where}", first, "bare insert_many", bare, 0.8)
+        again, listing = _in_turns(
+            lambda: storage.crawl(options, url, sample.root), lambda: clients.ftpcrawl(_far(server))
+        )
+        yield Result(f"unchanged recrawl, 30 ms, {where}", again, "ftpcrawl list", listing, 1 / 1.5)
+
+
+ALL = {each.__name__: each for each in (loopback, vsftpd, proftpd, ftps, campus, store)}

@@ -1,0 +1,1 @@
+"""An FTP search engine."""

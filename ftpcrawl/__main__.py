@@ -1,0 +1,5 @@
+import sys
+
+from ftpcrawl.cli.main import main
+
+sys.exit(main())

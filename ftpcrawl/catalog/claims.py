@@ -1,0 +1,30 @@
+"""A site while this process is its writer."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from ftpcrawl.listing.directory import is_within
+
+
+@dataclass(eq=False)
+class Claim:
+    site: str
+    starts: list[bytes]  # every start directory that the site has
+    generation: int  # of its crawl; a resumed crawl keeps it
+    revision: int  # the latest that is published; writes are stamped with the next
+    is_fresh: bool = False  # nothing was stored before, so there is nothing to compare with
+    is_resumed: bool = False
+    keeps_linked_directories: bool = False
+    is_lost: bool = False
+    has_changed: bool = False
+
+    def depth(self, path: bytes) -> int:
+        """Levels below the outermost start directory, whichever one this crawl began at."""
+        start = min(
+            (start for start in self.starts if is_within(path, start)), key=len, default=b"/"
+        )
+        return path[len(start) :].lstrip(b"/").count(b"/") + (path != start)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

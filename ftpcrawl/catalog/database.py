@@ -1,0 +1,150 @@
+"""Open the catalogue, wherever it is."""
+
+import contextlib
+import re
+import uuid
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import pymongo
+from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailure, PyMongoError
+
+from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.options import Options
+
+Document = dict[str, Any]
+Collection = pymongo.collection.Collection[Document]
+
+FORMAT_VERSION = 1
+_CONNECT_MILLISECONDS = 5_000
+_REPLY_MILLISECONDS = 300_000
+# `words` is already split and folded. Stemming and stop words would only lose names.
+_TEXT: Document = {"default_language": "none", "language_override": "_language"}
+_NOT_UTF8: Document = {"partialFilterExpression": {"raw_path": {"$exists": True}}, "name": "legacy"}
+_INDEXES = {
+    "files": [
+        pymongo.IndexModel([("words", "text")], **_TEXT),
+        pymongo.IndexModel("site", **_NOT_UTF8),
+    ],
+    "directories": [
+        pymongo.IndexModel([("words", "text")], **_TEXT),
+        pymongo.IndexModel(["site", "key"]),
+    ],
+    "changes": [
+        pymongo.IndexModel("at"),
+        pymongo.IndexModel(["site", "at"]),
+        pymongo.IndexModel("expires", expireAfterSeconds=0),
+    ],
+    "tombstones": [pymongo.IndexModel(["site", "revision"])],
+}
+
+
+class DatabaseLostError(FtpcrawlError):
+    """The server does not answer. It may come back."""
+
+
+def server_uri(options: Options) -> str:
+    """Start the embedded server if it is the one in use."""
+    if options.mongo_uri:
+        return options.mongo_uri
+    server = EmbeddedServer(options)
+    server.start()
+    return server.uri
+
+
+def without_secrets(uri: str) -> str:
+    uri = re.sub(r"(?s)(?<=://)([^:@/]*):.*@", r"\1@", uri)
+    return re.sub(r"(?i)([?&][^=&]*(?:password|MechanismProperties)=)[^&]*", r"\1***", uri)
+
+
+class Catalog:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        uri = server_uri(options)
+        self.address = without_secrets(uri) if options.mongo_uri else "the embedded server"
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", UserWarning)  # an option that it would ignore
+                self._client = _client(uri)
+        except (ConfigurationError, ValueError, UserWarning, OSError):
+            # The library's message can quote the password.
+            raise UsageError(
+                "FTPCRAWL_MONGO_URI is not a usable MongoDB URI; write mongodb://host:port or "
+                "mongodb://user:password@host:port, with special characters percent-encoded."
+            ) from None
+        # An acknowledged write must survive a crash: a later one may say that it was made.
+        durable = pymongo.WriteConcern(
+            j=True, w=self._client.write_concern.document.get("w", "majority")
+        )
+        self.database = self._client.get_database(
+            options.mongo_database,
+            write_concern=durable,
+            read_preference=pymongo.ReadPreference.PRIMARY,
+        )
+        self.sites: Collection = self.database.sites
+        self.directories: Collection = self.database.directories
+        self.files: Collection = self.database.files
+        self.crawls: Collection = self.database.crawls
+        self.changes: Collection = self.database.changes
+        self.tombstones: Collection = self.database.tombstones
+        with self.explaining_errors():
+            self._check_format()
+
+    def _check_format(self) -> None:
+        record = self.database.meta.find_one({"_id": "format"})
+        if not record:
+            self.create_indexes()
+            new = {"version": FORMAT_VERSION, "catalogue_id": uuid.uuid4().hex}
+            self.database.meta.update_one({"_id": "format"}, {"$setOnInsert": new}, upsert=True)
+        elif record["version"] > FORMAT_VERSION:
+            raise FtpcrawlError(
+                f"The database has format {record['version']}, from a newer ftpcrawl than this "
+                f"one, which knows format {FORMAT_VERSION}; upgrade ftpcrawl."
+            )
+
+    def create_indexes(self) -> None:
+        for name, indexes in _INDEXES.items():
+            self.database[name].create_indexes(indexes)
+
+    @contextlib.contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except PyMongoError as error:
+            # Primary stepdowns and shutdowns arrive as subclasses of ConnectionFailure too.
+            if isinstance(error, ConnectionFailure):
+                cause = re.split(r" \(configured|, Timeout:|, full error", str(error))[0]
+                raise DatabaseLostError(
+                    f"MongoDB at {self.address} is unreachable: {cause}."
+                ) from error
+            details = (error.details if isinstance(error, OperationFailure) else None) or {}
+            first = [
+                *details.get("writeErrors", []),
+                *details.get("writeConcernErrors", []),
+                details,
+            ][0]
+            cause = str(first.get("errmsg", error))[:300].rstrip(".")
+            raise FtpcrawlError(f"MongoDB at {self.address} refused: {cause}.") from error
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _client(uri: str) -> "pymongo.MongoClient[Document]":
+    timeouts: Document = {
+        "serverSelectionTimeoutMS": _CONNECT_MILLISECONDS,
+        "connectTimeoutMS": _CONNECT_MILLISECONDS,
+        "socketTimeoutMS": _REPLY_MILLISECONDS,
+    }
+    unset = {name: value for name, value in timeouts.items() if name.lower() not in uri.lower()}
+    if not uri.startswith(("mongodb://", "mongodb+srv://")):
+        raise ValueError
+    return pymongo.MongoClient(uri, tz_aware=True, appname="ftpcrawl", **unset)
+
+
+@contextlib.contextmanager
+def open_catalog(options: Options) -> Iterator[Catalog]:
+    with contextlib.closing(Catalog(options)) as catalog, catalog.explaining_errors():
+        yield catalog

@@ -1,0 +1,89 @@
+"""Unpack conda-forge and Debian packages into the user's cache, without root."""
+
+import asyncio
+import fcntl
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import platformdirs
+
+from ftpcrawl.errors import FtpcrawlError
+
+
+class NotOfferedError(FtpcrawlError):
+    """The channel has no such package for this platform."""
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """Return the cache folder `name`, calling `fill` first unless an earlier call finished."""
+    folder = platformdirs.user_cache_path("ftpcrawl", ensure_exists=True) / name
+    finished = folder / ".finished"
+    with folder.with_name(f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not finished.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            fill(folder)
+            finished.touch()
+    return folder
+
+
+def unpack_conda(specs: Sequence[str], channel: str, prefix: Path, *, x86: bool = False) -> None:
+    """Install `specs` for this machine, or with `x86` for an emulated x86-64 Linux."""
+    import rattler
+    from rattler import exceptions
+
+    async def install() -> None:
+        platform = rattler.Subdir("linux-64") if x86 else rattler.Subdir.current()
+        system = [package.into_generic() for package in rattler.VirtualPackage.detect()]
+        records = await rattler.solve(
+            [channel], specs, platforms=[platform, "noarch"], virtual_packages=system
+        )
+        await rattler.install(records, prefix, platform=platform, show_progress=False)
+
+    try:
+        asyncio.run(install())
+    except exceptions.SolverError as error:
+        raise NotOfferedError(f"The conda channel offers no {specs[0]} for this system.") from error
+    except (exceptions.GatewayError, exceptions.InstallerError, OSError) as error:
+        raise FtpcrawlError(f"Could not download {specs[0]}: {_last_line(str(error))}") from error
+
+
+def unpack_debian(packages: Sequence[str], root: Path) -> None:
+    """Unpack `packages` under `root`, with those of their dependencies that the system lacks."""
+    if not shutil.which("apt-get"):
+        raise FtpcrawlError(f"Cannot fetch {packages[0]} on a system without apt; install it.")
+    with tempfile.TemporaryDirectory() as scratch:
+        apt = private_apt(Path(scratch), "#clear Acquire::IndexTargets::deb::Contents-deb;")
+        for package in packages:  # one at a time: they may conflict with one another
+            _run([*apt, "install", "--download-only", "--reinstall", package])
+        for archive in Path(scratch, "archives").glob("*.deb"):
+            _run(["dpkg", "--extract", str(archive), str(root)])
+
+
+def private_apt(scratch: Path, configuration: str) -> list[str]:
+    """Fetch apt's lists into `scratch`, and return the apt-get command that uses them."""
+    for folder in ("lists/partial", "archives/partial"):
+        (scratch / folder).mkdir(parents=True)
+    (scratch / "apt.conf").write_text(
+        f'Dir::State::lists "{scratch}/lists"; Dir::Cache "{scratch}";\n'
+        'Debug::NoLocking "true"; APT::Install-Recommends "false";\n'
+        "#clear APT::Update;\n"  # the system's hooks, which need root
+        f"{configuration}\n"
+    )
+    apt = ["apt-get", "--quiet", "--yes", "--config-file", str(scratch / "apt.conf")]
+    _run([*apt, "update"])
+    return apt
+
+
+def _run(command: list[str]) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise FtpcrawlError(f"{command[0]} failed on {command[-1]}: {_last_line(result.stderr)}")
+
+
+def _last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2].strip()

@@ -1,0 +1,39 @@
+"""The record of what was added, changed and removed."""
+
+from datetime import timedelta
+from hashlib import blake2b
+from typing import Final
+
+from pymongo import ReplaceOne
+
+from ftpcrawl.catalog import bulk
+from ftpcrawl.catalog.claims import Claim, now
+from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog.documents import raw_path
+from ftpcrawl.listing.entries import DIR
+from ftpcrawl.rows import quote_path
+
+ADDED: Final = "added"
+CHANGED: Final = "changed"
+REMOVED: Final = "removed"
+
+Change = tuple[Claim, str, Document]
+_KEPT = ("site", "path", "raw_path", "name", "size", "mtime", "mtime_precision", "target", "before")
+
+
+def record(catalog: Catalog, changes: list[Change]) -> None:
+    if not catalog.options.history_days:
+        return
+    at = now()
+    expires = at + timedelta(catalog.options.history_days)
+
+    def operation(claim: Claim, change: str, entry: Document) -> ReplaceOne[Document]:
+        kind = entry.get("type", DIR)
+        # The same for work that is done again after a crash, so nothing is recorded twice.
+        identity = entry["_id"] + f"{change} {kind} {claim.generation}".encode()
+        fields = {name: entry[name] for name in _KEPT if name in entry}
+        fields |= {"change": change, "type": kind, "key": quote_path(raw_path(entry))}
+        selector = {"_id": blake2b(identity, digest_size=16).digest()}
+        return ReplaceOne(selector, {**fields, "at": at, "expires": expires}, upsert=True)
+
+    bulk.write(catalog.changes, (operation(*change) for change in changes))

@@ -1,0 +1,83 @@
+"""One writer for each site. A lease is a site document's `lease` field, timed by the server."""
+
+import functools
+import os
+import socket
+import uuid
+from pathlib import Path
+
+from pymongo import ReturnDocument
+
+from ftpcrawl.catalog.database import Catalog, Document
+
+LEASE_SECONDS = 60
+
+
+@functools.cache
+def _machine() -> str | None:
+    """Equal only for processes that see the same process ids."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {os.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return None
+
+
+def _is_dead(lease: Document) -> bool:
+    if not _machine() or lease.get("machine") != _machine():
+        return False
+    try:
+        os.kill(lease["pid"], 0)
+        return Path(f"/proc/{lease['pid']}/stat").read_bytes().rpartition(b") ")[2][:1] == b"Z"
+    except ProcessLookupError:
+        return True
+    except OSError:
+        return False
+
+
+class Leases:
+    """This process's leases."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._sites = catalog.sites
+        self._holder = {
+            "owner": uuid.uuid4().hex,
+            "host": socket.gethostname(),
+            "pid": os.getpid(),
+            "machine": _machine(),
+        }
+        self.mine: Document = {"lease.owner": self._holder["owner"]}
+
+    def take(self, site: str) -> Document | None:
+        """Return the site's document if the lease is now ours."""
+        found = self._sites.find_one({"_id": site}, {"lease": True})
+        lease = (found or {}).get("lease")
+        expiry = {"$add": ["$lease.renewed", LEASE_SECONDS * 1000]}
+        free: list[Document] = [{"lease": None}, self.mine, {"$expr": {"$lt": [expiry, "$$NOW"]}}]
+        if lease and _is_dead(lease):
+            free.append({"lease.owner": lease["owner"]})
+        return self._sites.find_one_and_update(
+            {"_id": site, "$or": free},
+            {
+                "$set": {f"lease.{key}": value for key, value in self._holder.items()},
+                "$currentDate": {"lease.renewed": True},
+                # Publishes whatever a writer that died had stamped with the next revision.
+                "$inc": {"revision": 1},
+            },
+            return_document=ReturnDocument.AFTER,
+        )
+
+    def holder(self, site: str) -> str:
+        lease = (self._sites.find_one({"_id": site}) or {}).get("lease")
+        return f"process {lease['pid']} on {lease['host']}" if lease else "another process"
+
+    def renew(self, sites: list[str], update: Document | None = None) -> set[str]:
+        """Return the sites whose lease was lost. `update` applies to the others."""
+        held = {"_id": {"$in": sites}, **self.mine}
+        update = {"$currentDate": {"lease.renewed": True}, **(update or {})}
+        if self._sites.update_many(held, update).matched_count == len(sites):
+            return set()
+        return set(sites) - set(self._sites.distinct("_id", held))
+
+    def release(self, site: str) -> None:
+        self._sites.update_one({"_id": site, **self.mine}, {"$unset": {"lease": True}})

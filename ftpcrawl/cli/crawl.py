@@ -1,0 +1,71 @@
+"""`ftpcrawl crawl` and `ftpcrawl list`."""
+
+import argparse
+import contextlib
+import logging
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from scrapy import signals
+from scrapy.crawler import AsyncCrawlerProcess, Crawler
+from scrapy.settings import Settings
+
+from ftpcrawl.cli.main import site_options
+from ftpcrawl.crawl import report
+from ftpcrawl.crawl.launch import launch
+from ftpcrawl.crawl.messages import ListingsItem
+from ftpcrawl.crawl.run import run_of
+from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
+from spiders.ftp import FtpSpider
+
+
+def crawl(arguments: argparse.Namespace) -> int:
+    status, crawler = _run(arguments, {}, None)
+    run = run_of(crawler)
+    rows = [report.summary_row(visit, is_live=visit in run.live) for visit in run.visits]
+    RowWriter(sys.stdout, report.SUMMARY_FIELDS, arguments.format).write(rows)
+    return status
+
+
+def list_entries(arguments: argparse.Namespace) -> int:
+    writer = RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format)
+    write_errors: list[OSError] = []
+
+    def show(item: ListingsItem, sender: Crawler) -> None:
+        try:
+            writer.write(item.rows())
+        except OSError as error:
+            write_errors.append(error)
+            run_of(sender).abort(str(error), quietly=True)
+
+    status, _ = _run(arguments, {"ITEM_PIPELINES": {"pipelines.dedup.DedupPipeline": 100}}, show)
+    if write_errors:
+        raise write_errors[0]
+    return status
+
+
+def _run(
+    arguments: argparse.Namespace, overrides: dict[str, Any], show: Callable[..., None] | None
+) -> tuple[int, Crawler]:
+    settings = Settings()
+    settings.setmodule("ftpcrawl.settings", priority="project")
+    # Nothing that these would log is shown, and they take time to start.
+    quiet = {"LOG_INSTALL_ROOT_HANDLER": False, "LOG_VERSIONS": [], "EXTENSIONS_BASE": {}}
+    settings.setdict({**quiet, "SPIDER_MODULES": [], **overrides}, priority="cmdline")
+    process = AsyncCrawlerProcess(settings)
+    crawler = process.create_crawler(FtpSpider)
+    if show:
+        crawler.signals.connect(show, signals.item_scraped)
+    spider_arguments = {"sites": arguments.sites or None, **site_options(arguments)}
+
+    display: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+    if sys.stderr.isatty():
+        from ftpcrawl.cli.progress import progress
+
+        # Rows on the same terminal are progress enough.
+        display = progress(crawler, live=not (show and sys.stdout.isatty()))
+    with display:
+        messages = logging.StreamHandler(sys.stderr)
+        messages.setLevel(logging.WARNING)
+        return launch(process, crawler, spider_arguments, messages), crawler

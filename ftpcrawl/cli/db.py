@@ -1,0 +1,78 @@
+"""`ftpcrawl db`."""
+
+import argparse
+import os
+import shutil
+import sys
+from typing import NoReturn
+
+from ftpcrawl.catalog.database import FORMAT_VERSION, open_catalog, server_uri, without_secrets
+from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.options import Options
+
+# The URI goes by the environment: other users can read a command line.
+_CONNECT = (
+    "void (db = new Mongo(process.env.FTPCRAWL_MONGO_URI)"
+    ".getDB(process.env.FTPCRAWL_MONGO_DATABASE))"
+)
+
+
+def uri(_: argparse.Namespace) -> None:
+    options = Options.load()
+    with open_catalog(options):
+        print(without_secrets(server_uri(options)))
+
+
+def status(_: argparse.Namespace) -> None:
+    options = Options.load()
+    if not options.mongo_uri:
+        server = EmbeddedServer(options)
+        pid = server.pid()
+        print(f"server: embedded, {'stopped' if pid is None else f'running as process {pid}'}")
+        print(f"folder: {server.folder}")
+        if pid is None:
+            return
+        print(f"emulated: {'yes' if server.is_emulated() else 'no'}")
+    with open_catalog(options) as catalog:
+        print(f"uri: {without_secrets(server_uri(options))}")
+        print(f"mongodb: {catalog.database.client.server_info()['version']}")
+        print(f"database: {options.mongo_database}, format {FORMAT_VERSION}")
+        for collection in (catalog.sites, catalog.directories, catalog.files, catalog.crawls):
+            print(f"{collection.name}: {collection.estimated_document_count()}")
+
+
+def stop(_: argparse.Namespace) -> None:
+    options = Options.load()
+    if options.mongo_uri:
+        raise UsageError("FTPCRAWL_MONGO_URI is set, and only the embedded server can be stopped.")
+    print("Stopped." if EmbeddedServer(options).stop() else "It was not running.")
+
+
+def shell(arguments: argparse.Namespace) -> NoReturn:
+    options = Options.load()
+    mongosh = shutil.which("mongosh")
+    if not mongosh:
+        raise FtpcrawlError(
+            "mongosh is not installed; run `npm install --global mongosh`, or see "
+            "https://www.mongodb.com/docs/mongodb-shell/install/"
+        )
+    with open_catalog(options):
+        connection = {
+            "FTPCRAWL_MONGO_URI": server_uri(options),
+            "FTPCRAWL_MONGO_DATABASE": options.mongo_database,
+        }
+    passed_on = [argument for argument in arguments.passed_on if argument != "--"]
+    has_script = any(
+        a.startswith(("--eval", "--file", "-f")) or a.endswith(".js") for a in passed_on
+    )
+    command = [
+        mongosh,
+        "--nodb",
+        "--eval",
+        _CONNECT,
+        *passed_on,
+        *([] if has_script else ["--shell"]),
+    ]
+    sys.stdout.flush()
+    os.execve(mongosh, command, os.environ | connection)

@@ -1,0 +1,57 @@
+"""Pack a site's listings into items, and settle its charset before any name is shown."""
+
+from collections.abc import Iterator
+
+from ftpcrawl.crawl.messages import ListingsItem
+from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.listing.directory import Listing
+from ftpcrawl.names import is_utf8
+from ftpcrawl.options import AUTO
+
+_MOST_HELD = 10_000  # entries and listings that wait for more names to guess the charset from
+
+
+def bounded(listings: list[Listing], room: int) -> Iterator[list[Listing]]:
+    """Runs of listings that have their entries in memory, about `room` of them in each run."""
+    run: list[Listing] = []
+    size = 0
+    for listing in listings:
+        for chunk in listing.chunks(room):
+            run.append(chunk)
+            size += len(chunk.entries)
+            if size >= room:
+                yield run
+                run, size = [], 0
+    if run:
+        yield run
+
+
+class Packer:
+    def __init__(self, visit: Visit) -> None:
+        self._visit = visit
+        self._held: list[Listing] = []
+        self._held_size = 0
+        self._has_doubt = False
+
+    def pack(self, listings: list[Listing], *, is_last: bool = False) -> ListingsItem | None:
+        visit = self._visit
+        self._held += listings
+        if visit.options.charset == AUTO and not visit.guess.is_settled:
+            self._sample(listings)
+            if self._has_doubt and not (is_last or visit.guess.is_settled):
+                self._held_size += sum(len(listing.entries) + 1 for listing in listings)
+                if self._held_size < _MOST_HELD:
+                    return None
+        listings, self._held = self._held, []
+        return ListingsItem(visit, listings, visit.charset, is_last)
+
+    def _sample(self, listings: list[Listing]) -> None:
+        for listing in listings:
+            names = [entry[0] for entry in listing.entries]
+            if not listing.directory.depth:
+                names += listing.directory.path.split(b"/")
+            if not b"".join(names).isascii():
+                for name in names:
+                    if not is_utf8(name):
+                        self._has_doubt = True
+                        self._visit.guess.add(name)

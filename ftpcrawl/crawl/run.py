@@ -1,0 +1,79 @@
+"""The state of one crawl, which the spider, the scheduler and the pipelines share."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from scrapy.crawler import Crawler
+
+from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.listing.directory import START, Directory
+from ftpcrawl.options import Options
+
+logger = logging.getLogger("ftpcrawl")
+
+
+class Keeper:
+    """What a crawl asks of the catalogue. These are the answers when it has none."""
+
+    async def registered(self) -> list[Visit]:
+        return []
+
+    async def claim(self, visit: Visit) -> str | None:
+        """Become the site's only writer and tell `visit` what is known of it, or say why not."""
+        return None
+
+    async def remaining(self, visit: Visit) -> AsyncIterator[list[Directory]]:
+        """The start directories, or what an interrupted crawl of them left to do. Never nothing."""
+        yield [Directory(path, origin=START) for path in visit.starts]
+
+
+class Run:
+    def __init__(self, crawler: Crawler, options: Options, given: Mapping[str, Any]) -> None:
+        self._crawler = crawler
+        self.options = options
+        self.given = given
+        self.job: str | None = None  # scrapyd's id for it
+        self.keeper = Keeper()
+        self.may_resume = True
+        self.visits: list[Visit] = []  # begun
+        self.live: set[Visit] = set()
+        self.has_admitted_all = False
+        self.error: str | None = None  # why the crawl as a whole ended early
+        self.error_status = 1
+        self._closing: asyncio.Future[None] | None = None
+
+    @property
+    def was_interrupted(self) -> bool:
+        return bool(self.live) or not self.has_admitted_all
+
+    @property
+    def exit_status(self) -> int:
+        if self.error:
+            return self.error_status
+        return int(self.was_interrupted or any(visit.has_failed for visit in self.visits))
+
+    @property
+    def tally(self) -> Counter[str]:
+        total = Counter[str]()
+        for visit in self.visits:
+            total.update(visit.tally)
+        return total
+
+    def abort(self, message: str, status: int = 1, *, quietly: bool = False) -> None:
+        if self.error:
+            return
+        self.error, self.error_status = message, status
+        if not quietly:
+            logger.error("%s", message)
+        # As a task: awaited from a pipeline, this would wait for itself.
+        closing = self._crawler.engine.close_spider_async(reason="aborted", error=True)
+        self._closing = asyncio.ensure_future(closing)
+
+
+def run_of(crawler: Crawler) -> Run:
+    run = getattr(crawler.spider, "run", None)
+    assert isinstance(run, Run)
+    return run

@@ -1,0 +1,71 @@
+"""Hands each site as many batches as it has connections, so no site waits for another."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Self
+
+from scrapy import Request
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
+
+from ftpcrawl.crawl.frontier import Frontier
+from ftpcrawl.crawl.messages import DirectoryRequest
+from ftpcrawl.crawl.run import Run, run_of
+from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.listing.directory import Directory
+
+# Entries in memory, shared among all batches.
+_TOTAL_ROOM = 80_000
+_LEAST_ROOM, _MOST_ROOM = 100, 8_000
+
+
+@dataclass
+class _Backlog:
+    queued: int = 0  # in the frontier
+    retries: deque[Directory] = field(default_factory=deque)
+
+
+class SiteScheduler(BaseScheduler):
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._frontier = Frontier()
+        self._backlogs: dict[Visit, _Backlog] = {}
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(run_of(crawler))
+
+    def has_pending_requests(self) -> bool:
+        return bool(self._backlogs)
+
+    def enqueue_request(self, request: Request) -> bool:
+        assert isinstance(request, DirectoryRequest)
+        if request.directories:
+            backlog = self._backlogs.setdefault(request.visit, _Backlog())
+            fresh = [directory for directory in request.directories if not directory.failures]
+            backlog.retries += [
+                directory for directory in request.directories if directory.failures
+            ]
+            self._frontier.push(request.visit.site.id, fresh)
+            backlog.queued += len(fresh)
+        return True
+
+    def next_request(self) -> Request | None:
+        for visit, backlog in self._backlogs.items():
+            if visit.busy >= visit.client.slots:
+                continue
+            if backlog.retries:  # alone, so that nothing waits through its back-off
+                directories = [backlog.retries.popleft()]
+            else:
+                share = -(-backlog.queued // visit.client.slots)
+                directories = self._frontier.pop(visit.site.id, min(share, visit.client.batch_size))
+                backlog.queued -= len(directories)
+            if not (backlog.queued or backlog.retries):
+                del self._backlogs[visit]
+            visit.busy += 1
+            room = _TOTAL_ROOM // (len(self._run.live) * visit.options.connections)
+            return DirectoryRequest(visit, directories, min(max(room, _LEAST_ROOM), _MOST_ROOM))
+        return None
+
+    def close(self, reason: str) -> None:
+        self._frontier.close()

@@ -1,0 +1,48 @@
+"""One site's part in a crawl."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ftpcrawl.ftp.client import SiteClient
+from ftpcrawl.listing.directory import FAILED, PARTIAL
+from ftpcrawl.names import CharsetGuess
+from ftpcrawl.options import AUTO, Options
+from ftpcrawl.sites import Site
+
+
+@dataclass(eq=False)
+class Visit:
+    site: Site
+    starts: list[bytes]
+    defaults: Options
+    given: Mapping[str, Any]  # options named for this run, which outrank the saved ones
+    # From the catalogue, before the visit begins.
+    saved: Mapping[str, Any] = field(default_factory=dict)
+    offered_tls: bool = False
+    guess: CharsetGuess = field(default_factory=CharsetGuess)
+
+    tally: Counter[str] = field(default_factory=Counter)  # entries by type, directories by status
+    error: str | None = None  # a sentence, if the site as a whole failed
+    was_lost: bool = False  # it could not be reached, or stopped answering
+    missing_starts: list[bytes] = field(default_factory=list)  # that the server refused
+    outstanding: int = 0  # directories that are queued or being listed
+    busy: int = 0  # batches between the scheduler and the end of the pipelines
+
+    @cached_property
+    def options(self) -> Options:
+        return self.defaults.overridden({**self.saved, **self.given})
+
+    @cached_property
+    def client(self) -> SiteClient:
+        return SiteClient(self.site, self.options, offered_tls=self.offered_tls)
+
+    @property
+    def charset(self) -> str | None:
+        return self.guess.charset if self.options.charset == AUTO else self.options.charset
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.error or self.tally[FAILED] or self.tally[PARTIAL])

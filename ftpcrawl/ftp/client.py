@@ -1,0 +1,183 @@
+"""A site's client: lists batches of directories, and decides what to try again."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from ftpcrawl.ftp import pipeline
+from ftpcrawl.ftp.abilities import Abilities
+from ftpcrawl.ftp.errors import FtpError, HungUpError, SiteError, StalledError
+from ftpcrawl.ftp.lister import Lister, RelistError
+from ftpcrawl.ftp.login import Doorman
+from ftpcrawl.ftp.places import Places
+from ftpcrawl.ftp.pool import Pool, back_off
+from ftpcrawl.ftp.reader import sleep
+from ftpcrawl.ftp.session import Answer, Session
+from ftpcrawl.listing.directory import DENIED, FAILED, LISTED, Directory, Listing
+from ftpcrawl.listing.raw import LimitError
+from ftpcrawl.options import AUTO, Options
+from ftpcrawl.sites import Site, is_sendable
+
+_PIPELINED_STAT_BATCH = 400
+_SLOW_BATCH = 32
+_BYTES_PER_LINE = 80
+_MOST_PIPELINE_FAULTS = 3
+# What a failure counts against a directory's retries.
+_NOT_ITS_FAULT, _FAILURE, _STALL = 0.25, 1, 2
+
+
+@dataclass
+class Batch:
+    todo: deque[Directory]
+    room: int  # for entries in memory
+    listings: list[Listing] = field(default_factory=list)
+    fetched: deque[tuple[Directory, Answer | None]] = field(default_factory=deque)
+    postponed: list[Directory] = field(default_factory=list)
+
+    def add(self, listing: Listing) -> None:
+        self.listings.append(listing)
+        self.room -= len(listing.entries)
+
+
+class SiteClient:
+    def __init__(self, site: Site, options: Options, *, offered_tls: bool = False) -> None:
+        self._options = options
+        self.abilities = Abilities()
+        if options.data_mode != AUTO:
+            self.abilities.data_mode = options.data_mode.upper().encode()
+        self.places = Places()
+        self._doorman = Doorman(site, options, self.abilities, offered_tls)
+        self._pool = Pool(self._doorman, options, self.abilities)
+        self._lister = Lister(options, self.abilities, self.places)
+        self._pipeline_faults = 0.0
+
+    @property
+    def slots(self) -> int:
+        """How many batches it can work on at once."""
+        return self._pool.size if self.abilities.is_probed else 1
+
+    @property
+    def batch_size(self) -> int:
+        is_fast = self.abilities.stat and self.abilities.pipelining
+        return _PIPELINED_STAT_BATCH if is_fast and not self._options.exact_times else _SLOW_BATCH
+
+    @property
+    def error(self) -> SiteError | None:
+        return self._pool.error
+
+    @property
+    def was_reached(self) -> bool:
+        return self._doorman.has_logged_in
+
+    def close(self) -> None:
+        self._pool.close(SiteError("the crawl was stopped"))
+
+    async def list(
+        self, directories: list[Directory], room: int
+    ) -> tuple[list[Listing], list[Directory]]:
+        """Return listings for some of `directories`, and the rest, to be asked for again.
+
+        It returns at the first failure, so that a retry never holds back finished work.
+        """
+        batch = Batch(deque(), room)
+        for directory in directories:
+            if is_sendable(directory.path):
+                batch.todo.append(directory)
+            else:
+                batch.add(Listing(directory, DENIED, "FTP cannot name a path with a line break"))
+        if directories[0].failures >= _FAILURE and not self.error:
+            await sleep(back_off(int(directories[0].failures)))
+        try:
+            await self._work(batch)
+        except SiteError as error:
+            unlisted = [*(directory for directory, _ in batch.fetched), *batch.todo]
+            failed = [Listing(directory, FAILED, str(error)) for directory in unlisted]
+            return batch.listings + failed, batch.postponed
+        return batch.listings, [*batch.postponed, *batch.todo]
+
+    async def _work(self, batch: Batch) -> None:
+        going_well = True
+        while batch.fetched or (batch.todo and going_well):
+            session = await self._pool.acquire()
+            try:
+                going_well &= await self._finish_fetched(session, batch)
+                while going_well and batch.todo and session.is_alive:
+                    going_well = await self._advance(session, batch) and batch.room > 0
+            finally:
+                session.drop_data()
+                self._pool.release(session)
+
+    async def _advance(self, session: Session, batch: Batch) -> bool:
+        abilities, head = self.abilities, batch.todo[0]
+        if not (abilities.is_probed and abilities.pipelining and _is_routine(head)):
+            return await self._list_one(session, batch, batch.todo.popleft(), None)
+        places = []
+        for directory in batch.todo:
+            if not _is_routine(directory):
+                break
+            places.append((directory.path, self.places.real(directory.path)))
+        spare_bytes = batch.room * _BYTES_PER_LINE
+
+        def receive(answer: Answer | None) -> bool:
+            nonlocal spare_bytes
+            directory = batch.todo.popleft()
+            if answer and answer.raw:
+                spare_bytes -= answer.raw.size
+            elif 0xFF in directory.path:
+                answer = None  # the other way to write it may be let in
+            batch.fetched.append((directory, answer))
+            return spare_bytes > 0
+
+        session.control.patience = self._options.timeout / 3
+        try:
+            await pipeline.list_all(session, abilities.command, places, receive)
+        except (FtpError, LimitError) as error:
+            session.abandon(error)
+            self._note_pipeline_fault(error, batch)
+            return False
+        finally:
+            session.control.patience = None
+        self._pipeline_faults = max(0, self._pipeline_faults - 0.1)
+        return await self._finish_fetched(session, batch)
+
+    def _note_pipeline_fault(self, error: Exception, batch: Batch) -> None:
+        if batch.todo:
+            batch.postponed.append(batch.todo.popleft()._replace(failures=_NOT_ITS_FAULT))
+        if not (isinstance(error, HungUpError) and batch.fetched):
+            self._pipeline_faults += 1
+        if self._pipeline_faults >= _MOST_PIPELINE_FAULTS:
+            self.abilities.pipelining = False
+
+    async def _finish_fetched(self, session: Session, batch: Batch) -> bool:
+        while batch.fetched:
+            if not await self._list_one(session, batch, *batch.fetched.popleft()):
+                return False
+        return True
+
+    async def _list_one(
+        self, session: Session, batch: Batch, directory: Directory, answer: Answer | None
+    ) -> bool:
+        had_served = session.last_signature is not None
+        try:
+            if answer:
+                batch.add(await self._lister.finish(session, directory, answer, batch.room))
+            else:
+                batch.add(await self._lister.list(session, directory, batch.room))
+        except RelistError:
+            batch.todo.appendleft(directory)
+        except (FtpError, LimitError) as error:
+            session.abandon(error)
+            weight: float = _STALL if isinstance(error, StalledError) else _FAILURE
+            # Servers end old sessions, and a probe can cost its own.
+            if (had_served and isinstance(error, HungUpError)) or session.was_spent_on_probe:
+                weight = _NOT_ITS_FAULT
+            failures = directory.failures + weight
+            if isinstance(error, LimitError) or failures >= self._options.retries + _FAILURE:
+                batch.add(Listing(directory, FAILED, str(error)))
+            else:
+                batch.postponed.append(directory._replace(failures=failures))
+            return False
+        return True
+
+
+def _is_routine(directory: Directory) -> bool:
+    return directory.origin == LISTED and not directory.failures

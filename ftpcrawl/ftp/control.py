@@ -1,0 +1,200 @@
+"""The control connection: Twisted's client, with pipelining, timeouts and whole listings.
+
+Importing this module installs a reactor, so it is imported only once Scrapy's is running.
+"""
+
+from collections.abc import Container, Sequence
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IHandshakeListener
+from twisted.internet.protocol import connectionDone
+from twisted.internet.task import LoopingCall
+from twisted.protocols.ftp import FTPClientBasic, FTPCommand  # noqa: TID253
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from ftpcrawl.ftp.data import DataConnection
+from ftpcrawl.ftp.errors import DataConnectionError, FtpError, HungUpError, StalledError
+from ftpcrawl.ftp.replies import Reply, ReplyParser
+from ftpcrawl.listing.raw import LimitError
+from ftpcrawl.sites import is_sendable
+
+_LISTING_VERBS = (b"STAT", b"LIST", b"MLSD")
+_SLOWEST_BYTES_PER_SECOND = 4
+_TICK_SECONDS = 0.5
+_DATA_CONNECT_SECONDS = 8
+
+
+class Exchange(FTPCommand):
+    """Commands that belong together. Its Deferred fires on the last reply, or on a failure."""
+
+    def __init__(self, lines: Sequence[bytes], accepted: Container[int] | None) -> None:
+        self.lines = lines
+        self.accepted = accepted
+        self.replies: list[Reply] = []
+        self.sent = 0
+        self.deferred: Deferred[None] = Deferred()
+
+
+@implementer(IHandshakeListener)
+class Control(FTPClientBasic):
+    transport: Any
+
+    def __init__(self, timeout: float, max_entries: int) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.nextDeferred = None  # the greeting is an exchange like any other
+        self.parser = ReplyParser(max_entries)
+        self.patience: float | None = None  # seconds, in place of the usual timeouts
+        self.data: DataConnection | None = None
+        self.error: Exception | None = None
+        self.handshake: Deferred[None] | None = None
+        self._timeout = timeout
+        self._transfer_began = False
+        self._received = 0
+        self._idle_seconds = 0.0
+        self._watchdog = LoopingCall(self._check_progress)
+        self.greeting_exchange = Exchange([b""], None)
+        self.greeting_exchange.sent = 1
+        self.actionQueue: list[Exchange] = [self.greeting_exchange]
+
+    async def ask(self, *lines: bytes, accepted: Container[int] | None = None) -> list[Reply]:
+        """Send commands, each after the reply to the last, and return their final replies.
+
+        A success code outside `accepted` is a second reply to an earlier command, and is skipped.
+        """
+        exchange = Exchange(lines, accepted)
+        self.queueCommand(exchange)
+        return await self.replies(exchange)
+
+    def pipeline(self, lines: Sequence[bytes]) -> Exchange:
+        """Send commands now, whatever is still unanswered."""
+        exchange = Exchange(lines, None)
+        exchange.sent = len(lines)
+        self.queueCommand(exchange)
+        return exchange
+
+    async def replies(self, exchange: Exchange) -> list[Reply]:
+        await exchange.deferred
+        return self.require_all(exchange)
+
+    def require_all(self, exchange: Exchange) -> list[Reply]:
+        if self.error and len(exchange.replies) < len(exchange.lines):
+            raise self.error
+        return exchange.replies
+
+    def queueCommand(self, ftpCommand: Exchange) -> None:
+        if not is_sendable(b"".join(ftpCommand.lines)):
+            raise ValueError("a command holds a line break")
+        if self.error:
+            ftpCommand.deferred.callback(None)
+            return
+        self.actionQueue.append(ftpCommand)
+        if ftpCommand.sent:
+            self.transport.write(b"\r\n".join(ftpCommand.lines) + b"\r\n")
+        else:
+            self.sendNextCommand()
+
+    def sendNextCommand(self) -> None:
+        head = self.actionQueue[0]
+        if head.sent == len(head.replies):
+            head.sent += 1
+            self.sendLine(head.lines[head.sent - 1])  # type: ignore[no-untyped-call]
+
+    def connectionMade(self) -> None:
+        self.transport.setTcpNoDelay(True)
+        self._watchdog.start(_TICK_SECONDS, now=False)
+
+    def handshakeCompleted(self) -> None:
+        handshake, self.handshake = self.handshake, None
+        if handshake:
+            handshake.callback(None)
+
+    def dataReceived(self, data: bytes) -> None:
+        self._received += len(data)
+        answered, trouble = [], None
+        try:
+            for reply in self.parser.feed(data):
+                if exchange := self._take(reply):
+                    answered.append(exchange)
+        except (FtpError, LimitError, OSError) as error:
+            trouble = error
+        # Only now may new commands go out: nothing in this read can be their answer.
+        if trouble:
+            self.fail(trouble)
+        elif self.actionQueue:
+            self.sendNextCommand()
+        for exchange in answered:
+            exchange.deferred.callback(None)
+
+    def _take(self, reply: Reply) -> Exchange | None:
+        """Give a reply to the command that it answers, and return the exchange that it ends."""
+        code = reply.code
+        if code == 421:
+            raise HungUpError(str(reply))
+        if code < 200:
+            self._transfer_began = True
+            return None
+        head = self.actionQueue[0] if self.actionQueue else None
+        if head is None or head.sent == len(head.replies):
+            if code >= 400:
+                raise FtpError(str(reply))
+            return None
+        if head.accepted is not None and code < 400:
+            # 250 ends a transfer on some servers, and is a second reply to CWD on others.
+            ends_transfer = code == 250 and self._transfer_began and 226 in head.accepted
+            if code not in head.accepted and not ends_transfer:
+                return None
+        self._transfer_began = False
+        self._idle_seconds = 0
+        head.replies.append(reply)
+        return self.actionQueue.pop(0) if len(head.replies) == len(head.lines) else None
+
+    def _check_progress(self) -> None:
+        # Counting ticks, not reading a clock, excuses the time that this process was held up.
+        data = self.data if self.data and self.data.is_awaited else None
+        if not (self.actionQueue or self.handshake or data):
+            self._idle_seconds = self._received = 0
+            return
+        if data:
+            self._received += data.take_progress()
+        head = self.actionQueue[0] if self.actionQueue else None
+        is_listing = not head or head.lines[len(head.replies)].startswith(_LISTING_VERBS)
+        patience = self.patience or self._timeout / (1 if is_listing and not self.handshake else 3)
+        if self._received >= patience * _SLOWEST_BYTES_PER_SECOND:
+            self._idle_seconds = self._received = 0
+            return
+        self._idle_seconds += _TICK_SECONDS
+        waited = self._idle_seconds
+        if data and waited >= min(patience, _DATA_CONNECT_SECONDS) and not data.is_connected():
+            self.fail(DataConnectionError("the data connection was not accepted"))
+        elif waited > patience:
+            self.fail(StalledError(f"the server sent next to nothing for {patience:.3g} seconds"))
+
+    def fail(self, error: Exception) -> None:
+        """Close the connection, and pass `error` to all that wait on it."""
+        self.error = self.error or error
+        if self._watchdog.running:
+            self._watchdog.stop()
+            self.transport.abortConnection()
+        waiting, self.actionQueue = self.actionQueue, []
+        handshake, self.handshake = self.handshake, None
+        if self.data:
+            self.data.finish(self.error)
+        if handshake:
+            handshake.errback(self.error)
+        for exchange in waiting:
+            exchange.deferred.callback(None)
+
+    def quit(self) -> None:
+        if not self.error and not self.actionQueue:
+            self._watchdog.stop()
+            self.sendLine(b"QUIT")  # type: ignore[no-untyped-call]
+            self.transport.loseConnection()
+        self.fail(FtpError("the connection was closed"))
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        if self.handshake:
+            self.fail(FtpError(f"the TLS handshake failed ({reason.getErrorMessage()})"))
+        else:
+            self.fail(HungUpError("the server closed the connection"))

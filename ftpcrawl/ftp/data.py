@@ -1,0 +1,120 @@
+"""A passive data connection that receives one listing.
+
+A crawl can open thousands of these a second, so each is a bare socket on the event loop, at a
+fraction of the cost of a Twisted connector and transport.
+"""
+
+import asyncio
+import errno
+import os
+import socket
+from collections.abc import Callable
+
+from OpenSSL import SSL
+from twisted.internet.defer import Deferred
+
+from ftpcrawl.ftp.errors import DataConnectionError, FtpError
+from ftpcrawl.listing.raw import LimitError, RawListing
+
+_READ_BYTES = 64 * 1024
+_READS_PER_TURN = 8  # then other connections get theirs
+_NOT_REACHED = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ETIMEDOUT)
+
+
+class DataConnection:
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        listing: RawListing,
+        secure: Callable[[socket.socket], SSL.Connection] | None,
+        on_error: Callable[[Exception], None],
+    ) -> None:
+        self.listing = listing
+        self.is_awaited = False  # the command that fills it has been sent
+        self.is_finished = False
+        self.error: Exception | None = None
+        self._on_error = on_error
+        self._waiter: Deferred[None] | None = None
+        self._reported = 0
+        self._loop = asyncio.get_running_loop()
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self._socket = socket.socket(family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        self._descriptor = self._socket.fileno()
+        self._tls = secure(self._socket) if secure else None
+        status = self._socket.connect_ex((host, port))
+        if status not in (0, errno.EINPROGRESS):
+            self._socket.close()
+            raise DataConnectionError(f"the data connection failed ({os.strerror(status)})")
+        self._loop.add_reader(self._descriptor, self._read)
+        if self._tls:
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._loop.add_writer(self._descriptor, self._continue_handshake)
+
+    def wait(self) -> Deferred[None]:
+        """Fires when a connection that is still open has ended, well or with `error`."""
+        self._waiter = Deferred()
+        return self._waiter
+
+    def take_progress(self) -> int:
+        progress, self._reported = self.listing.size - self._reported, self.listing.size
+        return progress
+
+    def is_connected(self) -> bool:
+        try:
+            return self.is_finished or bool(self._socket.getpeername())
+        except OSError:
+            return False
+
+    def finish(self, error: Exception | None = None) -> None:
+        if self.is_finished:
+            return
+        self.is_finished, self.error = True, error
+        self._loop.remove_reader(self._descriptor)
+        if self._tls:
+            self._loop.remove_writer(self._descriptor)
+            try:
+                self._tls.shutdown()
+            except SSL.Error:
+                # OpenSSL will not resume a session that ended without a shutdown.
+                self._tls.set_shutdown(SSL.SENT_SHUTDOWN)
+        self._socket.close()
+        if self._waiter:
+            self._waiter.callback(None)
+
+    def _continue_handshake(self) -> None:
+        self._loop.remove_writer(self._descriptor)
+        self._read()
+
+    def _read(self) -> None:
+        error: Exception | None = None
+        try:
+            for _ in range(_READS_PER_TURN):
+                data = (self._tls or self._socket).recv(_READ_BYTES)
+                if not data:
+                    break
+                self.listing.write(data)
+            else:
+                return
+        except (BlockingIOError, SSL.WantReadError):
+            return
+        except SSL.WantWriteError:
+            self._loop.add_writer(self._descriptor, self._continue_handshake)
+            return
+        except SSL.ZeroReturnError:
+            pass
+        except LimitError as limit:
+            error = limit
+        except (OSError, SSL.Error) as cause:
+            error = _explained(cause)
+        self.finish(error)
+        # For any other error the server's reply is still to come, and tells more.
+        if isinstance(error, LimitError | DataConnectionError):
+            self._on_error(error)
+
+
+def _explained(cause: Exception) -> Exception | None:
+    if "unexpected eof" in str(cause).lower():
+        return None  # many servers close without TLS's close_notify; their reply vouches
+    kind = DataConnectionError if cause.args and cause.args[0] in _NOT_REACHED else FtpError
+    return kind(f"the data connection failed ({cause.args[-1] if cause.args else cause})")

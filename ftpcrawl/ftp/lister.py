@@ -1,0 +1,166 @@
+"""List one directory with every precaution, and settle what a fast listing left in doubt."""
+
+import posixpath
+import re
+from collections import Counter
+
+from ftpcrawl.ftp.abilities import LIST_ALL, MLSD, Abilities, is_stat
+from ftpcrawl.ftp.cuts import Cuts
+from ftpcrawl.ftp.errors import FtpError
+from ftpcrawl.ftp.loops import Loops
+from ftpcrawl.ftp.places import Places
+from ftpcrawl.ftp.probe import Probe
+from ftpcrawl.ftp.reader import Reader
+from ftpcrawl.ftp.replies import shown, working_directory
+from ftpcrawl.ftp.session import Answer, Session
+from ftpcrawl.listing.directory import (
+    COMPLETE,
+    DENIED,
+    FAILED,
+    LISTED,
+    SKIPPED,
+    Directory,
+    Listing,
+)
+from ftpcrawl.options import AUTO, Options
+
+# What some server strips, expands or splits, so that CWD can succeed and lead elsewhere.
+_ODD_NAME = re.compile(rb"[\0-\x1f\xff*?\[{\\~]|^[ -]|[ .]$")
+_MOST_LETDOWNS = 3
+
+
+class Lister:
+    def __init__(self, options: Options, abilities: Abilities, places: Places) -> None:
+        self._options = options
+        self._abilities = abilities
+        self._places = places
+        self._reader = Reader(options, abilities)
+        self._probe = Probe(options, abilities, self._reader)
+        self._cuts = Cuts(abilities, self._reader)
+        self._loops = Loops(abilities)
+        self._letdowns: Counter[bytes] = Counter()
+
+    async def list(self, session: Session, directory: Directory, room: int) -> Listing:
+        """One command at a time."""
+        abilities, path = self._abilities, directory.path
+        # A retry avoids STAT, in case it was the cause.
+        avoid_stat = directory.failures >= 1 and self._options.method == AUTO
+        command = abilities.transfer if avoid_stat else abilities.command
+        if abilities.is_probed and not is_stat(command):
+            await session.prepare_data()  # its handshake then overlaps CWD
+        entered = await session.enter(path)
+        if entered.code >= 400:
+            return Listing(directory, DENIED, str(entered))
+        # Asking where we are costs a round trip, so it is done only where there is a doubt.
+        doubtful = (
+            abilities.pipelining
+            or directory.origin != LISTED
+            or not abilities.is_probed
+            or _ODD_NAME.search(posixpath.basename(path))
+        )
+        if doubtful and (elsewhere := await self._check_place(session, directory)):
+            return elsewhere
+        if not abilities.is_probed and not self._probe.is_running:
+            command, listing = await self._probe.run(session, directory, self._places.real(path))
+            if self._options.exact_times and abilities.is_probed:
+                raise RelistError
+        else:
+            listing = await self._read(session, directory, command, room)
+        repeats = listing.count and listing.signature == session.last_signature
+        if repeats and not doubtful and (elsewhere := await self._check_place(session, directory)):
+            return elsewhere
+        return await self._settle(session, command, listing, room)
+
+    async def finish(
+        self, session: Session, directory: Directory, answer: Answer, room: int
+    ) -> Listing:
+        """From an answer that came by pipeline, and is proved to be this directory's."""
+        listing = await self._reader.read(session, directory, answer, room)
+        if answer.command == b"CWD":
+            return listing
+        return await self._settle(session, answer.command, listing, room)
+
+    async def _read(
+        self, session: Session, directory: Directory, command: bytes, room: int
+    ) -> Listing:
+        return await self._reader.read(session, directory, await session.list_here(command), room)
+
+    async def _settle(
+        self, session: Session, command: bytes, listing: Listing, room: int
+    ) -> Listing:
+        directory = listing.directory
+        session.last_signature = listing.signature
+        if listing.status != COMPLETE and self._abilities.is_probed:
+            command, listing = await self._second_opinion(session, command, listing, room)
+        if listing.status == COMPLETE and self._cuts.needs_checking(command, listing):
+            await self._return_to(session, directory)
+            listing = await self._cuts.check(session, command, listing, room)
+        ancestor = self._loops.repeated_ancestor(listing) if directory.lineage else None
+        if ancestor and await self._loops.is_loop(session, listing, ancestor):
+            return Listing(directory, SKIPPED, f"it is a loop back to {shown(ancestor)}")
+        if self._probe.reopen_for(listing):
+            raise RelistError
+        return listing
+
+    async def _second_opinion(
+        self, session: Session, command: bytes, listing: Listing, room: int
+    ) -> tuple[bytes, Listing]:
+        abilities = self._abilities
+        other = abilities.transfer if is_stat(command) else LIST_ALL if command == MLSD else None
+        if not other or self._options.method != AUTO:
+            return command, listing
+        await self._return_to(session, listing.directory)
+        second = await self._read(session, listing.directory, other, room)
+        # An empty answer is no evidence against a refusal, unless it is how the site always lists.
+        is_usual = other == abilities.transfer and not abilities.shows_dots and not listing.count
+        if second.status == COMPLETE and (second.has_content or is_usual):
+            if second.count:
+                self._note_letdown(command)
+            return other, second
+        return (other, second) if second.count > listing.count else (command, listing)
+
+    def _note_letdown(self, command: bytes) -> None:
+        self._letdowns[command] += 1
+        if self._letdowns[command] == _MOST_LETDOWNS:
+            self._probe.start_over(without=command)
+
+    async def _return_to(self, session: Session, directory: Directory) -> None:
+        reply = await session.enter(directory.path)
+        if reply.code >= 400:
+            raise FtpError(str(reply))
+
+    async def _check_place(self, session: Session, directory: Directory) -> Listing | None:
+        """The directory's outcome, if CWD led somewhere else."""
+        if not self._abilities.tells_directory:
+            return None
+        (reply,) = await session.control.ask(b"PWD", accepted=(257,))
+        expected = self._places.real(directory.path)
+        actual = working_directory(reply, expected)
+        if actual is None:
+            self._abilities.tells_directory = self._abilities.pipelining = False
+        elif directory.origin != LISTED or _is_respelling(actual, expected):
+            self._places.learn(directory.path, actual)
+        elif _ODD_NAME.search(posixpath.basename(expected)):
+            return Listing(directory, FAILED, f"the server entered {shown(actual)} instead")
+        elif self._options.follow_links:
+            self._places.learn(directory.path, actual)
+        else:
+            return Listing(directory, SKIPPED, f"it is a link to {shown(actual)}")
+        return None
+
+
+class RelistError(Exception):
+    """Nothing went wrong, but what has been learnt of the site calls for another listing."""
+
+
+def _is_respelling(actual: bytes, expected: bytes) -> bool:
+    """PWD may answer in another case or charset than the listing used."""
+    if actual.lower() == expected.lower():
+        return True
+    (actual_parent, actual_name), (parent, name) = map(posixpath.split, (actual, expected))
+    is_foreign = not name.isascii() and not _ODD_NAME.search(name)
+    return (
+        actual_parent == parent
+        and is_foreign
+        and (not actual_name.isascii() or b"?" in actual_name)
+    )

@@ -1,0 +1,183 @@
+"""Connect and log in, keeping the password from anyone but the site."""
+
+import logging
+import re
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.error import ConnectError, DNSLookupError
+
+from ftpcrawl.ftp.abilities import Abilities
+from ftpcrawl.ftp.errors import FtpError, SiteError
+from ftpcrawl.ftp.replies import Reply
+from ftpcrawl.ftp.session import Session
+from ftpcrawl.ftp.tls import Tls
+from ftpcrawl.listing.raw import LimitError
+from ftpcrawl.options import Options
+from ftpcrawl.sites import IMPLICIT_TLS, PLAIN, Site, to_bytes
+
+if TYPE_CHECKING:
+    from ftpcrawl.ftp.control import Control
+
+logger = logging.getLogger(__name__)
+
+_ANONYMOUS_PASSWORD = "ftpcrawl@"
+_CONNECT_SECONDS = 10
+_BUSY = re.compile(rb"too many|maximum|max\b|limit|try again|later|busy|already", re.IGNORECASE)
+_WANTS_TLS = re.compile(r"\(5.*(?:tls|ssl|encrypt|secure|\bauth\b)|^421.*(?:tls|cleartext)", re.I)
+
+
+class Doorman:
+    """Opens the sessions of one site."""
+
+    def __init__(
+        self, site: Site, options: Options, abilities: Abilities, offered_tls: bool
+    ) -> None:
+        self._site = site
+        self._options = options
+        self._abilities = abilities
+        self.has_logged_in = False
+        self._offered_tls_before = offered_tls
+        self._opening: set[Any] = set()
+
+    async def open(self) -> Session:
+        abilities = self._abilities
+        used_tls = abilities.uses_tls
+        control = await self._connect()
+        self._opening.add(control)
+        try:
+            tls = await self._log_in(control)
+        except (FtpError, SiteError, LimitError) as error:
+            control.fail(FtpError("the login failed"))
+            # Anonymous sessions are faster in the clear, and have no secret: TLS only on demand.
+            if not used_tls and not self._site.user and _WANTS_TLS.search(str(error)):
+                abilities.uses_tls = True
+                return await self.open()
+            kind = FtpError if isinstance(error, FtpError) else SiteError
+            raise kind(self._without_password(str(error))) from None
+        finally:
+            self._opening.discard(control)
+        self.has_logged_in = True
+        return Session(control, tls, abilities, self._options)
+
+    def give_up(self) -> None:
+        for opening in list(self._opening):
+            if isinstance(opening, Deferred):
+                opening.cancel()
+            else:
+                opening.quit()
+
+    async def _connect(self) -> "Control":
+        from twisted.internet import endpoints, reactor
+        from twisted.internet.abstract import isIPAddress, isIPv6Address
+
+        from ftpcrawl.ftp.control import Control
+
+        site, options = self._site, self._options
+        kind: Any = endpoints.HostnameEndpoint  # tries each of a name's addresses
+        if isIPAddress(site.host) or isIPv6Address(site.host):
+            kind = endpoints.TCP4ClientEndpoint  # despite its name, it takes either family
+        endpoint = kind(reactor, site.host, site.port, min(_CONNECT_SECONDS, options.timeout))
+        control = Control(options.timeout, options.max_directory_entries)
+        connecting = endpoints.connectProtocol(endpoint, control)  # type: ignore[no-untyped-call]
+        self._opening.add(connecting)
+        try:
+            await connecting
+        except DNSLookupError:
+            raise FtpError("its host name was not found") from None
+        except ConnectError as error:
+            raise FtpError(_connect_failure(error)) from None
+        except Exception as error:  # cancelled, or no descriptor was left
+            raise FtpError(f"the connection failed ({error})") from None
+        finally:
+            self._opening.discard(connecting)
+        return control
+
+    async def _log_in(self, control: "Control") -> Tls | None:
+        site, abilities = self._site, self._abilities
+        tls = await self._start_tls(control) if site.scheme == IMPLICIT_TLS else None
+        (greeting,) = await control.replies(control.greeting_exchange)
+        if greeting.code >= 400:
+            raise self._refusal("it turned the connection away", greeting)
+        if not tls and (site.user or site.scheme != PLAIN or abilities.uses_tls):
+            (reply,) = await control.ask(b"AUTH TLS", accepted=(234, 334))
+            if reply.code < 400:
+                tls = await self._start_tls(control)
+            else:
+                self._check_plaintext_is_allowed(reply)
+        await self._send_account(control)
+        if tls:
+            _, reply = await control.ask(b"PBSZ 0", b"PROT P", accepted=(200, 202))
+            tls = tls if reply.code < 400 else None  # then the data comes in the clear
+        if not self.has_logged_in:
+            (reply,) = await control.ask(b"FEAT", accepted=(211,))
+            lines = reply.text.upper().replace(b"211-", b"").splitlines()[1:-1]
+            abilities.features = {line.split()[0] for line in lines if line.strip()}
+            abilities.offers_tls |= b"AUTH" in abilities.features
+            if self._offered_tls_before and not abilities.offers_tls:
+                logger.warning("%s no longer offers TLS.", site.id)
+        if b"UTF8" in abilities.features:  # IIS otherwise turns foreign letters into `?`
+            await control.ask(b"OPTS UTF8 ON", accepted=(200, 202))
+        control.parser.expect_listings = True
+        return tls
+
+    async def _send_account(self, control: "Control") -> None:
+        site = self._site
+        password = site.password if site.user or site.password else _ANONYMOUS_PASSWORD
+        user = to_bytes(site.user or "anonymous")
+        (reply,) = await control.ask(b"USER " + user, accepted=(230, 232, 331, 332))
+        if reply.code == 331:
+            if password is None:
+                raise SiteError("it needs a password; put one in the URL or in ~/.netrc")
+            (reply,) = await control.ask(b"PASS " + to_bytes(password), accepted=(202, 230, 332))
+        if reply.code >= 300:
+            raise self._refusal("the login was refused", reply)
+
+    async def _start_tls(self, control: "Control") -> Tls:
+        site, pin = self._site, self._options.pin
+        tls = Tls(site.host, verify=bool(site.user) and not pin)
+        control.handshake = handshake = Deferred[None]()
+        control.transport.startTLS(tls)
+        await handshake
+        self._abilities.offers_tls = self._abilities.uses_tls = True
+        if pin:
+            distrust = None if tls.fingerprint == pin else "is not the pinned one"
+        else:
+            distrust = tls.distrust() if site.user else None
+        if distrust:
+            raise SiteError(
+                f"its certificate {distrust}, so no login was sent; if it is the right one, add "
+                f"--pin {tls.fingerprint} (under Scrapy, -a pin=...)"
+            )
+        return tls
+
+    def _check_plaintext_is_allowed(self, reply: Reply) -> None:
+        site, options = self._site, self._options
+        if site.scheme != PLAIN or self._abilities.uses_tls:
+            raise SiteError(f"it refused to start TLS ({reply})")
+        if reply.code < 500:
+            raise FtpError(f"it could not start TLS ({reply})")
+        if (self._offered_tls_before or options.pin) and not options.allow_plaintext:
+            raise SiteError(
+                f"it no longer offers TLS ({reply}), so no login was sent; to send the password "
+                "in the clear, add --allow-plaintext (under Scrapy, -a allow_plaintext=yes)"
+            )
+
+    def _refusal(self, what: str, reply: Reply) -> Exception:
+        # Repeating a wrong password could lock the account. A full server is worth another try.
+        may_pass = reply.code < 500 or self.has_logged_in or _BUSY.search(reply.text)
+        return (FtpError if may_pass else SiteError)(f"{what} ({reply})")
+
+    def _without_password(self, message: str) -> str:
+        password = self._site.password
+        return message.replace(password, "***") if password else message
+
+
+def _connect_failure(error: ConnectError) -> str:
+    from twisted.internet import error as errors
+
+    if isinstance(error, errors.ConnectionRefusedError):
+        return "the connection was refused"
+    if isinstance(error, errors.TimeoutError | errors.TCPTimedOutError):
+        return "the connection timed out"
+    return f"the connection failed ({str(error).rstrip('.')})"

@@ -1,0 +1,167 @@
+"""Find a site's fastest way to list by trying each on a real directory. Banners lie."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from ftpcrawl.ftp import pipeline
+from ftpcrawl.ftp.abilities import LIST, LIST_ALL, MLSD, Abilities
+from ftpcrawl.ftp.errors import FtpError, OutOfStepError
+from ftpcrawl.ftp.reader import Reader, agree
+from ftpcrawl.ftp.session import Answer, Session
+from ftpcrawl.listing.directory import COMPLETE, Directory, Listing
+from ftpcrawl.listing.raw import LimitError
+from ftpcrawl.options import AUTO, Options
+
+_STAT_COMMANDS = (b"STAT -a", b"STAT .")
+_ROOM = 20_000
+_SMALL_ENOUGH_TO_REPEAT = 2_000
+_NOT_UNDERSTOOD = (500, 501, 502, 504)
+_BASE_PATIENCE_SECONDS = 2
+
+
+class Probe:
+    """Its steps run in turn. One that costs the connection leaves the rest to the next directory."""
+
+    def __init__(self, options: Options, abilities: Abilities, reader: Reader) -> None:
+        self._options = options
+        self._abilities = abilities
+        self._reader = reader
+        self._knows_transfer = False
+        self._tried_stat = options.method not in (AUTO, "stat")
+        self._awaits_dot_file = False
+        self.is_running = False
+
+    def reopen_for(self, listing: Listing) -> bool:
+        """Begin again, if this directory can show whether STAT lists dot files."""
+        if not (self._awaits_dot_file and _has_dot_file(listing)):
+            return False
+        self._awaits_dot_file = self._tried_stat = self._abilities.is_probed = False
+        return True
+
+    def start_over(self, without: bytes) -> None:
+        """Probe again, because the command that was chosen has stopped working."""
+        abilities = self._abilities
+        abilities.stat, abilities.is_probed = None, False
+        if without == MLSD:
+            abilities.features -= {MLSD, b"MLST"}
+            abilities.transfer, self._knows_transfer = LIST_ALL, False
+
+    async def run(
+        self, session: Session, directory: Directory, real: bytes
+    ) -> tuple[bytes, Listing]:
+        """Probe in the current directory, and return its listing with the command that gave it."""
+        self.is_running = True
+        try:
+            return await self._run(session, directory, real)
+        finally:
+            self.is_running = False
+
+    async def _run(
+        self, session: Session, directory: Directory, real: bytes
+    ) -> tuple[bytes, Listing]:
+        abilities, began = self._abilities, time.monotonic()
+        command, listing = await self._ordinary(session, directory)
+        if listing.status != COMPLETE or not listing.count:
+            return command, listing
+        patience = _BASE_PATIENCE_SECONDS + 3 * (time.monotonic() - began)
+        if not self._tried_stat:
+            self._tried_stat = True
+            with _trial(session, patience):
+                command, listing = await self._try_stat(session, listing) or (command, listing)
+            if not session.is_alive:
+                return command, listing
+        abilities.pipelining = False
+        if self._options.pipelining and abilities.tells_directory:
+            with _trial(session, patience):
+                await self._try_pipelining(session, command, listing, real)
+                abilities.pipelining = True
+        if self._options.exact_times and abilities.transfer == MLSD and not abilities.pipelining:
+            abilities.stat = None  # MLSD has the times that would each cost a round trip
+        abilities.is_probed = True
+        return command, listing
+
+    async def _ordinary(self, session: Session, directory: Directory) -> tuple[bytes, Listing]:
+        abilities, method = self._abilities, self._options.method
+        commands = [LIST_ALL, LIST]
+        if method == "stat":
+            commands = list(_STAT_COMMANDS)
+        elif self._knows_transfer:
+            commands = [abilities.transfer]
+        elif method == "mlsd":
+            commands = [MLSD]
+        elif method == AUTO and {MLSD, b"MLST"} & abilities.features and directory.failures < 2:
+            commands.insert(0, MLSD)
+
+        results: dict[bytes, Listing] = {}
+        for command in commands:
+            answer = await session.list_here(command)
+            listing = await self._reader.read(session, directory, answer, _ROOM)
+            if answer.reply.code not in _NOT_UNDERSTOOD or command == commands[-1]:
+                results[command] = listing
+            # Without dots to show for it, `-a` may have been taken for a name.
+            if listing.status == COMPLETE and (
+                listing.dots or (listing.count and command != LIST_ALL)
+            ):
+                break
+        best = max(results, key=lambda command: results[command].count)
+        if results[best].count and method == "stat":
+            abilities.stat, self._tried_stat = best, True
+        elif results[best].count:
+            abilities.transfer, self._knows_transfer = best, True
+        elif best == LIST_ALL and results.get(LIST, results[best]).status == COMPLETE:
+            best = list(results)[-1]
+        return best, results[best]
+
+    async def _try_stat(self, session: Session, ordinary: Listing) -> tuple[bytes, Listing] | None:
+        for command in _STAT_COMMANDS:
+            answer = await session.list_here(command)
+            listing = await self._reader.read(session, ordinary.directory, answer, _ROOM)
+            if listing.status != COMPLETE or not listing.count or not agree(listing, ordinary):
+                continue
+            if listing.dots or _has_dot_file(listing) or b"STAT" in self._abilities.never_cut:
+                self._abilities.stat, self._awaits_dot_file = command, False
+                return command, listing
+            self._awaits_dot_file = True
+        return None
+
+    async def _try_pipelining(
+        self, session: Session, command: bytes, listing: Listing, real: bytes
+    ) -> None:
+        control, path = session.control, listing.directory.path
+        first, second = control.pipeline([b"PWD"]), control.pipeline([b"PWD"])
+        await control.replies(first)
+        # If the second was dropped, this one's reply takes its place, and no timeout is needed.
+        marker = control.pipeline([session.cwd_command(path)])
+        if (await control.replies(second))[0].code != 257:
+            raise OutOfStepError("a queued command was dropped")
+        await control.replies(marker)
+        if listing.count > _SMALL_ENOUGH_TO_REPEAT:
+            return
+        answers: list[Answer | None] = []
+
+        def receive(answer: Answer | None) -> bool:
+            answers.append(answer)
+            return True
+
+        await pipeline.list_all(session, command, [(path, real)] * 2, receive)
+        for answer in answers:
+            again = answer and await self._reader.read(session, listing.directory, answer, _ROOM)
+            if not again or again.status != COMPLETE or again.signature != listing.signature:
+                raise OutOfStepError("a queued listing differs")
+
+
+@contextlib.contextmanager
+def _trial(session: Session, patience: float) -> Iterator[None]:
+    session.control.patience = patience
+    try:
+        yield
+    except (FtpError, LimitError) as error:
+        session.control.fail(error)
+        session.was_spent_on_probe = True
+    finally:
+        session.control.patience = None
+
+
+def _has_dot_file(listing: Listing) -> bool:
+    return any(entry.name.startswith(b".") for entry in listing.entries)

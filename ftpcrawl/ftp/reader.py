@@ -1,0 +1,91 @@
+"""Read what a listing command gave, and judge how much of the directory it shows."""
+
+import asyncio
+import re
+import time
+
+from twisted.internet.defer import Deferred
+
+from ftpcrawl.ftp.abilities import Abilities, is_stat
+from ftpcrawl.ftp.clock import Clock
+from ftpcrawl.ftp.replies import shown
+from ftpcrawl.ftp.session import Answer, Session
+from ftpcrawl.listing.directory import DENIED, PARTIAL, Directory, Listing
+from ftpcrawl.listing.entries import FILE, LINK
+from ftpcrawl.listing.parser import ListingParser
+from ftpcrawl.options import Options
+
+_UNREADABLE = re.compile(rb"(?i)denied|failed to open|unable to read|cannot open|no privilege")
+_TRUNCATED = re.compile(rb"(?im)^2\d\d[ -][^\"/\n]*(?:truncated|tronqu|too many (?:files|entries))")
+
+
+class Reader:
+    def __init__(self, options: Options, abilities: Abilities) -> None:
+        self._abilities = abilities
+        self._parser = ListingParser(time.time())
+        self._clock = Clock(options, abilities)
+
+    async def read(
+        self, session: Session, directory: Directory, answer: Answer, room: int
+    ) -> Listing:
+        command, reply, raw = answer
+        if raw is None:
+            return Listing(directory, DENIED, str(reply))
+        if not self._abilities.is_probed:
+            self._abilities.recognize(reply.text)
+        self._parser.set_clock(time.time())
+        listing = Listing(directory)
+        unparsed, first_unparsed = 0, b""
+        for index, block in enumerate(raw.blocks()):
+            if index:
+                await sleep(0)  # a huge listing must not hold up other sites
+            entries, dots, lines = self._parser.parse(block)
+            await self._clock.to_utc(session, directory.path, entries)
+            listing.add(entries, room)
+            listing.dots += dots
+            if lines:
+                unparsed, first_unparsed = unparsed + len(lines), first_unparsed or lines[0]
+
+        if listing.dots:
+            self._abilities.shows_dots.add(command)
+        if not listing.has_content and _UNREADABLE.search(first_unparsed):
+            listing.status, listing.reason = DENIED, shown(first_unparsed)
+        elif unparsed:
+            listing.status = PARTIAL
+            listing.reason = (
+                f"{unparsed:,} of its lines were not understood: {shown(first_unparsed)}"
+            )
+        elif not listing.has_content:
+            # Servers report success for a directory that they could enter but not read.
+            was_said = not is_stat(command) and _UNREADABLE.search(reply.text)
+            if was_said or (command in self._abilities.shows_dots and reply.code < 400):
+                listing.status, listing.reason = DENIED, f"it could not be read ({reply})"
+        elif _TRUNCATED.search(reply.text):
+            listing.status, listing.reason = PARTIAL, f"the server cut the listing ({reply})"
+        return listing
+
+
+def agree(one: Listing, other: Listing) -> bool:
+    """Whether `one` shows what `other` does, and nothing else but dot files.
+
+    Links are left out: MLSD shows them as what they point to on some servers, and drops broken
+    ones on others.
+    """
+    if one.spool or other.spool:
+        return (one.count, one.signature) == (other.count, other.signature)
+    links = {entry.name for entry in one.entries + other.entries if entry.type == LINK}
+    first, second = (
+        {
+            (e.name, e.type, e.type == FILE and e.size)
+            for e in listing.entries
+            if e.name not in links
+        }
+        for listing in (one, other)
+    )
+    return second <= first and all(name.startswith(b".") for name, _, _ in first - second)
+
+
+def sleep(seconds: float) -> Deferred[None]:
+    done = Deferred[None]()
+    asyncio.get_running_loop().call_later(seconds, done.callback, None)
+    return done

@@ -1,0 +1,160 @@
+"""One logged-in connection, and the single steps that listing a directory is made of."""
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from ftpcrawl.ftp.abilities import Abilities, is_stat
+from ftpcrawl.ftp.data import DataConnection
+from ftpcrawl.ftp.errors import DataConnectionError, FtpError, OutOfStepError
+from ftpcrawl.ftp.replies import STATUS_CODES, Reply, passive_port
+from ftpcrawl.ftp.tls import Tls
+from ftpcrawl.listing.raw import RawListing
+from ftpcrawl.options import AUTO, Options
+
+if TYPE_CHECKING:
+    from ftpcrawl.ftp.control import Control
+
+ENTERED = (200, 250)
+_PASSIVE = (227, 229)
+_OTHER_MODE = {b"EPSV": b"PASV", b"PASV": b"EPSV"}
+_NO_DATA_CONNECTION = 425
+_DATA_NEEDS_TLS = (521, 522, 534)
+_SAYS_EMPTY = re.compile(rb"no files|empty|no such file|not found|no entries|no match", re.I)
+
+
+class Answer(NamedTuple):
+    """What a listing command gave."""
+
+    command: bytes
+    reply: Reply
+    raw: RawListing | None  # None if the command was refused
+
+
+class Session:
+    def __init__(
+        self, control: "Control", tls: Tls | None, abilities: Abilities, options: Options
+    ) -> None:
+        self.control = control
+        self._secure = tls.secure_data if tls else None
+        self._abilities = abilities
+        self._options = options
+        self._peer: str = control.transport.getPeer().host
+        self.data_mode = abilities.data_mode
+        self.last_signature: int | None = None  # of the listing that it gave last
+        self.was_spent_on_probe = False
+
+    @property
+    def is_alive(self) -> bool:
+        return self.control.error is None
+
+    def argument(self, path: bytes) -> bytes:
+        return _escaped(path, self._abilities.doubles_0xff)
+
+    def cwd_command(self, path: bytes) -> bytes:
+        return _cwd_command(path, self._abilities.doubles_0xff)
+
+    async def enter(self, path: bytes) -> Reply:
+        doubled = self._abilities.doubles_0xff
+        (reply,) = await self.control.ask(_cwd_command(path, doubled), accepted=ENTERED)
+        if reply.code >= 500 and 0xFF in path:
+            (reply,) = await self.control.ask(_cwd_command(path, not doubled), accepted=ENTERED)
+            if reply.code < 400:
+                self._abilities.doubles_0xff = not doubled
+        if 400 <= reply.code < 500:
+            raise FtpError(str(reply))
+        return reply
+
+    async def list_here(self, command: bytes) -> Answer:
+        return await (self._stat(command) if is_stat(command) else self._transfer(command))
+
+    async def _stat(self, command: bytes) -> Answer:
+        # PWD marks the end: a name with a line break in it can forge the last line of a reply.
+        reply, mark = await self.control.ask(command, b"PWD")
+        if mark.after_noise or (mark.code < 400 and mark.code != 257):
+            raise OutOfStepError(f"STAT was followed by an unexpected reply ({mark})")
+        return stat_answer(command, reply)
+
+    async def prepare_data(self) -> None:
+        """Begin a data connection, unless one is waiting. It completes while we go on."""
+        if self.control.data:
+            return
+        self.data_mode = self._abilities.data_mode
+        (reply,) = await self.control.ask(self.data_mode, accepted=_PASSIVE)
+        if not passive_port(reply) and self._options.data_mode == AUTO:
+            self.data_mode = _OTHER_MODE[self.data_mode]
+            (reply,) = await self.control.ask(self.data_mode, accepted=_PASSIVE)
+            if passive_port(reply):
+                self._abilities.data_mode = self.data_mode
+        self.connect_data(reply)
+
+    def connect_data(self, reply: Reply) -> None:
+        port = passive_port(reply)
+        if not port:
+            raise FtpError(f"the server offers no data connection ({reply})")
+        raw = RawListing(self._options.max_directory_entries)
+        control = self.control
+        control.data = DataConnection(self._peer, port, raw, self._secure, control.fail)
+
+    def drop_data(self) -> None:
+        data, self.control.data = self.control.data, None
+        if data:
+            data.finish()
+
+    async def _transfer(self, command: bytes) -> Answer:
+        await self.prepare_data()
+        self.expect_data()
+        (reply,) = await self.control.ask(command, accepted=(226,))
+        return await self.finish_transfer(command, reply)
+
+    def expect_data(self) -> None:
+        assert self.control.data
+        self.control.data.is_awaited = True
+
+    async def finish_transfer(self, command: bytes, reply: Reply) -> Answer:
+        """A listing is whole only after its final reply and the end of its data, in any order."""
+        data = self.control.data
+        assert data
+        if reply.code >= 400:
+            self.drop_data()
+            return self._refused(command, reply, data.listing)
+        if not data.is_finished:
+            await data.wait()
+        self.control.data = None
+        if data.error:
+            raise data.error
+        return Answer(command, reply, data.listing)
+
+    def _refused(self, command: bytes, reply: Reply, received: RawListing) -> Answer:
+        if reply.code == _NO_DATA_CONNECTION:
+            raise DataConnectionError(str(reply))
+        abilities = self._abilities
+        if reply.code in _DATA_NEEDS_TLS and not self._secure and abilities.offers_tls:
+            abilities.uses_tls = True
+            raise FtpError(str(reply))
+        if received.size:
+            raise FtpError(f"the listing broke off ({reply})")
+        if reply.code in (450, 550) and _SAYS_EMPTY.search(reply.text):
+            return Answer(command, reply, received)
+        if reply.code < 500 and not re.search(rb"(?i)denied|permission", reply.text):
+            raise FtpError(str(reply))
+        return Answer(command, reply, None)
+
+    def abandon(self, error: Exception) -> None:
+        """After a failure, late replies could be taken for the next command's."""
+        if isinstance(error, DataConnectionError) and self._options.data_mode == AUTO:
+            self._abilities.data_mode = _OTHER_MODE[self.data_mode]
+        self.control.fail(error)
+
+
+def stat_answer(command: bytes, reply: Reply) -> Answer:
+    return Answer(command, reply, reply.listing if reply.code in STATUS_CODES else None)
+
+
+def _escaped(path: bytes, doubled: bool) -> bytes:
+    # 0xFF is Telnet's escape to some servers, and a letter (я in CP1251) to the rest.
+    return path.replace(b"\xff", b"\xff\xff") if doubled else path
+
+
+def _cwd_command(path: bytes, doubled: bool) -> bytes:
+    # The slash shields a last character that a server would strip, or take for an escape.
+    return b"CWD " + _escaped(path, doubled) + (b"/" if path[-1] in b" \t\xff" else b"")

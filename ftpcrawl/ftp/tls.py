@@ -1,0 +1,73 @@
+"""TLS for one session (RFC 4217): its control connection, and data connections that resume it."""
+
+import ipaddress
+import socket
+
+from OpenSSL import SSL
+from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
+from zope.interface import implementer
+
+
+@implementer(IOpenSSLClientConnectionCreator)
+class Tls:
+    """Completes any handshake. Whether to trust the server is asked afterwards."""
+
+    def __init__(self, host: str, *, verify: bool) -> None:
+        self._host = host
+        self._chain_is_valid = verify
+        self._context = SSL.Context(SSL.TLS_CLIENT_METHOD)
+        self._context.set_min_proto_version(SSL.TLS1_2_VERSION)
+        self._context.set_verify(SSL.VERIFY_PEER, self._note_verification)
+        if verify:
+            self._context.set_default_verify_paths()
+        self._control = self._connection(None)
+
+    def clientConnectionForTLS(self, tlsProtocol: object) -> SSL.Connection:
+        return self._control
+
+    def secure_data(self, data: socket.socket) -> SSL.Connection:
+        """vsftpd, ProFTPD and FileZilla take a resumed session as proof that this is us."""
+        connection = self._connection(data)
+        if session := self._control.get_session():
+            connection.set_session(session)
+        connection.set_connect_state()
+        return connection
+
+    @property
+    def fingerprint(self) -> str:
+        from cryptography.hazmat.primitives.hashes import SHA256
+
+        certificate = self._control.get_peer_certificate(as_cryptography=True)
+        return certificate.fingerprint(SHA256()).hex() if certificate else ""
+
+    def distrust(self) -> str | None:
+        """Why the certificate fails verification, if it does."""
+        import service_identity
+        from service_identity.pyopenssl import verify_hostname, verify_ip_address
+
+        if not self._chain_is_valid:
+            return "is self-signed, expired or from an unknown authority"
+        try:
+            verify = verify_ip_address if _is_address(self._host) else verify_hostname
+            verify(self._control, self._host)
+        except (service_identity.VerificationError, service_identity.CertificateError, ValueError):
+            return "is for another host"
+        return None
+
+    def _connection(self, over: socket.socket | None) -> SSL.Connection:
+        connection = SSL.Connection(self._context, over)
+        if not _is_address(self._host):
+            connection.set_tlsext_host_name(self._host.encode())
+        return connection
+
+    def _note_verification(self, _: object, __: object, ___: int, ____: int, passed: int) -> bool:
+        self._chain_is_valid = self._chain_is_valid and bool(passed)
+        return True
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Directory listings, from bytes to entries. Nothing here touches the network."""

@@ -1,0 +1,92 @@
+"""A directory to list, and what came of listing it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Final, NamedTuple
+
+from ftpcrawl.listing.entries import Entry, Summary, name_fingerprint, summarize
+from ftpcrawl.listing.spool import EntrySpool
+
+COMPLETE: Final = "complete"
+PARTIAL: Final = "partial"  # cut short, or with lines that were not understood
+DENIED: Final = "denied"
+FAILED: Final = "failed"
+PENDING: Final = "pending"
+SKIPPED: Final = "skipped"
+
+# How a directory was come by.
+LISTED: Final = 0
+START: Final = 1
+LINKED: Final = 2
+
+_ALWAYS_IN_MEMORY = 250  # entries: a spool has a fixed cost
+
+
+class Directory(NamedTuple):
+    path: bytes
+    depth: int = 0
+    origin: int = LISTED
+    lineage: bytes = b""  # the signatures of its ancestors' listings, for noticing loops
+    failures: float = 0  # tries so far, weighted by how much each was this directory's fault
+
+
+def join(path: bytes, name: bytes) -> bytes:
+    return path + name if path == b"/" else path + b"/" + name
+
+
+def is_within(path: bytes, root: bytes) -> bool:
+    return path == root or path.startswith(join(root, b""))
+
+
+@dataclass(slots=True)
+class Listing:
+    directory: Directory
+    status: str = COMPLETE
+    reason: str = ""  # why it is not complete
+    entries: list[Entry] = field(default_factory=list)
+    spool: EntrySpool | None = None  # holds the entries instead, if they are many
+    count: int = 0
+    dots: int = 0
+    signature: int = 0  # of the names, in any order; it differs between processes
+    # A chunk holds the entries whose name fingerprints are above `after` and at most `until`.
+    after: bytes | None = None
+    until: bytes | None = None
+    whole: Summary | None = None
+    by_fingerprint: dict[bytes, Entry] | None = None  # set by the dedup pipeline
+
+    def add(self, entries: list[Entry], room: int) -> None:
+        """Keep at most `room` entries in memory."""
+        self.count += len(entries)
+        self.signature += sum([hash(entry[0]) for entry in entries])
+        self.entries += entries
+        if self.count > max(room, _ALWAYS_IN_MEMORY) and self.entries:
+            self.spool = self.spool or EntrySpool()
+            self.spool.add(self.entries)
+            self.entries = []
+
+    @property
+    def has_content(self) -> bool:
+        """Whether it proves that the command lists. An empty answer can mean anything."""
+        return bool(self.count or self.dots)
+
+    @property
+    def lineage_mark(self) -> bytes:
+        return (self.signature % 2**64).to_bytes(8)
+
+    def chunks(self, size: int) -> Iterator["Listing"]:
+        """This listing as listings of bounded size that have their entries in memory."""
+        if not self.spool:
+            yield self
+            return
+        whole = replace(self, spool=None, whole=self.spool.summary)
+        chunks = self.spool.chunks(size)
+        after, entries = None, next(chunks)
+        for following in chunks:
+            until = name_fingerprint(entries[-1].name)
+            yield replace(whole, entries=entries, after=after, until=until)
+            after, entries = until, following
+        yield replace(whole, entries=entries, after=after)
+
+    def summary(self) -> Summary:
+        """Of the whole directory, also when this is a chunk."""
+        return self.whole or summarize(self.entries)

@@ -1,0 +1,160 @@
+"""Every setting, declared once.
+
+A setting `name` is the environment variable and the Scrapy setting FTPCRAWL_NAME. Those that
+can differ between sites are also the spider argument `name` and the option `--name`.
+"""
+
+import codecs
+import dataclasses
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from ftpcrawl.errors import UsageError
+
+_T = TypeVar("_T")
+AUTO = "auto"
+
+
+def whole_number(low: int, high: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and len(text) < 20 and low <= int(text) <= high):
+            raise ValueError(f"a whole number from {low:,} to {high:,}")
+        return int(text)
+
+    return parse
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return text.lower()
+
+    return parse
+
+
+def yes_or_no(text: str) -> bool:
+    if not re.fullmatch(r"(?i)1|yes|true|on|0|no|false|off", text):
+        raise ValueError("yes or no")
+    return text.lower() in ("1", "yes", "true", "on")
+
+
+def _charset(text: str) -> str:
+    try:
+        if b"a/b.1".decode(text) == "a/b.1":
+            return codecs.lookup(text).name
+    except (LookupError, ValueError):
+        pass
+    raise ValueError("the name of a charset, such as gbk or cp1251")
+
+
+def _time_zone(text: str) -> str:
+    import zoneinfo
+
+    try:
+        return zoneinfo.ZoneInfo(text).key
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("a time zone, such as Asia/Shanghai or UTC") from None
+
+
+def _or_auto(parse: Callable[[str], str]) -> Callable[[str], str]:
+    return lambda text: AUTO if text.lower() == AUTO else parse(text)
+
+
+def _fingerprint(text: str) -> str:
+    digits = text.lower().removeprefix("sha256:").replace(":", "")
+    if not re.fullmatch("[0-9a-f]{64}", digits):
+        raise ValueError("a SHA-256 fingerprint of 64 hexadecimal digits")
+    return digits
+
+
+def _database_name(text: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,63}", text, re.ASCII):
+        raise ValueError("up to 63 letters, digits, dashes and underscores")
+    return text
+
+
+def _setting(default: _T, parse: Callable[[str], _T], about: str, *, per_site: bool = False) -> _T:
+    metadata = {"parse": parse, "about": about, "per_site": per_site}
+    return dataclasses.field(default=default, metadata=metadata, repr=per_site)
+
+
+def _per_site(default: _T, parse: Callable[[str], _T], about: str) -> _T:
+    return _setting(default, parse, about, per_site=True)
+
+
+@dataclass(frozen=True)
+class Options:
+    home: str = _setting("", str, "folder of the embedded database and categories.toml")
+    mongo_uri: str = _setting("", str, "MongoDB server to use instead of the embedded one")
+    mongo_database: str = _setting("ftpcrawl", _database_name, "name of the database")
+    mongod: str = _setting("", str, "mongod program to run instead of downloading one")
+    conda_channel: str = _setting("conda-forge", str, "channel or mirror to download mongod from")
+    max_sites: int = _setting(200, whole_number(1, 10_000), "sites crawled at once")
+    database_wait: int = _setting(60, whole_number(0, 86_400), "seconds to wait for a lost server")
+    history_days: int = _setting(90, whole_number(0, 36_500), "days that changes are kept")
+
+    depth: int = _per_site(64, whole_number(0, 1_000), "levels to list below a start directory")
+    connections: int = _per_site(4, whole_number(1, 64), "most connections to one site")
+    timeout: int = _per_site(90, whole_number(1, 86_400), "seconds to wait for a silent listing")
+    retries: int = _per_site(3, whole_number(0, 20), "further tries after a failure")
+    exact_times: bool = _per_site(False, yes_or_no, "get each file's time to the second; slower")
+    follow_links: bool = _per_site(False, yes_or_no, "list directories that links lead out to")
+    method: str = _per_site(AUTO, _one_of(AUTO, "stat", "mlsd", "list"), "listing command")
+    pipelining: bool = _per_site(True, yes_or_no, "queue commands, where a probe shows it safe")
+    data_mode: str = _per_site(AUTO, _one_of(AUTO, "epsv", "pasv"), "data connection command")
+    charset: str = _per_site(AUTO, _or_auto(_charset), "charset of names that are not UTF-8")
+    time_zone: str = _per_site(AUTO, _or_auto(_time_zone), "zone of the times in listings")
+    pin: str = _per_site("", _fingerprint, "SHA-256 fingerprint of a certificate to trust")
+    allow_plaintext: bool = _per_site(False, yes_or_no, "log in although TLS is no longer offered")
+    max_directory_entries: int = _per_site(
+        5_000_000, whole_number(1, 10**9), "most entries in one directory"
+    )
+    max_site_entries: int = _per_site(
+        200_000_000, whole_number(1, 10**12), "most entries in one site"
+    )
+
+    @classmethod
+    def load(cls, settings: Mapping[Any, Any] | None = None) -> Self:
+        """From the environment, and from Scrapy's `settings`, which take precedence."""
+        values = {}
+        for name in FIELDS:
+            variable = f"FTPCRAWL_{name.upper()}"
+            given = settings.get(variable) if settings else None
+            if text := (os.environ.get(variable, "") if given is None else str(given)).strip():
+                values[name] = _parse(name, text, variable)
+        return cls(**values)
+
+    def overridden(self, values: Mapping[str, Any]) -> Self:
+        return dataclasses.replace(self, **values)
+
+    @property
+    def home_folder(self) -> Path:
+        import platformdirs
+
+        if self.home:
+            return Path(self.home).expanduser().resolve()
+        return platformdirs.user_data_path("ftpcrawl")
+
+
+FIELDS = {field.name: field for field in dataclasses.fields(Options)}
+PER_SITE = [name for name, field in FIELDS.items() if field.metadata["per_site"]]
+
+
+def parse_site_options(given: Mapping[str, object]) -> dict[str, Any]:
+    for name in given:
+        if name not in PER_SITE:
+            known = ", ".join(["sites", *PER_SITE])
+            raise UsageError(f"Unknown argument {name!r}; the arguments are {known}.")
+    return {name: _parse(name, str(value).strip(), name) for name, value in given.items()}
+
+
+def _parse(name: str, text: str, label: str) -> Any:
+    try:
+        return FIELDS[name].metadata["parse"](text)
+    except ValueError as expected:
+        raise UsageError(f"{label} must be {expected}, not {text!r}.") from None

@@ -1,0 +1,125 @@
+"""Entries as rows, and rows as text that no name can break out of."""
+
+import csv
+import functools
+import io
+import json
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TextIO
+from urllib.parse import quote_from_bytes
+
+from ftpcrawl.listing.directory import join
+from ftpcrawl.listing.entries import Entry
+from ftpcrawl.names import decode, printable
+
+Row = Sequence[Any]
+ENTRY_FIELDS = ("site", "path", "name", "type", "size", "mtime", "url", "mtime_precision", "target")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_URL_SAFE = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~/"
+
+
+def quote_path(path: bytes) -> str:
+    return quote_from_bytes(path) if path.rstrip(_URL_SAFE) else path.decode()
+
+
+@functools.lru_cache(4096)
+def iso_time(seconds: int | None) -> str | None:
+    return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def entry_rows(
+    site: str, site_url: str, parent: bytes, entries: Iterable[Entry], charset: str | None
+) -> list[Row]:
+    """Rows of ENTRY_FIELDS, for entries of one directory."""
+    folder = join(parent, b"")
+    path, url = decode(folder, charset), site_url + quote_path(folder)
+    return [
+        (
+            site,
+            path + text,
+            text,
+            kind,
+            size,
+            iso_time(mtime),
+            url + (quote_from_bytes(name) if odd else text),
+            precision,
+            target and decode(target, charset),
+        )
+        for name, kind, size, mtime, precision, target in entries
+        for odd in [name.rstrip(_URL_SAFE)]
+        for text in [decode(name, charset) if odd else name.decode()]
+    ]
+
+
+def defused(value: Any) -> Any:
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def human_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB", "PiB"):  # noqa: B007
+        if size < 1000:
+            break
+        size /= 1024
+    return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+
+
+class RowWriter:
+    """Writes rows with the given fields. As a table, a pipe gets them separated by tabs."""
+
+    def __init__(self, stream: TextIO, fields: Sequence[str], style: str) -> None:
+        self._stream = stream
+        self._fields = fields
+        self._is_terminal = stream.isatty()
+        self._format: Callable[[Sequence[Row]], str] = getattr(self, f"_{style}")
+        self._encode_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+        self._heading = self._csv([fields]) if style == "csv" else ""
+
+    def write(self, rows: Sequence[Row]) -> None:
+        if self._is_terminal:
+            rows = [[printable(v) if isinstance(v, str) else v for v in row] for row in rows]
+        self._stream.write(self._heading + self._format(rows))
+        self._stream.flush()
+        self._heading = ""
+
+    def _jsonl(self, rows: Sequence[Row]) -> str:
+        fields, encode = self._fields, self._encode_json
+        return "".join([encode(dict(zip(fields, row, strict=True))) + "\n" for row in rows])
+
+    def _csv(self, rows: Sequence[Row]) -> str:
+        text = io.StringIO()
+        csv.writer(text).writerows([map(defused, row) for row in rows])
+        return text.getvalue()
+
+    def _urls(self, rows: Sequence[Row]) -> str:
+        column = self._fields.index("url")
+        return "".join([row[column] + "\n" for row in rows])
+
+    def _table(self, rows: Sequence[Row]) -> str:
+        if self._fields == ENTRY_FIELDS:
+            return self._entry_table(rows)
+        cells = [["-" if value is None else printable(str(value)) for value in row] for row in rows]
+        if not (self._is_terminal and cells):
+            return "".join("\t".join(row) + "\n" for row in cells)
+        cells.insert(0, [field.upper() for field in self._fields])
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+
+    def _entry_table(self, rows: Sequence[Row]) -> str:
+        if not self._is_terminal:
+            return "".join(
+                [
+                    f"{kind}\t{'-' if size is None else size}\t{mtime or '-'}\t{site}\t"
+                    f"{path if path.isprintable() else printable(path)}\n"
+                    for site, path, _, kind, size, mtime, _, _, _ in rows
+                ]
+            )
+        lines = []
+        for site, path, _, kind, size, mtime, _, precision, target in rows:
+            when = (mtime or "")[: 10 if precision == "day" else 16].replace("T", " ")
+            amount = kind if size is None else human_size(size)
+            lines.append(
+                f"{amount:>10}  {when:16}  {site}{path}{f' -> {target}' if target else ''}\n"
+            )
+        return "".join(lines)

@@ -1,0 +1,112 @@
+"""A site is a server and an account on it. This module reads and writes their URLs."""
+
+import contextlib
+import ipaddress
+import posixpath
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import quote, unquote, unquote_to_bytes
+
+from ftpcrawl.errors import UsageError
+
+PLAIN, EXPLICIT_TLS, IMPLICIT_TLS = "ftp", "ftpes", "ftps"
+_PORTS = {PLAIN: 21, EXPLICIT_TLS: 21, IMPLICIT_TLS: 990}
+_ANONYMOUS = ("", "anonymous", "ftp")
+_SCHEME = r"[A-Za-z][\w+.-]*://"
+# FTP has no queries or fragments, so `?` and `#` are part of the path, as people paste them.
+_URL = re.compile(
+    r"(?:(?P<scheme>[A-Za-z][\w+.-]*)://)?(?:(?P<user>[^:/]*)(?::(?P<password>[^/]*))?@)?"
+    r"(?P<host>\[[^\]]*\]|[^:/@]*)(?::(?P<port>[^/]*))?(?P<path>/.*)?",
+    re.DOTALL,
+)
+_HOST_NAME = re.compile(r"(?:[a-z0-9_-]+\.)*[a-z0-9_-]*[a-z_-][a-z0-9_-]*")
+_LINE_BREAKS = re.compile(rb"[\r\n\0]")
+
+
+@dataclass(frozen=True)
+class Site:
+    host: str
+    port: int = 21
+    user: str = ""  # empty for anonymous
+    scheme: str = PLAIN
+    password: str | None = field(default=None, repr=False)
+
+    @cached_property
+    def id(self) -> str:
+        return f"{self.user}@{self._address(21)}" if self.user else self._address(21)
+
+    @cached_property
+    def url(self) -> str:
+        """As other programs take it: no password, no path, and `ftp` for explicit TLS."""
+        scheme = IMPLICIT_TLS if self.scheme == IMPLICIT_TLS else PLAIN
+        account = f"{quote(self.user, safe='')}@" if self.user else ""
+        return f"{scheme}://{account}{self._address(_PORTS[scheme])}"
+
+    def _address(self, usual_port: int) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == usual_port else f"{host}:{self.port}"
+
+
+class Location(NamedTuple):
+    site: Site
+    path: bytes
+
+
+def split_urls(text: str) -> list[str]:
+    """Split a list at its commas, but not at those inside a path or a password."""
+    separator = rf"[,\s]+(?={_SCHEME})" if re.search(_SCHEME, text) else r"\s*,\s*"
+    return [url for url in re.split(separator, text.strip(", \t\r\n")) if url]
+
+
+def parse_url(text: str) -> Location:
+    def malformed(cause: str) -> UsageError:
+        return UsageError(f"{without_password(text)!r} is not an FTP URL: {cause}.")
+
+    url = _URL.fullmatch(text.strip())
+    if not url:
+        raise malformed("write ftp://host/path or ftp://user:password@host/path")
+    scheme = (url["scheme"] or PLAIN).lower()
+    if scheme not in _PORTS:
+        raise malformed("it must begin with ftp://, ftpes:// or ftps://")
+    port = url["port"] or str(_PORTS[scheme])
+    if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65_536):
+        hint = " (in a password, write / as %2F)" if "@" in (url["path"] or "") else ""
+        raise malformed(f"its port must be a number from 1 to 65535{hint}")
+    host = _normal_host(url["host"])
+    if not host:
+        raise malformed("its host is neither a name nor an address")
+    path = unquote_to_bytes((url["path"] or "/").encode(errors="surrogateescape"))
+    user = unquote(url["user"] or "")
+    password = url["password"] and unquote(url["password"], errors="surrogateescape")
+    if not user.isprintable() or not is_sendable(path + to_bytes(password or "")):
+        raise malformed("it holds a line break or another control character")
+    site = Site(host, int(port), "" if user.lower() in _ANONYMOUS else user, scheme, password)
+    return Location(site, posixpath.normpath(b"/" + path.lstrip(b"/")))
+
+
+def _normal_host(text: str) -> str | None:
+    with contextlib.suppress(ValueError):
+        return str(ipaddress.ip_address(text.removeprefix("[").removesuffix("]")))
+    with contextlib.suppress(UnicodeError):
+        name = text.removesuffix(".").encode("idna").decode().lower()
+        if len(name) < 254 and _HOST_NAME.fullmatch(name):
+            return name
+    return None
+
+
+def without_password(text: str) -> str:
+    """Hide whatever could be a password in text that may be a URL, however malformed."""
+    if "@" in text:
+        return re.sub(r"(?s):(?!//).*@", ":***@", text)
+    return re.sub(r"(?s)(?<=[^:/\[\]]):(?!/|\d{1,6}(?:/|$)).+", ":***", text)
+
+
+def is_sendable(argument: bytes) -> bool:
+    """A line break would end the command and begin another."""
+    return not _LINE_BREAKS.search(argument)
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
