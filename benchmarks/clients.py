@@ -76,6 +76,7 @@ def rclone(sites, connections, *options, at_once=1):
         # Without times, which would cost it a command for each file on vsftpd.
         command = [program("rclone"), "lsf", "-R", "--format=ps", "--separator=\t", "--config="]
         command += [f"--checkers={connections}", f"--ftp-concurrency={connections}", *options]
+        command += ["--ftp-force-list-hidden"]  # or it misses dot files on vsftpd
         command += [f"--ftp-host={host}", f"--ftp-port={port}", "--ftp-user=anonymous"]
         return subprocess.check_output([*command, f"--ftp-pass={password}", ":ftp:"], timeout=3600)
 

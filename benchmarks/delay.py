@@ -16,6 +16,7 @@ import subprocess
 import time
 
 NEAR, FAR = "10.77.0.1", "10.77.0.2"
+_TICK = 0.0002
 _TUNSETIFF, _TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
 
 
@@ -24,7 +25,7 @@ def delayed_network(round_trip, merging_ports=()):
     """Commands that are queued to one of `merging_ports` arrive run together as one line."""
     device = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
     fcntl.ioctl(device, _TUNSETIFF, struct.pack("16sH", b"delay0", _TUN_WITHOUT_HEADER))
-    for command in (f"address add {NEAR}/24 dev delay0", "link set delay0 txqueuelen 50000 up"):
+    for command in (f"address add {NEAR}/24 dev delay0", "link set delay0 txqueuelen 10000 up"):
         subprocess.run(["ip", *command.split()], check=True)
     ports = {port.to_bytes(2) for port in merging_ports}
     relay = multiprocessing.get_context("fork").Process(
@@ -45,16 +46,19 @@ def _relay(device, delay, merging_ports):
     queue = collections.deque()
     read, write, clock = os.read, os.write, time.monotonic
     while True:
-        if select.select([device], [], [], max(queue[0][0] - clock(), 0) if queue else None)[0]:
+        if queue:
+            # Waking for each packet would preempt its sender, as no real network does.
+            time.sleep(min(max(queue[0][0] - clock(), 0), _TICK))
+            due = clock() + delay - _TICK / 2
+        else:
+            select.select([device], [], [])
             due = clock() + delay
-            try:
-                while True:
-                    packet = read(device, 2048)
-                    if packet[22:24] in merging_ports and packet.count(b"\r\n", 52) > 1:
-                        packet = _merged(packet)
-                    queue.append((due, packet[:12] + packet[16:20] + packet[12:16] + packet[20:]))
-            except BlockingIOError:
-                pass
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                packet = read(device, 2048)
+                if packet[22:24] in merging_ports and packet.count(b"\r\n", 52) > 1:
+                    packet = _merged(packet)
+                queue.append((due, packet[:12] + packet[16:20] + packet[12:16] + packet[20:]))
         now = clock()
         while queue and queue[0][0] <= now:
             write(device, queue.popleft()[1])

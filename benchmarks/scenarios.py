@@ -64,6 +64,12 @@ def loopback(sample):
         sites = {server.url: server.root}
         ours, rclone = _in_turns(lambda: clients.ftpcrawl(sites), lambda: clients.rclone(sites, 8))
         yield Result("loopback, vsftpd", ours, "rclone, 8 connections", rclone, 2)
+
+
+def lftp(sample):
+    with FtpServer("vsftpd", sample.root) as server:
+        sites = {server.url: server.root}
+        (ours,) = _in_turns(lambda: clients.ftpcrawl(sites))
         yield Result("loopback, vsftpd", ours, "lftp", clients.lftp(sites), None)
 
 
@@ -138,4 +144,4 @@ def store(sample):
         yield Result(f"unchanged recrawl, 30 ms, {where}", again, "ftpcrawl list", listing, 1 / 1.5)
 
 
-ALL = {each.__name__: each for each in (loopback, vsftpd, proftpd, ftps, campus, store)}
+ALL = {each.__name__: each for each in (loopback, lftp, vsftpd, proftpd, ftps, campus, store)}

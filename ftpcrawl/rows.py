@@ -29,26 +29,24 @@ def iso_time(seconds: int | None) -> str | None:
 
 
 def entry_rows(
-    site: str, site_url: str, parent: bytes, entries: Iterable[Entry], charset: str | None
+    site: str, site_url: str | None, parent: bytes, entries: Iterable[Entry], charset: str | None
 ) -> list[Row]:
-    """Rows of ENTRY_FIELDS, for entries of one directory."""
+    """Rows of ENTRY_FIELDS, for entries of one directory. With no `site_url`, they have no URL."""
     folder = join(parent, b"")
-    path, url = decode(folder, charset), site_url + quote_path(folder)
+    path, url = decode(folder, charset), site_url and site_url + quote_path(folder)
     return [
         (
             site,
-            path + text,
+            path + (text := name.decode() if name.isascii() else decode(name, charset)),
             text,
             kind,
             size,
             iso_time(mtime),
-            url + (quote_from_bytes(name) if odd else text),
+            url and url + quote_path(name),
             precision,
             target and decode(target, charset),
         )
         for name, kind, size, mtime, precision, target in entries
-        for odd in [name.rstrip(_URL_SAFE)]
-        for text in [decode(name, charset) if odd else name.decode()]
     ]
 
 

@@ -80,9 +80,10 @@ class FtpSpider(Spider):
             listings, children = walk.step(listings)
             visit.outstanding += len(children)
             yield packer.pack(listings)
-            yield DirectoryRequest(visit, children)
+            if children:
+                yield DirectoryRequest(visit, children)
         # Scrapy resumes here only when the last item has passed the pipelines.
-        yield DirectoryRequest(visit, response.unlisted)
+        yield DirectoryRequest(visit, response.unlisted) if response.unlisted else None
         visit.busy -= 1
         visit.outstanding -= len(response.listings)
         if not visit.outstanding:

@@ -34,7 +34,7 @@ def list_entries(arguments: argparse.Namespace) -> int:
 
     def show(item: ListingsItem, sender: Crawler) -> None:
         try:
-            writer.write(item.rows())
+            writer.write(item.rows(urls=arguments.format != "table"))
         except OSError as error:
             write_errors.append(error)
             run_of(sender).abort(str(error), quietly=True)
@@ -54,6 +54,7 @@ def _run(
     quiet = {"LOG_INSTALL_ROOT_HANDLER": False, "LOG_VERSIONS": [], "EXTENSIONS_BASE": {}}
     settings.setdict({**quiet, "SPIDER_MODULES": [], **overrides}, priority="cmdline")
     process = AsyncCrawlerProcess(settings)
+    logging.getLogger("scrapy").setLevel(logging.WARNING)
     crawler = process.create_crawler(FtpSpider)
     if show:
         crawler.signals.connect(show, signals.item_scraped)

@@ -1,6 +1,7 @@
 """The command line's grammar. The commands themselves are imported only when they run."""
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -96,7 +97,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         elif unknown:
             parser.error(f"unknown argument {unknown[0]}")
         module, _, function = arguments.function.partition(".")
+        gc.disable()  # imports make many objects and no garbage
         command = getattr(importlib.import_module(f"ftpcrawl.cli.{module}"), function)
+        gc.freeze()
+        gc.enable()
         status: int = command(arguments) or 0
         sys.stdout.flush()
     except FtpcrawlError as error:

@@ -45,13 +45,11 @@ class ListingsItem:
     charset: str | None = None
     is_last: bool = False  # of its site
 
-    def rows(self) -> list[Row]:
-        site = self.visit.site
+    def rows(self, *, urls: bool = True) -> list[Row]:
+        site, url = self.visit.site.id, self.visit.site.url if urls else None
         return [
             row
             for listing in self.listings
             if listing.entries
-            for row in entry_rows(
-                site.id, site.url, listing.directory.path, listing.entries, self.charset
-            )
+            for row in entry_rows(site, url, listing.directory.path, listing.entries, self.charset)
         ]

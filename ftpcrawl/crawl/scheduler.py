@@ -1,5 +1,6 @@
 """Hands each site as many batches as it has connections, so no site waits for another."""
 
+import time
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Self
@@ -15,8 +16,10 @@ from ftpcrawl.crawl.visit import Visit
 from ftpcrawl.listing.directory import Directory
 
 # Entries in memory, shared among all batches.
-_TOTAL_ROOM = 80_000
+_TOTAL_ROOM = 200_000
 _LEAST_ROOM, _MOST_ROOM = 100, 8_000
+_SAMPLE_SECONDS = 0.1
+_BATCH_WHEN_SATURATED = 16
 
 
 @dataclass
@@ -29,6 +32,8 @@ class SiteScheduler(BaseScheduler):
     def __init__(self, run: Run) -> None:
         self._run = run
         self._frontier = Frontier()
+        self._sampled = time.monotonic(), time.thread_time()
+        self._is_saturated = False
         self._backlogs: dict[Visit, _Backlog] = {}
 
     @classmethod
@@ -57,8 +62,8 @@ class SiteScheduler(BaseScheduler):
             if backlog.retries:  # alone, so that nothing waits through its back-off
                 directories = [backlog.retries.popleft()]
             else:
-                share = -(-backlog.queued // visit.client.slots)
-                directories = self._frontier.pop(visit.site.id, min(share, visit.client.batch_size))
+                count = visit.client.batch_size(backlog.queued, self._least_batch())
+                directories = self._frontier.pop(visit.site.id, count)
                 backlog.queued -= len(directories)
             if not (backlog.queued or backlog.retries):
                 del self._backlogs[visit]
@@ -66,6 +71,15 @@ class SiteScheduler(BaseScheduler):
             room = _TOTAL_ROOM // (len(self._run.live) * visit.options.connections)
             return DirectoryRequest(visit, directories, min(max(room, _LEAST_ROOM), _MOST_ROOM))
         return None
+
+    def _least_batch(self) -> int:
+        """Small batches keep every connection busy, but only help while the processor is not."""
+        wall = time.monotonic()
+        if wall - self._sampled[0] > _SAMPLE_SECONDS:
+            busy = time.thread_time()
+            self._is_saturated = busy - self._sampled[1] > (wall - self._sampled[0]) / 2
+            self._sampled = wall, busy
+        return _BATCH_WHEN_SATURATED if self._is_saturated and len(self._run.live) > 1 else 1
 
     def close(self, reason: str) -> None:
         self._frontier.close()

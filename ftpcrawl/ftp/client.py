@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ftpcrawl.ftp import pipeline
 from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.errors import FtpError, HungUpError, SiteError, StalledError
-from ftpcrawl.ftp.lister import Lister, RelistError
+from ftpcrawl.ftp.lister import Lister, RelistError, has_odd_name
 from ftpcrawl.ftp.login import Doorman
 from ftpcrawl.ftp.places import Places
 from ftpcrawl.ftp.pool import Pool, back_off
@@ -17,8 +17,8 @@ from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.options import AUTO, Options
 from ftpcrawl.sites import Site, is_sendable
 
-_PIPELINED_STAT_BATCH = 400
-_SLOW_BATCH = 32
+# The least and most directories. By pipelined STAT, a few dozen take no longer than one.
+_FAST_BATCH, _SLOW_BATCH = (48, 400), (1, 48)
 _BYTES_PER_LINE = 80
 _MOST_PIPELINE_FAULTS = 3
 # What a failure counts against a directory's retries.
@@ -55,10 +55,11 @@ class SiteClient:
         """How many batches it can work on at once."""
         return self._pool.size if self.abilities.is_probed else 1
 
-    @property
-    def batch_size(self) -> int:
+    def batch_size(self, queued: int, at_least: int) -> int:
+        """How many of the `queued` directories one connection should take."""
         is_fast = self.abilities.stat and self.abilities.pipelining
-        return _PIPELINED_STAT_BATCH if is_fast and not self._options.exact_times else _SLOW_BATCH
+        least, most = _FAST_BATCH if is_fast and not self._options.exact_times else _SLOW_BATCH
+        return min(max(-(-queued // self.slots), least, at_least), most)
 
     @property
     def error(self) -> SiteError | None:
@@ -108,11 +109,14 @@ class SiteClient:
 
     async def _advance(self, session: Session, batch: Batch) -> bool:
         abilities, head = self.abilities, batch.todo[0]
-        if not (abilities.is_probed and abilities.pipelining and _is_routine(head)):
+        is_routine = _is_routine if abilities.pipelining else _is_routine_without_proof
+        if not (abilities.is_probed and is_routine(head)) or (
+            abilities.stat and not abilities.pipelining
+        ):
             return await self._list_one(session, batch, batch.todo.popleft(), None)
         places = []
         for directory in batch.todo:
-            if not _is_routine(directory):
+            if not is_routine(directory):
                 break
             places.append((directory.path, self.places.real(directory.path)))
         spare_bytes = batch.room * _BYTES_PER_LINE
@@ -127,9 +131,12 @@ class SiteClient:
             batch.fetched.append((directory, answer))
             return spare_bytes > 0
 
-        session.control.patience = self._options.timeout / 3
         try:
-            await pipeline.list_all(session, abilities.command, places, receive)
+            if abilities.pipelining:
+                session.control.patience = self._options.timeout / 3
+                await pipeline.list_all(session, abilities.command, places, receive)
+            else:
+                await pipeline.list_in_turn(session, abilities.command, places, receive)
         except (FtpError, LimitError) as error:
             session.abandon(error)
             self._note_pipeline_fault(error, batch)
@@ -141,7 +148,9 @@ class SiteClient:
 
     def _note_pipeline_fault(self, error: Exception, batch: Batch) -> None:
         if batch.todo:
-            batch.postponed.append(batch.todo.popleft()._replace(failures=_NOT_ITS_FAULT))
+            is_stall = isinstance(error, StalledError) and not self.abilities.pipelining
+            failures = _STALL if is_stall else _NOT_ITS_FAULT
+            batch.postponed.append(batch.todo.popleft()._replace(failures=failures))
         if not (isinstance(error, HungUpError) and batch.fetched):
             self._pipeline_faults += 1
         if self._pipeline_faults >= _MOST_PIPELINE_FAULTS:
@@ -181,3 +190,7 @@ class SiteClient:
 
 def _is_routine(directory: Directory) -> bool:
     return directory.origin == LISTED and not directory.failures
+
+
+def _is_routine_without_proof(directory: Directory) -> bool:
+    return _is_routine(directory) and not has_odd_name(directory.path)

@@ -84,7 +84,7 @@ class Clock:
         if self._refusals[entry.type] >= _MOST_REFUSALS or not is_sendable(target):
             return
         verb = b"MLST " if b"MLST" in self._abilities.features else b"MDTM "
-        (reply,) = await session.control.ask(verb + target, accepted=(213, 250))
+        (reply,) = await session.control.ask(verb + target)
         utc = _time_in(reply)
         if utc is None or entry.mtime is None:
             self._refusals[entry.type] += 1

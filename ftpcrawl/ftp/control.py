@@ -3,7 +3,7 @@
 Importing this module installs a reactor, so it is imported only once Scrapy's is running.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -16,11 +16,26 @@ from zope.interface import implementer
 
 from ftpcrawl.ftp.data import DataConnection
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, HungUpError, StalledError
-from ftpcrawl.ftp.replies import Reply, ReplyParser
+from ftpcrawl.ftp.replies import ENTERED, PASSIVE, STATUS_CODES, Reply, ReplyParser
 from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.sites import is_sendable
 
 _LISTING_VERBS = (b"STAT", b"LIST", b"MLSD")
+# A success code outside these is a second reply to an earlier command.
+_SUCCESS_CODES = {
+    b"AUTH": (234, 334),
+    b"USER": (230, 232, 331, 332),
+    b"PASS": (202, 230, 332),
+    b"FEAT": (211,),
+    b"CWD ": ENTERED,
+    b"PWD": (257,),
+    b"MDTM": (213,),
+    b"MLST": (250,),
+    b"STAT": STATUS_CODES,
+    **dict.fromkeys([b"PBSZ", b"PROT", b"OPTS"], (200, 202)),
+    **dict.fromkeys([b"EPSV", b"PASV"], PASSIVE),
+    **dict.fromkeys([b"LIST", b"MLSD"], (226,)),
+}
 _SLOWEST_BYTES_PER_SECOND = 4
 _TICK_SECONDS = 0.5
 _DATA_CONNECT_SECONDS = 8
@@ -29,11 +44,11 @@ _DATA_CONNECT_SECONDS = 8
 class Exchange(FTPCommand):
     """Commands that belong together. Its Deferred fires on the last reply, or on a failure."""
 
-    def __init__(self, lines: Sequence[bytes], accepted: Container[int] | None) -> None:
+    def __init__(self, lines: Sequence[bytes], is_pipelined: bool = False) -> None:
         self.lines = lines
-        self.accepted = accepted
+        self.is_pipelined = is_pipelined
+        self.sent = len(lines) if is_pipelined else 0
         self.replies: list[Reply] = []
-        self.sent = 0
         self.deferred: Deferred[None] = Deferred()
 
 
@@ -51,28 +66,34 @@ class Control(FTPClientBasic):
         self.handshake: Deferred[None] | None = None
         self._timeout = timeout
         self._transfer_began = False
+        self._has_queued = self._skipped_status = False
         self._received = 0
         self._idle_seconds = 0.0
         self._watchdog = LoopingCall(self._check_progress)
-        self.greeting_exchange = Exchange([b""], None)
-        self.greeting_exchange.sent = 1
+        self.greeting_exchange = Exchange([b""], is_pipelined=True)
         self.actionQueue: list[Exchange] = [self.greeting_exchange]
 
-    async def ask(self, *lines: bytes, accepted: Container[int] | None = None) -> list[Reply]:
-        """Send commands, each after the reply to the last, and return their final replies.
-
-        A success code outside `accepted` is a second reply to an earlier command, and is skipped.
-        """
-        exchange = Exchange(lines, accepted)
+    async def ask(self, *lines: bytes) -> list[Reply]:
+        """Send commands, each after the reply to the last, and return their final replies."""
+        exchange = Exchange(lines)
         self.queueCommand(exchange)
-        return await self.replies(exchange)
+        await exchange.deferred
+        return self.require_all(exchange)
 
     def pipeline(self, lines: Sequence[bytes]) -> Exchange:
-        """Send commands now, whatever is still unanswered."""
-        exchange = Exchange(lines, None)
-        exchange.sent = len(lines)
+        """Send commands now, whatever is still unanswered. The caller must check the replies."""
+        exchange = Exchange(lines, is_pipelined=True)
         self.queueCommand(exchange)
         return exchange
+
+    def pipeline_each(self, lines: Sequence[bytes]) -> list[Exchange]:
+        """As `pipeline`, in one write, but each reply can be awaited by itself."""
+        if self.error:
+            raise self.error
+        exchanges = [Exchange([line], is_pipelined=True) for line in lines]
+        self.actionQueue += exchanges
+        self.sendLine(b"\r\n".join(lines))
+        return exchanges
 
     async def replies(self, exchange: Exchange) -> list[Reply]:
         await exchange.deferred
@@ -91,7 +112,7 @@ class Control(FTPClientBasic):
             return
         self.actionQueue.append(ftpCommand)
         if ftpCommand.sent:
-            self.transport.write(b"\r\n".join(ftpCommand.lines) + b"\r\n")
+            self.sendLine(b"\r\n".join(ftpCommand.lines))
         else:
             self.sendNextCommand()
 
@@ -99,7 +120,17 @@ class Control(FTPClientBasic):
         head = self.actionQueue[0]
         if head.sent == len(head.replies):
             head.sent += 1
-            self.sendLine(head.lines[head.sent - 1])  # type: ignore[no-untyped-call]
+            self.sendLine(head.lines[head.sent - 1])
+
+    def sendLine(self, line: bytes) -> None:
+        transport, data = self.transport, line + b"\r\n"
+        # write() only queues, at the cost of three more system calls and a turn of the loop.
+        if not (transport.TLS or self._has_queued):
+            sent = transport.writeSomeData(data)
+            data = data[sent:] if isinstance(sent, int) else data
+        if data:
+            self._has_queued = True
+            transport.write(data)
 
     def connectionMade(self) -> None:
         self.transport.setTcpNoDelay(True)
@@ -140,11 +171,14 @@ class Control(FTPClientBasic):
             if code >= 400:
                 raise FtpError(str(reply))
             return None
-        if head.accepted is not None and code < 400:
+        if code < 400 and not head.is_pipelined:
+            expected = _SUCCESS_CODES[head.lines[len(head.replies)][:4]]
             # 250 ends a transfer on some servers, and is a second reply to CWD on others.
-            ends_transfer = code == 250 and self._transfer_began and 226 in head.accepted
-            if code not in head.accepted and not ends_transfer:
+            if code not in expected and not (code == 250 and self._transfer_began):
+                self._skipped_status |= code in STATUS_CODES
                 return None
+        if self._skipped_status:
+            reply, self._skipped_status = reply._replace(after_noise=True), False
         self._transfer_began = False
         self._idle_seconds = 0
         head.replies.append(reply)
@@ -189,7 +223,7 @@ class Control(FTPClientBasic):
     def quit(self) -> None:
         if not self.error and not self.actionQueue:
             self._watchdog.stop()
-            self.sendLine(b"QUIT")  # type: ignore[no-untyped-call]
+            self.sendLine(b"QUIT")
             self.transport.loseConnection()
         self.fail(FtpError("the connection was closed"))
 

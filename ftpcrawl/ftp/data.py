@@ -24,10 +24,11 @@ _NOT_REACHED = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH, errno
 class DataConnection:
     def __init__(
         self,
+        loop: asyncio.AbstractEventLoop,
         host: str,
         port: int,
         listing: RawListing,
-        secure: Callable[[socket.socket], SSL.Connection] | None,
+        secure: Callable[[socket.SocketType], SSL.Connection] | None,
         on_error: Callable[[Exception], None],
     ) -> None:
         self.listing = listing
@@ -37,9 +38,10 @@ class DataConnection:
         self._on_error = on_error
         self._waiter: Deferred[None] | None = None
         self._reported = 0
-        self._loop = asyncio.get_running_loop()
+        self._loop = loop
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._socket = socket.socket(family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        self._socket = socket.SocketType(family)
+        self._socket.setblocking(False)
         self._descriptor = self._socket.fileno()
         self._tls = secure(self._socket) if secure else None
         status = self._socket.connect_ex((host, port))

@@ -46,19 +46,10 @@ class Lister:
         # A retry avoids STAT, in case it was the cause.
         avoid_stat = directory.failures >= 1 and self._options.method == AUTO
         command = abilities.transfer if avoid_stat else abilities.command
-        if abilities.is_probed and not is_stat(command):
-            await session.prepare_data()  # its handshake then overlaps CWD
         entered = await session.enter(path)
         if entered.code >= 400:
             return Listing(directory, DENIED, str(entered))
-        # Asking where we are costs a round trip, so it is done only where there is a doubt.
-        doubtful = (
-            abilities.pipelining
-            or directory.origin != LISTED
-            or not abilities.is_probed
-            or _ODD_NAME.search(posixpath.basename(path))
-        )
-        if doubtful and (elsewhere := await self._check_place(session, directory)):
+        if elsewhere := await self._check_place(session, directory):
             return elsewhere
         if not abilities.is_probed and not self._probe.is_running:
             command, listing = await self._probe.run(session, directory, self._places.real(path))
@@ -66,18 +57,20 @@ class Lister:
                 raise RelistError
         else:
             listing = await self._read(session, directory, command, room)
-        repeats = listing.count and listing.signature == session.last_signature
-        if repeats and not doubtful and (elsewhere := await self._check_place(session, directory)):
-            return elsewhere
         return await self._settle(session, command, listing, room)
 
     async def finish(
         self, session: Session, directory: Directory, answer: Answer, room: int
     ) -> Listing:
-        """From an answer that came by pipeline, and is proved to be this directory's."""
+        """From an answer that was fetched in a run of directories."""
         listing = await self._reader.read(session, directory, answer, room)
         if answer.command == b"CWD":
             return listing
+        # The same names twice running may mean that CWD did nothing.
+        if not answer.is_proved and listing.count and listing.signature == session.last_signature:
+            await self._return_to(session, directory)
+            if elsewhere := await self._check_place(session, directory):
+                return elsewhere
         return await self._settle(session, answer.command, listing, room)
 
     async def _read(
@@ -133,14 +126,14 @@ class Lister:
         """The directory's outcome, if CWD led somewhere else."""
         if not self._abilities.tells_directory:
             return None
-        (reply,) = await session.control.ask(b"PWD", accepted=(257,))
+        (reply,) = await session.control.ask(b"PWD")
         expected = self._places.real(directory.path)
         actual = working_directory(reply, expected)
         if actual is None:
             self._abilities.tells_directory = self._abilities.pipelining = False
         elif directory.origin != LISTED or _is_respelling(actual, expected):
             self._places.learn(directory.path, actual)
-        elif _ODD_NAME.search(posixpath.basename(expected)):
+        elif has_odd_name(expected):
             return Listing(directory, FAILED, f"the server entered {shown(actual)} instead")
         elif self._options.follow_links:
             self._places.learn(directory.path, actual)
@@ -153,12 +146,16 @@ class RelistError(Exception):
     """Nothing went wrong, but what has been learnt of the site calls for another listing."""
 
 
+def has_odd_name(path: bytes) -> bool:
+    return bool(_ODD_NAME.search(path.rpartition(b"/")[2]))
+
+
 def _is_respelling(actual: bytes, expected: bytes) -> bool:
     """PWD may answer in another case or charset than the listing used."""
     if actual.lower() == expected.lower():
         return True
     (actual_parent, actual_name), (parent, name) = map(posixpath.split, (actual, expected))
-    is_foreign = not name.isascii() and not _ODD_NAME.search(name)
+    is_foreign = not name.isascii() and not has_odd_name(name)
     return (
         actual_parent == parent
         and is_foreign

@@ -100,24 +100,24 @@ class Doorman:
         if greeting.code >= 400:
             raise self._refusal("it turned the connection away", greeting)
         if not tls and (site.user or site.scheme != PLAIN or abilities.uses_tls):
-            (reply,) = await control.ask(b"AUTH TLS", accepted=(234, 334))
+            (reply,) = await control.ask(b"AUTH TLS")
             if reply.code < 400:
                 tls = await self._start_tls(control)
             else:
                 self._check_plaintext_is_allowed(reply)
         await self._send_account(control)
         if tls:
-            _, reply = await control.ask(b"PBSZ 0", b"PROT P", accepted=(200, 202))
+            _, reply = await control.ask(b"PBSZ 0", b"PROT P")
             tls = tls if reply.code < 400 else None  # then the data comes in the clear
         if not self.has_logged_in:
-            (reply,) = await control.ask(b"FEAT", accepted=(211,))
+            (reply,) = await control.ask(b"FEAT")
             lines = reply.text.upper().replace(b"211-", b"").splitlines()[1:-1]
             abilities.features = {line.split()[0] for line in lines if line.strip()}
             abilities.offers_tls |= b"AUTH" in abilities.features
             if self._offered_tls_before and not abilities.offers_tls:
                 logger.warning("%s no longer offers TLS.", site.id)
         if b"UTF8" in abilities.features:  # IIS otherwise turns foreign letters into `?`
-            await control.ask(b"OPTS UTF8 ON", accepted=(200, 202))
+            await control.ask(b"OPTS UTF8 ON")
         control.parser.expect_listings = True
         return tls
 
@@ -125,11 +125,11 @@ class Doorman:
         site = self._site
         password = site.password if site.user or site.password else _ANONYMOUS_PASSWORD
         user = to_bytes(site.user or "anonymous")
-        (reply,) = await control.ask(b"USER " + user, accepted=(230, 232, 331, 332))
+        (reply,) = await control.ask(b"USER " + user)
         if reply.code == 331:
             if password is None:
                 raise SiteError("it needs a password; put one in the URL or in ~/.netrc")
-            (reply,) = await control.ask(b"PASS " + to_bytes(password), accepted=(202, 230, 332))
+            (reply,) = await control.ask(b"PASS " + to_bytes(password))
         if reply.code >= 300:
             raise self._refusal("the login was refused", reply)
 

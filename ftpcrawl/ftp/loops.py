@@ -47,9 +47,9 @@ class Loops:
         """Whatever the server will say that tells this directory from all others."""
         if (await session.enter(path)).code >= 400:
             return set()
-        (reply,) = await session.control.ask(b"PWD", accepted=(257,))
+        (reply,) = await session.control.ask(b"PWD")
         marks = {working_directory(reply, path) if self._abilities.tells_directory else None}
         if b"MLST" in self._abilities.features:
-            (reply,) = await session.control.ask(b"MLST " + session.argument(path), accepted=(250,))
+            (reply,) = await session.control.ask(b"MLST " + session.argument(path))
             marks |= {read_facts(line.lstrip()).get(b"unique") for line in reply.text.splitlines()}
         return {mark for mark in marks if mark}

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from ftpcrawl.ftp.abilities import is_stat
 from ftpcrawl.ftp.errors import OutOfStepError
-from ftpcrawl.ftp.replies import STATUS_CODES, Reply, working_directory
-from ftpcrawl.ftp.session import ENTERED, Answer, Session, stat_answer
+from ftpcrawl.ftp.replies import ENTERED, PASSIVE, STATUS_CODES, Reply, working_directory
+from ftpcrawl.ftp.session import Answer, Session, stat_answer
 
 if TYPE_CHECKING:
     from ftpcrawl.ftp.control import Exchange
@@ -77,12 +77,25 @@ async def _transfers(
         if listed.code < 400 and listed.code not in (226, 250):
             raise OutOfStepError(f"the listing got an unexpected reply ({listed})")
         answer = await session.finish_transfer(command, listed)
-        if passive and passive[0].code not in (227, 229):
+        if passive and passive[0].code not in PASSIVE:
             raise OutOfStepError(f"a queued PASV got an unexpected reply ({passive[0]})")
         if not receive(_proved(entered, answer, here, real)):
             break
         if passive:
             session.connect_data(passive[0])
+
+
+async def list_in_turn(
+    session: Session, command: bytes, places: Sequence[tuple[bytes, bytes]], receive: Receiver
+) -> None:
+    """For a site that takes one command at a time, where PWD would cost a round trip."""
+    for path, _ in places:
+        await session.prepare_data()  # first, so that its handshake overlaps CWD
+        session.expect_data()
+        entered, listed = await session.control.ask(session.cwd_command(path), command)
+        answer = await session.finish_transfer(command, listed)
+        if not receive(_if_entered(entered, Answer(command, listed, answer.raw, False))):
+            break
 
 
 async def bursts(session: Session, commands: list[bytes], pipelining: bool) -> list[Reply]:
@@ -98,9 +111,13 @@ async def bursts(session: Session, commands: list[bytes], pipelining: bool) -> l
 def _proved(entered: Reply, answer: Answer, here: Reply, real: bytes) -> Answer | None:
     if here.code != 257 or here.after_noise or (entered.code < 400 and entered.code not in ENTERED):
         raise OutOfStepError(f"the replies were out of step ({entered}; {here})")
+    return _if_entered(entered, answer if working_directory(here, real) == real else None)
+
+
+def _if_entered(entered: Reply, answer: Answer | None) -> Answer | None:
     if entered.code >= 500:
         return Answer(b"CWD", entered, None)  # what was listed is the previous directory
-    return answer if entered.code < 400 and working_directory(here, real) == real else None
+    return answer if entered.code < 400 else None
 
 
 def _bursts(groups: Iterator[Sequence[bytes]]) -> Iterator[list[bytes]]:

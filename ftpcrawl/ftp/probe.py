@@ -129,7 +129,7 @@ class Probe:
         self, session: Session, command: bytes, listing: Listing, real: bytes
     ) -> None:
         control, path = session.control, listing.directory.path
-        first, second = control.pipeline([b"PWD"]), control.pipeline([b"PWD"])
+        first, second = control.pipeline_each([b"PWD", b"PWD"])
         await control.replies(first)
         # If the second was dropped, this one's reply takes its place, and no timeout is needed.
         marker = control.pipeline([session.cwd_command(path)])

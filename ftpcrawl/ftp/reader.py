@@ -28,7 +28,7 @@ class Reader:
     async def read(
         self, session: Session, directory: Directory, answer: Answer, room: int
     ) -> Listing:
-        command, reply, raw = answer
+        command, reply, raw, _ = answer
         if raw is None:
             return Listing(directory, DENIED, str(reply))
         if not self._abilities.is_probed:

@@ -9,6 +9,8 @@ from ftpcrawl.names import printable
 
 MAX_REPLY_BYTES = 1024 * 1024  # other than a listing
 STATUS_CODES = (211, 212, 213)
+ENTERED = (200, 250)
+PASSIVE = (227, 229)
 
 _FIRST_LINE = re.compile(rb"([1-5]\d\d)(?:([ -])[^\n]*|\r?)\n")
 _OTHER_SERVICE = re.compile(rb"SSH-|HTTP/")

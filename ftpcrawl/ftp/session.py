@@ -1,5 +1,6 @@
 """One logged-in connection, and the single steps that listing a directory is made of."""
 
+import asyncio
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,8 +15,6 @@ from ftpcrawl.options import AUTO, Options
 if TYPE_CHECKING:
     from ftpcrawl.ftp.control import Control
 
-ENTERED = (200, 250)
-_PASSIVE = (227, 229)
 _OTHER_MODE = {b"EPSV": b"PASV", b"PASV": b"EPSV"}
 _NO_DATA_CONNECTION = 425
 _DATA_NEEDS_TLS = (521, 522, 534)
@@ -28,6 +27,7 @@ class Answer(NamedTuple):
     command: bytes
     reply: Reply
     raw: RawListing | None  # None if the command was refused
+    is_proved: bool = True  # PWD has confirmed the directory
 
 
 class Session:
@@ -38,6 +38,7 @@ class Session:
         self._secure = tls.secure_data if tls else None
         self._abilities = abilities
         self._options = options
+        self._loop = asyncio.get_running_loop()
         self._peer: str = control.transport.getPeer().host
         self.data_mode = abilities.data_mode
         self.last_signature: int | None = None  # of the listing that it gave last
@@ -55,9 +56,9 @@ class Session:
 
     async def enter(self, path: bytes) -> Reply:
         doubled = self._abilities.doubles_0xff
-        (reply,) = await self.control.ask(_cwd_command(path, doubled), accepted=ENTERED)
+        (reply,) = await self.control.ask(_cwd_command(path, doubled))
         if reply.code >= 500 and 0xFF in path:
-            (reply,) = await self.control.ask(_cwd_command(path, not doubled), accepted=ENTERED)
+            (reply,) = await self.control.ask(_cwd_command(path, not doubled))
             if reply.code < 400:
                 self._abilities.doubles_0xff = not doubled
         if 400 <= reply.code < 500:
@@ -70,7 +71,7 @@ class Session:
     async def _stat(self, command: bytes) -> Answer:
         # PWD marks the end: a name with a line break in it can forge the last line of a reply.
         reply, mark = await self.control.ask(command, b"PWD")
-        if mark.after_noise or (mark.code < 400 and mark.code != 257):
+        if mark.after_noise:
             raise OutOfStepError(f"STAT was followed by an unexpected reply ({mark})")
         return stat_answer(command, reply)
 
@@ -79,10 +80,10 @@ class Session:
         if self.control.data:
             return
         self.data_mode = self._abilities.data_mode
-        (reply,) = await self.control.ask(self.data_mode, accepted=_PASSIVE)
+        (reply,) = await self.control.ask(self.data_mode)
         if not passive_port(reply) and self._options.data_mode == AUTO:
             self.data_mode = _OTHER_MODE[self.data_mode]
-            (reply,) = await self.control.ask(self.data_mode, accepted=_PASSIVE)
+            (reply,) = await self.control.ask(self.data_mode)
             if passive_port(reply):
                 self._abilities.data_mode = self.data_mode
         self.connect_data(reply)
@@ -93,7 +94,7 @@ class Session:
             raise FtpError(f"the server offers no data connection ({reply})")
         raw = RawListing(self._options.max_directory_entries)
         control = self.control
-        control.data = DataConnection(self._peer, port, raw, self._secure, control.fail)
+        control.data = DataConnection(self._loop, self._peer, port, raw, self._secure, control.fail)
 
     def drop_data(self) -> None:
         data, self.control.data = self.control.data, None
@@ -103,7 +104,7 @@ class Session:
     async def _transfer(self, command: bytes) -> Answer:
         await self.prepare_data()
         self.expect_data()
-        (reply,) = await self.control.ask(command, accepted=(226,))
+        (reply,) = await self.control.ask(command)
         return await self.finish_transfer(command, reply)
 
     def expect_data(self) -> None:

@@ -25,7 +25,7 @@ class Tls:
     def clientConnectionForTLS(self, tlsProtocol: object) -> SSL.Connection:
         return self._control
 
-    def secure_data(self, data: socket.socket) -> SSL.Connection:
+    def secure_data(self, data: socket.SocketType) -> SSL.Connection:
         """vsftpd, ProFTPD and FileZilla take a resumed session as proof that this is us."""
         connection = self._connection(data)
         if session := self._control.get_session():
@@ -54,7 +54,7 @@ class Tls:
             return "is for another host"
         return None
 
-    def _connection(self, over: socket.socket | None) -> SSL.Connection:
+    def _connection(self, over: socket.SocketType | None) -> SSL.Connection:
         connection = SSL.Connection(self._context, over)
         if not _is_address(self._host):
             connection.set_tlsext_host_name(self._host.encode())

@@ -105,7 +105,6 @@ class FtpServer:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,
             )
         deadline = time.monotonic() + 20
         while not self._listening():
