@@ -1,0 +1,146 @@
+"""The text index, from the command line and from the real mongosh."""
+
+import json
+import re
+
+import pytest
+
+from ftpcrawl.catalog.categories import Categories
+from ftpcrawl.errors import UsageError
+from ftpcrawl.search import direct
+from tests.support.commands import CHECKOUT
+from tests.support.scripted import WithStat, scripted
+
+NAMES = [
+    "Annual_Report2020.pdf",
+    "AnnualReport.doc",
+    "annualreport.txt",
+    "数据结构第三章.ppt",
+    "数据库_第一章.ppt",
+    "x.fastq.gz",
+    "notes.gz",
+    "Résumé Straße.odt",
+    "Йога.avi",
+    "ＦＵＬＬ.mp3",
+    "the who.flac",
+    "XMLParser.java",
+    "SRR123456.sra",
+    "SRR1234567.sra",
+]
+REPORTS = ["AnnualReport.doc", "Annual_Report2020.pdf"]
+ONE_WORD = {
+    "report": REPORTS,
+    "2020": ["Annual_Report2020.pdf"],
+    "annual_report2020": ["Annual_Report2020.pdf"],
+    "数据结构": ["数据结构第三章.ppt"],
+    "结构": ["数据结构第三章.ppt"],
+    "章": ["数据库_第一章.ppt", "数据结构第三章.ppt"],
+    "fastq": ["x.fastq.gz"],
+    "gz": ["notes.gz", "x.fastq.gz"],
+    "resume": ["Résumé Straße.odt"],
+    "RÉSUMÉ": ["Résumé Straße.odt"],
+    "straße": ["Résumé Straße.odt"],
+    "йога": ["Йога.avi"],
+    "full": ["ＦＵＬＬ.mp3"],
+    "the": ["the who.flac"],
+    "parser": ["XMLParser.java"],
+    "srr123456": ["SRR123456.sra"],
+}
+ALL_WORDS = {
+    "annual report pdf": ["Annual_Report2020.pdf"],
+    "AnnualReport": [*REPORTS, "annualreport.txt"],
+    "fastq.gz": ["x.fastq.gz"],
+    "数据结构 第三章": ["数据结构第三章.ppt"],
+    "第三章数据结构": ["数据结构第三章.ppt"],
+    '-report "doc': ["AnnualReport.doc"],
+    "report flac": [],
+    "papers": ["papers"],
+    '{"$ne": 1}': [],
+}
+
+
+@pytest.fixture
+def crawled(ftpcrawl, catalog):
+    with scripted(WithStat, {f"papers/{name}": 2**31 for name in NAMES}) as server:
+        ftpcrawl("crawl", server.url)
+    return server
+
+
+def test_all_words_must_match(crawled, catalog):
+    queries = ONE_WORD | ALL_WORDS
+    found = {
+        query: sorted(row[2] for row in direct.search(catalog, direct.parse_query(query), None))
+        for query in queries
+    }
+    assert found == queries
+
+
+def test_the_command(crawled, ftpcrawl):
+    assert ftpcrawl.search("annual", "report", "--direct") == REPORTS
+    urls = ftpcrawl("search", "straße", "--format=urls").stdout
+    assert urls == f"{crawled.url}/papers/R%C3%A9sum%C3%A9%20Stra%C3%9Fe.odt\n"
+    cut = ftpcrawl("search", "report", "--limit=1")
+    assert (cut.stdout.count("\n"), "--all" in cut.stderr) == (1, True)
+    assert ftpcrawl("search", "report", "--limit=2").stderr == ""
+
+
+def test_words_as_typed_in_mongosh(crawled, mongosh):
+    queries = ONE_WORD | {'"fastq.gz"': ["x.fastq.gz"], '"annual report"': REPORTS}
+    script = f"""JSON.stringify(Object.fromEntries({json.dumps(list(queries))}.map(words =>
+        [words, db.files.find({{$text: {{$search: words}}}}).toArray().map(f => f.name).sort()])))"""
+    assert json.loads(mongosh(script)) == queries
+
+
+def test_every_documented_query_finds_something_in_mongosh(crawled, mongosh):
+    pages = "".join(
+        page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
+    )
+    blocks = "".join(re.findall(r"```js\n(.*?)```", pages, re.DOTALL))
+    queries = re.findall(r"^db\..*(?:\n[ \])].*)*", blocks, re.MULTILINE)
+    assert len(queries) > 5
+    script = "".join(f"print(({query}).toArray().length);" for query in queries)
+    counts = dict(zip(queries, map(int, mongosh(script).split()), strict=True))
+    assert [query for query, count in counts.items() if not count and "complete" not in query] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "ext", "category"),
+    [
+        ("a.PDF", "pdf", "documents"),
+        ("linux-6.1.tar.xz", "tar.xz", "archives"),
+        ("x.v2.fastq.gz", "fastq.gz", "data"),
+        ("changelog.Debian.gz", "gz", "archives"),
+        ("vim.pkg.tar.zst", "pkg.tar.zst", "software"),
+        ("libssl.so.3", "so", "software"),
+        ("film.7z.001", "7z", "archives"),
+        ("song.mp3", "mp3", "audio"),
+        ("README.TXT;4", "txt", "documents"),
+        ("a.xyz", "xyz", "other"),
+        ("Dr. Who and more", "", "other"),
+        (".bashrc", "", "other"),
+    ],
+)
+def test_endings(name, ext, category, tmp_path):
+    assert Categories(tmp_path).classify(name) == (ext, category)
+
+
+def test_the_operator_extends_the_table_and_a_recrawl_applies_it(ftpcrawl, catalog, tmp_path):
+    with scripted(WithStat, {"a.xyz.gz": 1, "b.pdf": 1}) as server:
+        ftpcrawl("crawl", server.url)
+        (tmp_path / "home").mkdir()
+        (tmp_path / "home/categories.toml").write_text('\ufeffData = [".XYZ"]\r\n')
+        ftpcrawl("crawl", server.url)
+    assert {f["ext"]: f["category"] for f in catalog.files.find()} == {
+        "xyz.gz": "data",
+        "pdf": "documents",
+    }
+    assert catalog.changes.count_documents({}) == 0
+
+
+@pytest.mark.parametrize(
+    "text", ["data = xyz", 'data = "xyz"', 'a = ["x"]\nb = ["x"]', 'a = ["x y"]']
+)
+def test_a_bad_table_is_named(text, tmp_path):
+    (tmp_path / "categories.toml").write_text(text)
+    with pytest.raises(UsageError, match=r"categories\.toml"):
+        Categories(tmp_path)

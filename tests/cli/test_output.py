@@ -1,0 +1,98 @@
+import contextlib
+import csv
+import io
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.scripted import Script, WithStat, scripted
+
+TREE = {"=1+1": 1, "pub/tab\there, é": 2048}
+
+
+def test_formats(ftpcrawl):
+    with scripted(WithStat, TREE) as server:
+        table, urls, text = (
+            ftpcrawl("list", server.url, f"--format={style}").stdout
+            for style in ("table", "urls", "csv")
+        )
+    assert table.splitlines()[1:] == [
+        f"dir\t-\t2020-03-05T00:00:00Z\t{server.site}\t/pub",
+        f"file\t2048\t2020-03-05T00:00:00Z\t{server.site}\t/pub/tab\\there, é",
+    ]
+    assert urls.split()[2] == f"{server.url}/pub/tab%09here%2C%20%C3%A9"
+    assert [row["name"] for row in csv.DictReader(io.StringIO(text))] == [
+        "'=1+1",
+        "pub",
+        "tab\there, é",
+    ]
+
+
+def test_feeds_have_one_row_for_each_entry(ftpcrawl, catalog, tmp_path):
+    with scripted(WithStat, TREE) as server:
+        feeds = ["-O", tmp_path / "files.csv", "-O", tmp_path / "files.jsonl"]
+        ftpcrawl.scrapy("-a", f"sites={server.url}", *feeds)
+        assert (tmp_path / "files.csv").read_text() == ftpcrawl(
+            "list", server.url, "--format=csv"
+        ).stdout
+        exported = list(map(json.loads, (tmp_path / "files.jsonl").read_text().splitlines()))
+        assert exported == ftpcrawl.list(server.url).rows
+    assert catalog.entries() == server.expected
+
+
+def test_output_that_cannot_be_written_is_a_failure(ftpcrawl, catalog):
+    with scripted(WithStat) as server, open("/dev/full", "w") as full:
+        listed = ftpcrawl.finish(ftpcrawl.start("ftpcrawl", "list", server.url, stdout=full), 1)
+        exported = ftpcrawl.scrapy("-a", f"sites={server.url}", "-O", "/dev/full:csv", status=1)
+    assert listed.stderr == "ftpcrawl: [Errno 28] No space left on device.\n"
+    assert "No space left on device" in exported.stderr
+
+
+def test_a_closed_pipe_ends_the_listing_quietly(ftpcrawl):
+    with scripted(WithStat) as server:
+        reader, writer = os.pipe()
+        os.close(reader)
+        process = ftpcrawl.start("ftpcrawl", "list", server.url, stdout=writer)
+        os.close(writer)
+        assert ftpcrawl.finish(process, status=141).stderr == ""
+
+
+def test_a_terminal_gets_progress_and_a_summary(ftpcrawl, catalog):
+    ftpcrawl.environment["TERM"] = "xterm"
+    ours, theirs = pty.openpty()
+    with scripted(WithStat, TREE) as server:
+        process = ftpcrawl.start("ftpcrawl", "crawl", server.url, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        screen = b""
+        with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while data := terminal.read(4096):
+                screen += data
+        ftpcrawl.finish(process)
+    for shown in (b"Connecting", b"Listed 2 files (2.0 KiB) in 2 directories", b"RESULT"):
+        assert shown in screen
+
+
+def test_a_crawl_listens_on_no_port(ftpcrawl, catalog):
+    class LooksAtTheClient(Script):
+        def greet(self):
+            held = {os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
+            rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+            states.update(row[3] for row in rows if f"socket:[{row[9]}]" in held)
+            super().greet()
+
+    states = set()
+    with scripted(LooksAtTheClient, {"a": 1}) as server:
+        process = ftpcrawl.start("scrapy", "crawl", "ftp", "-a", f"sites={server.url}")
+        ftpcrawl.finish(process)
+    assert states == {"01"}  # established, and not 0A, listening
+
+
+@pytest.mark.parametrize(("module", "unwanted"), [("search", "scrapy"), ("crawl", "pymongo")])
+def test_a_command_imports_only_what_it_needs(module, unwanted):
+    code = f"import sys, ftpcrawl.cli.{module}; print({unwanted!r} in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

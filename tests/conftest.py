@@ -1,0 +1,89 @@
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import platformdirs
+import pytest
+from hypothesis import settings
+
+from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.documents import raw_path
+from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.options import Options
+from tests.support.commands import Commands, mongosh_path
+from tests.support.servers import write_certificate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+os.umask(0o022)  # the servers read the trees as another user
+
+
+@pytest.fixture
+def root():
+    """An empty folder to serve. Pytest's own are closed to other users."""
+    folder = Path(tempfile.mkdtemp(prefix="tree-"))
+    folder.chmod(0o755)
+    yield folder
+    for parent, directories, _ in os.walk(folder):
+        for name in directories:
+            if not Path(parent, name).is_symlink():
+                Path(parent, name).chmod(0o755)
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return write_certificate(tmp_path_factory.mktemp("tls") / "server.pem")
+
+
+@pytest.fixture
+def ftpcrawl(tmp_path):
+    """Runs commands, with a home of their own and, unless `catalog` is in use, no database."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("FTPCRAWL_", "NETRC"))}
+    own = {"HOME": str(tmp_path), "FTPCRAWL_HOME": str(tmp_path / "home")}
+    yield Commands(inherited | own | {"XDG_CACHE_HOME": str(platformdirs.user_cache_path())})
+    EmbeddedServer(Options(home=own["FTPCRAWL_HOME"])).stop()
+
+
+@pytest.fixture(scope="session")
+def mongod(tmp_path_factory):
+    """One real server for all tests, since it can take seconds to start."""
+    server = EmbeddedServer(Options(home=str(tmp_path_factory.mktemp("mongod"))))
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def catalog(mongod, ftpcrawl):
+    """An empty database, which the `ftpcrawl` fixture's commands then use."""
+    options = Options(mongo_uri=mongod.uri, mongo_database=f"test_{uuid.uuid4().hex}")
+    ftpcrawl.environment["FTPCRAWL_MONGO_URI"] = options.mongo_uri
+    ftpcrawl.environment["FTPCRAWL_MONGO_DATABASE"] = options.mongo_database
+    with open_catalog(options) as opened:
+        opened.entries = lambda site=None: stored_entries(opened, site)
+        opened.statuses = lambda: {d["path"]: d["status"] for d in opened.directories.find()}
+        yield opened
+        opened.database.client.drop_database(options.mongo_database)
+
+
+def stored_entries(catalog, site=None):
+    """As `trees.on_disk` gives them."""
+    which = {"path": {"$ne": "/"}} | ({"site": site} if site else {})
+    documents = [*catalog.files.find(which), *catalog.directories.find(which)]
+    found = {raw_path(d): (d.get("type", "dir"), d.get("size")) for d in documents}
+    assert len(found) == len(documents), "an entry was stored twice"
+    return found
+
+
+@pytest.fixture
+def mongosh(ftpcrawl, tmp_path):
+    """Evaluates JavaScript in the real mongosh, through `ftpcrawl db shell`."""
+    ftpcrawl.environment["PATH"] = mongosh_path()
+    config = tmp_path / ".mongodb/mongosh/config"
+    config.parent.mkdir(parents=True)
+    config.write_text(json.dumps({"enableTelemetry": False, "updateURL": ""}))
+    return lambda script: ftpcrawl("db", "shell", "--quiet", "--eval", script).stdout

@@ -1,0 +1,195 @@
+"""Servers that cannot be listed in full. The rest is listed, and what is missing is named."""
+
+import itertools
+import json
+import signal
+
+import pytest
+
+from tests.support.scripted import Script, WithStat, scripted
+
+
+def outside(entries, directory):
+    return {path: each for path, each in entries.items() if not path.startswith(directory + b"/")}
+
+
+class OnePlaceIsBad(WithStat):
+    """`chunks` is all that is sent for /pub, by either command."""
+
+    def chunks(self):
+        raise NotImplementedError
+
+    def do_STAT(self, argument):
+        if self.cwd != b"/pub":
+            return super().do_STAT(argument)
+        self.reply("213-Listing")
+        for chunk in self.chunks():
+            self.request.sendall(chunk)
+        return self.stall()
+
+    def do_LIST(self, argument):
+        if self.cwd != b"/pub":
+            return super().do_LIST(argument)
+        self.reply("150 Here it comes")
+        with self.listener.accept()[0] as data:
+            for chunk in self.chunks():
+                data.sendall(chunk)
+            return self.stall()
+
+
+class Stalls(OnePlaceIsBad):
+    def chunks(self):
+        return [self.line(b"first", 1) + b"\r\n"]
+
+
+class Drips(OnePlaceIsBad):
+    def chunks(self):
+        while not self.server.stopping.wait(0.6):
+            yield b"x"
+
+
+class ListsWithoutEnd(OnePlaceIsBad):
+    def chunks(self):
+        return itertools.repeat((self.line(b"again", 1) + b"\r\n") * 1000)
+
+
+class SendsOneEndlessLine(OnePlaceIsBad):
+    def chunks(self):
+        return itertools.repeat(b"x" * 65536)
+
+
+class HangsUp(OnePlaceIsBad):
+    def chunks(self):
+        yield self.line(b"first", 1) + b"\r\n"
+        raise EOFError
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (Stalls, "next to nothing"),
+        (Drips, "next to nothing"),
+        (ListsWithoutEnd, "more than the limit of 50,000 lines"),
+        (SendsOneEndlessLine, "a line of more than 16,384 bytes"),
+        (HangsUp, "closed the connection"),
+    ],
+)
+def test_one_directory_fails_and_none_of_it_is_believed(script, cause, ftpcrawl):
+    options = ["--timeout=2", "--retries=1", "--max-directory-entries=50000"]
+    with scripted(script) as server:
+        listed = ftpcrawl.list(server.url, *options, status=1)
+    assert listed.entries == outside(server.expected, b"/pub")
+    assert listed.stderr.startswith(f"failed: {server.site}/pub: ")
+    assert cause in listed.stderr
+
+
+def test_a_slow_but_steady_listing_outlasts_the_timeout(ftpcrawl):
+    class Slow(Script):
+        def send_data(self, lines):
+            with self.listener.accept()[0] as data:
+                for line in lines:
+                    self.server.stopping.wait(0.3 if self.cwd == b"/slow" else 0)
+                    data.sendall(line + b"\r\n")
+
+    with scripted(Slow, {f"slow/f{n}": n for n in range(10)}) as server:
+        assert ftpcrawl.list(server.url, "--timeout=2", "--retries=0").entries == server.expected
+
+
+def test_a_stalled_site_holds_up_no_other_and_an_interrupt_ends_it(ftpcrawl):
+    class Mute(Script):
+        greet = Script.stall
+
+    with scripted(Mute) as mute, scripted(Stalls) as stalls, scripted(WithStat) as good:
+        process = ftpcrawl.start(
+            "ftpcrawl", "list", "--format=jsonl", mute.url, stalls.url, good.url
+        )
+        missing = {path.decode() for path in good.expected}
+        while missing:
+            row = json.loads(process.stdout.readline())
+            missing -= {row["path"]} if row["site"] == good.site else set()
+        assert mute.commands == []
+        process.send_signal(signal.SIGINT)
+        assert ftpcrawl.finish(process, status=1).stderr == "The crawl was interrupted.\n"
+
+
+def test_a_line_that_is_not_understood(ftpcrawl):
+    class Mumbles(WithStat):
+        def lines(self):
+            return super().lines() + [b"\x1b[2Jwhat now"] * (self.cwd == b"/pub")
+
+    with scripted(Mumbles) as server:
+        listed = ftpcrawl.list(server.url, status=1)
+    assert listed.entries == server.expected
+    reason = "1 of its lines were not understood: \\x1b[2Jwhat now"
+    assert listed.stderr == f"partial: {server.site}/pub: {reason}\n"
+
+
+def test_error_text_in_place_of_a_listing(ftpcrawl):
+    class Complains(Script):
+        def lines(self):
+            return [b"ls: .: Permission denied"] if self.cwd == b"/pub" else super().lines()
+
+    with scripted(Complains) as server:
+        assert ftpcrawl.list(server.url).stderr.startswith(f"denied: {server.site}/pub: ls: ")
+
+
+@pytest.mark.parametrize("base", [Script, WithStat])
+def test_a_silent_cut_that_nothing_can_disprove(base, ftpcrawl):
+    class StopsAt2000(base):
+        def lines(self):
+            return super().lines()[:2000]
+
+    with scripted(StopsAt2000, {f"big/f{n}": n for n in range(2100)}) as server:
+        listed = ftpcrawl.list(server.url, status=1)
+    assert listed.stderr.startswith(f"partial: {server.site}/big: the listing has 2,000 lines")
+
+
+@pytest.mark.parametrize("options", [[], ["--no-pipelining"], ["--no-pipelining", "--method=list"]])
+def test_a_directory_is_never_given_anothers_listing(options, ftpcrawl):
+    class StaysPut(WithStat):
+        def do_CWD(self, argument):
+            if argument == b"/src/p3/doc":
+                return self.reply("550 Forbidden")
+            return self.reply("250 OK") if argument == b"/src/p7" else super().do_CWD(argument)
+
+    with scripted(StaysPut) as server:
+        listed = ftpcrawl.list(server.url, "--connections=1", *options)
+    assert listed.entries == outside(outside(server.expected, b"/src/p3/doc"), b"/src/p7")
+    assert f"{server.site}/src/p7: " in listed.stderr
+
+
+def test_a_site_that_goes_away(ftpcrawl):
+    class Dies(Script):
+        def dispatch(self, verb, argument):
+            if argument.startswith(b"/src") or hasattr(self.server, "is_dead"):
+                self.server.is_dead = True
+                raise EOFError
+            super().dispatch(verb, argument)
+
+    with scripted(Dies) as server:
+        listed = ftpcrawl.list(server.url, "--retries=0", status=1)
+    assert f"failed: {server.site}/src: " in listed.stderr
+    assert b"/a.txt" in listed.entries
+
+
+@pytest.mark.parametrize("names", ["the same", "different"])
+def test_an_endless_tree_ends_with_a_report(names, ftpcrawl):
+    class Endless(WithStat):
+        def children(self, path):
+            if not path.startswith(b"/maze"):
+                return super().children(path)
+            mark = b"" if names == "the same" else b"%d" % (hash(path) % 1000)
+            return {b"a" + mark: None, b"b" + mark: None, b"c" + mark: None, b"file": 1}
+
+    with scripted(Endless, {"maze": None, "real/deep/er/file": 1}) as server:
+        listed = ftpcrawl.list(server.url)
+    assert outside(listed.entries, b"/maze") == server.expected
+    assert len(listed.entries) < 20_000
+    assert listed.stderr.startswith(f"skipped: {server.site}/maze/")
+
+
+def test_the_limit_on_a_sites_entries(ftpcrawl):
+    with scripted(WithStat) as server:
+        listed = ftpcrawl.list(server.url, "--max-site-entries=10", status=1)
+    assert f"{server.site} was cut short at the limit of 10 entries." in listed.stderr
+    assert len(listed.entries) < len(server.expected)

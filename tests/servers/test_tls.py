@@ -1,0 +1,81 @@
+"""A password goes over TLS whenever it can, and only to a server that has proved itself."""
+
+import re
+
+import pytest
+
+from tests.support.scripted import Script, scripted
+from tests.support.servers import PASSWORD, USER, FtpServer
+from tests.support.trees import make_tree, on_disk
+
+
+@pytest.fixture
+def tree(root):
+    return make_tree(root, {f"d{n}/file": n for n in range(8)})
+
+
+def login(server, host="127.0.0.1"):
+    return f"ftp://{USER}:{PASSWORD}@{host}:{server.port}"
+
+
+@pytest.mark.parametrize("kind", ["proftpd", "pyftpdlib"])
+def test_an_unverified_certificate_gets_no_password_until_it_is_pinned(
+    kind, tree, certificate, ftpcrawl, catalog
+):
+    with FtpServer(kind, tree, certificate=certificate) as server:
+        refused = ftpcrawl("crawl", login(server), status=1).stderr
+        assert "self-signed" in refused
+        assert (
+            "not the pinned one" in ftpcrawl.list(login(server), "--pin", "0" * 64, status=1).stderr
+        )
+        ftpcrawl("crawl", login(server), "--pin", re.search(r"--pin (\w{64})", refused)[1])
+        ftpcrawl("crawl", login(server))  # the pin is remembered
+    assert catalog.entries() == on_disk(tree)
+    assert catalog.sites.find_one()["abilities"]["tls"]
+
+
+def test_a_trusted_certificate_must_be_for_this_host(tree, certificate, ftpcrawl):
+    ftpcrawl.environment["SSL_CERT_FILE"] = str(certificate)
+    with FtpServer("pyftpdlib", tree, certificate=certificate) as server:
+        assert ftpcrawl.list(login(server)).entries == on_disk(tree)
+        assert "for another host" in ftpcrawl.list(login(server, "localhost"), status=1).stderr
+
+
+def test_a_site_that_offered_tls_is_not_downgraded(tree, certificate, ftpcrawl, catalog):
+    ftpcrawl.environment["SSL_CERT_FILE"] = str(certificate)
+    with FtpServer("pyftpdlib", tree, certificate=certificate) as server:
+        ftpcrawl("crawl", login(server))
+    with scripted(Script, port=server.port) as impostor:
+        for _ in range(2):
+            assert "no longer offers TLS" in ftpcrawl("crawl", login(server), status=1).stderr
+        assert set(impostor.commands) == {b"AUTH TLS"}
+        ftpcrawl("crawl", login(server), "--allow-plaintext")
+
+
+def test_ftpes_never_falls_back(ftpcrawl):
+    with scripted(Script) as server:
+        assert "refused to start TLS" in ftpcrawl.list(f"ftpes://{server.site}", status=1).stderr
+    assert server.commands == [b"AUTH TLS"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("vsftpd", ["force_anon_logins_ssl=YES", "force_anon_data_ssl=YES"]),
+        ("vsftpd", ["force_anon_data_ssl=YES"]),
+        ("vsftpd", ["allow_anon_ssl=NO"]),
+        ("proftpd", ["TLSRequired on", "TLSProtocol TLSv1.2"]),
+        ("proftpd", ["TLSRequired on", "TLSProtocol TLSv1.3"]),
+        ("pure-ftpd", ["--tls=3"]),
+    ],
+)
+def test_anonymous_does_as_the_server_demands(kind, options, tree, certificate, ftpcrawl):
+    with FtpServer(kind, tree, options, certificate) as server:
+        assert ftpcrawl.list(server.url, "--method=list").entries == on_disk(tree)
+
+
+def test_implicit_tls(tree, certificate, ftpcrawl):
+    with FtpServer("vsftpd", tree, ["implicit_ssl=YES"], certificate) as server:
+        listed = ftpcrawl.list(f"ftps://{server.site}")
+    assert listed.entries == on_disk(tree)
+    assert listed.rows[0]["url"].startswith("ftps://")
