@@ -17,6 +17,8 @@ Acquire::IndexTargets::deb::Contents-deb {
     Description "Contents"; KeepCompressed "true"; DefaultEnabled "true";
 };
 """
+# ProFTPD reads its tree as another user, who cannot enter a home folder.
+_SERVED = Path(f"/var/tmp/ftpcrawl-trees-{os.getuid()}")
 _PATHS_PER_DIRECTORY = 11.4  # 200,000 paths in about 17,500 directories
 _LARGEST_PACKAGE = 1 / 25  # of the tree
 
@@ -81,4 +83,6 @@ def _build(root, paths, parts, seed):
 def tree(paths, seed, parts=1):
     """With several `parts`, the paths are shared among subfolders 0, 1 and so on."""
     name = f"tree-{paths}-{parts}-{seed}"
-    return cached(name, lambda folder: _build(folder / "root", paths, parts, seed)) / "root"
+    return (
+        cached(name, lambda folder: _build(folder / "root", paths, parts, seed), _SERVED) / "root"
+    )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.sites import Site
+from ftpcrawl.sites import Site, account_name
 
 Logins = dict[str, tuple[str, str]]  # host: user, password
 
@@ -29,7 +29,7 @@ def read_netrc() -> Logins:
     return {
         host.lower(): (user, password)
         for host, (user, _, password) in parsed.hosts.items()
-        if host != "default" and user not in ("", "anonymous", "ftp")
+        if host != "default" and account_name(user)
     }
 
 

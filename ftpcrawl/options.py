@@ -8,7 +8,7 @@ import codecs
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -72,6 +72,16 @@ def _fingerprint(text: str) -> str:
     return digits
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{0,4}\.?[0-9]{1,6}", text):
+        raise ValueError("a number of seconds, such as 0.5")
+    return float(text)
+
+
+def _globs(text: str) -> Sequence[str]:
+    return [glob for part in re.split(r"[,\n]", text) if (glob := part.strip())]
+
+
 def _database_name(text: str) -> str:
     if not re.fullmatch(r"[\w-]{1,63}", text, re.ASCII):
         raise ValueError("up to 63 letters, digits, dashes and underscores")
@@ -95,11 +105,17 @@ class Options:
     mongod: str = _setting("", str, "mongod program to run instead of downloading one")
     conda_channel: str = _setting("conda-forge", str, "channel or mirror to download mongod from")
     max_sites: int = _setting(200, whole_number(1, 10_000), "sites crawled at once")
+    scan_rate: int = _setting(500, whole_number(1, 50_000), "probes a second in a range")
+    scan_timeout: int = _setting(3, whole_number(1, 60), "seconds for an address to accept")
+    discovered_days: int = _setting(30, whole_number(0, 36_500), "days to keep a vanished site")
+    key: str = _setting("", str, "key to stored passwords, in place of the file `key` in the home")
     database_wait: int = _setting(60, whole_number(0, 86_400), "seconds to wait for a lost server")
     history_days: int = _setting(90, whole_number(0, 36_500), "days that changes are kept")
 
     depth: int = _per_site(64, whole_number(0, 1_000), "levels to list below a start directory")
     connections: int = _per_site(4, whole_number(1, 64), "most connections to one site")
+    delay: float = _per_site(0.0, _seconds, "seconds between directories, on one connection")
+    exclude: Sequence[str] = _per_site((), _globs, "globs of paths to leave out, with commas")
     timeout: int = _per_site(90, whole_number(1, 86_400), "seconds to wait for a silent listing")
     retries: int = _per_site(3, whole_number(0, 20), "further tries after a failure")
     exact_times: bool = _per_site(False, yes_or_no, "get each file's time to the second; slower")
@@ -130,7 +146,9 @@ class Options:
         return cls(**values)
 
     def overridden(self, values: Mapping[str, Any]) -> Self:
-        return dataclasses.replace(self, **values)
+        """Exclusions add up: no later source can bring back what an earlier one keeps out."""
+        exclude = list(dict.fromkeys([*self.exclude, *values.get("exclude", ())]))
+        return dataclasses.replace(self, **{**values, "exclude": exclude})
 
     @property
     def home_folder(self) -> Path:
@@ -148,7 +166,7 @@ PER_SITE = [name for name, field in FIELDS.items() if field.metadata["per_site"]
 def parse_site_options(given: Mapping[str, object]) -> dict[str, Any]:
     for name in given:
         if name not in PER_SITE:
-            known = ", ".join(["sites", *PER_SITE])
+            known = ", ".join(["sites", "ranges", "exclude_ranges", "ports", "seeds", *PER_SITE])
             raise UsageError(f"Unknown argument {name!r}; the arguments are {known}.")
     return {name: _parse(name, str(value).strip(), name) for name, value in given.items()}
 

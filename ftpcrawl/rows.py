@@ -6,6 +6,7 @@ import io
 import json
 import time
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any, TextIO
 from urllib.parse import quote_from_bytes
 
@@ -50,6 +51,10 @@ def entry_rows(
     ]
 
 
+def plain(value: Any) -> Any:
+    return iso_time(int(value.timestamp())) if isinstance(value, datetime) else value
+
+
 def defused(value: Any) -> Any:
     """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
@@ -71,10 +76,12 @@ class RowWriter:
         self._fields = fields
         self._is_terminal = stream.isatty()
         self._format: Callable[[Sequence[Row]], str] = getattr(self, f"_{style}")
-        self._encode_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+        self._encode_json = json.JSONEncoder(ensure_ascii=False).encode
         self._heading = self._csv([fields]) if style == "csv" else ""
 
     def write(self, rows: Sequence[Row]) -> None:
+        if self._fields != ENTRY_FIELDS:
+            rows = [list(map(plain, row)) for row in rows]
         if self._is_terminal:
             rows = [[printable(v) if isinstance(v, str) else v for v in row] for row in rows]
         self._stream.write(self._heading + self._format(rows))

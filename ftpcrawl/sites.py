@@ -64,8 +64,11 @@ def parse_url(text: str) -> Location:
     def malformed(cause: str) -> UsageError:
         return UsageError(f"{without_password(text)!r} is not an FTP URL: {cause}.")
 
-    url = _URL.fullmatch(text.strip())
-    if not url:
+    text = text.strip()
+    url = _URL.fullmatch(
+        f"[{text}]" if re.fullmatch(r"[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:]*", text) else text
+    )
+    if not url or (url["port"] == "" and not url["scheme"]):
         raise malformed("write ftp://host/path or ftp://user:password@host/path")
     scheme = (url["scheme"] or PLAIN).lower()
     if scheme not in _PORTS:
@@ -82,8 +85,17 @@ def parse_url(text: str) -> Location:
     password = url["password"] and unquote(url["password"], errors="surrogateescape")
     if not user.isprintable() or not is_sendable(path + to_bytes(password or "")):
         raise malformed("it holds a line break or another control character")
-    site = Site(host, int(port), "" if user.lower() in _ANONYMOUS else user, scheme, password)
+    site = Site(host, int(port), account_name(user), scheme, password)
     return Location(site, posixpath.normpath(b"/" + path.lstrip(b"/")))
+
+
+def parse_path(text: str) -> bytes:
+    """A path on a server, given by itself. As in a URL, `%FF` stands for a byte."""
+    return parse_url(f"host/{text}").path
+
+
+def account_name(user: str) -> str:
+    return "" if user.lower() in _ANONYMOUS else user
 
 
 def _normal_host(text: str) -> str | None:

@@ -1,8 +1,12 @@
-"""Store listings in the catalogue, in large writes, holding the crawl back when it is behind."""
+"""Store listings in the catalogue.
+
+An item passes only once it is stored, which holds the crawl back while the database is behind.
+Items that arrive during one write go together into the next.
+"""
 
 import asyncio
-import contextlib
 import logging
+from collections import deque
 from typing import Self
 
 from scrapy.crawler import Crawler
@@ -14,19 +18,15 @@ from ftpcrawl.errors import FtpcrawlError
 
 logger = logging.getLogger("ftpcrawl")
 
-_FLUSH_SIZE = 10_000  # entries and listings; as many again may wait while these are written
-_FLUSH_SECONDS = 0.5
+_MOST_PER_WRITE = 20_000  # entries and listings
 
 
 class StorePipeline:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._keeper = CatalogKeeper(run)
-        self._waiting: list[ListingsItem] = []
-        self._waiting_size = 0
-        self._is_due = asyncio.Event()
-        self._turn = asyncio.Lock()  # first come, first served, which keeps items in order
-        self._has_room = asyncio.Event()
+        self._waiting: deque[tuple[ListingsItem, asyncio.Event]] = deque()
+        self._has_work = asyncio.Event()
         self._is_closing = False
         self._writing: asyncio.Task[None] | None = None
 
@@ -47,36 +47,44 @@ class StorePipeline:
         self._writing = asyncio.create_task(self._write())
 
     async def process_item(self, item: ListingsItem) -> ListingsItem:
-        async with self._turn:
-            if self._waiting_size >= _FLUSH_SIZE and not self._run.error:
-                self._has_room.clear()
-                await self._has_room.wait()
-            self._waiting.append(item)
-            self._waiting_size += sum(len(listing.entries) + 1 for listing in item.listings)
-            if self._waiting_size >= _FLUSH_SIZE or item.is_last:
-                self._is_due.set()
+        if self._writing and not self._writing.done():
+            is_stored = asyncio.Event()
+            self._waiting.append((item, is_stored))
+            self._has_work.set()
+            await is_stored.wait()
         return item
 
     async def close_spider(self) -> None:
         self._is_closing = True
-        self._is_due.set()
+        self._has_work.set()
         if self._writing:
             await self._writing
 
     async def _write(self) -> None:
         try:
             while self._waiting or not self._is_closing:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._is_due.wait(), _FLUSH_SECONDS)
-                if not self._is_closing:
-                    self._is_due.clear()
-                items, self._waiting, self._waiting_size = self._waiting, [], 0
-                self._has_room.set()
+                await self._has_work.wait()
+                items = self._next_items()
                 await self._keeper.store(items)
+                for _ in items:
+                    self._waiting.popleft()[1].set()
+                if not (self._waiting or self._is_closing):
+                    self._has_work.clear()
             await self._keeper.close()
         except Exception as error:
             if not isinstance(error, FtpcrawlError):
                 logger.exception("The store failed.")
             self._run.abort(f"The crawl could not be stored. {error}")
-            self._has_room.set()
             await self._keeper.close_after_failure(error)
+        finally:
+            for _, is_stored in self._waiting:
+                is_stored.set()
+
+    def _next_items(self) -> list[ListingsItem]:
+        items, size = [], 0
+        for item, _ in self._waiting:
+            items.append(item)
+            size += sum(len(listing.entries) + 1 for listing in item.listings)
+            if size >= _MOST_PER_WRITE:
+                break
+        return items

@@ -1,6 +1,6 @@
 """The `ftp` spider."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
 from scrapy import Spider, signals
@@ -11,60 +11,56 @@ from ftpcrawl.crawl import report
 from ftpcrawl.crawl.admission import Admission
 from ftpcrawl.crawl.items import Packer, bounded
 from ftpcrawl.crawl.messages import DirectoryRequest, ListingResponse, ListingsItem
+from ftpcrawl.crawl.plan import Plan, make_plan
 from ftpcrawl.crawl.run import Run
-from ftpcrawl.crawl.seeds import plan_visits
 from ftpcrawl.crawl.visit import Visit
 from ftpcrawl.errors import UsageError
-from ftpcrawl.logins import read_netrc, with_login
-from ftpcrawl.options import Options, parse_site_options
-from ftpcrawl.sites import parse_url, split_urls
+from ftpcrawl.options import Options
 from spiders.walk import Walk
 
 
 class FtpSpider(Spider):
-    """Walks each site breadth-first. Its arguments are `sites` and the per-site options."""
+    """Walks each site breadth-first. docs/crawling.md has its arguments."""
 
     name = "ftp"
 
-    def __init__(self, run: Run, visits: list[Visit] | None) -> None:
+    def __init__(self, run: Run, plan: Plan) -> None:
         super().__init__()
         self.run = run
-        self._named = visits
+        self._plan = plan
         self._admission = Admission(run)
         self._walks: dict[Visit, tuple[Walk, Packer]] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *_: Any, **arguments: Any) -> Self:
-        sites: str | Sequence[str] | None = arguments.pop("sites", None)
         job = arguments.pop("_job", None)  # from scrapyd
         arguments.pop("_version", None)
-        run = Run(crawler, Options.load(crawler.settings), parse_site_options(arguments))
+        plan = make_plan(arguments, Options.load(crawler.settings))
+        run = Run(crawler, plan.options, plan.given)
         run.job = job
-        visits = None
-        if sites is not None:
-            logins = read_netrc()
-            named = map(parse_url, split_urls(sites) if isinstance(sites, str) else sites)
-            locations = [place._replace(site=with_login(place.site, logins)) for place in named]
-            if not locations:
-                raise UsageError("The argument `sites` names no site.")
-            visits = plan_visits(locations, run.options, run.given)
         if crawler.settings.getdict("FEEDS"):
             from ftpcrawl.crawl.feeds import export_entries
 
             export_entries(crawler.settings)
         crawler.signals.connect(report.record, signals.item_scraped)
-        return super().from_crawler(crawler, run, visits)
+        return super().from_crawler(crawler, run, plan)
 
     async def start(self) -> AsyncIterator[DirectoryRequest]:
         async for request in self._admission.requests(self._visits()):
             yield request
 
     async def _visits(self) -> AsyncIterator[Visit]:
-        visits = self._named or await self.run.keeper.registered()
-        if not visits:
+        plan, keeper = self._plan, self.run.keeper
+        # First, so that a range that is refused stops the crawl before it has begun.
+        discovered = await keeper.discover(plan) if plan.has_ranges else None
+        visits = plan.visits if plan.visits or discovered else await keeper.registered()
+        if not visits and not discovered:
             raise UsageError("No site is registered yet; name one, such as ftp://host/pub.")
         for visit in visits:
             yield visit
+        if discovered:
+            async for visit in discovered:
+                yield visit
 
     def parse(
         self, response: Response, **_: Any

@@ -15,6 +15,7 @@ class Claim:
     is_fresh: bool = False  # nothing was stored before, so there is nothing to compare with
     is_resumed: bool = False
     keeps_linked_directories: bool = False
+    is_import: bool = False
     is_lost: bool = False
     has_changed: bool = False
 

@@ -16,15 +16,17 @@ from pymongo import UpdateMany
 from ftpcrawl.catalog import bulk, history, removal
 from ftpcrawl.catalog.claims import Claim, now
 from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog.documents import PREFIX_BYTES, children, entry_id, raw_path, subtree
 from ftpcrawl.catalog.update import Update
-from ftpcrawl.catalog.documents import PREFIX_BYTES, children, raw_path, subtree
 from ftpcrawl.listing.directory import COMPLETE, DENIED, LISTED, PARTIAL, PENDING, SKIPPED
 from ftpcrawl.listing.entries import DIR, Entry
 
 _DOCUMENTS_PER_STEP = 2_000
-_STATE = dict.fromkeys(("digest", "status", "tracked", "depth", "empty_since"), True)
+_STATE = dict.fromkeys(
+    ("digest", "status", "tracked", "depth", "empty_since", "files", "imported"), True
+)
 _LARGE_SUBTREE = 100  # entries
-_EMPTY_FOR = timedelta(days=7)
+EMPTY_FOR = timedelta(days=7)
 
 
 class Flush:
@@ -36,6 +38,7 @@ class Flush:
 
     def run(self) -> None:
         self._read_directories()
+        self._drop_what_an_import_may_not_write()
         changed = [update for update in self._updates if self._differs(update)]
         self._open(changed)
         self._compare([update for update in changed if not update.claim.is_fresh])
@@ -49,6 +52,27 @@ class Flush:
             found = self._catalog.directories.find({"_id": {"$in": batch}}, _STATE)
             self._stored |= {directory["_id"]: directory for directory in found}
 
+    def _drop_what_an_import_may_not_write(self) -> None:
+        """A crawl's word stands, on a directory that it listed and on its subdirectories."""
+        announced: set[bytes] = set()
+        kept = []
+        for update in self._updates:
+            if update.claim.is_import and not update.claim.is_fresh:
+                stored = self._stored.get(update.id)
+                if not stored and update.id not in announced and not self._is_open_ground(update):
+                    continue
+                if stored and _was_crawled(stored):
+                    continue
+                announced.update(child for child, _ in update.new(directories=True))
+            kept.append(update)
+        self._updates = kept
+
+    def _is_open_ground(self, update: Update) -> bool:
+        if update.listing.directory.origin == LISTED:
+            return False
+        parent = entry_id(update.claim.site, posixpath.dirname(update.path))
+        return not _was_crawled(self._catalog.directories.find_one({"_id": parent}) or {})
+
     def _differs(self, update: Update) -> bool:
         stored = self._stored.get(update.id, {})
         if update.listing.status == COMPLETE:
@@ -60,10 +84,10 @@ class Flush:
     def _hold_if_emptied(self, update: Update, stored: Document) -> bool:
         """An unmounted disk lists as an empty directory. Keep its entries for a while."""
         listing, claim = update.listing, update.claim
-        if not stored or listing.count > 1 or any(e.name != b"lost+found" for e in listing.entries):
+        if not stored or listing.count > [e.name for e in listing.entries[:1]].count(b"lost+found"):
             return False
         since = stored.get("empty_since", self._now)
-        if self._now - since >= _EMPTY_FOR:
+        if self._now - since >= EMPTY_FOR:
             return False
         below = self._catalog.directories.find(subtree(claim.site, update.path), {"files": True})
         entries = sum(
@@ -122,9 +146,9 @@ class Flush:
                 new_directories.append(self._pending(update, update.id, fields, tracked=False))
         for update in changed:
             tracked = self._is_tracked(update)
-            for entry_id, entry in update.new(directories=True):
+            for child_id, entry in update.new(directories=True):
                 fields = update.describer.fields(entry)
-                new_directories.append(self._pending(update, entry_id, fields, tracked))
+                new_directories.append(self._pending(update, child_id, fields, tracked))
                 if tracked:
                     changes.append((update.claim, history.ADDED, new_directories[-1]))
             if tracked:
@@ -140,23 +164,23 @@ class Flush:
             bulk.write(collection, rewrites)
 
     def _pending(
-        self, update: Update, entry_id: bytes, fields: Document, tracked: bool
+        self, update: Update, child_id: bytes, fields: Document, tracked: bool
     ) -> Document:
         depth = update.claim.depth(raw_path(fields))
         state = {"status": PENDING, "depth": depth, "tracked": tracked, "first_seen": self._now}
-        self._stored[entry_id] = document = {"_id": entry_id, **fields, **state}
+        self._stored[child_id] = document = {"_id": child_id, **fields, **state}
         return document
 
     def _new_files(self, updates: list[Update]) -> Iterator[Document]:
         for update in updates:
-            for entry_id, entry in update.new(directories=False):
+            for child_id, entry in update.new(directories=False):
                 fields = update.describer.fields(entry)
-                fields["_id"], fields["first_seen"] = entry_id, self._now
+                fields["_id"], fields["first_seen"] = child_id, self._now
                 yield fields
 
     def _is_tracked(self, update: Update) -> bool:
         """Whether its differences are news: it was listed before, or is itself new."""
-        return bool(self._stored.get(update.id, {}).get("tracked"))
+        return not update.claim.is_import and bool(self._stored.get(update.id, {}).get("tracked"))
 
     def _delete(self, changed: list[Update]) -> None:
         files: dict[tuple[Claim, bool], list[Document]] = defaultdict(list)
@@ -166,11 +190,17 @@ class Flush:
             for document in gone:
                 if "key" in document:
                     path = raw_path(document)
-                    removal.remove_subtree(self._catalog, update.claim, path, recorded=recorded)
+                    if not (update.claim.is_import and self._holds_crawled(update.claim, path)):
+                        removal.remove_subtree(self._catalog, update.claim, path, recorded=recorded)
                 else:
                     files[update.claim, recorded].append(document)
         for (claim, recorded), documents in files.items():
             removal.remove_files(self._catalog, claim, documents, recorded=recorded)
+
+    def _holds_crawled(self, claim: Claim, path: bytes) -> bool:
+        return any(
+            map(_was_crawled, self._catalog.directories.find(subtree(claim.site, path), _STATE))
+        )
 
     def _commit(self, changed: set[Update]) -> None:
         operations: list[Any] = []
@@ -188,3 +218,8 @@ class Flush:
             for claim, ids in unchanged.items()
         ]
         bulk.write(self._catalog.directories, operations)
+
+
+def _was_crawled(directory: Document) -> bool:
+    is_refused = directory.get("status") == DENIED
+    return ("files" in directory or is_refused) and not directory.get("imported")

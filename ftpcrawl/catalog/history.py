@@ -1,6 +1,7 @@
 """The record of what was added, changed and removed."""
 
-from datetime import timedelta
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from hashlib import blake2b
 from typing import Final
 
@@ -37,3 +38,16 @@ def record(catalog: Catalog, changes: list[Change]) -> None:
         return ReplaceOne(selector, {**fields, "at": at, "expires": expires}, upsert=True)
 
     bulk.write(catalog.changes, (operation(*change) for change in changes))
+
+
+def find(
+    catalog: Catalog, site: str | None, path: bytes, since: datetime | None
+) -> Iterator[Document]:
+    """Oldest first."""
+    query: Document = {"site": site} if site else {}
+    if since:
+        query["at"] = {"$gte": since}
+    if path != b"/":
+        key = quote_path(path)
+        query["$or"] = [{"key": key}, {"key": {"$gt": key + "/", "$lt": key + "0"}}]
+    return catalog.changes.find(query).sort("at")

@@ -11,6 +11,7 @@ from pymongo import ReturnDocument
 from ftpcrawl.catalog.database import Catalog, Document
 
 LEASE_SECONDS = 60
+RENEW_SECONDS = LEASE_SECONDS / 4
 
 
 @functools.cache

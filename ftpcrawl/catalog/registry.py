@@ -1,36 +1,70 @@
 """The `sites` collection: which sites there are, and what is known of each."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import unquote_to_bytes
 
-from pymongo import UpdateOne
-
-from ftpcrawl.catalog import bulk
-from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.claims import Claim, now
+from ftpcrawl.catalog.claims import now
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import entry_id, raw_path, redescribed
+from ftpcrawl.catalog.documents import entry_id
+from ftpcrawl.errors import UsageError
+from ftpcrawl.logins import read_netrc, with_login
 from ftpcrawl.rows import quote_path
-from ftpcrawl.sites import PLAIN, Site
+from ftpcrawl.sites import PLAIN, Site, parse_url
 
-ONLINE, OFFLINE, NEW = "online", "offline", "new"
+ONLINE, OFFLINE, NEW, WANTS_LOGIN = "online", "offline", "new", "login"
 
 
-def register(
-    catalog: Catalog, site: Site, starts: list[bytes], settings: Mapping[str, Any]
-) -> None:
-    new = {"host": site.host, "port": site.port, "user": site.user, "description": ""}
-    new |= {"state": NEW, "added": now(), "revision": 0, "generation": 0}
-    fields = {f"settings.{name}": value for name, value in settings.items()}
-    # Once TLS has been asked for, naming the site by a plain URL does not undo it.
-    (new if site.scheme == PLAIN else fields)["scheme"] = site.scheme
+def register(catalog: Catalog, site: Site, starts: list[bytes], fields: Document) -> None:
+    """Add a site, or add to it. `starts` and `settings.exclude` join those that it has."""
+    fields = dict(fields)
+    added = {"starts": list(map(quote_path, starts))}
+    if globs := fields.pop("settings.exclude", None):
+        added["settings.exclude"] = globs
+    if site.scheme != PLAIN:  # naming the site by a plain URL later does not undo it
+        fields["scheme"] = site.scheme
+    new = {"host": site.host, "port": site.port, "user": site.user, "scheme": PLAIN}
+    new |= {"description": "", "state": NEW, "added": now(), "revision": 0, "generation": 0}
     update = {
-        "$setOnInsert": new,
+        "$setOnInsert": {name: value for name, value in new.items() if name not in fields},
         "$set": fields,
-        "$addToSet": {"starts": {"$each": list(map(quote_path, starts))}},
+        "$addToSet": {name: {"$each": values} for name, values in added.items()},
     }
     catalog.sites.update_one({"_id": site.id}, update, upsert=True)
+
+
+def find(catalog: Catalog, name: str) -> Document:
+    """By id, or by any URL of the site."""
+    site = parse_url(name).site.id
+    for candidate in (name, site):
+        if record := catalog.sites.find_one({"_id": candidate}):
+            return record
+    raise UsageError(f"{site} is not registered; `ftpcrawl sites list` shows those that are.")
+
+
+def with_password(catalog: Catalog, site: Site, record: Document) -> Site:
+    """Complete a login from .netrc, or else from the stored password."""
+    if site.user:
+        site = with_login(site, read_netrc())
+    if site.user and site.password is None and "password" in record:
+        from ftpcrawl.catalog.passwords import decrypt
+
+        return replace(site, password=decrypt(catalog.options, record["password"]))
+    return site
+
+
+def password_field(catalog: Catalog, site: Site) -> Document:
+    """One that .netrc holds stays there alone."""
+    from_netrc = with_login(replace(site, password=None), read_netrc()).password
+    if not site.user or site.password in (None, from_netrc):
+        return {}
+    from ftpcrawl.catalog.passwords import encrypt
+
+    return {"password": encrypt(catalog.options, site.password or "")}
+
+
+def state_fields(*, is_online: bool) -> Document:
+    return {"state": ONLINE, "last_seen": now()} if is_online else {"state": OFFLINE}
 
 
 def site_of(record: Document) -> Site:
@@ -50,38 +84,6 @@ def drop_unlisted_starts(catalog: Catalog, site: str, starts: list[bytes]) -> No
     for start in starts:
         if not catalog.directories.find_one({"_id": entry_id(site, start)}, {"_id": True}):
             catalog.sites.update_one({"_id": site}, {"$pull": {"starts": quote_path(start)}})
-
-
-def count_totals(catalog: Catalog, site: str) -> Document:
-    sums = {"directories": {"$sum": 1}, "files": {"$sum": "$files"}, "bytes": {"$sum": "$bytes"}}
-    stages: list[Document] = [{"$match": {"site": site}}, {"$group": {"_id": None, **sums}}]
-    totals = next(catalog.directories.aggregate(stages), {})
-    return {name: totals.get(name, 0) for name in sums}
-
-
-def recode(catalog: Catalog, claim: Claim, charset: str | None, categories: Categories) -> None:
-    """Read the site's stored names that are not UTF-8 in another charset."""
-    legacy = {"site": claim.site, "raw_path": {"$exists": True}}
-    for collection in (catalog.directories, catalog.files):
-        for documents in bulk.batched(collection.find(legacy), 2_000):
-            parents = {
-                entry_id(claim.site, raw_path(d).rpartition(b"/")[0] or b"/") for d in documents
-            }
-            catalog.directories.update_many(
-                {"_id": {"$in": list(parents)}}, {"$set": {"revision": claim.revision + 1}}
-            )
-            bulk.write(
-                collection,
-                (
-                    UpdateOne({"_id": d["_id"]}, {"$set": redescribed(d, charset, categories)})
-                    for d in documents
-                ),
-            )
-    catalog.sites.update_one(
-        {"_id": claim.site},
-        {"$set": {"charset": charset}, "$max": {"revision": claim.revision + 1}},
-    )
-    claim.revision += 1
 
 
 def url_of(catalog: Catalog, site: str) -> str:

@@ -1,12 +1,17 @@
 """Take entries and whole subtrees out of the catalogue."""
 
-from pymongo import ReplaceOne
+import posixpath
+from collections.abc import Sequence
+from urllib.parse import unquote_to_bytes
+
+from pymongo import ReplaceOne, UpdateOne
 
 from ftpcrawl.catalog import bulk, history
 from ftpcrawl.catalog.claims import Claim
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import children, children_prefix, raw_path, subtree
+from ftpcrawl.catalog.documents import children, children_prefix, entry_id, raw_path, subtree
 from ftpcrawl.listing.directory import PENDING
+from ftpcrawl.listing.globs import Exclusion
 
 RANGES_PER_QUERY = 200
 _DOCUMENTS_PER_STEP = 2_000
@@ -18,10 +23,14 @@ def remove_files(catalog: Catalog, claim: Claim, files: list[Document], *, recor
     catalog.files.delete_many({"_id": {"$in": [file["_id"] for file in files]}})
 
 
-def remove_subtree(catalog: Catalog, claim: Claim, path: bytes, *, recorded: bool) -> None:
+def remove_subtree(
+    catalog: Catalog, claim: Claim, path: bytes, *, recorded: bool, sparing: Sequence[bytes] = ()
+) -> None:
     """Deepest first, so that a crash leaves nothing that cannot be reached from above."""
     directories = catalog.directories
     below = subtree(claim.site, path)
+    if sparing:
+        below["$nor"] = [subtree(claim.site, spared) for spared in sparing]
     # If it is back by the next crawl, a half-removed directory must not pass for unchanged.
     directories.update_many(below, {"$set": {"status": PENDING}, "$unset": {"digest": True}})
     while deepest := list(directories.find(below).sort("key", -1).limit(RANGES_PER_QUERY)):
@@ -34,6 +43,45 @@ def remove_subtree(catalog: Catalog, claim: Claim, path: bytes, *, recorded: boo
             catalog.files.delete_many(ranges)
         bulk.write(catalog.tombstones, (_tombstone(claim, directory) for directory in deepest))
         directories.delete_many({"_id": {"$in": [directory["_id"] for directory in deepest]}})
+
+
+def purge(catalog: Catalog, claim: Claim, excluded: Exclusion) -> None:
+    """Leave no trace of what is excluded, in the catalogue or in its history."""
+    site, paths = claim.site, {"path": True, "raw_path": True, "size": True}
+    stored = catalog.directories.find({"site": site}, paths).sort("key")
+    for directories in bulk.batched(map(raw_path, stored), RANGES_PER_QUERY):
+        unwanted = set(filter(excluded, directories))
+        tops = [
+            path for path in unwanted if path == b"/" or posixpath.dirname(path) not in unwanted
+        ]
+        _reopen_parents(catalog, claim, [(path, 0, 0) for path in tops])
+        for top in tops:
+            remove_subtree(catalog, claim, top, recorded=False)
+        ranges = {"$or": [children(children_prefix(site, path)) for path in directories]}
+        found = (file for file in catalog.files.find(ranges, paths) if excluded(raw_path(file)))
+        for files in bulk.batched(found, _DOCUMENTS_PER_STEP):
+            _reopen_parents(catalog, claim, [(raw_path(f), 1, f.get("size") or 0) for f in files])
+            remove_files(catalog, claim, files, recorded=False)
+    changes = catalog.changes.find({"site": site}, {"key": True})
+    ids = (change["_id"] for change in changes if excluded(unquote_to_bytes(change["key"])))
+    for batch in bulk.batched(ids, _DOCUMENTS_PER_STEP):
+        catalog.changes.delete_many({"_id": {"$in": batch}})
+
+
+def _reopen_parents(catalog: Catalog, claim: Claim, leaving: list[tuple[bytes, int, int]]) -> None:
+    """Their digests vouch for entries that are about to go: paths, with their files and bytes."""
+    operations = (
+        UpdateOne(
+            {"_id": entry_id(claim.site, posixpath.dirname(path))},
+            {
+                "$unset": {"digest": True},
+                "$set": {"revision": claim.revision + 1},
+                "$inc": {"files": -files, "bytes": -size},
+            },
+        )
+        for path, files, size in leaving
+    )
+    bulk.write(catalog.directories, operations)
 
 
 def _tombstone(claim: Claim, directory: Document) -> ReplaceOne[Document]:

@@ -13,7 +13,7 @@ from ftpcrawl.catalog.documents import PREFIX_BYTES, Describer, children_prefix,
 from ftpcrawl.listing.directory import COMPLETE, PARTIAL, PENDING, SKIPPED, Listing
 from ftpcrawl.listing.entries import DAY, DIR, LINK, PRECISION_SECONDS, Entry
 
-HELD = "it suddenly looks empty, so its entries are kept"
+HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
 _FURTHEST_ZONE_SECONDS = 14 * 3600
 _OPTIONAL_FIELDS = ("target", "raw_target", "raw_path")
 
@@ -92,8 +92,9 @@ class Update:
             self.changed.append({"_id": document["_id"], **fields, "before": before})
 
     def is_as_stored(self, stored: Document) -> bool:
-        state = (self.listing.status, self.claim.depth(self.path))
-        return state[0] == COMPLETE and state == (stored.get("status"), stored.get("depth"))
+        state = (stored.get("status"), stored.get("depth"), stored.get("imported", False))
+        wanted = (COMPLETE, self.claim.depth(self.path), self.claim.is_import)
+        return self.listing.status == COMPLETE and state == wanted
 
     def commit(self, *, has_changed: bool) -> UpdateOne:
         listing, claim = self.listing, self.claim
@@ -111,9 +112,15 @@ class Update:
             if listing.status == SKIPPED:  # what an earlier, deeper crawl found still stands
                 selector["status"] = {"$in": [PENDING, SKIPPED]}
         if has_changed:
-            fields |= {"revision": claim.revision + 1, "tracked": True}
+            fields["revision"] = claim.revision + 1
             totals = {"files": self._summary.files, "bytes": self._summary.bytes}
             update.setdefault("$set" if listing.status == COMPLETE else "$max", {}).update(totals)
+        if claim.is_import:
+            fields["imported"] = True
+        elif listing.status in (COMPLETE, PARTIAL):
+            fields["tracked"] = True
+            if not claim.is_fresh:
+                update.setdefault("$unset", {})["imported"] = True
         return UpdateOne(selector, update)
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes
 from bson import ObjectId
 from pymongo import UpdateOne
 
-from ftpcrawl.catalog import bulk, registry
+from ftpcrawl.catalog import bulk, registry, upkeep
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.claims import Claim, now
 from ftpcrawl.catalog.database import Catalog, Document
@@ -35,7 +35,7 @@ class Writer:
         catalog.crawls.insert_one({"_id": self._crawl_id, **record})
 
     def begin(self, record: Document, scope: str, *, may_resume: bool) -> Claim:
-        """Start a site's crawl, under its lease. Crawls of the same `scope` list the same things."""
+        """Start a site's crawl, under its lease. Crawls of one `scope` list the same things."""
         site, unfinished = record["_id"], record.get("unfinished", {})
         is_resumed = (
             may_resume
@@ -106,7 +106,7 @@ class Writer:
         catalog, site = self.catalog, claim.site
         catalog.crawls.update_one({"_id": self._crawl_id}, {"$addToSet": {"sites": result}})
         if claim.has_changed or claim.is_fresh:
-            fields["totals"] = registry.count_totals(catalog, site)
+            fields["totals"] = upkeep.count_totals(catalog, site)
         fields["last_crawl"] = {**result, "crawl": self._crawl_id, "ended": now()}
         unset = {"lease": True, **({"unfinished": True} if is_finished else {})}
         catalog.sites.update_one(
@@ -114,7 +114,7 @@ class Writer:
         )
 
     def recode(self, claim: Claim, charset: str | None) -> None:
-        registry.recode(self.catalog, claim, charset, self._categories)
+        upkeep.recode(self.catalog, claim, charset, self._categories)
 
     def close(self, fields: Document) -> None:
         self.catalog.crawls.update_one(

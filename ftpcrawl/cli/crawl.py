@@ -1,4 +1,4 @@
-"""`ftpcrawl crawl` and `ftpcrawl list`."""
+"""The commands that run the spider: `crawl`, `list`, `import` and `ranges scan`."""
 
 import argparse
 import contextlib
@@ -11,13 +11,15 @@ from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.settings import Settings
 
-from ftpcrawl.cli.main import site_options
+from ftpcrawl.cli.grammar import site_options
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.launch import launch
 from ftpcrawl.crawl.messages import ListingsItem
 from ftpcrawl.crawl.run import run_of
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 from spiders.ftp import FtpSpider
+
+_SPIDER_ARGUMENTS = ("sites", "ranges", "exclude_ranges", "ports", "seeds", "_ls_lr")
 
 
 def crawl(arguments: argparse.Namespace) -> int:
@@ -58,7 +60,9 @@ def _run(
     crawler = process.create_crawler(FtpSpider)
     if show:
         crawler.signals.connect(show, signals.item_scraped)
-    spider_arguments = {"sites": arguments.sites or None, **site_options(arguments)}
+    named = {name: getattr(arguments, name, None) or None for name in _SPIDER_ARGUMENTS}
+    named["exclude_ranges"] = ",".join(named["exclude_ranges"] or [])
+    spider_arguments = {**named, **site_options(arguments)}
 
     display: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
     if sys.stderr.isatty():

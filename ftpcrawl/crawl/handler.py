@@ -13,4 +13,8 @@ class DirectoryHandler(BaseDownloadHandler):
         assert isinstance(request, DirectoryRequest)
         # Run by Twisted, the client resumes inside each read, with no turn of the event loop.
         listing = request.visit.client.list(request.directories, request.room)
-        return ListingResponse(request, *await deferred_to_future(Deferred.fromCoroutine(listing)))
+        try:
+            result = await deferred_to_future(Deferred.fromCoroutine(listing))
+        finally:
+            request.visit.downloading -= 1
+        return ListingResponse(request, *result)

@@ -9,20 +9,20 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from ftpcrawl.catalog import registry
+from ftpcrawl.catalog import registry, upkeep
 from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.claims import Claim, now
+from ftpcrawl.catalog.claims import Claim
 from ftpcrawl.catalog.database import Catalog, DatabaseLostError, Document
-from ftpcrawl.catalog.leases import LEASE_SECONDS
+from ftpcrawl.catalog.leases import RENEW_SECONDS
 from ftpcrawl.catalog.update import HELD
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.messages import ListingsItem
+from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.run import Keeper, Run
 from ftpcrawl.crawl.visit import Visit
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.listing.directory import Directory
-from ftpcrawl.logins import read_netrc, with_login
 from ftpcrawl.names import CharsetGuess, decode, printable
 
 logger = logging.getLogger("ftpcrawl")
@@ -30,7 +30,7 @@ logger = logging.getLogger("ftpcrawl")
 _T = TypeVar("_T")
 _LEASE_WAIT_SECONDS = 10
 _POLL_SECONDS = 0.5
-_REMEMBERED_OPTIONS = ("pin",)
+_REMEMBERED_OPTIONS = ("pin", "exclude")
 
 
 @dataclass
@@ -54,38 +54,65 @@ class CatalogKeeper(Keeper):
         logger.info("Writing to database %s at %s.", options.mongo_database, self._catalog.address)
 
     async def registered(self) -> list[Visit]:
-        run, logins = self._run, read_netrc()
-        visits = []
-        for record in await self._call(lambda: list(registry.all_sites(self._catalog))):
-            site = registry.site_of(record)
-            if starts := registry.starts_of(record):
-                site = with_login(site, logins) if site.user else site
-                visits.append(Visit(site, starts, run.options, run.given))
-        return visits
+        run = self._run
+        return [
+            Visit(
+                registry.site_of(record),
+                registry.starts_of(record),
+                run.options,
+                run.given,
+                is_discovered=record.get("discovered", False),
+            )
+            for record in await self._call(lambda: list(registry.all_sites(self._catalog)))
+            if record["starts"] and record["state"] != registry.WANTS_LOGIN
+        ]
+
+    async def discover(self, plan: Plan) -> AsyncIterator[Visit]:
+        from ftpcrawl.crawl.discovery import Discovery
+
+        discovery = Discovery(self._catalog, self._call, plan)
+        await discovery.prepare()
+        return discovery.visits()
 
     async def claim(self, visit: Visit) -> str | None:
-        site, leases = visit.site, self._writer.leases
-        remembered = {
-            name: visit.given[name] for name in _REMEMBERED_OPTIONS if name in visit.given
-        }
-        await self._call(lambda: registry.register(self._catalog, site, visit.starts, remembered))
+        catalog, site, leases = self._catalog, visit.site, self._writer.leases
+        fields = {f"settings.{n}": visit.given[n] for n in _REMEMBERED_OPTIONS if n in visit.given}
+        fields["discovered"] = visit.is_discovered
+        if visit.description:
+            fields["description"] = visit.description
+        await self._call(lambda: registry.register(catalog, site, visit.starts, fields))
         deadline = time.monotonic() + _LEASE_WAIT_SECONDS
         while not (record := await self._call(lambda: leases.take(site.id))):
             if time.monotonic() > deadline:
                 return f"{await self._call(lambda: leases.holder(site.id))} is crawling it"
             await asyncio.sleep(_POLL_SECONDS)
+        try:
+            site = site if visit.archive else registry.with_password(catalog, site, record)
+        except FtpcrawlError as error:
+            await self._call(lambda: leases.release(site.id))
+            return str(error).rstrip(".")
         visit.site = replace(site, scheme=record["scheme"])
         visit.saved = record.get("settings", {})
         visit.offered_tls = record.get("offered_tls", False)
         visit.guess = CharsetGuess(record.get("charset_sample"))
+        visit.known_directories = record.get("totals", {}).get("directories", 0)
 
-        options = visit.options
-        scope = repr((sorted(visit.starts), options.depth, options.exact_times))
+        options, is_import = visit.options, bool(visit.archive)
+        scope = (
+            sorted(visit.starts),
+            options.depth,
+            options.exact_times,
+            options.exclude,
+            is_import,
+        )
         # Which links were followed is not stored, so such a crawl cannot be taken up again.
-        may_resume = self._run.may_resume and not options.follow_links
-        claim = await self._call(lambda: self._writer.begin(record, scope, may_resume=may_resume))
-        claim.keeps_linked_directories = options.follow_links
+        may_resume = self._run.may_resume and not options.follow_links and not is_import
+        claim = await self._call(
+            lambda: self._writer.begin(record, repr(scope), may_resume=may_resume)
+        )
+        claim.keeps_linked_directories, claim.is_import = options.follow_links, is_import
         self._held[visit] = _Held(claim, set() if claim.is_fresh else {record.get("charset")})
+        await self._call(lambda: upkeep.apply_exclusions(catalog, claim, record, options))
         return None
 
     async def remaining(self, visit: Visit) -> AsyncIterator[list[Directory]]:
@@ -126,6 +153,8 @@ class CatalogKeeper(Keeper):
     async def close(self) -> None:
         for visit in list(self._held):
             await self._end(visit, is_live=True)
+        for site in await self._call(lambda: upkeep.expire_discovered(self._catalog)):
+            logger.warning("%s has long been offline, and was removed.", site)
         run = self._run
         status = "failed" if run.exit_status else "finished"
         status = "interrupted" if run.was_interrupted and not run.error else status
@@ -149,16 +178,16 @@ class CatalogKeeper(Keeper):
     async def _end(self, visit: Visit, *, is_live: bool) -> None:
         held, client, charset = self._held[visit], visit.client, visit.charset
         claim = held.claim
-        result = {"site": claim.site, "result": report.result(visit, is_live=is_live)}
+        result: Document = {"site": claim.site, "result": report.result(visit, is_live=is_live)}
         result |= {"error": visit.error, **report.counts(visit.tally)}
         fields: Document = {"charset": charset, "charset_sample": visit.guess.sample}
-        if client.was_reached:
-            fields |= {"state": registry.ONLINE, "last_seen": now()}
+        if not visit.archive and (client.was_reached or not is_live):
+            fields |= registry.state_fields(is_online=client.was_reached)
+        if not visit.archive and client.was_reached:
             fields["offered_tls"] = client.abilities.offers_tls
+            fields |= registry.password_field(self._catalog, visit.site)  # now known to be right
             if client.abilities.is_probed:
                 fields["abilities"] = client.abilities.summary()
-        elif not is_live:
-            fields["state"] = registry.OFFLINE
         # A site that was lost on the way, or never reached, is taken up where it was left.
         is_finished = not (is_live or visit.was_lost)
 
@@ -174,7 +203,7 @@ class CatalogKeeper(Keeper):
 
     async def _renew(self) -> None:
         while True:
-            await asyncio.sleep(LEASE_SECONDS / 4)
+            await asyncio.sleep(RENEW_SECONDS)
             sites = [held.claim.site for held in self._held.values()]
             with contextlib.suppress(FtpcrawlError):  # the next write will find out and say so
                 await self._once(lambda sites=sites: self._writer.leases.renew(sites))  # type: ignore[misc]

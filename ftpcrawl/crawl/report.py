@@ -45,7 +45,7 @@ def record(item: ListingsItem) -> None:
             tally[OUTSIDE_LINKS],
         )
     if item.is_last and visit.error:
-        logger.error("%s", visit.error)
+        logger.log(logging.WARNING if visit.is_discovered else logging.ERROR, "%s", visit.error)
 
 
 def counts(tally: Counter[str]) -> dict[str, int]:

@@ -8,7 +8,9 @@ from typing import Any
 
 from scrapy.crawler import Crawler
 
+from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.directory import START, Directory
 from ftpcrawl.options import Options
 
@@ -20,6 +22,10 @@ class Keeper:
 
     async def registered(self) -> list[Visit]:
         return []
+
+    async def discover(self, plan: Plan) -> AsyncIterator[Visit]:
+        """Check that the plan's ranges may be scanned, and return open sites as they are found."""
+        raise UsageError("Scanning a range needs the catalogue.")
 
     async def claim(self, visit: Visit) -> str | None:
         """Become the site's only writer and tell `visit` what is known of it, or say why not."""

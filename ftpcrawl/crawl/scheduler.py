@@ -1,5 +1,6 @@
 """Hands each site as many batches as it has connections, so no site waits for another."""
 
+import sys
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -14,10 +15,12 @@ from ftpcrawl.crawl.messages import DirectoryRequest
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.crawl.visit import Visit
 from ftpcrawl.listing.directory import Directory
+from ftpcrawl.listing.entries import DIR
 
 # Entries in memory, shared among all batches.
 _TOTAL_ROOM = 200_000
 _LEAST_ROOM, _MOST_ROOM = 100, 8_000
+_SHARE_AT_RISK, _LEAST_AT_RISK = 0.09, 12
 _SAMPLE_SECONDS = 0.1
 _BATCH_WHEN_SATURATED = 16
 
@@ -57,17 +60,20 @@ class SiteScheduler(BaseScheduler):
 
     def next_request(self) -> Request | None:
         for visit, backlog in self._backlogs.items():
-            if visit.busy >= visit.client.slots:
+            # While one batch is stored, its connection lists the next.
+            slots = visit.client.slots
+            if visit.downloading >= slots or visit.busy >= 2 * slots:
                 continue
             if backlog.retries:  # alone, so that nothing waits through its back-off
                 directories = [backlog.retries.popleft()]
             else:
                 count = visit.client.batch_size(backlog.queued, self._least_batch())
-                directories = self._frontier.pop(visit.site.id, count)
+                directories = self._frontier.pop(visit.site.id, min(count, _most_unstored(visit)))
                 backlog.queued -= len(directories)
             if not (backlog.queued or backlog.retries):
                 del self._backlogs[visit]
             visit.busy += 1
+            visit.downloading += 1
             room = _TOTAL_ROOM // (len(self._run.live) * visit.options.connections)
             return DirectoryRequest(visit, directories, min(max(room, _LEAST_ROOM), _MOST_ROOM))
         return None
@@ -83,3 +89,11 @@ class SiteScheduler(BaseScheduler):
 
     def close(self, reason: str) -> None:
         self._frontier.close()
+
+
+def _most_unstored(visit: Visit) -> int:
+    """The largest batch, such that a crash would lose little of the site's work."""
+    if visit.known_directories is None:
+        return sys.maxsize
+    size = max(visit.known_directories, visit.tally[DIR])
+    return max(int(size * _SHARE_AT_RISK / (2 * visit.client.slots)), _LEAST_AT_RISK)

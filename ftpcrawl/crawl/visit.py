@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.listing.directory import FAILED, PARTIAL
 from ftpcrawl.names import CharsetGuess
 from ftpcrawl.options import AUTO, Options
 from ftpcrawl.sites import Site
+
+if TYPE_CHECKING:
+    from ftpcrawl.listing.archive import Archive
 
 
 @dataclass(eq=False)
@@ -19,24 +22,33 @@ class Visit:
     starts: list[bytes]
     defaults: Options
     given: Mapping[str, Any]  # options named for this run, which outrank the saved ones
+    description: str | None = None
+    archive: "Archive | None" = None  # to read instead of the server
+    is_discovered: bool = False  # by a scan; nobody named it
     # From the catalogue, before the visit begins.
     saved: Mapping[str, Any] = field(default_factory=dict)
     offered_tls: bool = False
     guess: CharsetGuess = field(default_factory=CharsetGuess)
+    known_directories: int | None = None  # None with no catalogue
 
     tally: Counter[str] = field(default_factory=Counter)  # entries by type, directories by status
     error: str | None = None  # a sentence, if the site as a whole failed
     was_lost: bool = False  # it could not be reached, or stopped answering
     missing_starts: list[bytes] = field(default_factory=list)  # that the server refused
     outstanding: int = 0  # directories that are queued or being listed
+    downloading: int = 0  # batches with the client
     busy: int = 0  # batches between the scheduler and the end of the pipelines
 
     @cached_property
     def options(self) -> Options:
-        return self.defaults.overridden({**self.saved, **self.given})
+        return self.defaults.overridden(self.saved).overridden(self.given)
 
     @cached_property
     def client(self) -> SiteClient:
+        if self.archive:
+            from ftpcrawl.ftp.archive_client import ArchiveClient
+
+            return ArchiveClient(self.site, self.options, self.archive)
         return SiteClient(self.site, self.options, offered_tls=self.offered_tls)
 
     @property
@@ -45,4 +57,6 @@ class Visit:
 
     @property
     def has_failed(self) -> bool:
-        return bool(self.error or self.tally[FAILED] or self.tally[PARTIAL])
+        return bool(
+            (self.error and not self.is_discovered) or self.tally[FAILED] or self.tally[PARTIAL]
+        )

@@ -1,5 +1,6 @@
 """A site's client: lists batches of directories, and decides what to try again."""
 
+import time
 from collections import deque
 from dataclasses import dataclass, field
 
@@ -8,11 +9,12 @@ from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.errors import FtpError, HungUpError, SiteError, StalledError
 from ftpcrawl.ftp.lister import Lister, RelistError, has_odd_name
 from ftpcrawl.ftp.login import Doorman
+from ftpcrawl.ftp.mazes import Mazes
 from ftpcrawl.ftp.places import Places
 from ftpcrawl.ftp.pool import Pool, back_off
-from ftpcrawl.ftp.reader import sleep
 from ftpcrawl.ftp.session import Answer, Session
-from ftpcrawl.listing.directory import DENIED, FAILED, LISTED, Directory, Listing
+from ftpcrawl.listing.directory import DENIED, FAILED, LISTED, SKIPPED, Directory, Listing
+from ftpcrawl.listing.globs import exclusion
 from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.options import AUTO, Options
 from ftpcrawl.sites import Site, is_sendable
@@ -48,15 +50,20 @@ class SiteClient:
         self._doorman = Doorman(site, options, self.abilities, offered_tls)
         self._pool = Pool(self._doorman, options, self.abilities)
         self._lister = Lister(options, self.abilities, self.places)
+        self._mazes = Mazes(options, self._lister)
+        self._excluded = exclusion(options.exclude, options.charset)
         self._pipeline_faults = 0.0
+        self._next_turn = 0.0
 
     @property
     def slots(self) -> int:
         """How many batches it can work on at once."""
-        return self._pool.size if self.abilities.is_probed else 1
+        return self._pool.size if self.abilities.is_probed and not self._options.delay else 1
 
     def batch_size(self, queued: int, at_least: int) -> int:
         """How many of the `queued` directories one connection should take."""
+        if self._options.delay:
+            return 1
         is_fast = self.abilities.stat and self.abilities.pipelining
         least, most = _FAST_BATCH if is_fast and not self._options.exact_times else _SLOW_BATCH
         return min(max(-(-queued // self.slots), least, at_least), most)
@@ -81,18 +88,25 @@ class SiteClient:
         """
         batch = Batch(deque(), room)
         for directory in directories:
-            if is_sendable(directory.path):
-                batch.todo.append(directory)
-            else:
+            if not is_sendable(directory.path):
                 batch.add(Listing(directory, DENIED, "FTP cannot name a path with a line break"))
-        if directories[0].failures >= _FAILURE and not self.error:
-            await sleep(back_off(int(directories[0].failures)))
+            elif directory.origin != LISTED and self._excluded and self._excluded(directory.path):
+                batch.add(Listing(directory, SKIPPED, "it is excluded"))
+            elif reason := self._mazes.reason_to_skip(directory.path):
+                batch.add(Listing(directory, SKIPPED, reason))
+            else:
+                batch.todo.append(directory)
+        failures = int(directories[0].failures)
+        pause = max(failures and back_off(failures), self._next_turn - time.monotonic())
+        if pause > 0:
+            await self._pool.wait(pause)
         try:
             await self._work(batch)
         except SiteError as error:
             unlisted = [*(directory for directory, _ in batch.fetched), *batch.todo]
             failed = [Listing(directory, FAILED, str(error)) for directory in unlisted]
             return batch.listings + failed, batch.postponed
+        self._next_turn = time.monotonic() + self._options.delay
         return batch.listings, [*batch.postponed, *batch.todo]
 
     async def _work(self, batch: Batch) -> None:
@@ -103,6 +117,8 @@ class SiteClient:
                 going_well &= await self._finish_fetched(session, batch)
                 while going_well and batch.todo and session.is_alive:
                     going_well = await self._advance(session, batch) and batch.room > 0
+                if going_well and not batch.todo:
+                    await self._mazes.watch(session, batch.listings)
             finally:
                 session.drop_data()
                 self._pool.release(session)
@@ -133,7 +149,6 @@ class SiteClient:
 
         try:
             if abilities.pipelining:
-                session.control.patience = self._options.timeout / 3
                 await pipeline.list_all(session, abilities.command, places, receive)
             else:
                 await pipeline.list_in_turn(session, abilities.command, places, receive)
@@ -141,8 +156,6 @@ class SiteClient:
             session.abandon(error)
             self._note_pipeline_fault(error, batch)
             return False
-        finally:
-            session.control.patience = None
         self._pipeline_faults = max(0, self._pipeline_faults - 0.1)
         return await self._finish_fetched(session, batch)
 

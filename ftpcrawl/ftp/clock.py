@@ -52,7 +52,7 @@ class Clock:
                     same_hour = (e for e in entries if (e.mtime or 0) // _HOUR == hour)
                     entry = next((e for e in same_hour if e.type == FILE), entry)
                 await self._measure(session, path, entry, hour)
-            offsets[hour] = self._offsets[hour] if hour in self._offsets else None
+            offsets[hour] = self._offsets.get(hour)
         if not any(offsets.values()) and not (None in offsets.values() and self._sampled):
             return
         for index, entry in enumerate(entries):

@@ -58,7 +58,6 @@ class Control(FTPClientBasic):
 
     def __init__(self, timeout: float, max_entries: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.nextDeferred = None  # the greeting is an exchange like any other
         self.parser = ReplyParser(max_entries)
         self.patience: float | None = None  # seconds, in place of the usual timeouts
         self.data: DataConnection | None = None
@@ -170,6 +169,7 @@ class Control(FTPClientBasic):
         if head is None or head.sent == len(head.replies):
             if code >= 400:
                 raise FtpError(str(reply))
+            self._skipped_status |= code in STATUS_CODES
             return None
         if code < 400 and not head.is_pipelined:
             expected = _SUCCESS_CODES[head.lines[len(head.replies)][:4]]
@@ -192,9 +192,7 @@ class Control(FTPClientBasic):
             return
         if data:
             self._received += data.take_progress()
-        head = self.actionQueue[0] if self.actionQueue else None
-        is_listing = not head or head.lines[len(head.replies)].startswith(_LISTING_VERBS)
-        patience = self.patience or self._timeout / (1 if is_listing and not self.handshake else 3)
+        patience = self.patience or self._usual_patience()
         if self._received >= patience * _SLOWEST_BYTES_PER_SECOND:
             self._idle_seconds = self._received = 0
             return
@@ -204,6 +202,16 @@ class Control(FTPClientBasic):
             self.fail(DataConnectionError("the data connection was not accepted"))
         elif waited > patience:
             self.fail(StalledError(f"the server sent next to nothing for {patience:.3g} seconds"))
+
+    def _usual_patience(self) -> float:
+        head = self.actionQueue[0] if self.actionQueue else None
+        if self.handshake or head is self.greeting_exchange:
+            return self._timeout / 3
+        is_listing = not head or head.lines[len(head.replies)].startswith(_LISTING_VERBS)
+        # Giving up on a pipeline costs little: its directories are tried again one at a time.
+        if head and head.is_pipelined:
+            return max(self._timeout / (3 if is_listing else 18), min(self._timeout, 1))
+        return self._timeout / (1 if is_listing else 3)
 
     def fail(self, error: Exception) -> None:
         """Close the connection, and pass `error` to all that wait on it."""

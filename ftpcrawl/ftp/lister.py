@@ -57,6 +57,7 @@ class Lister:
                 raise RelistError
         else:
             listing = await self._read(session, directory, command, room)
+            command, listing = await self._second_opinion(session, command, listing, room)
         return await self._settle(session, command, listing, room)
 
     async def finish(
@@ -71,7 +72,8 @@ class Lister:
             await self._return_to(session, directory)
             if elsewhere := await self._check_place(session, directory):
                 return elsewhere
-        return await self._settle(session, answer.command, listing, room)
+        command, listing = await self._second_opinion(session, answer.command, listing, room)
+        return await self._settle(session, command, listing, room)
 
     async def _read(
         self, session: Session, directory: Directory, command: bytes, room: int
@@ -83,8 +85,6 @@ class Lister:
     ) -> Listing:
         directory = listing.directory
         session.last_signature = listing.signature
-        if listing.status != COMPLETE and self._abilities.is_probed:
-            command, listing = await self._second_opinion(session, command, listing, room)
         if listing.status == COMPLETE and self._cuts.needs_checking(command, listing):
             await self._return_to(session, directory)
             listing = await self._cuts.check(session, command, listing, room)
@@ -98,6 +98,8 @@ class Lister:
     async def _second_opinion(
         self, session: Session, command: bytes, listing: Listing, room: int
     ) -> tuple[bytes, Listing]:
+        if listing.status == COMPLETE:
+            return command, listing
         abilities = self._abilities
         other = abilities.transfer if is_stat(command) else LIST_ALL if command == MLSD else None
         if not other or self._options.method != AUTO:

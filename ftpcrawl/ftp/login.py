@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_ANONYMOUS_PASSWORD = "ftpcrawl@"
+ANONYMOUS_PASSWORD = "ftpcrawl@"
 _CONNECT_SECONDS = 10
-_BUSY = re.compile(rb"too many|maximum|max\b|limit|try again|later|busy|already", re.IGNORECASE)
-_WANTS_TLS = re.compile(r"\(5.*(?:tls|ssl|encrypt|secure|\bauth\b)|^421.*(?:tls|cleartext)", re.I)
+BUSY = re.compile(rb"too many|maximum|max\b|limit|try again|later|busy|already", re.IGNORECASE)
+WANTS_TLS = re.compile(r"\(5.*(?:tls|ssl|encrypt|secure|\bauth\b)|^421.*(?:tls|cleartext)", re.I)
 
 
 class Doorman:
@@ -50,7 +50,7 @@ class Doorman:
         except (FtpError, SiteError, LimitError) as error:
             control.fail(FtpError("the login failed"))
             # Anonymous sessions are faster in the clear, and have no secret: TLS only on demand.
-            if not used_tls and not self._site.user and _WANTS_TLS.search(str(error)):
+            if not used_tls and not self._site.user and WANTS_TLS.search(str(error)):
                 abilities.uses_tls = True
                 return await self.open()
             kind = FtpError if isinstance(error, FtpError) else SiteError
@@ -123,7 +123,7 @@ class Doorman:
 
     async def _send_account(self, control: "Control") -> None:
         site = self._site
-        password = site.password if site.user or site.password else _ANONYMOUS_PASSWORD
+        password = site.password if site.user or site.password else ANONYMOUS_PASSWORD
         user = to_bytes(site.user or "anonymous")
         (reply,) = await control.ask(b"USER " + user)
         if reply.code == 331:
@@ -165,7 +165,7 @@ class Doorman:
 
     def _refusal(self, what: str, reply: Reply) -> Exception:
         # Repeating a wrong password could lock the account. A full server is worth another try.
-        may_pass = reply.code < 500 or self.has_logged_in or _BUSY.search(reply.text)
+        may_pass = reply.code < 500 or self.has_logged_in or BUSY.search(reply.text)
         return (FtpError if may_pass else SiteError)(f"{what} ({reply})")
 
     def _without_password(self, message: str) -> str:

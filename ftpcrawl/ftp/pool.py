@@ -9,12 +9,14 @@ from twisted.internet.defer import Deferred
 from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.errors import FtpError, SiteError
 from ftpcrawl.ftp.login import Doorman
+from ftpcrawl.ftp.reader import sleep
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.options import Options
 
 _LONGEST_BACK_OFF_SECONDS = 15
 _LIMIT_RETEST_SECONDS = 120
-# A site that has let us in is probably restarting, and deserves more patience than one that has not.
+_POLL_SECONDS = 0.25
+# A site that has let us in is probably restarting, and deserves more patience.
 _EXTRA_RETRIES_ONCE_REACHED = 3
 
 
@@ -53,6 +55,12 @@ class Pool:
     def release(self, session: Session) -> None:
         self._idle.append(session)
         self._dispatch()
+
+    async def wait(self, seconds: float) -> None:
+        """Let time pass, unless the site is given up meanwhile."""
+        deadline = time.monotonic() + seconds
+        while not self.error and (left := deadline - time.monotonic()) > 0:
+            await sleep(min(left, _POLL_SECONDS))
 
     def close(self, error: SiteError) -> None:
         self.error = self.error or error

@@ -21,7 +21,7 @@ _BASE_PATIENCE_SECONDS = 2
 
 
 class Probe:
-    """Its steps run in turn. One that costs the connection leaves the rest to the next directory."""
+    """Its steps run in turn. One that costs the connection leaves the rest for later."""
 
     def __init__(self, options: Options, abilities: Abilities, reader: Reader) -> None:
         self._options = options

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Callable
 
 from twisted.internet.defer import Deferred
 
@@ -12,6 +13,7 @@ from ftpcrawl.ftp.replies import shown
 from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.listing.directory import DENIED, PARTIAL, Directory, Listing
 from ftpcrawl.listing.entries import FILE, LINK
+from ftpcrawl.listing.globs import exclusion
 from ftpcrawl.listing.parser import ListingParser
 from ftpcrawl.options import Options
 
@@ -20,20 +22,24 @@ _TRUNCATED = re.compile(rb"(?im)^2\d\d[ -][^\"/\n]*(?:truncated|tronqu|too many 
 
 
 class Reader:
-    def __init__(self, options: Options, abilities: Abilities) -> None:
+    def __init__(
+        self, options: Options, abilities: Abilities, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._now = clock
         self._abilities = abilities
-        self._parser = ListingParser(time.time())
+        self._parser = ListingParser(clock())
+        self._excluded = exclusion(options.exclude, options.charset)
         self._clock = Clock(options, abilities)
 
     async def read(
-        self, session: Session, directory: Directory, answer: Answer, room: int
+        self, session: Session | None, directory: Directory, answer: Answer, room: int
     ) -> Listing:
         command, reply, raw, _ = answer
         if raw is None:
             return Listing(directory, DENIED, str(reply))
         if not self._abilities.is_probed:
             self._abilities.recognize(reply.text)
-        self._parser.set_clock(time.time())
+        self._parser.set_clock(self._now())
         listing = Listing(directory)
         unparsed, first_unparsed = 0, b""
         for index, block in enumerate(raw.blocks()):
@@ -41,7 +47,7 @@ class Reader:
                 await sleep(0)  # a huge listing must not hold up other sites
             entries, dots, lines = self._parser.parse(block)
             await self._clock.to_utc(session, directory.path, entries)
-            listing.add(entries, room)
+            listing.add(entries, room, self._excluded)
             listing.dots += dots
             if lines:
                 unparsed, first_unparsed = unparsed + len(lines), first_unparsed or lines[0]

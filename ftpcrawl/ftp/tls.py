@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+from typing import cast
 
 from OpenSSL import SSL
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
@@ -55,7 +56,7 @@ class Tls:
         return None
 
     def _connection(self, over: socket.SocketType | None) -> SSL.Connection:
-        connection = SSL.Connection(self._context, over)
+        connection = SSL.Connection(self._context, cast(socket.socket | None, over))
         if not _is_address(self._host):
             connection.set_tlsext_host_name(self._host.encode())
         return connection

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Final, NamedTuple
 
 from ftpcrawl.listing.entries import Entry, Summary, name_fingerprint, summarize
+from ftpcrawl.listing.globs import Exclusion
 from ftpcrawl.listing.spool import EntrySpool
 
 COMPLETE: Final = "complete"
@@ -54,10 +55,12 @@ class Listing:
     whole: Summary | None = None
     by_fingerprint: dict[bytes, Entry] | None = None  # set by the dedup pipeline
 
-    def add(self, entries: list[Entry], room: int) -> None:
-        """Keep at most `room` entries in memory."""
+    def add(self, entries: list[Entry], room: int, excluded: Exclusion | None = None) -> None:
+        """Keep at most `room` entries in memory. Those that are `excluded` are only counted."""
         self.count += len(entries)
         self.signature += sum([hash(entry[0]) for entry in entries])
+        if excluded:
+            entries = [e for e in entries if not excluded(join(self.directory.path, e.name))]
         self.entries += entries
         if self.count > max(room, _ALWAYS_IN_MEMORY) and self.entries:
             self.spool = self.spool or EntrySpool()

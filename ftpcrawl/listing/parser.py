@@ -104,7 +104,7 @@ class ListingParser:
                 spaces = len(entry.name) - len(entry.name.lstrip(b" "))
                 padding[layout] = min(spaces, padding.get(layout, spaces))
         return [
-            entry._replace(name=entry.name[spaces:]) if (spaces := padding.get(layout)) else entry
+            entry._replace(name=entry.name[pad:]) if (pad := padding.get(layout)) else entry
             for layout, entry in rows
         ]
 

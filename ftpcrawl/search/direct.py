@@ -1,15 +1,13 @@
 """Search the catalogue itself, with no other index."""
 
-import posixpath
 from collections.abc import Iterator
 
-from ftpcrawl.catalog import registry
 from ftpcrawl.catalog.database import Catalog
-from ftpcrawl.catalog.documents import entry_of, raw_path
+from ftpcrawl.catalog.entry_rows import rows_of
 from ftpcrawl.catalog.text_search import matching
 from ftpcrawl.catalog.words import Term, terms_of
 from ftpcrawl.errors import UsageError
-from ftpcrawl.rows import Row, entry_rows
+from ftpcrawl.rows import Row
 
 MAX_QUERY_CHARACTERS = 500
 
@@ -24,12 +22,4 @@ def parse_query(query: str) -> list[Term]:
 
 
 def search(catalog: Catalog, terms: list[Term], limit: int | None) -> Iterator[Row]:
-    site_urls: dict[str, str] = {}
-    for document in matching(catalog, terms, limit):
-        site = document["site"]
-        if site not in site_urls:
-            site_urls[site] = registry.url_of(catalog, site)
-        parent = posixpath.dirname(raw_path(document))
-        (row,) = entry_rows(site, site_urls[site], parent, [entry_of(document)], None)
-        # The stored text was read in the site's charset.
-        yield (site, document["path"], document["name"], *row[3:-1], document.get("target"))
+    return (row for _, row in rows_of(catalog, matching(catalog, terms, limit)))

@@ -11,7 +11,7 @@ from tests.support.scripted import WithStat, scripted
 
 
 def test_its_whole_life(ftpcrawl, tmp_path):
-    home = tmp_path / ("a home, with a path too long for a socket " * 2)
+    home = tmp_path / ("a home, with a path too long for a socket." * 2)
     ftpcrawl.environment["FTPCRAWL_HOME"] = str(home)
     mongod = EmbeddedServer(Options(home=str(home)))
     assert "stopped" in ftpcrawl("db", "status").stdout

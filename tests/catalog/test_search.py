@@ -87,7 +87,8 @@ def test_the_command(crawled, ftpcrawl):
 def test_words_as_typed_in_mongosh(crawled, mongosh):
     queries = ONE_WORD | {'"fastq.gz"': ["x.fastq.gz"], '"annual report"': REPORTS}
     script = f"""JSON.stringify(Object.fromEntries({json.dumps(list(queries))}.map(words =>
-        [words, db.files.find({{$text: {{$search: words}}}}).toArray().map(f => f.name).sort()])))"""
+        [words, db.files.find({{$text: {{$search: words}}}}).toArray().map(f => f.name).sort()]
+    )))"""
     assert json.loads(mongosh(script)) == queries
 
 

@@ -66,7 +66,7 @@ LINES = [
     ("type=file;size=5; /pub/prefixed", "prefixed", "file", 5, None),
     ("+i8.1,m1572949230,r,s9,\te p", "e p", "file", 9, "2019-11-05 10:20:30"),
     ("+m1572949230,/,\td", "d", "dir", None, "2019-11-05 10:20:30"),
-    ("A.TXT;3   2/16  5-NOV-2019 10:20:30.12 [X] (R,R,,)", "A.TXT;3", "file", 1024, "2019-11-05 10:20"),
+    ("A.TXT;3   2/16  5-NOV-2019 10:20:30.1 [X] (R)", "A.TXT;3", "file", 1024, "2019-11-05 10:20"),
     ("LONG.DIR;1\r\n      1  5-NOV-2019 10:20", "LONG", "dir", None, "2019-11-05 10:20"),
     ("SHUT.DAT;1   %RMS-E-PRV, insufficient privilege", "SHUT.DAT;1", "file", None, None),
 ]

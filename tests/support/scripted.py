@@ -84,7 +84,7 @@ class Script(socketserver.BaseRequestHandler):
 
     def listen(self):
         self.finish()
-        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.listener = socket.create_server((self.server.server_address[0], 0))
         self.listener.settimeout(10)
         return self.listener.getsockname()[1]
 
@@ -149,23 +149,28 @@ class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
     request_queue_size = 64
 
-
-@contextlib.contextmanager
-def scripted(script, tree=TREE, port=0):
-    """Yields a server with `url`, `site`, `expected` entries, and the `commands` that it got."""
-    with _Server(("127.0.0.1", port), script) as server:
-        server.site = f"127.0.0.1:{server.server_address[1]}"
-        server.url = f"ftp://{server.site}"
-        server.commands, server.directories, server.expected = [], {b"/": {}}, {}
-        server.stopping = threading.Event()
+    def show(self, tree):
+        """Serve this tree from now on."""
+        self.directories, self.expected = {b"/": {}}, {}
         for name, size in tree.items():
             path = b"/" + os.fsencode(name)
             while path != b"/":
-                server.expected[path] = ("dir", None) if size is None else ("file", size)
+                self.expected[path] = ("dir", None) if size is None else ("file", size)
                 if size is None:
-                    server.directories.setdefault(path, {})
+                    self.directories.setdefault(path, {})
                 path, name = posixpath.split(path)
-                server.directories.setdefault(path, {})[name], size = size, None
+                self.directories.setdefault(path, {})[name], size = size, None
+
+
+@contextlib.contextmanager
+def scripted(script, tree=TREE, port=0, host="127.0.0.1"):
+    """Yields a server with `url`, `site`, `expected` entries, and the `commands` that it got."""
+    with _Server((host, port), script) as server:
+        server.site = f"{host}:{server.server_address[1]}"
+        server.port = server.server_address[1]
+        server.url = f"ftp://{server.site}"
+        server.commands, server.stopping = [], threading.Event()
+        server.show(tree)
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         try:

@@ -17,9 +17,10 @@ class NotOfferedError(FtpcrawlError):
     """The channel has no such package for this platform."""
 
 
-def cached(name: str, fill: Callable[[Path], None]) -> Path:
+def cached(name: str, fill: Callable[[Path], None], cache: Path | None = None) -> Path:
     """Return the cache folder `name`, calling `fill` first unless an earlier call finished."""
-    folder = platformdirs.user_cache_path("ftpcrawl", ensure_exists=True) / name
+    folder = (cache or platformdirs.user_cache_path("ftpcrawl")) / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
     finished = folder / ".finished"
     with folder.with_name(f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -1,0 +1,44 @@
+"""`ftpcrawl changes`."""
+
+import argparse
+import re
+import sys
+from datetime import UTC, datetime, timedelta
+
+from ftpcrawl.catalog import history, registry
+from ftpcrawl.catalog.bulk import batched
+from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.entry_rows import rows_of
+from ftpcrawl.errors import UsageError
+from ftpcrawl.options import Options
+from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
+from ftpcrawl.sites import parse_path
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_FIELDS = ("at", "change", *ENTRY_FIELDS)
+_TABLE_FIELDS = ("at", "change", "type", "size", "site", "path")
+
+
+def changes(arguments: argparse.Namespace) -> None:
+    since = _moment(arguments.since) if arguments.since else None
+    path = parse_path(arguments.path)
+    fields = _TABLE_FIELDS if arguments.format == "table" else _FIELDS
+    columns = list(map(_FIELDS.index, fields))
+    writer = RowWriter(sys.stdout, fields, arguments.format)
+    with open_catalog(Options.load()) as catalog:
+        site = arguments.site and registry.find(catalog, arguments.site)["_id"]
+        found = rows_of(catalog, history.find(catalog, site, path, since))
+        rows = ((change["at"], change["change"], *row) for change, row in found)
+        writer.write([])
+        for batch in batched(rows, 2_000):
+            writer.write([[row[column] for column in columns] for row in batch])
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if age := re.fullmatch(r"(\d{1,6}) ?([smhdw])", text.strip().lower()):
+            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+        moment = datetime.fromisoformat(text.strip())
+    except (ValueError, OverflowError):
+        raise UsageError(f"--since must be like 7d, 12h or 2026-03-01, not {text!r}.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,177 @@
+"""The command line's grammar."""
+
+import argparse
+from typing import Any, NoReturn
+
+from ftpcrawl.errors import UsageError
+from ftpcrawl.options import FIELDS, PER_SITE
+from ftpcrawl.sites import without_password
+
+_FORMATS = ("table", "jsonl", "csv")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)  # a new option must not break a script
+
+    def error(self, message: str) -> NoReturn:
+        message = " ".join(
+            without_password(word) if "@" in word else word for word in message.split(" ")
+        )
+        raise UsageError(f"{message}; see `{self.prog} --help`.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="ftpcrawl", description="Crawl FTP servers and search what they hold.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _add_crawling(commands)
+    _add_searching(commands)
+    _add_sites(_group(commands, "sites", "manage the registered sites", "site_reports.list_sites"))
+    _add_ranges(_group(commands, "ranges", "manage ranges of addresses", "ranges.list_ranges"))
+    _add_database(_group(commands, "db", "manage the database", "db.status"))
+    return parser
+
+
+def _add_crawling(commands: Any) -> None:
+    crawl = _command(commands, "crawl", "crawl.crawl", "put sites into the catalogue")
+    crawl.add_argument(
+        "sites", nargs="*", metavar="URL|RANGE", help="default: every registered site"
+    )
+    crawl.add_argument("--seeds", metavar="FILE", help="URLs, hosts and ranges, or a CSV of sites")
+    _add_scan_options(crawl)
+
+    list_ = _command(commands, "list", "crawl.list_entries", "print a site's entries; no database")
+    list_.add_argument("sites", nargs="+", metavar="URL")
+
+    import_ = _command(commands, "import", "crawl.crawl", "load a site's published ls-lR")
+    import_.add_argument("sites", nargs=1, metavar="SITE", help="the URL where the listing begins")
+    import_.add_argument("_ls_lr", metavar="FILE", help="plain, .gz, .bz2 or .xz")
+    crawl.set_defaults(open_list="sites")
+    list_.set_defaults(open_list="sites")
+    for parser in (crawl, list_, import_):
+        _add_format(parser, *["urls"] * (parser is list_))
+        _add_site_options(parser)
+
+
+def _add_searching(commands: Any) -> None:
+    search = _command(commands, "search", "search.search", "find names that have all these words")
+    search.add_argument("query", nargs="+", metavar="WORD")
+    search.set_defaults(open_list="query")
+    amount = search.add_mutually_exclusive_group()
+    amount.add_argument("--limit", type=_positive, default=50, metavar="N", help="default: 50")
+    amount.add_argument("--all", action="store_true", help="print every match")
+    search.add_argument("--direct", action="store_true", help="ask MongoDB's text index")
+    _add_format(search, "urls")
+
+    changes = _command(commands, "changes", "changes.changes", "what was added, changed, removed")
+    changes.add_argument("--site")
+    changes.add_argument("--path", default="/", help="this path and all below it")
+    changes.add_argument("--since", metavar="WHEN", help="such as 7d, 12h or 2026-03-01 (UTC)")
+    _add_format(changes, "urls")
+
+
+def _add_sites(actions: Any) -> None:
+    add = _command(actions, "add", "sites.add", "register a site without crawling it")
+    add.add_argument("site", metavar="URL")
+    edit = _command(actions, "edit", "sites.edit", "change a site's settings")
+    edit.add_argument("site", metavar="SITE")
+    edit.add_argument("--unset", action="append", default=[], metavar="NAME", help="drop a setting")
+    for parser in (add, edit):
+        parser.add_argument(
+            "--start",
+            action="append",
+            default=[],
+            metavar="PATH",
+            help="start directory; may repeat",
+        )
+        parser.add_argument("--description", metavar="TEXT")
+        parser.add_argument(
+            "--ask-password", action="store_true", help="read it from standard input"
+        )
+        _add_site_options(parser)
+
+    list_ = _command(actions, "list", "site_reports.list_sites", "one row for each site")
+    show = _command(actions, "show", "site_reports.show", "a site, and what is missing of it")
+    show.add_argument("site", metavar="SITE")
+    check = _command(actions, "check", "site_reports.check", "try to log in, and record the state")
+    check.add_argument("sites", nargs="*", metavar="SITE", help="default: every site")
+    for parser in (list_, show, check):
+        _add_format(parser)
+
+    confirm = _command(actions, "confirm", "sites.confirm", "agree that held directories are empty")
+    confirm.add_argument("site", metavar="SITE")
+    confirm.add_argument("path", metavar="PATH", nargs="?", default="/")
+    remove = _command(actions, "remove", "sites.remove", "delete sites, their entries and history")
+    remove.add_argument("sites", nargs="+", metavar="SITE")
+
+
+def _add_ranges(actions: Any) -> None:
+    declare = _command(actions, "declare", "ranges.declare", "say which networks are yours to scan")
+    add = _command(actions, "add", "ranges.add", "save ranges to scan")
+    for parser in (declare, add):
+        parser.add_argument("ranges", nargs="+", metavar="RANGE")
+    _add_scan_options(add)
+    _add_format(_command(actions, "list", "ranges.list_ranges", "declared and saved ranges"))
+    remove = _command(actions, "remove", "ranges.remove", "forget a saved range")
+    remove.add_argument("range", metavar="RANGE")
+    remove.add_argument("--declared", action="store_true", help="withdraw a declaration instead")
+    scan = _command(actions, "scan", "crawl.crawl", "scan the saved ranges, and crawl what is open")
+    scan.set_defaults(ranges="saved")
+    _add_format(scan)
+    _add_site_options(scan)
+
+
+def _add_database(actions: Any) -> None:
+    _command(actions, "uri", "db.uri", "print the address, starting the embedded server if need be")
+    _command(actions, "status", "db.status", "say where the database is and what it holds")
+    _command(actions, "stop", "db.stop", "stop the embedded server")
+    shell = _command(actions, "shell", "db.shell", "open mongosh, passing it any other arguments")
+    shell.set_defaults(passed_on=[], open_list="passed_on")
+
+
+def _group(commands: Any, name: str, about: str, default_function: str) -> Any:
+    parser = _command(commands, name, default_function, about)
+    parser.set_defaults(format="table")
+    return parser.add_subparsers(metavar="ACTION")
+
+
+def _add_scan_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ports", help="to probe in a range, such as 21,2121 (default: 21)")
+    parser.add_argument("--exclude-ranges", action="append", default=[], metavar="RANGES")
+
+
+def _command(commands: Any, name: str, function: str, about: str) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=about, description=about)
+    parser.set_defaults(function=function)
+    return parser
+
+
+def _add_format(parser: argparse.ArgumentParser, *more: str) -> None:
+    parser.add_argument("--format", choices=(*_FORMATS, *more), default="table")
+
+
+def _add_site_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("site options")
+    for name in PER_SITE:
+        default, about = FIELDS[name].default, FIELDS[name].metadata["about"]
+        flag = "--" + name.replace("_", "-")
+        if isinstance(default, bool):
+            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
+        elif isinstance(default, tuple):
+            group.add_argument(flag, action="append", metavar="GLOBS", help=about)
+        else:
+            about += f" (default: {default})" if default else ""
+            group.add_argument(
+                flag, metavar="N" if isinstance(default, int | float) else "X", help=about
+            )
+
+
+def site_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {name: value for name in PER_SITE if (value := getattr(arguments, name)) is not None}
+    return {name: ",".join(v) if isinstance(v, list) else v for name, v in given.items()}
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**62:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)

@@ -1,0 +1,55 @@
+"""`ftpcrawl ranges`."""
+
+import argparse
+import sys
+
+from ftpcrawl.catalog import networks
+from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.errors import UsageError
+from ftpcrawl.options import Options
+from ftpcrawl.ranges import check_allowed, parse_ports, parse_range, parse_ranges
+from ftpcrawl.rows import Row, RowWriter
+
+
+def declare(arguments: argparse.Namespace) -> None:
+    own = parse_ranges(",".join(arguments.ranges))
+    with open_catalog(Options.load()) as catalog:
+        for network in own:
+            networks.declare(catalog, network)
+
+
+def add(arguments: argparse.Namespace) -> None:
+    wanted, ports = parse_ranges(",".join(arguments.ranges)), parse_ports(arguments.ports or "21")
+    excluded = parse_ranges(",".join(arguments.exclude_ranges))
+    with open_catalog(Options.load()) as catalog:
+        declared = networks.declared(catalog)
+        for each in wanted:
+            check_allowed(each, declared)
+        for each in wanted:
+            networks.save(catalog, each, ports, excluded)
+
+
+def list_ranges(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        rows: list[Row] = [
+            (n.text, "declared", n.size, None, None) for n in networks.declared(catalog)
+        ]
+        for saved in networks.saved(catalog):
+            ports, excluded = ",".join(map(str, saved["ports"])), ",".join(saved["exclude_ranges"])
+            rows.append(
+                (saved["_id"], "saved", parse_range(saved["_id"]).size, ports, excluded or None)
+            )
+    fields = ("range", "kind", "addresses", "ports", "exclude_ranges")
+    RowWriter(sys.stdout, fields, arguments.format).write(rows)
+
+
+def remove(arguments: argparse.Namespace) -> None:
+    text = parse_range(arguments.range).text
+    with open_catalog(Options.load()) as catalog:
+        if not networks.remove(catalog, text, is_declaration=arguments.declared):
+            kind = (
+                "declared"
+                if arguments.declared
+                else "saved (to withdraw a declaration, add --declared)"
+            )
+            raise UsageError(f"{text} is not {kind}.")

@@ -1,0 +1,87 @@
+"""From the spider's arguments to what it will visit and scan. All are checked before it starts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.errors import UsageError
+from ftpcrawl.logins import read_netrc, with_login
+from ftpcrawl.options import Options, parse_site_options
+from ftpcrawl.ranges import Range, parse_ports, parse_ranges
+from ftpcrawl.seedfile import Seeds, read_seeds
+from ftpcrawl.sites import PLAIN, split_urls
+
+_SOURCES = ("sites", "ranges", "seeds")
+
+
+@dataclass
+class Plan:
+    options: Options
+    given: Mapping[str, Any]
+    visits: list[Visit] = field(default_factory=list)
+    ranges: list[tuple[Range, list[int]]] = field(default_factory=list)  # with their ports
+    excluded_ranges: list[Range] = field(default_factory=list)
+    scans_saved_ranges: bool = False
+
+    @property
+    def has_ranges(self) -> bool:
+        return bool(self.ranges) or self.scans_saved_ranges
+
+
+def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
+    rest = {name: value for name, value in arguments.items() if value is not None}
+    for name in _SOURCES:
+        if name in rest and not str(rest[name]).strip(", "):
+            raise UsageError(f"The argument `{name}` is empty.")
+    sites: str | Sequence[str] = rest.pop("sites", [])
+    ranges, path, listing = (
+        rest.pop("ranges", ""),
+        rest.pop("seeds", None),
+        rest.pop("_ls_lr", None),
+    )
+    ports = parse_ports(str(rest.pop("ports", 21)))
+    excluded = parse_ranges(rest.pop("exclude_ranges", ""))
+    plan = Plan(options, parse_site_options(rest), excluded_ranges=excluded)
+
+    seeds = Seeds()
+    for text in split_urls(sites) if isinstance(sites, str) else sites:
+        seeds.add(text)
+    plan.scans_saved_ranges = ranges == "saved"
+    if not plan.scans_saved_ranges:
+        seeds.ranges += [(each, None) for each in parse_ranges(ranges)]
+    if path:
+        read_seeds(Path(path), seeds)
+    plan.ranges = [(each, own or ports) for each, own in seeds.ranges]
+    plan.visits = _visits(seeds, plan)
+    if listing:
+        from ftpcrawl.listing.archive import Archive
+
+        if len(plan.visits) != 1:
+            raise UsageError("An import is of one site.")
+        (visit,) = plan.visits
+        visit.archive = Archive(Path(listing), visit.starts[0])
+        visit.starts = visit.archive.starts
+    return plan
+
+
+def _visits(seeds: Seeds, plan: Plan) -> list[Visit]:
+    """One for each site, however many times and ways it was named."""
+    logins = read_netrc() if seeds.locations else {}
+    visits: dict[str, Visit] = {}
+    for named, path in seeds.locations:
+        site = with_login(named, logins)
+        visit = visits.setdefault(site.id, Visit(site, [], plan.options, plan.given))
+        known = visit.site
+        if site.user and len({site.password, known.password} - {None}) > 1:
+            raise UsageError(f"{site.id} is named twice, with different passwords.")
+        visit.site = replace(
+            known,
+            password=site.password if known.password is None else known.password,
+            scheme=site.scheme if known.scheme == PLAIN else known.scheme,
+        )
+        visit.description = seeds.descriptions.get(named.id, visit.description)
+        if path not in visit.starts:
+            visit.starts.append(path)
+    return list(visits.values())

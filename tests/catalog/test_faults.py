@@ -1,0 +1,169 @@
+"""Kills, interrupts, rival processes and a database that goes away."""
+
+import os
+import random
+import signal
+import threading
+from datetime import UTC, datetime
+
+import pytest
+
+from ftpcrawl.catalog import bulk
+from ftpcrawl.catalog.categories import Categories
+from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.catalog.registry import register
+from ftpcrawl.catalog.writer import Writer
+from ftpcrawl.listing.directory import START, Directory, Listing
+from ftpcrawl.listing.entries import Entry, name_fingerprint
+from ftpcrawl.options import Options
+from ftpcrawl.sites import Site
+from tests.conftest import stored_entries
+from tests.support.scripted import WithStat, scripted
+
+WIDE = {f"a{n % 5}/b{n % 40}/c{n}/file": n for n in range(1500)}
+
+
+class Gated(WithStat):
+    """Stops before the listing that `gate` counts down to, until the test lets it go on."""
+
+    def do_STAT(self, argument):
+        self.server.listed.append(self.cwd)
+        if len(self.server.listed) >= self.server.gate:
+            self.server.reached.set()
+            self.server.opened.wait(60)
+        super().do_STAT(argument)
+
+
+def crawl_until(ftpcrawl, server, listings):
+    server.listed, server.gate = [], listings
+    server.reached, server.opened = threading.Event(), threading.Event()
+    process = ftpcrawl.start("ftpcrawl", "crawl", server.url)
+    assert server.reached.wait(60)
+    return process
+
+
+def test_the_same_command_carries_on_after_any_kill(ftpcrawl, catalog):
+    chance, earlier = random.Random(4), set()
+    with scripted(Gated, WIDE) as server:
+        for ending in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGKILL):
+            process = crawl_until(ftpcrawl, server, chance.randint(200, 330))
+            process.send_signal(ending)
+            ftpcrawl.finish(process, status=1 if ending == signal.SIGINT else -ending)
+            server.opened.set()
+            assert len(earlier & set(server.listed)) < len(server.directories) / 10
+            earlier |= set(server.listed)
+        server.listed = []
+        assert "resuming" in ftpcrawl("crawl", server.url).stderr
+        assert len(earlier & set(server.listed)) < len(server.directories) / 10
+        assert catalog.entries() == server.expected
+        assert set(catalog.statuses().values()) == {"complete"}
+        assert catalog.changes.count_documents({}) == 0
+        server.listed = []
+        ftpcrawl("crawl", server.url)
+    assert set(server.listed) == set(server.directories)
+
+
+def test_a_lease_keeps_a_second_process_off(ftpcrawl, catalog):
+    with scripted(Gated) as server:
+        first = crawl_until(ftpcrawl, server, 4)
+        assert (
+            f"process {first.pid} on " in ftpcrawl("sites", "remove", server.site, status=1).stderr
+        )
+        assert "is crawling it" in ftpcrawl("crawl", server.url, status=1).stderr
+        server.opened.set()
+        ftpcrawl.finish(first)
+    assert catalog.entries() == server.expected
+
+
+def test_a_writer_that_lost_its_lease_stops_and_leaves_its_work_to_be_redone(ftpcrawl, catalog):
+    with scripted(Gated, WIDE) as server:
+        process = crawl_until(ftpcrawl, server, 100)
+        thief = {
+            "owner": "other",
+            "host": "far",
+            "pid": 1,
+            "renewed": datetime(2020, 1, 1, tzinfo=UTC),
+        }
+        catalog.sites.update_one({}, {"$set": {"lease": thief}})
+        server.opened.set()
+        assert "taken over" in ftpcrawl.finish(process, status=1).stderr
+        assert list(catalog.statuses().values()).count("complete") <= 100
+        ftpcrawl("crawl", server.url)  # that lease has expired
+    assert catalog.entries() == server.expected
+
+
+def test_the_crawl_waits_for_the_database_or_fails_and_can_resume(ftpcrawl):
+    options = Options(home=ftpcrawl.environment["FTPCRAWL_HOME"])
+    mongod = EmbeddedServer(options)
+    with scripted(Gated, WIDE) as server:
+        ftpcrawl.environment["FTPCRAWL_DATABASE_WAIT"] = "0"
+        impatient = crawl_until(ftpcrawl, server, 200)
+        os.kill(mongod.pid(), signal.SIGKILL)
+        server.opened.set()
+        assert "could not be stored" in ftpcrawl.finish(impatient, status=1).stderr
+
+        del ftpcrawl.environment["FTPCRAWL_DATABASE_WAIT"]
+        patient = crawl_until(ftpcrawl, server, 200)
+        os.kill(mongod.pid(), signal.SIGKILL)
+        server.opened.set()
+        while "Waiting for it" not in patient.stderr.readline():
+            assert patient.poll() is None
+        mongod.start()
+        ftpcrawl.finish(patient)
+    with open_catalog(options) as catalog:
+        assert stored_entries(catalog) == server.expected
+
+
+class CrashError(Exception):
+    pass
+
+
+def crawl_directly(catalog, tmp_path, tree):
+    register(catalog, Site("site"), [b"/"], {"discovered": False})
+    writer = Writer(catalog, Categories(tmp_path), None)
+    catalog.sites.update_one({}, {"$unset": {"lease": True}})
+    claim = writer.begin(writer.leases.take("site"), "scope", may_resume=True)
+    for path, names in tree.items():
+        entries = [
+            Entry(n, "file" if size else "dir", size, None, None) for n, size in names.items()
+        ]
+        listing = Listing(Directory(path, origin=START if path == b"/" else 0), entries=entries)
+        listing.count = len(entries)
+        listing.by_fingerprint = {name_fingerprint(entry.name): entry for entry in entries}
+        writer.write([(claim, listing, None)])
+
+
+@pytest.mark.parametrize("then", ["before", "after"])
+def test_a_crash_between_any_two_writes_leaves_no_false_digest(
+    then, catalog, tmp_path, monkeypatch
+):
+    trees = {
+        "before": {b"/": {b"f": 1, b"d": None}, b"/d": {b"e": None}, b"/d/e": {b"g": 2}},
+        "after": {b"/": {b"f": 5, b"d": 6, b"n": None}, b"/n": {b"h": 7}},
+    }
+    expected = {
+        (path.rstrip(b"/") + b"/" + name): ("file", size) if size else ("dir", None)
+        for path, names in trees[then].items()
+        for name, size in names.items()
+    }
+    left, real = [0], bulk._in_slices
+
+    def crash_when_due(*arguments):
+        left[0] -= 1
+        if left[0] == 0:
+            raise CrashError
+        real(*arguments)
+
+    monkeypatch.setattr(bulk, "_in_slices", crash_when_due)
+    for step in range(1, 100):
+        crawl_directly(catalog, tmp_path, trees["before"])
+        left[0] = step
+        try:
+            crawl_directly(catalog, tmp_path, trees["after"])
+        except CrashError:
+            crawl_directly(catalog, tmp_path, trees[then])
+            assert catalog.entries() == expected, step
+        else:
+            break
+    assert step > 12

@@ -1,0 +1,150 @@
+"""Ranges, their guard and seed files, as pure functions: nothing here can connect."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ftpcrawl.errors import UsageError
+from ftpcrawl.ranges import Span, Targets, check_allowed, merged, parse_ports, parse_range
+from ftpcrawl.seedfile import Seeds, read_seeds
+
+
+def addresses(text, *excluded):
+    return [host for host, _ in Targets([(parse_range(text), [21])], map(parse_range, excluded))]
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "first", "last"),
+    [
+        ("10.1.2.77/30", 4, "10.1.2.76", "10.1.2.79"),
+        ("10.1.2.0/255.255.255.252", 4, "10.1.2.0", "10.1.2.3"),
+        ("10.1.2.3-9", 7, "10.1.2.3", "10.1.2.9"),
+        ("10.1.2.250 – 10.1.3.4", 11, "10.1.2.250", "10.1.3.4"),
+        ("10.1.*.*", 65_536, "10.1.0.0", "10.1.255.255"),
+        ("10.1.*.7", 256, "10.1.0.7", "10.1.255.7"),
+        ("10.1.2-3.*", 512, "10.1.2.0", "10.1.3.255"),
+        ("10.1.2.3", 1, "10.1.2.3", "10.1.2.3"),
+        ("fd00::/126", 4, "fd00::", "fd00::3"),
+        ("169.253.255.255-169.255.0.0", 2, "169.253.255.255", "169.255.0.0"),
+    ],
+)
+def test_forms(text, count, first, last):
+    found = addresses(text)
+    assert (len(found), found[0], found[-1]) == (count, first, last)
+
+
+def test_excluded_ranges():
+    assert addresses("10.0.0.1-6", "10.0.0.2-3", "10.0.0.6/31") == [
+        "10.0.0.1",
+        "10.0.0.4",
+        "10.0.0.5",
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["10.1.2.9-3", "10.1.2.3-300", "10.1.*", "10.0.0.0/33", "010.1.1.*", "x"]
+)
+def test_malformed(text):
+    with pytest.raises(UsageError, match="is not a range"):
+        parse_range(text)
+
+
+def test_ports():
+    assert parse_ports("21, 2121-2123,21") == [21, 2121, 2122, 2123]
+    with pytest.raises(UsageError, match="ports must be"):
+        parse_ports("21,0")
+
+
+spans = st.lists(
+    st.tuples(st.integers(0, 30), st.integers(0, 30)).map(lambda ends: Span(*sorted(ends)))
+)
+
+
+@given(spans, spans)
+def test_merging(wanted, holes):
+    def numbers(each):
+        return [number for first, last in each for number in range(first, last + 1)]
+
+    assert numbers(merged(wanted, holes)) == sorted(set(numbers(wanted)) - set(numbers(holes)))
+
+
+@pytest.mark.parametrize(
+    ("text", "declared", "refusal"),
+    [
+        ("10.1.*.*", [], None),
+        ("10.0.0.0/15", [], "larger than a /16; .* `ftpcrawl ranges declare '10.0.0.0/15'`"),
+        ("198.51.100.0/24", [], "has public addresses"),
+        ("172.31.255.250-172.32.0.1", [], "has public addresses"),
+        ("198.51.100.0/24", ["198.51.100.0/25", "198.51.100.128/25"], None),
+        ("10.0.0.0/12", ["10.0.0.0/8"], None),
+        ("10.1.1.*", ["198.51.100.0/24"], "outside your declared networks"),
+        ("169.254.169.254", ["169.254.0.0/16"], "never probed"),
+        ("::ffff:169.254.169.254", [], "never probed"),
+        ("224.0.0.0/24", [], "never probed"),
+        ("fe80::/120", [], "never probed"),
+        ("fd00::/64", ["fd00::/64"], "more than the limit"),
+    ],
+)
+def test_the_guard(text, declared, refusal):
+    arguments = parse_range(text), list(map(parse_range, declared))
+    if refusal:
+        with pytest.raises(UsageError, match=refusal):
+            check_allowed(*arguments)
+    else:
+        assert check_allowed(*arguments) is None
+
+
+def seeds_of(tmp_path, content):
+    (tmp_path / "seeds").write_bytes(content if isinstance(content, bytes) else content.encode())
+    read_seeds(tmp_path / "seeds", seeds := Seeds())
+    sites = [(s.id, s.password, path, seeds.descriptions.get(s.id)) for s, path in seeds.locations]
+    return sites, [(each.text, ports) for each, ports in seeds.ranges]
+
+
+TABLE = 'host,port,user,password,description\na.test,2121,ann,"p,w",物理系的课件\nb.test,,,,\n10.0.0.*,990,,,\n'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABLE,
+        "\ufeff" + TABLE.replace("\n", "\r\n"),
+        TABLE.replace("\n", "\r"),
+        TABLE.replace(",", "\t").replace("p\tw", "p,w").encode("utf-16"),
+        TABLE.encode("gbk"),
+        "sep=;\n" + TABLE.replace(",", ";").replace("p;w", "p,w"),
+        "Campus servers,,,,\n,,,,\n"
+        + TABLE.replace("\nb", "\n\n,,,,\nb").replace("2121", "2121.0"),
+        TABLE.replace("host,port,user", " Host Name ,PORT,User_Name"),
+        TABLE.partition("\n")[2],
+        'Notes,Password,User,Port,IP\n物理系的课件,"p,w",ann,2121,a.test\n,,,,b.test\n,,,990,10.0.0.*\n',
+    ],
+)
+def test_tables_as_people_save_them(content, tmp_path):
+    sites = [("ann@a.test:2121", "p,w", b"/", "物理系的课件"), ("b.test", None, b"/", None)]
+    assert seeds_of(tmp_path, content) == (sites, [("10.0.0.*", [990])])
+
+
+@pytest.mark.parametrize("top", ["", "\ufeff", "Our FTP servers\r\n\r\n", "# sites\n", "host\n"])
+def test_lists_as_people_type_them(top, tmp_path):
+    text = top + " ftp://a.test/x, y/C# \r\n\nB.TEST:2121  # lab\n10.0.0.1 - 10.0.0.9\n"
+    sites = [("a.test", None, b"/x, y/C#", None), ("b.test:2121", None, b"/", None)]
+    assert seeds_of(tmp_path, text) == (sites, [("10.0.0.1-10.0.0.9", None)])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a.test\n\nhttp://u:hunter2@b.test\n", "line 3: .*must begin with ftp"),
+        ("a.test\nb.test,21,ann,hunter2\n", "line 2: it is not one URL"),
+        ("host,port\na.test,hunter2\n", "line 2: its port is not a number"),
+        ("host,password\na.test,hunter2,more\n", "line 2: it has more cells"),
+        ("host,user\n10.0.0.*,ann\n", "line 2: a range is scanned anonymously"),
+        ("a.test\n10.0.0.9-1\n", "line 2: .*is not a range"),
+        ("# nothing\n", "names no site"),
+    ],
+)
+def test_a_bad_line_is_named(content, message, tmp_path):
+    with pytest.raises(UsageError, match=message) as caught:
+        seeds_of(tmp_path, content)
+    assert "hunter2" not in str(caught.value)

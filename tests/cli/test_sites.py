@@ -1,0 +1,126 @@
+import stat
+import time
+
+import pytest
+
+from ftpcrawl.listing.globs import exclusion
+from tests.support.scripted import TREE, Script, WithStat, scripted
+from tests.support.servers import PASSWORD, USER, FtpServer
+from tests.support.trees import make_tree
+
+
+def test_a_site_is_crawled_as_it_was_registered(ftpcrawl, catalog):
+    with scripted(WithStat) as server:
+        options = ["--depth=1", "--connections=1", "--description=Physics", "--exclude=p1*"]
+        ftpcrawl("sites", "add", f"{server.url}/src", *options)
+        assert server.commands == []
+        ftpcrawl("crawl")
+        assert server.commands.count(b"USER anonymous") == 1
+        assert not [line for line in server.commands if line == b"CWD /" or b"/p1" in line]
+        shown = ftpcrawl("sites", "show", server.url).stdout
+        for line in (
+            "method=stat pipelining=yes",
+            "skipped: /src/p0/doc: it is beyond the depth limit",
+        ):
+            assert line in shown
+
+        ftpcrawl(
+            "sites", "edit", server.site, "--unset=depth", "--start=/src/p2", "--start=/pub/doc"
+        )
+        assert set(catalog.statuses()) == {"/src/p2", "/src/p2/doc"}
+        ftpcrawl("crawl")
+    (row,) = ftpcrawl("sites", "list", "--format=jsonl").rows
+    assert (row["description"], row["state"], row["files"]) == ("Physics", "online", 2)
+    assert "Every directory is complete." in ftpcrawl("sites", "show", server.site).stdout
+
+    ftpcrawl("sites", "remove", server.site)
+    assert (catalog.entries(), ftpcrawl("sites").stdout) == ({}, "")
+    assert "is not registered" in ftpcrawl("sites", "show", server.site, status=2).stderr
+
+
+def test_excluding_removes_from_the_catalogue_and_the_history(ftpcrawl, catalog):
+    with scripted(WithStat) as server:
+        ftpcrawl("crawl", server.url)
+        server.show(TREE | {"pub/doc/secret": 1, "new.txt": 1, "kept": 1})
+        ftpcrawl("crawl", server.url)
+        ftpcrawl("sites", "edit", server.site, "--exclude=/pub/doc")
+        assert not [path for path in catalog.entries() if path.startswith(b"/pub/doc")]
+        ftpcrawl.scrapy("-a", f"sites={server.url}", "-a", "exclude=*.txt")
+        ftpcrawl("crawl", server.url)
+        wanted = {
+            p: e for p, e in server.expected.items() if b"/pub/doc" not in p and b".txt" not in p
+        }
+        assert catalog.entries() == wanted
+        assert catalog.changes.distinct("path") == ["/kept"]
+        assert catalog.sites.find_one()["totals"]["files"] == catalog.files.count_documents({})
+        ftpcrawl("sites", "edit", server.site, "--unset=exclude")
+        ftpcrawl("crawl")
+    assert catalog.entries() == server.expected
+
+
+@pytest.mark.parametrize(
+    ("glob", "matches", "misses"),
+    [
+        ("*.tmp", ["/a.tmp", "/x/y.tmp/z"], ["/a.tmp2"]),
+        ("/pub/*/old/", ["/pub/a/old", "/pub/a/old/f"], ["/pub/a/b/old", "/x/pub/a/old"]),
+        ("*/tmp/*", ["/tmp/f", "/a/b/tmp/f"], ["/tmp", "/atmp/f"]),
+        ("/a/**/z", ["/a/z", "/a/b/c/z"], ["/b/z"]),
+        ("v[1-3]", ["/v2", "/v[1-3]"], ["/v4"]),
+        ("私人", ["/私人/x", "/私人".encode("gbk")], ["/私"]),
+    ],
+)
+def test_globs(glob, matches, misses):
+    paths = [path if isinstance(path, bytes) else path.encode() for path in matches + misses]
+    assert list(filter(exclusion([glob]), paths)) == paths[: len(matches)]
+
+
+def test_a_charset_is_corrected_without_a_recrawl(ftpcrawl, catalog):
+    with scripted(WithStat, {"資料/軟體.doc".encode("big5"): 1}) as server:
+        ftpcrawl("crawl", server.url, "--charset=cp1251")
+    ftpcrawl("sites", "edit", server.site, "--charset=big5")
+    (row,) = ftpcrawl("search", "軟體", "--format=jsonl").rows
+    assert (row["path"], row["url"]) == (
+        "/資料/軟體.doc",
+        f"{server.url}/%B8%EA%AE%C6/%B3n%C5%E9.doc",
+    )
+
+
+def test_a_stored_password_is_encrypted_with_a_key_outside(root, ftpcrawl, catalog, tmp_path):
+    with FtpServer("pyftpdlib", make_tree(root, {"a": 1})) as server:
+        ftpcrawl("crawl", f"ftp://{USER}:{PASSWORD}@{server.site}")
+        ftpcrawl("crawl", f"ftp://{USER}:wrong@{server.site}", status=1)
+        ftpcrawl("crawl")
+        assert PASSWORD not in str(catalog.sites.find_one())
+        assert "password: stored" in ftpcrawl("sites", "show", f"{USER}@{server.site}").stdout
+        key = tmp_path / "home/key"
+        assert stat.S_IMODE(key.stat().st_mode) == 0o600
+        text = key.read_text()
+        key.unlink()
+        assert "another key" in ftpcrawl("crawl", status=1).stderr
+        ftpcrawl.environment["FTPCRAWL_KEY"] = text
+        ftpcrawl("sites", "check")
+
+
+def test_check_records_the_state(ftpcrawl, catalog):
+    with scripted(Script) as server:
+        ftpcrawl("sites", "add", server.url)
+        assert ftpcrawl("sites", "check").stdout == f"{server.site}\tonline\t-\n"
+    seen = catalog.sites.find_one()["last_seen"]
+    assert "offline\tthe connection was refused" in ftpcrawl("sites", "check", status=1).stdout
+    assert (catalog.sites.find_one()["state"], catalog.sites.find_one()["last_seen"]) == (
+        "offline",
+        seen,
+    )
+
+
+def test_pacing(ftpcrawl):
+    class Notes(WithStat):
+        def do_CWD(self, path):
+            entered.setdefault(path, time.monotonic())
+            super().do_CWD(path)
+
+    entered = {}
+    with scripted(Notes, {f"d{n}": None for n in range(4)}) as server:
+        ftpcrawl.list(server.url, "--delay=0.2")
+    times = sorted(entered.values())
+    assert min(map(float.__sub__, times[1:], times)) > 0.19  # a floor, which load cannot break
