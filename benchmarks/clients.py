@@ -30,7 +30,7 @@ def program(name):
 
 
 @functools.cache
-def _expected(root):
+def expected(root):
     return {(os.fsdecode(path), size) for path, (_, size) in on_disk(root).items()}
 
 
@@ -50,9 +50,9 @@ def run(command, environment=None):
         return Timing(*map(float, figures.read().split())), os.fsdecode(output.read()).splitlines()
 
 
-def _check(client, found, expected):
-    if len(found) != len(expected) or set(found) != expected:
-        difference = sorted(set(found) ^ expected, key=str)[:5]
+def _check(client, found, wanted):
+    if len(found) != len(wanted) or set(found) != wanted:
+        difference = sorted(set(found) ^ wanted, key=str)[:5]
         raise SystemExit(f"{client}'s output differs from the disk: {difference}")
 
 
@@ -64,7 +64,7 @@ def ftpcrawl(sites, *options):
         _, size, _, site, path = line.split("\t")
         found[site].append((path, None if size == "-" else int(size)))
     for rows, root in zip(found.values(), sites.values(), strict=True):
-        _check("ftpcrawl", rows, _expected(root))
+        _check("ftpcrawl", rows, expected(root))
     return timing
 
 
@@ -87,7 +87,7 @@ def rclone(sites, connections, *options, at_once=1):
     for output, root in zip(outputs, sites.values(), strict=True):
         rows = (line.split("\t") for line in os.fsdecode(output).splitlines())
         found = [("/" + p.rstrip("/"), None if p.endswith("/") else int(s)) for p, s in rows]
-        _check("rclone", found, _expected(root))
+        _check("rclone", found, expected(root))
     return Timing(seconds, 0)
 
 
@@ -97,5 +97,5 @@ def lftp(sites):
         [program("lftp"), "--norc", "-e", "set ftp:list-options -a; find; quit", url]
     )
     found = [line[1:].rstrip("/") for line in lines if line != "./"]
-    _check("lftp", found, {path for path, _ in _expected(root)})
+    _check("lftp", found, {path for path, _ in expected(root)})
     return timing

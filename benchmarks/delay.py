@@ -14,6 +14,7 @@ import select
 import struct
 import subprocess
 import time
+from pathlib import Path
 
 NEAR, FAR = "10.77.0.1", "10.77.0.2"
 _TICK = 0.0002
@@ -23,10 +24,7 @@ _TUNSETIFF, _TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
 @contextlib.contextmanager
 def delayed_network(round_trip, merging_ports=()):
     """Commands that are queued to one of `merging_ports` arrive run together as one line."""
-    device = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
-    fcntl.ioctl(device, _TUNSETIFF, struct.pack("16sH", b"delay0", _TUN_WITHOUT_HEADER))
-    for command in (f"address add {NEAR}/24 dev delay0", "link set delay0 txqueuelen 10000 up"):
-        subprocess.run(["ip", *command.split()], check=True)
+    device = _tun_device(f"address add {NEAR}/24 dev delay0")
     ports = {port.to_bytes(2) for port in merging_ports}
     relay = multiprocessing.get_context("fork").Process(
         target=_relay, args=(device, round_trip / 2, ports), daemon=True
@@ -38,6 +36,25 @@ def delayed_network(round_trip, merging_ports=()):
     finally:
         relay.kill()
         relay.join()
+
+
+@contextlib.contextmanager
+def silent_network(network):
+    """Packets to this part of the loopback range go to a device that nothing reads."""
+    device = _tun_device(f"route add {network} dev delay0 table local src 127.0.0.1")
+    Path("/proc/sys/net/ipv4/conf/delay0/route_localnet").write_text("1")
+    try:
+        yield
+    finally:
+        os.close(device)
+
+
+def _tun_device(ip_command):
+    device = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
+    fcntl.ioctl(device, _TUNSETIFF, struct.pack("16sH", b"delay0", _TUN_WITHOUT_HEADER))
+    for command in ("link set delay0 txqueuelen 10000 up", ip_command):
+        subprocess.run(["ip", *command.split()], check=True)
+    return device
 
 
 def _relay(device, delay, merging_ports):

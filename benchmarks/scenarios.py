@@ -1,18 +1,15 @@
 """Each scenario yields results: ftpcrawl's timing beside a peer's, and the ratio to reach."""
 
 import contextlib
-import os
 import statistics
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import clients, storage, trees
 from benchmarks.clients import Timing
 from benchmarks.delay import FAR, NEAR, delayed_network
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
-from ftpcrawl.options import Options
 from tests.support.servers import FtpServer, write_certificate
 
 _NO_STAT = "cmds_denied=STAT"
@@ -101,6 +98,7 @@ def ftps(sample):
     with tempfile.TemporaryDirectory() as scratch, delayed_network(0.030):
         certificate = write_certificate(Path(scratch, "server.pem"))
         forced = ["force_anon_logins_ssl=YES", "force_anon_data_ssl=YES"]
+        forced.append("require_ssl_reuse=NO")  # rclone fails where sessions must be resumed
         with _vsftpd(sample.root, *forced, certificate=certificate) as server:
             (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(server)))
             tls = ["--ftp-explicit-tls", "--ftp-no-check-certificate"]
@@ -123,15 +121,9 @@ def campus(sample):
 
 
 def store(sample):
-    with tempfile.TemporaryDirectory() as home, contextlib.ExitStack() as stack:
-        options = replace(Options.load(), home=home, mongo_database=f"bench_{os.getpid()}")
-        where = "external MongoDB"
-        if not options.mongo_uri:
-            mongod = EmbeddedServer(options)
-            mongod.start()
-            stack.callback(mongod.stop)
-            where = "emulated MongoDB" if mongod.is_emulated() else "native MongoDB"
-        stack.callback(storage.drop, options)
+    with storage.database() as (options, mongod), contextlib.ExitStack() as stack:
+        kind = "external" if not mongod else "emulated" if mongod.is_emulated() else "native"
+        where = f"{kind} MongoDB"
         stack.enter_context(delayed_network(0.030))
         server = stack.enter_context(_vsftpd(sample.root))
         (url,) = _far(server)

@@ -1,30 +1,52 @@
 """A first crawl beside bare insert_many, and a recrawl, on one MongoDB server."""
 
+import contextlib
 import os
+import tempfile
 import time
 from dataclasses import replace
 
 from benchmarks import clients
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.documents import raw_path
+from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.options import Options
 from tests.support.trees import on_disk
 
 _BATCH = 1_000
 
 
+@contextlib.contextmanager
+def database():
+    """Yield the options of an empty database, and its server if that is an embedded one."""
+    with tempfile.TemporaryDirectory() as home, contextlib.ExitStack() as stack:
+        options = replace(Options.load(), home=home, mongo_database=f"bench_{os.getpid()}")
+        mongod = None if options.mongo_uri else EmbeddedServer(options)
+        if mongod:
+            mongod.start()
+            stack.callback(mongod.stop)
+        stack.callback(drop, options)
+        yield options, mongod
+
+
+def environment(options):
+    names = {"HOME": options.home, "MONGO_DATABASE": options.mongo_database}
+    return os.environ | {f"FTPCRAWL_{name}": value for name, value in names.items()}
+
+
 def crawl(options, url, root):
-    """Crawl into the database of `options`, and check the catalogue against the disk."""
-    names = {"HOME": options.home, "MONGO_URI": options.mongo_uri}
-    names["MONGO_DATABASE"] = options.mongo_database
-    environment = os.environ | {f"FTPCRAWL_{name}": value for name, value in names.items()}
-    timing, _ = clients.run([clients.FTPCRAWL, "crawl", url], environment)
+    timing, _ = clients.run([clients.FTPCRAWL, "crawl", url], environment(options))
+    check(options, root)
+    return timing
+
+
+def check(options, root):
     with open_catalog(options) as catalog:
         fields = {"path": True, "raw_path": True, "size": True}
         stored = [*catalog.files.find({}, fields), *catalog.directories.find({"depth": {"$gt": 0}})]
     found = {raw_path(document): document.get("size") for document in stored}
     if len(found) != len(stored) or found != {p: size for p, (_, size) in on_disk(root).items()}:
         raise SystemExit("The catalogue differs from the disk.")
-    return timing
 
 
 def bare_inserts(options):

@@ -30,9 +30,13 @@ def _fetch_contents(folder):
         subprocess.run(["/usr/lib/apt/apt-helper", "cat-file", *lists], stdout=output, check=True)
 
 
+def contents():
+    return cached("debian-contents", _fetch_contents) / "Contents"
+
+
 def _packages():
     packages = collections.defaultdict(list)
-    with (cached("debian-contents", _fetch_contents) / "Contents").open("rb") as lines:
+    with contents().open("rb") as lines:
         for line in lines:
             path, package = line.rsplit(None, 1)
             packages[package].append(path)
@@ -86,3 +90,14 @@ def tree(paths, seed, parts=1):
     return (
         cached(name, lambda folder: _build(folder / "root", paths, parts, seed), _SERVED) / "root"
     )
+
+
+def flat(count):
+    """One directory of empty files."""
+
+    def fill(folder):
+        (folder / "root").mkdir()
+        for number in range(count):
+            os.mknod(f"{folder}/root/SRR{number:08}_1.fastq.gz", 0o644)
+
+    return cached(f"flat-{count}", fill, _SERVED) / "root"

@@ -101,7 +101,12 @@ def seeds_of(tmp_path, content):
     return sites, [(each.text, ports) for each, ports in seeds.ranges]
 
 
-TABLE = 'host,port,user,password,description\na.test,2121,ann,"p,w",物理系的课件\nb.test,,,,\n10.0.0.*,990,,,\n'
+TABLE = (
+    "host,port,user,password,description\n"
+    'a.test,2121,ann,"p,w",物理系的课件\n'
+    "b.test,,,,\n"
+    "10.0.0.*,990,,,\n"
+)
 
 
 @pytest.mark.parametrize(
