@@ -98,10 +98,10 @@ def ftps(sample):
     with tempfile.TemporaryDirectory() as scratch, delayed_network(0.030):
         certificate = write_certificate(Path(scratch, "server.pem"))
         forced = ["force_anon_logins_ssl=YES", "force_anon_data_ssl=YES"]
-        forced.append("require_ssl_reuse=NO")  # rclone fails where sessions must be resumed
         with _vsftpd(sample.root, *forced, certificate=certificate) as server:
             (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(server)))
-            tls = ["--ftp-explicit-tls", "--ftp-no-check-certificate"]
+            # Its data connections to vsftpd fail under TLS 1.3.
+            tls = ["--ftp-explicit-tls", "--ftp-no-check-certificate", "--ftp-disable-tls13"]
             rclone = clients.rclone(_far(server), 8, *tls)
         yield Result("30 ms, vsftpd, FTPS", ours, "rclone, 8 connections", rclone, 20)
 

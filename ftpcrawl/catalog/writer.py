@@ -43,8 +43,9 @@ class Writer:
             and now() - unfinished["active"] < _RESUMABLE_FOR
         )
         generation = record["generation"] + (not is_resumed)
-        fields = {"generation": generation, "unfinished": {"scope": scope, "active": now()}}
-        self.catalog.sites.update_one({"_id": site}, {"$set": fields})
+        if not is_resumed:  # tries that list nothing must not keep an old crawl resumable
+            fields = {"generation": generation, "unfinished": {"scope": scope, "active": now()}}
+            self.catalog.sites.update_one({"_id": site}, {"$set": fields})
         is_fresh = not self.catalog.directories.find_one({"site": site}, {"_id": True})
         claim = Claim(site, registry.starts_of(record), generation, record["revision"], is_fresh)
         claim.is_resumed, claim.has_changed = is_resumed, bool(unfinished)

@@ -12,6 +12,7 @@ from ftpcrawl.errors import FtpcrawlError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         parser = build_parser()
         arguments, unknown = parser.parse_known_args(argv)

@@ -15,7 +15,7 @@ _OS2 = re.compile(
     rb"(?P<hour>\d\d?):(?P<minute>\d\d)(?P<half>) (?P<name>.+)" % _DATE,
     re.DOTALL,
 )
-_LINK_TARGET = re.compile(rb"(.+) \[(.+)\]", re.DOTALL)
+_LINK_TARGET = re.compile(rb"(.{1,1000}) \[(.+)\]", re.DOTALL)
 # A first field above 12 shows that a server writes the day before the month.
 DAY_FIRST = re.compile(rb"^ *(?:1[3-9]|2\d|3[01])[-/](?:0\d|1[012])[-/]\d\d", re.MULTILINE)
 

@@ -40,6 +40,7 @@ _SIZE = re.compile(rb"\S*\d[KMGT]?")
 _UNREADABLE = re.compile(rb"(?: +\?){5} (.+)", re.DOTALL)  # GNU ls, when stat() fails
 _USUAL_SIZE_COLUMN = 4  # after links, owner and group
 _MOST_COLUMNS = 10
+_MOST_COLUMN_BYTES = 250  # searching a long name for columns takes quadratic time
 
 
 def parse_line(line: bytes, now: float) -> tuple[str, Entry] | None:
@@ -50,7 +51,7 @@ def parse_line(line: bytes, now: float) -> tuple[str, Entry] | None:
     if unreadable := _UNREADABLE.fullmatch(line, mode.end()):
         return "unix", make_entry(mode[1], b"", UNKNOWN, unreadable[1])
     candidates = []
-    for column, field in enumerate(_FIELD.finditer(line, mode.end()), 1):
+    for column, field in enumerate(_FIELD.finditer(line, mode.end(), _MOST_COLUMN_BYTES), 1):
         if column > _MOST_COLUMNS:
             break
         if not _SIZE.fullmatch(field[1]):

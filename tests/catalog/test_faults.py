@@ -4,7 +4,7 @@ import os
 import random
 import signal
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -167,3 +167,15 @@ def test_a_crash_between_any_two_writes_leaves_no_false_digest(
         else:
             break
     assert step > 12
+
+
+def test_failed_tries_do_not_keep_an_old_crawl_resumable(ftpcrawl, catalog):
+    with scripted(Gated, WIDE) as server:
+        process = crawl_until(ftpcrawl, server, 100)
+        process.kill()
+        ftpcrawl.finish(process, status=-signal.SIGKILL)
+        server.opened.set()
+    earlier = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=23)
+    catalog.sites.update_one({}, {"$set": {"unfinished.active": earlier}})
+    ftpcrawl("crawl", server.url, "--retries=0", status=1)
+    assert catalog.sites.find_one()["unfinished"]["active"] == earlier

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import resource
 import signal
 
 import pytest
@@ -193,3 +194,13 @@ def test_the_limit_on_a_sites_entries(ftpcrawl):
         listed = ftpcrawl.list(server.url, "--max-site-entries=10", status=1)
     assert f"{server.site} was cut short at the limit of 10 entries." in listed.stderr
     assert len(listed.entries) < len(server.expected)
+
+
+def test_a_disk_with_no_room_for_a_large_listing(ftpcrawl):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    with scripted(WithStat, {f"big/f{n}": n for n in range(5000)}) as server:
+        process = ftpcrawl.start("ftpcrawl", "list", server.url, preexec_fn=fill_the_disk)
+        message = ftpcrawl.finish(process, status=1).stderr
+    assert message == "A file could not be written: [Errno 27] File too large.\n"

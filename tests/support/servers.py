@@ -1,8 +1,8 @@
 """Real FTP servers as child processes. Nothing is installed and no system account is touched.
 
 The three Debian servers conflict with one another, so they are unpacked into the cache.
-nss_wrapper gives them their accounts. For a user other than root, uid_wrapper and fakechroot
-stand in for the privileges that they expect.
+nss_wrapper gives them their accounts. For a user other than root, a user namespace and
+uid_wrapper stand in for the privileges that they expect.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import unittest
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,7 @@ _PASSWORD_HASH = "$1$ftpcrawl$2pFv1VRsvGJMKG0EH6GCE."
 _IS_ROOT = os.geteuid() == 0
 # Root would read the directories that the tests forbid.
 _UID, _GID = (65534, 65534) if _IS_ROOT else (os.getuid(), os.getgid())
+_AS_FAKE_ROOT = ["unshare", "-r", "setpriv", "--bounding-set=-dac_override,-dac_read_search"]
 _PACKAGES = [
     "vsftpd",
     "proftpd-core",
@@ -34,7 +36,6 @@ _PACKAGES = [
     "pure-ftpd",
     "libnss-wrapper",
     "libuid-wrapper",
-    "libfakechroot",
 ]
 
 
@@ -93,15 +94,20 @@ class FtpServer:
         return f"ftp://{self.site}"
 
     def __enter__(self):
+        if self.kind == "pure-ftpd" and not _IS_ROOT:
+            raise unittest.SkipTest("Debian's Pure-FTPd runs only as root")
+        if self.kind == "vsftpd" and not _IS_ROOT:
+            self.root.chmod(0o555)  # it refuses a root that its user can write to
         self.port = self.port or free_port(self.host)
         self._scratch = tempfile.TemporaryDirectory(prefix="ftpd-")
         self._folder = Path(self._scratch.name)
         command = getattr(self, "_" + self.kind.replace("-", "_"))()
+        environment = [f"{name}={value}" for name, value in self._environment().items()]
+        wrapper = [] if _IS_ROOT or self.kind == "pyftpdlib" else _AS_FAKE_ROOT
         log = self._folder / "output"
         with log.open("w") as output:
             self._process = subprocess.Popen(
-                command,
-                env=self._environment(),
+                [*wrapper, "env", "-i", *environment, *command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -122,6 +128,7 @@ class FtpServer:
                 os.kill(pid, signal.SIGKILL)
         self._process.wait()
         self._scratch.cleanup()
+        self.root.chmod(0o755)
 
     def _listening(self):
         # Read from /proc, because a trial connection would count against a login limit.
@@ -143,7 +150,7 @@ class FtpServer:
         libraries = [*programs().glob("usr/lib/*-linux-*"), *programs().glob("lib/*-linux-*")]
         preload = ["libnss_wrapper.so"]
         if not _IS_ROOT:
-            preload += ["libuid_wrapper.so", str(next(programs().rglob("libfakechroot.so")))]
+            preload.append("libuid_wrapper.so")
         return environment | {
             "LD_LIBRARY_PATH": ":".join(map(str, libraries)),
             "LD_PRELOAD": " ".join(preload),
