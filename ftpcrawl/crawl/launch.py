@@ -31,7 +31,7 @@ def launch(
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else hard
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, _WANTED_DESCRIPTORS)), hard))
-    # Entries are millions of small objects without cycles. Collecting less often saves a fifth.
+    # Entries are millions of small objects without cycles. Collecting them is wasted work.
     gc.freeze()
     gc.set_threshold(100_000, 5, 5)
 
