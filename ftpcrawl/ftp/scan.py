@@ -24,6 +24,7 @@ WANTS_LOGIN: Final = "login"
 _TICK_SECONDS = 0.005
 _LONGEST_CATCH_UP_SECONDS = 0.1  # after a hold-up, no more than this goes out in a burst
 _CONVERSATION_SECONDS = 20  # servers look up our name, and delay refusals
+_DESCRIPTORS_FOR_THE_CRAWL = 2_000
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 Found = Callable[[str, int, str], None]  # address, port, and OPEN or WANTS_LOGIN
@@ -41,7 +42,8 @@ class Scan:
         self.probes = 0
 
     async def run(self, targets: Iterable[tuple[str, int]]) -> None:
-        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2  # the rest are the crawl's
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        descriptors = limit - min(limit // 2, _DESCRIPTORS_FOR_THE_CRAWL)
         clock, due = self._loop.time, self._loop.time()
         try:
             for host, port in targets:
