@@ -64,7 +64,7 @@ def huge(sample):
 
 
 def crowd(_):
-    root = trees.tree(1_000, 1)
+    root = trees.tree(20_000, 1, parts=20) / "0"
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with storage.database() as (options, _), FtpServer("vsftpd", root, host="0.0.0.0") as server:
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
@@ -74,7 +74,9 @@ def crowd(_):
             stored = sum(c.count_documents({}) for c in (catalog.files, catalog.directories))
     if stored != (len(clients.expected(root)) + 1) * len(urls):
         raise SystemExit("The catalogue differs from the disk.")
-    yield Figure("crawl of 200 sites at once: memory", timing.megabytes, "MB", high=400)
+    yield Figure(
+        f"crawl of 200 sites, {stored:,} entries: memory", timing.megabytes, "MB", high=400
+    )
 
 
 def _connections_begun():

@@ -82,6 +82,7 @@ def _build(root, paths, parts, seed):
         total, total_directories = total + size, total_directories + len(new)
         if total >= paths:
             return
+    raise SystemExit(f"The packages gave only {total:,} of {paths:,} paths.")
 
 
 def tree(paths, seed, parts=1):

@@ -39,7 +39,8 @@ def status(_: argparse.Namespace) -> None:
         print(f"mongodb: {catalog.database.client.server_info()['version']}")
         print(f"database: {options.mongo_database}, format {FORMAT_VERSION}")
         for collection in (catalog.sites, catalog.directories, catalog.files, catalog.crawls):
-            print(f"{collection.name}: {collection.estimated_document_count()}")
+            # The server's quick estimate is wrong after a crash.
+            print(f"{collection.name}: {collection.count_documents({}, hint='_id_')}")
 
 
 def stop(_: argparse.Namespace) -> None:
