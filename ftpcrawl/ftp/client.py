@@ -58,7 +58,9 @@ class SiteClient:
     @property
     def slots(self) -> int:
         """How many batches it can work on at once."""
-        return self._pool.size if self.abilities.is_probed and not self._options.delay else 1
+        # During a walk, the other connections would only go deeper into what may have no end.
+        is_alone = not self.abilities.is_probed or self._options.delay or self._mazes.is_walking
+        return 1 if is_alone else self._pool.size
 
     def batch_size(self, queued: int, at_least: int) -> int:
         """How many of the `queued` directories one connection should take."""

@@ -29,6 +29,7 @@ class Mazes:
         self._options = options
         self._lister = lister
         self._tops: list[bytes] = []
+        self.is_walking = False
         self._streak = 0
         self._streak_needed = _FIRST_STREAK
 
@@ -41,9 +42,10 @@ class Mazes:
     async def watch(self, session: Session, listings: list[Listing]) -> None:
         for listing in listings:
             self._streak = self._streak + 1 if listing.count > 1 and _branches(listing) else 0
-        if self._streak < self._streak_needed:
+        if self._streak < self._streak_needed or self.is_walking:
             return
         self._streak, directory = 0, listings[-1].directory
+        self.is_walking = True
         try:
             has_room = self._options.depth - directory.depth > _LEVELS_LEFT
             if has_room and await self._is_endless(session, directory.path):
@@ -51,6 +53,8 @@ class Mazes:
                 return
         except (FtpError, LimitError, RelistError) as error:
             session.abandon(error)
+        finally:
+            self.is_walking = False
         self._streak_needed *= 2
 
     async def _top(self, session: Session, directory: Directory) -> bytes:

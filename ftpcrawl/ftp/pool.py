@@ -98,16 +98,20 @@ class Pool:
             self._failures = 0
             self._sessions.add(session)
             self._idle.append(session)
+            if limit := self._abilities.login_limit:  # it was under way when another was refused
+                self._abilities.login_limit = max(limit, self._alive())
             if self.error:
                 session.control.quit()
         self._dispatch()
 
+    def _alive(self) -> int:
+        return sum(session.is_alive for session in self._sessions)
+
     def _note_failure(self, error: Exception) -> None:
         if self.error:
             return
-        alive = sum(session.is_alive for session in self._sessions)
-        if alive:
-            self._abilities.login_limit = alive + self._opening
+        if alive := self._alive():
+            self._abilities.login_limit = alive
             self._limit_expires = time.monotonic() + _LIMIT_RETEST_SECONDS
             return
         self._failures += 1
