@@ -11,11 +11,15 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from subprocess import PIPE
 from typing import NamedTuple
 
 from benchmarks import clients, storage, trees
 from benchmarks.delay import silent_network
 from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.options import Options
 from tests.support.servers import FtpServer
 
 _PORT = 2121  # the namespace is ours, so any port is free
@@ -37,19 +41,45 @@ def _list(*urls, expected):
     return timing
 
 
-def memory(sample):
-    count = len(clients.expected(sample.root))
+@contextlib.contextmanager
+def _ten_copies(root):
+    """A server whose folders 0 to 9 each hold the tree."""
     with tempfile.TemporaryDirectory() as top, contextlib.ExitStack() as mounts:
         os.chmod(top, 0o755)
         for copy in (Path(top, str(n)) for n in range(10)):
             copy.mkdir()
-            subprocess.run(["mount", "--bind", sample.root, copy], check=True)
+            subprocess.run(["mount", "--bind", root, copy], check=True)
             mounts.callback(subprocess.run, ["umount", "--lazy", copy], check=True)
         with FtpServer("vsftpd", Path(top)) as server:
-            one = _list(f"{server.url}/0", expected=count)
-            ten = _list(server.url, expected=count * 10 + 10)
-    yield Figure(f"list of {count:,} entries: memory", one.megabytes, "MB", high=250)
+            yield server
+
+
+def _crawl(*urls, expected):
+    with storage.database() as (options, _):
+        timing, _ = clients.run([clients.FTPCRAWL, "crawl", *urls], storage.environment(options))
+        with open_catalog(options) as catalog:
+            stored = catalog.files.count_documents({})
+            stored += catalog.directories.count_documents({"depth": {"$gt": 0}})
+    if stored != expected:
+        raise SystemExit(f"{stored:,} entries were stored, of {expected:,}.")
+    return timing
+
+
+def _memory(sample, command, run):
+    count = len(clients.expected(sample.root))
+    with _ten_copies(sample.root) as server:
+        one = run(f"{server.url}/0", expected=count)
+        ten = run(server.url, expected=count * 10 + 10)
+    yield Figure(f"{command} of {count:,} entries: memory", one.megabytes, "MB", high=250)
     yield Figure("ten times as many: memory", ten.megabytes, "MB", high=one.megabytes * 1.2)
+
+
+def memory(sample):
+    return _memory(sample, "list", _list)
+
+
+def stored(sample):
+    return _memory(sample, "crawl", _crawl)
 
 
 def huge(sample):
@@ -66,17 +96,13 @@ def huge(sample):
 def crowd(_):
     root = trees.tree(20_000, 1, parts=20) / "0"
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with storage.database() as (options, _), FtpServer("vsftpd", root, host="0.0.0.0") as server:
+    count = len(clients.expected(root)) * 200
+    with FtpServer("vsftpd", root, host="0.0.0.0") as server:
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
-        urls = [f"ftp://127.0.1.{n}:{server.port}" for n in range(1, 201)]
-        timing, _ = clients.run([clients.FTPCRAWL, "crawl", *urls], storage.environment(options))
-        with open_catalog(options) as catalog:
-            stored = sum(c.count_documents({}) for c in (catalog.files, catalog.directories))
-    if stored != (len(clients.expected(root)) + 1) * len(urls):
-        raise SystemExit("The catalogue differs from the disk.")
-    yield Figure(
-        f"crawl of 200 sites, {stored:,} entries: memory", timing.megabytes, "MB", high=400
-    )
+        timing = _crawl(
+            *(f"ftp://127.0.1.{n}:{server.port}" for n in range(1, 201)), expected=count
+        )
+    yield Figure(f"crawl of 200 sites, {count:,} entries: memory", timing.megabytes, "MB", high=400)
 
 
 def _connections_begun():
@@ -171,4 +197,29 @@ def faults(_):
     yield Figure(f"{kills} kills: most directories listed again", 100 * worst / total, "%", high=10)
 
 
-ALL = {each.__name__: each for each in (memory, huge, crowd, scan, faults)}
+def disk(sample):
+    """Fill the embedded server's disk during a crawl, then free it and crawl on."""
+    with tempfile.TemporaryDirectory() as home, contextlib.ExitStack() as stack:
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=800M", "tmpfs", home], check=True)
+        stack.callback(subprocess.run, ["umount", "--lazy", home], check=True)
+        options, filler = Options(home=home), Path(home, "filler")
+        stack.callback(EmbeddedServer(options).stop)
+        server = stack.enter_context(FtpServer("vsftpd", sample.root))
+        environment = storage.environment(options) | {"FTPCRAWL_DATABASE_WAIT": "1"}
+        with open_catalog(options) as catalog:
+            command = [clients.FTPCRAWL, "crawl", server.url]
+            crawl = subprocess.Popen(command, env=environment, stdout=PIPE, stderr=PIPE, text=True)
+            while crawl.poll() is None and catalog.files.estimated_document_count() < 5_000:
+                time.sleep(0.05)
+            with contextlib.suppress(OSError), filler.open("wb", buffering=0) as file:
+                while True:
+                    file.write(bytes(2**20))
+            with contextlib.suppress(FtpcrawlError), catalog.explaining_errors():
+                catalog.database.client.admin.command("fsync")  # or it writes within a minute
+        is_clear = "is full" in crawl.communicate()[1] and crawl.returncode == 1
+        filler.unlink()
+        storage.crawl(options, server.url, sample.root)
+    yield Figure("a full disk is named, and the crawl can be finished", is_clear, "", 1, 1)
+
+
+ALL = {each.__name__: each for each in (memory, stored, huge, crowd, scan, faults, disk)}

@@ -12,6 +12,7 @@ from pymongo.errors import BulkWriteError
 from ftpcrawl.catalog.database import Collection, Document
 
 _T = TypeVar("_T")
+STEP = 2_000  # documents to hold at a time
 _DUPLICATE_KEY = 11_000
 _SLICE = 1_000
 _WRITERS = 2

@@ -37,6 +37,7 @@ _INDEXES = {
         pymongo.IndexModel(["site", "at"]),
         pymongo.IndexModel("expires", expireAfterSeconds=0),
     ],
+    "progress": [pymongo.IndexModel("site")],
     "tombstones": [pymongo.IndexModel(["site", "revision"])],
 }
 
@@ -88,6 +89,7 @@ class Catalog:
         self.files: Collection = self.database.files
         self.crawls: Collection = self.database.crawls
         self.changes: Collection = self.database.changes
+        self.progress: Collection = self.database.progress
         self.tombstones: Collection = self.database.tombstones
         with self.explaining_errors():
             self._check_format()
@@ -113,11 +115,12 @@ class Catalog:
         try:
             yield
         except PyMongoError as error:
+            disk = "" if self.options.mongo_uri else EmbeddedServer(self.options).disk_trouble()
             # Primary stepdowns and shutdowns arrive as subclasses of ConnectionFailure too.
             if isinstance(error, ConnectionFailure):
                 cause = re.split(r" \(configured|, Timeout:|, full error", str(error))[0]
                 raise DatabaseLostError(
-                    f"MongoDB at {self.address} is unreachable: {cause}."
+                    f"MongoDB at {self.address} is unreachable: {cause}.{disk}"
                 ) from error
             details = (error.details if isinstance(error, OperationFailure) else None) or {}
             first = [
@@ -126,7 +129,7 @@ class Catalog:
                 details,
             ][0]
             cause = str(first.get("errmsg", error))[:300].rstrip(".")
-            raise FtpcrawlError(f"MongoDB at {self.address} refused: {cause}.") from error
+            raise FtpcrawlError(f"MongoDB at {self.address} refused: {cause}.{disk}") from error
 
     def close(self) -> None:
         self._client.close()

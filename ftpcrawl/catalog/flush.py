@@ -13,7 +13,7 @@ from typing import Any
 
 from pymongo import UpdateMany
 
-from ftpcrawl.catalog import bulk, history, removal
+from ftpcrawl.catalog import bulk, history, progress, removal
 from ftpcrawl.catalog.claims import Claim, now
 from ftpcrawl.catalog.database import Catalog, Document
 from ftpcrawl.catalog.documents import PREFIX_BYTES, children, entry_id, raw_path, subtree
@@ -21,7 +21,6 @@ from ftpcrawl.catalog.update import Update
 from ftpcrawl.listing.directory import COMPLETE, DENIED, LISTED, PARTIAL, PENDING, SKIPPED
 from ftpcrawl.listing.entries import DIR, Entry
 
-_DOCUMENTS_PER_STEP = 2_000
 _STATE = dict.fromkeys(
     ("digest", "status", "tracked", "depth", "empty_since", "files", "imported"), True
 )
@@ -48,7 +47,7 @@ class Flush:
 
     def _read_directories(self) -> None:
         ids = list({update.id for update in self._updates if not update.claim.is_fresh})
-        for batch in bulk.batched(ids, _DOCUMENTS_PER_STEP):
+        for batch in bulk.batched(ids, bulk.STEP):
             found = self._catalog.directories.find({"_id": {"$in": batch}}, _STATE)
             self._stored |= {directory["_id"]: directory for directory in found}
 
@@ -130,7 +129,7 @@ class Flush:
                     candidates = by_prefix[document["_id"][:PREFIX_BYTES]]
                     update = next(u for u in candidates if u.covers(document["_id"]))
                     update.compare(document)
-                    if len(update.gone) >= _DOCUMENTS_PER_STEP:
+                    if len(update.gone) >= bulk.STEP:
                         self._delete([update])
 
     def _write(self, changed: list[Update]) -> None:
@@ -213,11 +212,8 @@ class Flush:
                 operations.append(update.commit(has_changed=update in changed))
             else:
                 unchanged[update.claim].append(update.id)
-        operations += [
-            UpdateMany({"_id": {"$in": ids}}, {"$set": {"generation": claim.generation}})
-            for claim, ids in unchanged.items()
-        ]
         bulk.write(self._catalog.directories, operations)
+        progress.note(self._catalog, unchanged)
 
 
 def _was_crawled(directory: Document) -> bool:

@@ -14,7 +14,6 @@ from ftpcrawl.listing.directory import PENDING
 from ftpcrawl.listing.globs import Exclusion
 
 RANGES_PER_QUERY = 200
-_DOCUMENTS_PER_STEP = 2_000
 
 
 def remove_files(catalog: Catalog, claim: Claim, files: list[Document], *, recorded: bool) -> None:
@@ -36,7 +35,7 @@ def remove_subtree(
     while deepest := list(directories.find(below).sort("key", -1).limit(RANGES_PER_QUERY)):
         ranges = {"$or": [children(children_prefix(claim.site, raw_path(d))) for d in deepest]}
         if recorded:
-            for files in bulk.batched(catalog.files.find(ranges), _DOCUMENTS_PER_STEP):
+            for files in bulk.batched(catalog.files.find(ranges), bulk.STEP):
                 remove_files(catalog, claim, files, recorded=True)
             history.record(catalog, [(claim, history.REMOVED, d) for d in deepest])
         else:
@@ -59,12 +58,12 @@ def purge(catalog: Catalog, claim: Claim, excluded: Exclusion) -> None:
             remove_subtree(catalog, claim, top, recorded=False)
         ranges = {"$or": [children(children_prefix(site, path)) for path in directories]}
         found = (file for file in catalog.files.find(ranges, paths) if excluded(raw_path(file)))
-        for files in bulk.batched(found, _DOCUMENTS_PER_STEP):
+        for files in bulk.batched(found, bulk.STEP):
             _reopen_parents(catalog, claim, [(raw_path(f), 1, f.get("size") or 0) for f in files])
             remove_files(catalog, claim, files, recorded=False)
     changes = catalog.changes.find({"site": site}, {"key": True})
     ids = (change["_id"] for change in changes if excluded(unquote_to_bytes(change["key"])))
-    for batch in bulk.batched(ids, _DOCUMENTS_PER_STEP):
+    for batch in bulk.batched(ids, bulk.STEP):
         catalog.changes.delete_many({"_id": {"$in": batch}})
 
 

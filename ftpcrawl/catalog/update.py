@@ -11,10 +11,9 @@ from ftpcrawl.catalog.claims import Claim
 from ftpcrawl.catalog.database import Document
 from ftpcrawl.catalog.documents import PREFIX_BYTES, Describer, children_prefix, entry_id, entry_of
 from ftpcrawl.listing.directory import COMPLETE, PARTIAL, PENDING, SKIPPED, Listing
-from ftpcrawl.listing.entries import DAY, DIR, LINK, PRECISION_SECONDS, Entry
+from ftpcrawl.listing.entries import DAY, DIR, FURTHEST_ZONE_SECONDS, LINK, PRECISION_SECONDS, Entry
 
 HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
-_FURTHEST_ZONE_SECONDS = 14 * 3600
 _OPTIONAL_FIELDS = ("target", "raw_target", "raw_path")
 
 
@@ -134,5 +133,5 @@ def _is_same_time(one: Entry, other: Entry) -> bool:
     if fine.mtime is None or coarse.mtime is None:
         return True
     # A day is on the server's calendar, and a time is in UTC.
-    slack = _FURTHEST_ZONE_SECONDS if coarse.precision == DAY != fine.precision else 0
+    slack = FURTHEST_ZONE_SECONDS if coarse.precision == DAY != fine.precision else 0
     return -slack <= fine.mtime - coarse.mtime < _step(coarse) + slack

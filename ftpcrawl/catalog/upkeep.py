@@ -8,7 +8,7 @@ from datetime import timedelta
 from pymongo import UpdateOne
 from pymongo.errors import PyMongoError
 
-from ftpcrawl.catalog import bulk, registry, removal
+from ftpcrawl.catalog import bulk, progress, registry, removal
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.claims import Claim, now
 from ftpcrawl.catalog.database import Catalog, Document
@@ -63,6 +63,7 @@ def remove_site(catalog: Catalog, site: str) -> None:
     with leased(catalog, site) as claim:
         keep_only(catalog, claim, [])
         catalog.changes.delete_many({"site": site})
+        progress.forget(catalog, site)
         # A reader learns of this by the site's absence.
         catalog.tombstones.delete_many({"site": site})
         catalog.sites.delete_one({"_id": site})
@@ -99,7 +100,7 @@ def recode(catalog: Catalog, claim: Claim, charset: str | None, categories: Cate
     """Read the site's stored names that are not UTF-8 in another charset."""
     legacy = {"site": claim.site, "raw_path": {"$exists": True}}
     for collection in (catalog.directories, catalog.files):
-        for documents in bulk.batched(collection.find(legacy), 2_000):
+        for documents in bulk.batched(collection.find(legacy), bulk.STEP):
             parents = {
                 entry_id(claim.site, raw_path(d).rpartition(b"/")[0] or b"/") for d in documents
             }

@@ -2,22 +2,19 @@
 
 import os
 import socket
-from collections.abc import Iterator
 from datetime import timedelta
-from urllib.parse import unquote_to_bytes
 
 from bson import ObjectId
 from pymongo import UpdateOne
 
-from ftpcrawl.catalog import bulk, registry, upkeep
+from ftpcrawl.catalog import bulk, progress, registry, upkeep
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.claims import Claim, now
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import directory_key, subtree
 from ftpcrawl.catalog.flush import Flush
 from ftpcrawl.catalog.leases import Leases
 from ftpcrawl.catalog.update import Update
-from ftpcrawl.listing.directory import PENDING, START, Directory, Listing
+from ftpcrawl.listing.directory import PENDING, Listing
 
 # An older unfinished crawl is begun again: too much may have changed in what it had listed.
 _RESUMABLE_FOR = timedelta(days=1)
@@ -49,33 +46,8 @@ class Writer:
         is_fresh = not self.catalog.directories.find_one({"site": site}, {"_id": True})
         claim = Claim(site, registry.starts_of(record), generation, record["revision"], is_fresh)
         claim.is_resumed, claim.has_changed = is_resumed, bool(unfinished)
+        progress.stamp_noted(self.catalog, claim)
         return claim
-
-    def remaining(self, claim: Claim, starts: list[bytes]) -> Iterator[Directory]:
-        """The queue of an interrupted crawl: what its generation found and did not complete."""
-        start_keys = set(map(directory_key, starts))
-        for start in starts:
-            top, queued = directory_key(start), None
-            stored = self.catalog.directories.find(
-                subtree(claim.site, start), {"key": True, "generation": True}
-            )
-            has_begun = False
-            for directory in stored.sort("key"):
-                key = directory["key"]
-                if not has_begun and (
-                    key != top or directory.get("generation") != claim.generation
-                ):
-                    break
-                has_begun = True
-                if queued and key.startswith(queued):
-                    continue  # it will be reached from above
-                if key != top and key in start_keys:
-                    queued = key
-                elif directory.get("generation") != claim.generation:
-                    queued, depth = key, key.count("/") - top.count("/")
-                    yield Directory(unquote_to_bytes(key[:-1]), depth)
-            if not has_begun:
-                yield Directory(start, origin=START)
 
     def write(self, listings: list[tuple[Claim, Listing, str | None]]) -> list[Update]:
         updates = [Update(*each, self._categories) for each in listings if not each[0].is_lost]
@@ -108,10 +80,13 @@ class Writer:
         catalog.crawls.update_one({"_id": self._crawl_id}, {"$addToSet": {"sites": result}})
         if claim.has_changed or claim.is_fresh:
             fields["totals"] = upkeep.count_totals(catalog, site)
+        if is_finished and not claim.is_lost:
+            progress.forget(catalog, site)
         fields["last_crawl"] = {**result, "crawl": self._crawl_id, "ended": now()}
         unset = {"lease": True, **({"unfinished": True} if is_finished else {})}
         catalog.sites.update_one(
-            {"_id": site, **self.leases.mine}, {"$set": fields, "$unset": unset}
+            {"_id": site, **self.leases.mine},
+            {"$set": fields, "$unset": unset, "$inc": {"revision": 1}},
         )
 
     def recode(self, claim: Claim, charset: str | None) -> None:

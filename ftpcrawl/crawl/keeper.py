@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from ftpcrawl.catalog import registry, upkeep
+from ftpcrawl.catalog import progress, registry, upkeep
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.claims import Claim
 from ftpcrawl.catalog.database import Catalog, DatabaseLostError, Document
@@ -118,7 +118,7 @@ class CatalogKeeper(Keeper):
     async def remaining(self, visit: Visit) -> AsyncIterator[list[Directory]]:
         claim, count = self._held[visit].claim, 0
         if claim.is_resumed:
-            queue = self._writer.remaining(claim, visit.starts)
+            queue = progress.remaining(self._catalog, claim, visit.starts)
             # Not retried: a failure ends the cursor, and the rest would pass for done.
             while batch := await self._once(lambda: list(itertools.islice(queue, 5_000))):
                 if batch := [each for each in batch if each.depth <= visit.options.depth]:

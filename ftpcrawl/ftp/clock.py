@@ -11,13 +11,12 @@ from ftpcrawl.ftp.replies import Reply
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.listing.dates import machine_stamp
 from ftpcrawl.listing.directory import join
-from ftpcrawl.listing.entries import DIR, FILE, LINK, MINUTE, SECOND, Entry
+from ftpcrawl.listing.entries import DIR, FILE, FURTHEST_ZONE_SECONDS, LINK, MINUTE, SECOND, Entry
 from ftpcrawl.options import AUTO, Options
 from ftpcrawl.sites import is_sendable
 
 _HOUR = 3600
 _ZONE_STEP = 900  # every zone is a whole number of quarter hours from UTC
-_FURTHEST_ZONE = 14 * _HOUR
 # Summer time lasts longer than this, so two samples this close that agree have no change between.
 _STEADY_HOURS = 60 * 24
 _MOST_REFUSALS = 4
@@ -90,7 +89,7 @@ class Clock:
             self._refusals[entry.type] += 1
             return
         offset = entry.mtime - utc // 60 * 60
-        if offset % _ZONE_STEP or abs(offset) > _FURTHEST_ZONE:  # the file has just changed
+        if offset % _ZONE_STEP or abs(offset) > FURTHEST_ZONE_SECONDS:  # the file just changed
             self._refusals[entry.type] += 1
             return
         self._refusals[entry.type] = 0

@@ -13,6 +13,7 @@ DAY: Final = "day"
 MINUTE: Final = "minute"
 SECOND: Final = "second"
 PRECISION_SECONDS: Final = {DAY: 86_400, MINUTE: 60, SECOND: 1}
+FURTHEST_ZONE_SECONDS: Final = 14 * 3600  # from UTC
 
 _LARGEST_SIZE = 2**63 - 1  # MongoDB and SQLite hold no more
 

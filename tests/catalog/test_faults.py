@@ -64,6 +64,22 @@ def test_the_same_command_carries_on_after_any_kill(ftpcrawl, catalog):
     assert set(server.listed) == set(server.directories)
 
 
+def test_an_unchanged_recrawl_resumes_too(ftpcrawl, catalog):
+    with scripted(Gated, WIDE) as server:
+        first = crawl_until(ftpcrawl, server, 1)
+        server.opened.set()
+        ftpcrawl.finish(first)
+        second = crawl_until(ftpcrawl, server, 800)
+        second.kill()
+        ftpcrawl.finish(second, status=-signal.SIGKILL)
+        server.opened.set()
+        earlier, server.listed = set(server.listed), []
+        assert "resuming" in ftpcrawl("crawl", server.url).stderr
+    assert len(earlier & set(server.listed)) < len(server.directories) / 10
+    assert earlier | set(server.listed) == set(server.directories)
+    assert catalog.progress.count_documents({}) == 0
+
+
 def test_a_lease_keeps_a_second_process_off(ftpcrawl, catalog):
     with scripted(Gated) as server:
         first = crawl_until(ftpcrawl, server, 4)

@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import stat
@@ -28,6 +29,7 @@ from ftpcrawl.options import Options
 _USABLE_SOCKET = re.compile(r"[\w/.-]{1,100}", re.ASCII)
 _START_SECONDS = 300  # recovery after a crash can be long
 _POLL_SECONDS = 0.05
+_LEAST_FREE_BYTES = 100 * 2**20  # one file of its journal
 
 
 class EmbeddedServer:
@@ -56,6 +58,11 @@ class EmbeddedServer:
         with contextlib.suppress(OSError):
             return "qemu" in Path(f"/proc/{self.pid()}/exe").readlink().name
         return False
+
+    def disk_trouble(self) -> str:
+        """A sentence, if the disk is full: the server then aborts, and cannot even log why."""
+        is_full = shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES
+        return f" The disk of {self.folder} is full; free some space." if is_full else ""
 
     def start(self) -> None:
         """Return once it takes connections, whoever started it."""
@@ -134,7 +141,7 @@ class EmbeddedServer:
                     cause = f"{record['msg']} {record.get('attr', '')}"
             except (ValueError, TypeError, KeyError):
                 cause = line or cause
-        return f"{cause[:300].strip()} (see {self._log})."
+        return f"{cause[:300].strip()} (see {self._log}).{self.disk_trouble()}"
 
 
 def _try_lock(file: IO[str], kind: int) -> bool:
