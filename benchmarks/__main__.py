@@ -7,14 +7,15 @@ import platform
 import subprocess
 import sys
 
-from benchmarks import clients, endurance, scenarios, trees
+from benchmarks import clients, endurance, scenarios, search, trees
 from ftpcrawl.catalog.embedded.program import mongod_command
 from ftpcrawl.options import Options
 from tests.support import servers
 from tests.support.trees import on_disk
 
 _MEMORY_MEGABYTES = 250
-_NAMES = [*scenarios.ALL, *endurance.ALL]
+_MEASURED = endurance.ALL | search.ALL
+_NAMES = [*scenarios.ALL, *_MEASURED]
 
 
 def main():
@@ -32,6 +33,7 @@ def main():
         # Fetch everything first: the namespace has no way out.
         _ = sample.root, sample.campus, trees.contents(), servers.programs()
         _ = clients.program("rclone"), clients.program("lftp"), mongod_command(Options.load())
+        _ = clients.program("plocate")
         as_root = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
         again = [sys.executable, "-m", "benchmarks", "--isolated", *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--net", "--mount", *as_root, *again])
@@ -43,7 +45,7 @@ def main():
     print(f"{os.cpu_count()} {platform.machine()} cores; rclone {version}")
     names = arguments.only or _NAMES
     missed = _compare([scenarios.ALL[name] for name in names if name in scenarios.ALL], sample)
-    missed |= _endure([endurance.ALL[name] for name in names if name in endurance.ALL], sample)
+    missed |= _endure([_MEASURED[name] for name in names if name in _MEASURED], sample)
     # The targets are for the full tree: on a small one, start-up outweighs the listing.
     return int(missed and not arguments.quick)
 
@@ -69,8 +71,9 @@ def _endure(chosen, sample):
     for case, value, unit, low, high in (row for each in chosen for row in each(sample)):
         is_met = low <= value <= high
         missed |= not is_met
-        limit = "" if math.isinf(high) else f"{low:g} to {high:.4g}{'' if is_met else ' (missed)'}"
-        _print_row(case, f"{value:.4g} {unit}", limit)
+        limit = f"{low:g} to {high:.4g}" if math.isfinite(high) else f"{low:g} or more" * bool(low)
+        shown = f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+        _print_row(case, f"{shown} {unit}", limit + " (missed)" * (not is_met))
     return missed
 
 
@@ -84,4 +87,5 @@ def _print_row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

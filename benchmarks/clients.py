@@ -23,9 +23,11 @@ class Timing(NamedTuple):
 
 
 @functools.cache
-def program(name):
-    return shutil.which(name) or str(
-        cached(name, lambda root: unpack_debian([name], root)) / "usr/bin" / name
+def program(package, path=None):
+    """Installed, or else unpacked from Debian's package. `path` is below /usr."""
+    path = path or f"bin/{package}"
+    return shutil.which(Path(path).name) or str(
+        cached(package, lambda root: unpack_debian([package], root)) / "usr" / path
     )
 
 

@@ -12,10 +12,10 @@ import threading
 import time
 from pathlib import Path
 from subprocess import PIPE
-from typing import NamedTuple
 
 from benchmarks import clients, storage, trees
 from benchmarks.delay import silent_network
+from benchmarks.figures import Figure
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.embedded.server import EmbeddedServer
 from ftpcrawl.errors import FtpcrawlError
@@ -24,14 +24,6 @@ from tests.support.servers import FtpServer
 
 _PORT = 2121  # the namespace is ours, so any port is free
 _KILLS = 50
-
-
-class Figure(NamedTuple):
-    case: str
-    value: float
-    unit: str
-    low: float = 0
-    high: float = float("inf")
 
 
 def _list(*urls, expected):

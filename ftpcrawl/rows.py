@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any, TextIO
 from urllib.parse import quote_from_bytes
 
+from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.directory import join
 from ftpcrawl.listing.entries import Entry
 from ftpcrawl.names import decode, printable
@@ -71,7 +72,12 @@ def human_size(size: float) -> str:
 class RowWriter:
     """Writes rows with the given fields. As a table, a pipe gets them separated by tabs."""
 
-    def __init__(self, stream: TextIO, fields: Sequence[str], style: str) -> None:
+    def __init__(
+        self, stream: TextIO, fields: Sequence[str], style: str, mark: Callable[[str], str] = str
+    ) -> None:
+        if style == "urls" and "url" not in fields:
+            raise UsageError("These rows have no URLs; choose another --format.")
+        self._mark = mark  # highlights a path on a terminal
         self._stream = stream
         self._fields = fields
         self._is_terminal = stream.isatty()
@@ -124,7 +130,6 @@ class RowWriter:
         for site, path, _, kind, size, mtime, _, precision, target in rows:
             when = (mtime or "")[: 10 if precision == "day" else 16].replace("T", " ")
             amount = kind if size is None else human_size(size)
-            lines.append(
-                f"{amount:>10}  {when:16}  {site}{path}{f' -> {target}' if target else ''}\n"
-            )
+            arrow = f" -> {target}" if target else ""
+            lines.append(f"{amount:>10}  {when:16}  {site}{self._mark(path)}{arrow}\n")
         return "".join(lines)

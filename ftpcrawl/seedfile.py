@@ -9,6 +9,7 @@ from pathlib import Path
 from ftpcrawl.errors import UsageError
 from ftpcrawl.ranges import Range, looks_like_range, parse_ports, parse_range
 from ftpcrawl.sites import Location, account_name, is_sendable, parse_path, parse_url, to_bytes
+from ftpcrawl.textfile import read_lines
 
 _COLUMNS = {
     "host": "host hostname hosts address ip ipaddress url urls server servers site sites 主机 地址",
@@ -37,15 +38,8 @@ class Seeds:
 
 
 def read_seeds(path: Path, seeds: Seeds) -> None:
-    import chardet
-
-    try:
-        data = path.expanduser().read_bytes()
-        text = data.decode(chardet.detect(data)["encoding"] or "utf-8")
-    except (OSError, UnicodeError) as error:
-        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', 'not text')}.") from None
+    lines = read_lines(path)
     count = len(seeds.locations) + len(seeds.ranges)
-    lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
     number = 0
     try:
         for number, row in _rows(lines):  # noqa: B007

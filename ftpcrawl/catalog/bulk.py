@@ -12,12 +12,13 @@ from pymongo.errors import BulkWriteError
 from ftpcrawl.catalog.database import Collection, Document
 
 _T = TypeVar("_T")
+RANGES_PER_QUERY = 200
 STEP = 2_000  # documents to hold at a time
 _DUPLICATE_KEY = 11_000
 _SLICE = 1_000
 _WRITERS = 2
 # What an entry keeps when it is found again: its past, and its state as a directory.
-_SET_ONCE = ("_id", "first_seen", "status", "depth", "tracked")
+_SET_ONCE = ("_id", "first_seen", "added", "status", "depth", "tracked")
 
 _executor = ThreadPoolExecutor(_WRITERS, "mongodb")
 

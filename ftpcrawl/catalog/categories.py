@@ -27,6 +27,7 @@ class Categories:
             pass
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot read {path}: {error}.") from None
+        self.names = {*self.table.values(), OTHER}
         self.digest = xxh3_128_intdigest(repr(sorted(self.table.items())).encode())
 
     def classify(self, name: str) -> tuple[str, str]:

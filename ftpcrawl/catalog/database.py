@@ -12,17 +12,19 @@ from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailu
 
 from ftpcrawl.catalog.embedded.server import EmbeddedServer
 from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.listing.directory import DENIED, FAILED, PARTIAL, PENDING, SKIPPED
 from ftpcrawl.options import Options
 
 Document = dict[str, Any]
 Collection = pymongo.collection.Collection[Document]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CONNECT_MILLISECONDS = 5_000
 _REPLY_MILLISECONDS = 300_000
 # `words` is already split and folded. Stemming and stop words would only lose names.
 _TEXT: Document = {"default_language": "none", "language_override": "_language"}
 _NOT_UTF8: Document = {"partialFilterExpression": {"raw_path": {"$exists": True}}, "name": "legacy"}
+INCOMPLETE: Document = {"status": {"$in": [DENIED, FAILED, PARTIAL, PENDING, SKIPPED]}}
 _INDEXES = {
     "files": [
         pymongo.IndexModel([("words", "text")], **_TEXT),
@@ -31,12 +33,20 @@ _INDEXES = {
     "directories": [
         pymongo.IndexModel([("words", "text")], **_TEXT),
         pymongo.IndexModel(["site", "key"]),
+        pymongo.IndexModel(["site", "revision"]),
+        pymongo.IndexModel(["site", "status", "key"], partialFilterExpression=INCOMPLETE),
     ],
     "changes": [
         pymongo.IndexModel("at"),
         pymongo.IndexModel(["site", "at"]),
         pymongo.IndexModel("expires", expireAfterSeconds=0),
     ],
+    "keywords": [
+        pymongo.IndexModel([("count", -1), "_id"]),
+        pymongo.IndexModel("words"),
+        pymongo.IndexModel("expires", expireAfterSeconds=0),
+    ],
+    "usage": [pymongo.IndexModel("site"), pymongo.IndexModel("risen", sparse=True)],
     "progress": [pymongo.IndexModel("site")],
     "tombstones": [pymongo.IndexModel(["site", "revision"])],
 }
@@ -91,10 +101,15 @@ class Catalog:
         self.changes: Collection = self.database.changes
         self.progress: Collection = self.database.progress
         self.tombstones: Collection = self.database.tombstones
+        # Statistics are not worth a wait for the journal.
+        quick = self.database.with_options(write_concern=pymongo.WriteConcern(w=1))
+        self.keywords: Collection = quick.keywords
+        self.usage: Collection = quick.usage
         with self.explaining_errors():
             self._check_format()
 
     def _check_format(self) -> None:
+        """Set up a new database, or upgrade an old one."""
         record = self.database.meta.find_one({"_id": "format"})
         if not record:
             self.create_indexes()
@@ -105,6 +120,20 @@ class Catalog:
                 f"The database has format {record['version']}, from a newer ftpcrawl than this "
                 f"one, which knows format {FORMAT_VERSION}; upgrade ftpcrawl."
             )
+        elif record["version"] < FORMAT_VERSION:
+            from ftpcrawl.catalog.migrations import STEPS
+
+            self.create_indexes()
+            for version in range(record["version"], FORMAT_VERSION):
+                STEPS[version](self)
+                self.database.meta.update_one({"_id": "format"}, {"$max": {"version": version + 1}})
+
+    def catalogue_id(self) -> str:
+        """It differs after the database was dropped, even under a running program."""
+        if record := self.database.meta.find_one({"_id": "format"}):
+            return str(record["catalogue_id"])
+        self._check_format()
+        return self.catalogue_id()
 
     def create_indexes(self) -> None:
         for name, indexes in _INDEXES.items():

@@ -119,7 +119,7 @@ class Flush:
 
     def _compare(self, changed: list[Update]) -> None:
         """Show each update what is stored in its range. What is gone may be too much to hold."""
-        for batch in bulk.batched(changed, removal.RANGES_PER_QUERY):
+        for batch in bulk.batched(changed, bulk.RANGES_PER_QUERY):
             by_prefix: dict[bytes, list[Update]] = defaultdict(list)
             for update in batch:
                 by_prefix[update.prefix].append(update)
@@ -167,14 +167,19 @@ class Flush:
     ) -> Document:
         depth = update.claim.depth(raw_path(fields))
         state = {"status": PENDING, "depth": depth, "tracked": tracked, "first_seen": self._now}
+        if tracked:
+            state["added"] = self._now
         self._stored[child_id] = document = {"_id": child_id, **fields, **state}
         return document
 
     def _new_files(self, updates: list[Update]) -> Iterator[Document]:
         for update in updates:
+            is_news = self._is_tracked(update)
             for child_id, entry in update.new(directories=False):
                 fields = update.describer.fields(entry)
                 fields["_id"], fields["first_seen"] = child_id, self._now
+                if is_news:
+                    fields["added"] = self._now
                 yield fields
 
     def _is_tracked(self, update: Update) -> bool:

@@ -25,6 +25,8 @@ def register(catalog: Catalog, site: Site, starts: list[bytes], fields: Document
         fields["scheme"] = site.scheme
     new = {"host": site.host, "port": site.port, "user": site.user, "scheme": PLAIN}
     new |= {"description": "", "state": NEW, "added": now(), "revision": 0, "generation": 0}
+    # What needs a login, or was found by a scan, is private until the operator publishes it.
+    new["published"] = [] if site.user or fields.get("discovered") else ["/"]
     update = {
         "$setOnInsert": {name: value for name, value in new.items() if name not in fields},
         "$set": fields,

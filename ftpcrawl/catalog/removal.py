@@ -13,8 +13,6 @@ from ftpcrawl.catalog.documents import children, children_prefix, entry_id, raw_
 from ftpcrawl.listing.directory import PENDING
 from ftpcrawl.listing.globs import Exclusion
 
-RANGES_PER_QUERY = 200
-
 
 def remove_files(catalog: Catalog, claim: Claim, files: list[Document], *, recorded: bool) -> None:
     if recorded:
@@ -32,7 +30,7 @@ def remove_subtree(
         below["$nor"] = [subtree(claim.site, spared) for spared in sparing]
     # If it is back by the next crawl, a half-removed directory must not pass for unchanged.
     directories.update_many(below, {"$set": {"status": PENDING}, "$unset": {"digest": True}})
-    while deepest := list(directories.find(below).sort("key", -1).limit(RANGES_PER_QUERY)):
+    while deepest := list(directories.find(below).sort("key", -1).limit(bulk.RANGES_PER_QUERY)):
         ranges = {"$or": [children(children_prefix(claim.site, raw_path(d))) for d in deepest]}
         if recorded:
             for files in bulk.batched(catalog.files.find(ranges), bulk.STEP):
@@ -48,7 +46,7 @@ def purge(catalog: Catalog, claim: Claim, excluded: Exclusion) -> None:
     """Leave no trace of what is excluded, in the catalogue or in its history."""
     site, paths = claim.site, {"path": True, "raw_path": True, "size": True}
     stored = catalog.directories.find({"site": site}, paths).sort("key")
-    for directories in bulk.batched(map(raw_path, stored), RANGES_PER_QUERY):
+    for directories in bulk.batched(map(raw_path, stored), bulk.RANGES_PER_QUERY):
         unwanted = set(filter(excluded, directories))
         tops = [
             path for path in unwanted if path == b"/" or posixpath.dirname(path) not in unwanted

@@ -63,6 +63,7 @@ def remove_site(catalog: Catalog, site: str) -> None:
     with leased(catalog, site) as claim:
         keep_only(catalog, claim, [])
         catalog.changes.delete_many({"site": site})
+        catalog.usage.delete_many({"site": site})
         progress.forget(catalog, site)
         # A reader learns of this by the site's absence.
         catalog.tombstones.delete_many({"site": site})

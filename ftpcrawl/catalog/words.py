@@ -9,8 +9,12 @@ from typing import NamedTuple
 
 import regex
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
-_UNSPACED_RUN = regex.compile(f"[{_UNSPACED}]+")
+# Han, kana and Hangul, as a class of characters: scripts that do not mark where a word ends.
+UNSPACED = (
+    "\u1100-\u11ff\u3005\u3007\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff"
+    "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7ff\uf900-\ufaff\U00020000-\U0003ffff"
+)
+_UNSPACED_RUN = regex.compile(f"[{UNSPACED}]+")
 # From the finest to the coarsest: Annual_ReportB2020 gives annual report b 2020, then reportb,
 # then reportb2020, then annual_reportb2020.
 _PART = regex.compile(r"\p{Lu}?[\p{Ll}\p{Lm}\p{Lo}\p{Lt}\p{M}]+|\p{Lu}+(?!\p{Ll})|\p{N}+")
@@ -33,7 +37,7 @@ def words_of(name: str, ext: str = "") -> str:
     else:
         name = unicodedata.normalize("NFKC", name)
         spaced = _UNSPACED_RUN.sub(" ", name)
-        words = _spaced_words(_without_accents(spaced))
+        words = _spaced_words(without_accents(spaced))
         # MongoDB folds a query's accents, but not quite as Unicode does.
         more = _spaced_words(spaced)
         for run in _UNSPACED_RUN.findall(name):
@@ -47,7 +51,7 @@ def words_of(name: str, ext: str = "") -> str:
 def terms_of(query: str) -> list[Term]:
     query = unicodedata.normalize("NFKC", query)
     terms = []
-    for word in _WORD.findall(_without_accents(_UNSPACED_RUN.sub(" ", query))):
+    for word in _WORD.findall(without_accents(_UNSPACED_RUN.sub(" ", query))):
         whole, parts = word.lower(), [part.lower() for part in _PART.findall(word)] or [word]
         keys = tuple(dict.fromkeys([whole, max(parts, key=len)]))
         spellings = "|".join(dict.fromkeys([whole, " ".join(parts)]))
@@ -57,6 +61,13 @@ def terms_of(query: str) -> list[Term]:
 
         terms += [Term((word[:2],), word) for word in rjieba.cut(run)]
     return list(dict.fromkeys(terms))
+
+
+def phrase_pattern(phrase: str) -> str:
+    """Matches the `words` of a name that has this phrase's spaced words next to one another."""
+    spaced = without_accents(_UNSPACED_RUN.sub(" ", unicodedata.normalize("NFKC", phrase)))
+    parts = " ".join(_PART.findall(spaced)).lower()
+    return f"(?:^| ){parts}(?: |$)" if parts else ""
 
 
 def _spaced_words(name: str) -> list[str]:
@@ -80,5 +91,5 @@ def _unspaced_words(run: str) -> list[str]:
     return [run, *rjieba.cut_for_search(run), *pairs, *run]
 
 
-def _without_accents(text: str) -> str:
+def without_accents(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))

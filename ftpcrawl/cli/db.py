@@ -4,18 +4,13 @@ import argparse
 import os
 import shutil
 import sys
+from importlib.resources import files
 from typing import NoReturn
 
 from ftpcrawl.catalog.database import FORMAT_VERSION, open_catalog, server_uri, without_secrets
 from ftpcrawl.catalog.embedded.server import EmbeddedServer
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.options import Options
-
-# The URI goes by the environment: other users can read a command line.
-_CONNECT = (
-    "void (db = new Mongo(process.env.FTPCRAWL_MONGO_URI)"
-    ".getDB(process.env.FTPCRAWL_MONGO_DATABASE))"
-)
 
 
 def uri(_: argparse.Namespace) -> None:
@@ -62,6 +57,7 @@ def shell(arguments: argparse.Namespace) -> NoReturn:
         connection = {
             "FTPCRAWL_MONGO_URI": server_uri(options),
             "FTPCRAWL_MONGO_DATABASE": options.mongo_database,
+            "FTPCRAWL_PYTHON": sys.executable,
         }
     passed_on = [argument for argument in arguments.passed_on if argument != "--"]
     has_script = any(
@@ -71,7 +67,7 @@ def shell(arguments: argparse.Namespace) -> NoReturn:
         mongosh,
         "--nodb",
         "--eval",
-        _CONNECT,
+        files(__package__).joinpath("shell.js").read_text(),
         *passed_on,
         *([] if has_script else ["--shell"]),
     ]

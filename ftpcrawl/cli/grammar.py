@@ -1,6 +1,8 @@
 """The command line's grammar."""
 
 import argparse
+import re
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ftpcrawl.errors import UsageError
@@ -8,6 +10,13 @@ from ftpcrawl.options import FIELDS, PER_SITE
 from ftpcrawl.sites import without_password
 
 _FORMATS = ("table", "jsonl", "csv")
+SORTS = ("relevance", "name", "size", "date", "site", "type")
+_QUERY_HELP = """\
+Each term matches any part of a name, or a word of its folder. Quote these for the shell:
+  '"annual report"'  'linux -arm64'  'iso OR img'  '(a b) OR c'  '*.tar.?z'
+  word:SRR123456  name:ssl  path:pub/linux  site:ftp.example.org  ext:iso,img  type:video
+  is:file|dir|link  'size:>1gb'  size:10mb..1gb  modified:2024  'modified:<7d'  'added:<7d'
+"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -32,6 +41,12 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def with_negations(words: Sequence[str]) -> list[str]:
+    """In a search, `-word` is a term. With a space before it, argparse agrees."""
+    is_search = words[:1] == ["search"]
+    return [f" {w}" if is_search and re.match("-[^-]", w) and w != "-h" else w for w in words]
+
+
 def _add_crawling(commands: Any) -> None:
     crawl = _command(commands, "crawl", "crawl.crawl", "put sites into the catalogue")
     crawl.add_argument(
@@ -54,14 +69,39 @@ def _add_crawling(commands: Any) -> None:
 
 
 def _add_searching(commands: Any) -> None:
-    search = _command(commands, "search", "search.search", "find names that have all these words")
-    search.add_argument("query", nargs="+", metavar="WORD")
+    search = _command(commands, "search", "search.search", "find entries by any part of a name")
+    search.epilog = _QUERY_HELP
+    search.formatter_class = argparse.RawDescriptionHelpFormatter
+    search.add_argument("query", nargs="*", metavar="TERM")
     search.set_defaults(open_list="query")
+    search.add_argument("--names", metavar="FILE", help="match any name or accession in this file")
     amount = search.add_mutually_exclusive_group()
     amount.add_argument("--limit", type=_positive, default=50, metavar="N", help="default: 50")
     amount.add_argument("--all", action="store_true", help="print every match")
+    amount.add_argument("--counts", action="store_true", help="count by category, ending and site")
+    search.add_argument("--sort", choices=SORTS, help="default: relevance")
+    search.add_argument("--reverse", action="store_true", help="reverse any order but relevance")
     search.add_argument("--direct", action="store_true", help="ask MongoDB's text index")
+    search.add_argument("--explain", action="store_true", help="print --direct's mongosh query")
     _add_format(search, "urls")
+
+    copies = _command(commands, "copies", "places.copies", "other files of this name and size")
+    copies.add_argument("url", metavar="URL")
+    _add_format(copies, "urls")
+    du = _command(commands, "du", "places.du", "folder sizes")
+    du.add_argument("url", nargs="?", metavar="URL", help="default: each site")
+    du.add_argument(
+        "--depth", type=_depth, metavar="N", help="levels to show; default: 1 for a URL"
+    )
+    _add_format(du)
+
+    keywords = _command(commands, "keywords", "keywords.show", "the most searched phrases")
+    keywords.add_argument("phrase", nargs="*", metavar="WORD", help="only those related to these")
+    keywords.add_argument("--limit", type=_positive, default=50, metavar="N", help="default: 50")
+    keywords.add_argument("--remove", action="store_true", help="stop showing this very phrase")
+    _add_format(keywords)
+    index = _command(commands, "index", "index.index", "update the search index now")
+    index.add_argument("--rebuild", action="store_true", help="read the whole catalogue again")
 
     changes = _command(commands, "changes", "changes.changes", "what was added, changed, removed")
     changes.add_argument("--site")
@@ -169,6 +209,10 @@ def _add_site_options(parser: argparse.ArgumentParser) -> None:
 def site_options(arguments: argparse.Namespace) -> dict[str, Any]:
     given = {name: value for name in PER_SITE if (value := getattr(arguments, name)) is not None}
     return {name: ",".join(v) if isinstance(v, list) else v for name, v in given.items()}
+
+
+def _depth(text: str) -> int:
+    return 0 if text == "0" else _positive(text)
 
 
 def _positive(text: str) -> int:

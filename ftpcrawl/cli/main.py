@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from ftpcrawl.cli.grammar import build_parser
+from ftpcrawl.cli.grammar import build_parser, with_negations
 from ftpcrawl.errors import FtpcrawlError
 
 
@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         parser = build_parser()
-        arguments, unknown = parser.parse_known_args(argv)
+        arguments, unknown = parser.parse_known_args(with_negations(argv or sys.argv[1:]))
         # argparse fills a list of words only up to the first option; the rest belong to it too.
         open_list = getattr(arguments, "open_list", None)
         for word in unknown:

@@ -1,29 +1,139 @@
 """`ftpcrawl search`."""
 
 import argparse
+import contextlib
 import itertools
+import os
 import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
+from ftpcrawl.catalog import registry, text_search
 from ftpcrawl.catalog.bulk import batched
-from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.database import Catalog, open_catalog
+from ftpcrawl.cli.index import on_index
+from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.names import printable
 from ftpcrawl.options import Options
-from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
-from ftpcrawl.search import direct
+from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
+from ftpcrawl.search import statistics
+from ftpcrawl.search.engine import View, context_of
+from ftpcrawl.search.filters import Context
+from ftpcrawl.search.language import parse
+from ftpcrawl.search.nodes import Node, Text, all_of, any_of
+from ftpcrawl.search.results import Page, Sort
+
+_COUNTED = ("category", "ext", "site")
+_LARGEST_PAGE = 10_000  # more rows than this are streamed
+_MOST_NAMED = 20
 
 
 def search(arguments: argparse.Namespace) -> None:
-    terms = direct.parse_query(" ".join(arguments.query))
-    limit = None if arguments.all else arguments.limit
-    writer = RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format)
-    writer.write([])
+    if not (arguments.query or arguments.names):
+        raise UsageError("Give a query, or a file with --names; see `ftpcrawl search --help`.")
+    if arguments.explain and not arguments.direct:
+        raise UsageError("--explain prints a query for mongosh, so it goes with --direct.")
+    if arguments.direct and arguments.counts:
+        raise UsageError("MongoDB's text index cannot count matches; leave out --direct.")
     with open_catalog(Options.load()) as catalog:
-        rows, shown = direct.search(catalog, terms, limit and limit + 1), 0
-        for batch in batched(itertools.islice(rows, limit), 500):
+        command = _Search(arguments, catalog)
+        page = None
+        if arguments.direct:
+            command.directly()
+        else:
+            page = command.in_index()
+        # A user who may only read the database can still search.
+        with contextlib.suppress(FtpcrawlError), catalog.explaining_errors():
+            if not arguments.explain:
+                statistics.record(catalog, command.query, page)
+
+
+class _Search:
+    def __init__(self, arguments: argparse.Namespace, catalog: Catalog) -> None:
+        self._arguments = arguments
+        self._catalog = catalog
+        self._limit: int | None = None if arguments.all else arguments.limit
+        self.query = " ".join(arguments.query)
+        self._names: list[Text] = []
+        if arguments.names:
+            from ftpcrawl.search.namelist import read_names
+
+            self._names = read_names(Path(arguments.names))
+
+    def in_index(self) -> Page:
+        arguments, limit = self._arguments, self._limit
+        sort = Sort(arguments.sort or "relevance", arguments.reverse)
+
+        def first_page(view: View) -> tuple[View, list[Node], Page]:
+            parts = self._parts(context_of(self._catalog, list(view.sites), view.categories))
+            size = min(limit or _LARGEST_PAGE, _LARGEST_PAGE)
+            counted = _COUNTED if arguments.counts else ()
+            return view, parts, view.results.page(all_of(*parts), sort, 0, size, counted)
+
+        view, parts, page = on_index(self._catalog, first_page)
+        if arguments.counts:
+            rows = [(by, *pair) for by, counts in page.counts.items() for pair in counts.items()]
+            writer = RowWriter(sys.stdout, ("by", "value", "count"), arguments.format)
+            writer.write([("total", None, page.total), *rows])
+            return page
+        is_whole = len(page.hits) in (page.total, limit)
+        hits = iter(page.hits) if is_whole else view.results.stream(all_of(*parts), sort, limit)
+        shown = self._show(map(view.row, hits), all_of(*parts))
+        if shown < page.total:
+            _note(f"These are the first {shown:,} of {page.total:,}; add --all or --limit N.")
+        elif not shown and sys.stderr.isatty():
+            _note("Nothing matches.")
+        rest = parts[1:]
+        self._name_missing([n for n in self._names if not view.results.count(all_of(n, *rest))])
+        return page
+
+    def directly(self) -> None:
+        from ftpcrawl.search import direct
+
+        arguments, catalog, limit = self._arguments, self._catalog, self._limit
+        sites = [site["_id"] for site in registry.all_sites(catalog)]
+        node = all_of(*self._parts(context_of(catalog, sites, [])))
+        query = direct.translate(node, arguments.sort, is_reversed=arguments.reverse)
+        if arguments.explain and arguments.format == "jsonl":
+            print(text_search.as_json(catalog, query))
+        elif arguments.explain:
+            print(*map(printable, text_search.as_mongosh(catalog, query, limit)), sep="\n")
+        else:
+            rows = direct.search(catalog, query, limit and limit + 1)
+            shown = self._show(itertools.islice(rows, limit), node)
+            if next(rows, None):
+                _note(f"These are the first {shown:,}; add --all or --limit N for more.")
+            if not shown or sys.stderr.isatty():
+                _note("--direct finds only whole words of names: no parts, folders or pinyin.")
+
+    def _parts(self, context: Context) -> list[Node]:
+        parts = [any_of(*self._names)] if self._names else []
+        return [*parts, parse(self.query, context)] if self._arguments.query else parts
+
+    def _show(self, rows: Iterator[Row], node: Node) -> int:
+        writer = RowWriter(sys.stdout, ENTRY_FIELDS, self._arguments.format, _marker(node))
+        writer.write([])
+        shown = 0
+        for batch in batched(rows, 500):
             writer.write(batch)
             shown += len(batch)
-        if next(rows, None):
-            print(
-                f"These are the first {shown:,}; add --all or --limit N for more.", file=sys.stderr
-            )
-        elif not shown and sys.stderr.isatty():
-            print("No name has all of these words.", file=sys.stderr)
+        return shown
+
+    def _name_missing(self, missing: list[Text]) -> None:
+        if missing:
+            names = ", ".join(name.typed for name in missing[:_MOST_NAMED])
+            more = ", ..." if len(missing) > _MOST_NAMED else ""
+            _note(f"No match for {len(missing):,} of {len(self._names):,} names: {names}{more}")
+
+
+def _marker(node: Node) -> Callable[[str], str]:
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return str
+    from ftpcrawl.search.highlight import Highlighter
+
+    split = Highlighter(node).split
+    return lambda path: "".join(f"\x1b[1;31m{s}\x1b[0m" if hit else s for s, hit in split(path))
+
+
+def _note(sentence: str) -> None:
+    print(printable(sentence), file=sys.stderr)

@@ -5,9 +5,8 @@ import json
 import sys
 from typing import Any
 
-from ftpcrawl.catalog import registry
+from ftpcrawl.catalog import lookup, registry
 from ftpcrawl.catalog.database import Document, open_catalog
-from ftpcrawl.listing.directory import COMPLETE
 from ftpcrawl.names import decode, printable
 from ftpcrawl.options import Options
 from ftpcrawl.rows import RowWriter, plain
@@ -35,8 +34,8 @@ def show(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
         record = registry.find(catalog, arguments.site)
         summary, fields = _summary(record), ("status", "path", "reason")
-        troubled = catalog.directories.find({"site": record["_id"], "status": {"$ne": COMPLETE}})
-        problems = ([each.get(field) for field in fields] for each in troubled.sort("key"))
+        troubled = lookup.incomplete(catalog, record["_id"])
+        problems = ([each.get(field) for field in fields] for each in troubled)
         if arguments.format == "jsonl":
             summary["incomplete"] = [dict(zip(fields, row, strict=True)) for row in problems]
             print(json.dumps(summary, default=plain))

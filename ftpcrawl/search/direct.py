@@ -1,25 +1,91 @@
-"""Search the catalogue itself, with no other index."""
+"""Run a parsed query on MongoDB's text index, which knows whole words of names."""
 
+import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
-from ftpcrawl.catalog.database import Catalog
+from ftpcrawl.catalog import text_search
+from ftpcrawl.catalog.database import Catalog, Document
 from ftpcrawl.catalog.entry_rows import rows_of
-from ftpcrawl.catalog.text_search import matching
-from ftpcrawl.catalog.words import Term, terms_of
-from ftpcrawl.errors import UsageError
+from ftpcrawl.catalog.text_search import Keys, TextQuery
+from ftpcrawl.catalog.words import phrase_pattern, terms_of
+from ftpcrawl.listing.entries import DIR
 from ftpcrawl.rows import Row
+from ftpcrawl.search.nodes import FOLDERS, AllOf, Among, AnyOf, Between, Node, Not, QueryError, Text
 
-MAX_QUERY_CHARACTERS = 500
-
-
-def parse_query(query: str) -> list[Term]:
-    if len(query) > MAX_QUERY_CHARACTERS:
-        raise UsageError(f"The query is longer than {MAX_QUERY_CHARACTERS} characters.")
-    terms = terms_of(query.encode(errors="replace").decode())
-    if not terms:
-        raise UsageError("The query has no letters or digits to search for.")
-    return terms
+_COLUMNS = {"name": ("name", 1), "size": ("size", -1), "date": ("mtime", -1), "site": ("site", 1)}
+_LAST_SECOND = 253_402_300_799  # of the year 9999
 
 
-def search(catalog: Catalog, terms: list[Term], limit: int | None) -> Iterator[Row]:
-    return (row for _, row in rows_of(catalog, matching(catalog, terms, limit)))
+def translate(node: Node, sort: str | None = None, *, is_reversed: bool = False) -> TextQuery:
+    conditions, choices = _conditions(node), _lookups(node)
+    if not choices:
+        raise _cannot("search without a word that every match has")
+    if sort is None:
+        return TextQuery(choices, conditions, None)
+    if sort not in _COLUMNS:
+        raise _cannot(f"sort by {sort}")
+    column, direction = _COLUMNS[sort]
+    return TextQuery(choices, conditions, (column, -direction if is_reversed else direction))
+
+
+def search(catalog: Catalog, query: TextQuery, limit: int | None) -> Iterator[Row]:
+    return (row for _, row in rows_of(catalog, text_search.matching(catalog, query, limit)))
+
+
+def _cannot(what: str) -> QueryError:
+    return QueryError(f"MongoDB's text index cannot {what}; leave out --direct.")
+
+
+def _conditions(node: Node) -> Document:
+    match node:
+        case Text():
+            return _words(node)
+        case AllOf(parts):
+            return {"$and": list(map(_conditions, parts))}
+        case AnyOf(parts):
+            return {"$or": list(map(_conditions, parts))}
+        case Not(part):
+            return {"$nor": [_conditions(part)]}
+        case Among("ext", values):
+            endings = {"$regex": rf"\.(?:{'|'.join(map(re.escape, values))})$", "$options": "i"}
+            by_name = {"name": endings, "type": {"$ne": None}}
+            return {"$or": [{"ext": {"$in": list(values)}}, by_name]}
+        case Among(field, values):
+            # A directory's document has neither a type nor a category.
+            absent = {"type": DIR, "category": FOLDERS}.get(field)
+            return {field: {"$in": [None if value == absent else value for value in values]}}
+        case Between(field, low, high):
+            ends = {name: end for name, end in (("$gte", low), ("$lte", high)) if end is not None}
+            return {field: ends if field == "size" else {k: _date(v) for k, v in ends.items()}}
+    raise _cannot("search within a folder")
+
+
+def _words(text: Text) -> Document:
+    if text.is_glob:
+        raise _cannot(f"match the glob `{text.typed}`")
+    if text.place not in ("anywhere", "word"):
+        raise _cannot(f"match `{text.place}:{text.typed}`, since it has only whole words of names")
+    patterns = [term.pattern for term in terms_of(text.typed)]
+    if " " in text.folded:
+        patterns.append(phrase_pattern(text.typed))
+    # Punctuation alone, as in `Artist - Title`, has no word.
+    tests = [{"words": {"$regex": pattern}} for pattern in patterns]
+    literal = {"name": {"$regex": re.escape(text.typed)}}
+    return {"$and": tests} if len(tests) > 1 else tests[0] if tests else literal
+
+
+def _lookups(node: Node) -> list[Keys]:
+    """Sets of keys, any one of which leads the text index to every match."""
+    match node:
+        case Text():
+            return [term.keys for term in terms_of(node.typed)]
+        case AllOf(parts):
+            return [keys for part in parts for keys in _lookups(part)]
+        case AnyOf(parts) if all(choices := list(map(_lookups, parts))):
+            return [tuple(key for each in choices for key in max(each, key=lambda k: len(k[0])))]
+    return []
+
+
+def _date(seconds: int) -> datetime:
+    return datetime.fromtimestamp(min(max(seconds, 0), _LAST_SECOND), UTC)

@@ -9,17 +9,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ftpcrawl.catalog import bulk
-from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.embedded.server import EmbeddedServer
-from ftpcrawl.catalog.registry import register
-from ftpcrawl.catalog.writer import Writer
-from ftpcrawl.listing.directory import START, Directory, Listing
-from ftpcrawl.listing.entries import Entry, name_fingerprint
+from ftpcrawl.listing.entries import Entry
 from ftpcrawl.options import Options
-from ftpcrawl.sites import Site
 from tests.conftest import stored_entries
 from tests.support.scripted import WithStat, scripted
+from tests.support.stored import store
 
 WIDE = {f"a{n % 5}/b{n % 40}/c{n}/file": n for n in range(1500)}
 
@@ -135,25 +131,16 @@ class CrashError(Exception):
     pass
 
 
-def crawl_directly(catalog, tmp_path, tree):
-    register(catalog, Site("site"), [b"/"], {"discovered": False})
-    writer = Writer(catalog, Categories(tmp_path), None)
-    catalog.sites.update_one({}, {"$unset": {"lease": True}})
-    claim = writer.begin(writer.leases.take("site"), "scope", may_resume=True)
-    for path, names in tree.items():
-        entries = [
-            Entry(n, "file" if size else "dir", size, None, None) for n, size in names.items()
-        ]
-        listing = Listing(Directory(path, origin=START if path == b"/" else 0), entries=entries)
-        listing.count = len(entries)
-        listing.by_fingerprint = {name_fingerprint(entry.name): entry for entry in entries}
-        writer.write([(claim, listing, None)])
+def crawl_directly(catalog, tree):
+    listings = {
+        path: [Entry(n, "file" if size else "dir", size, None, None) for n, size in names.items()]
+        for path, names in tree.items()
+    }
+    store(catalog, "site", listings, may_resume=True, step=1)
 
 
 @pytest.mark.parametrize("then", ["before", "after"])
-def test_a_crash_between_any_two_writes_leaves_no_false_digest(
-    then, catalog, tmp_path, monkeypatch
-):
+def test_a_crash_between_any_two_writes_leaves_no_false_digest(then, catalog, monkeypatch):
     trees = {
         "before": {b"/": {b"f": 1, b"d": None}, b"/d": {b"e": None}, b"/d/e": {b"g": 2}},
         "after": {b"/": {b"f": 5, b"d": 6, b"n": None}, b"/n": {b"h": 7}},
@@ -173,12 +160,12 @@ def test_a_crash_between_any_two_writes_leaves_no_false_digest(
 
     monkeypatch.setattr(bulk, "_in_slices", crash_when_due)
     for step in range(1, 100):
-        crawl_directly(catalog, tmp_path, trees["before"])
+        crawl_directly(catalog, trees["before"])
         left[0] = step
         try:
-            crawl_directly(catalog, tmp_path, trees["after"])
+            crawl_directly(catalog, trees["after"])
         except CrashError:
-            crawl_directly(catalog, tmp_path, trees[then])
+            crawl_directly(catalog, trees[then])
             assert catalog.entries() == expected, step
         else:
             break

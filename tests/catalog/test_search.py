@@ -8,6 +8,9 @@ import pytest
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.errors import UsageError
 from ftpcrawl.search import direct
+from ftpcrawl.search.engine import context_of
+from ftpcrawl.search.filters import Context
+from ftpcrawl.search.language import parse
 from tests.support.commands import CHECKOUT
 from tests.support.scripted import WithStat, scripted
 
@@ -52,7 +55,14 @@ ALL_WORDS = {
     "fastq.gz": ["x.fastq.gz"],
     "数据结构 第三章": ["数据结构第三章.ppt"],
     "第三章数据结构": ["数据结构第三章.ppt"],
-    '-report "doc': ["AnnualReport.doc"],
+    'report "doc': ["AnnualReport.doc"],
+    "report -doc": ["Annual_Report2020.pdf"],
+    "(who OR йога) type:video": ["Йога.avi"],
+    '"annual report"': REPORTS,
+    '"report annual"': [],
+    "fastq OR notes ext:gz size:>1gb modified:>1999 is:file": ["notes.gz", "x.fastq.gz"],
+    "gz size:<1gb": [],
+    "papers is:dir type:folders": ["papers"],
     "report flac": [],
     "papers": ["papers"],
     '{"$ne": 1}': [],
@@ -68,20 +78,51 @@ def crawled(ftpcrawl, catalog):
 
 def test_all_words_must_match(crawled, catalog):
     queries = ONE_WORD | ALL_WORDS
-    found = {
-        query: sorted(row[2] for row in direct.search(catalog, direct.parse_query(query), None))
-        for query in queries
-    }
-    assert found == queries
+    assert {query: directly(catalog, query) for query in queries} == queries
+
+
+def directly(catalog, query):
+    node = parse(query, context_of(catalog, catalog.sites.distinct("_id"), []))
+    return sorted(row[2] for row in direct.search(catalog, direct.translate(node), None))
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("report *.pdf", r"glob `\*.pdf`"),
+        ("name:port", "name:port"),
+        ("x path:papers", "path:papers"),
+        ("size:>1gb", "without a word"),
+        ("report OR -annual", "without a word"),
+    ],
+)
+def test_what_the_text_index_cannot_do_is_refused(query, cause):
+    with pytest.raises(UsageError, match=cause):
+        direct.translate(parse(query, Context([], [], 0)))
 
 
 def test_the_command(crawled, ftpcrawl):
     assert ftpcrawl.search("annual", "report", "--direct") == REPORTS
-    urls = ftpcrawl("search", "straße", "--format=urls").stdout
+    assert ftpcrawl.search("report", "-doc", "--direct") == ["Annual_Report2020.pdf"]
+    urls = ftpcrawl("search", "straße", "--format=urls", "--direct").stdout
     assert urls == f"{crawled.url}/papers/R%C3%A9sum%C3%A9%20Stra%C3%9Fe.odt\n"
-    cut = ftpcrawl("search", "report", "--limit=1")
-    assert (cut.stdout.count("\n"), "--all" in cut.stderr) == (1, True)
-    assert ftpcrawl("search", "report", "--limit=2").stderr == ""
+    cut = ftpcrawl("search", "report", "--limit=1", "--direct", "--sort=name", "--reverse")
+    assert (cut.stdout.split("/")[-1], "--all" in cut.stderr) == ("Annual_Report2020.pdf\n", True)
+    assert ftpcrawl("search", "report", "--limit=2", "--direct").stderr == ""
+    assert "whole words" in ftpcrawl("search", "epor", "--direct").stderr
+
+
+def test_the_shell_helper_and_the_explained_query(crawled, ftpcrawl, mongosh):
+    explained = ftpcrawl("search", "--direct", "--explain", "report modified:>1999").stdout
+    cursors = [
+        'search("annual report pdf")',
+        'search("第三章数据结构")',
+        'search("papers", db.directories)',
+        explained.splitlines()[0],
+    ]
+    script = f"JSON.stringify([{','.join(cursors)}].map(c => c.toArray().map(f => f.name).sort()))"
+    expected = [["Annual_Report2020.pdf"], ["数据结构第三章.ppt"], ["papers"], REPORTS]
+    assert json.loads(mongosh(script)) == expected
 
 
 def test_words_as_typed_in_mongosh(crawled, mongosh):
@@ -97,7 +138,7 @@ def test_every_documented_query_finds_something_in_mongosh(crawled, mongosh):
         page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
     )
     blocks = "".join(re.findall(r"```js\n(.*?)```", pages, re.DOTALL))
-    queries = re.findall(r"^db\..*(?:\n[ \])].*)*", blocks, re.MULTILINE)
+    queries = re.findall(r"^(?:db\.|search).*(?:\n[ \])].*)*", blocks, re.MULTILINE)
     assert len(queries) > 5
     script = "".join(f"print(({query}).toArray().length);" for query in queries)
     counts = dict(zip(queries, map(int, mongosh(script).split()), strict=True))

@@ -1,0 +1,81 @@
+"""The change feed: which directories a reader must read again, and their entries."""
+
+import itertools
+import posixpath
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from bson import ObjectId
+
+from ftpcrawl.catalog import bulk, registry
+from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog.documents import PREFIX_BYTES, children, children_prefix
+from ftpcrawl.listing.directory import is_within
+from ftpcrawl.listing.entries import LINK
+
+Position = list[Any]  # when the site was added, its revision, and its latest crawl; as JSON
+ENTRY_FIELDS = [
+    *("site", "path", "raw_path", "name", "type", "size", "mtime", "mtime_precision", "target"),
+    *("ext", "category", "words", "added"),
+]
+
+
+def position(site: Document) -> Position:
+    crawl = site.get("last_crawl", {}).get("crawl")
+    return [site["added"].isoformat(), site["revision"], crawl and str(crawl)]
+
+
+def resumable_from(catalog: Catalog, site: Document, reached: Position | None) -> int | None:
+    """The revision that a reader has, or None if it must read the whole site."""
+    if not reached:
+        return None
+    added, revision, crawl = reached
+    if added != position(site)[0] or revision > site["revision"]:
+        return None
+    # After a restore from a backup, the same revisions come round again with other contents.
+    if crawl and not catalog.crawls.find_one({"_id": ObjectId(crawl)}, {"_id": True}):
+        return None
+    return int(revision)
+
+
+def size(site: Document) -> int:
+    totals = site.get("totals", {})
+    return int(totals.get("files", 0) + totals.get("directories", 0))
+
+
+def changed(catalog: Catalog, site: Document, since: int | None) -> Iterator[bytes]:
+    """The directories whose entries may have changed after that revision; or with None, all."""
+    starts = registry.starts_of(site)
+    # These have no document, but a start directory is one of their entries.
+    above = {posixpath.dirname(start) for start in starts}
+    yield from (path for path in above if not any(is_within(path, start) for start in starts))
+    wanted: Document = {"site": site["_id"]}
+    if since is None:
+        directories = catalog.directories.find(wanted, {"key": True}).sort("key")
+        yield from map(_path, directories.batch_size(bulk.STEP))
+        return
+    wanted["revision"] = {"$gt": since}
+    yield from map(_path, catalog.directories.find(wanted, {"key": True}).batch_size(bulk.STEP))
+    for path in map(_path, catalog.tombstones.find(wanted).batch_size(bulk.STEP)):
+        yield from (path, posixpath.dirname(path))
+
+
+def _path(directory: Document) -> bytes:
+    return unquote_to_bytes(directory["key"][:-1]) or b"/"
+
+
+def entries(
+    catalog: Catalog, site: str, paths: list[bytes]
+) -> Iterator[tuple[bytes, list[Document]]]:
+    """The entries of these directories, a bounded number of one directory's at a time."""
+    by_prefix = {children_prefix(site, path): path for path in paths}
+    ranges = {"$or": list(map(children, by_prefix))}
+    links: set[bytes] = set()  # one that was followed has a directory's document too
+    for collection in (catalog.files, catalog.directories):
+        found = collection.find(ranges, ENTRY_FIELDS).batch_size(5 * bulk.STEP)
+        for prefix, group in itertools.groupby(found, lambda entry: entry["_id"][:PREFIX_BYTES]):
+            for batch in bulk.batched((e for e in group if e["_id"] not in links), 5 * bulk.STEP):
+                links.update([entry["_id"] for entry in batch if entry.get("type") == LINK])
+                yield by_prefix[prefix], sorted(batch, key=itemgetter("name"))

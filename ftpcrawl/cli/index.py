@@ -1,0 +1,53 @@
+"""`ftpcrawl index`, and the way of the other commands to an index that is up to date."""
+
+import argparse
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from ftpcrawl.catalog.database import Catalog, open_catalog
+from ftpcrawl.options import Options
+from ftpcrawl.rows import human_size
+from ftpcrawl.search.engine import Engine, View
+from ftpcrawl.search.follower import Progress
+
+_T = TypeVar("_T")
+_QUIET_SECONDS = 0.3  # a shorter wait needs no bar
+
+
+def index(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog, _progress_bar() as progress:
+        engine = Engine(catalog)
+        entries = engine.view(progress, rebuild=arguments.rebuild).results.searcher.num_docs - 1
+    size = human_size(sum(file.stat().st_size for file in engine.folder.path.iterdir()))
+    print(f"The index is up to date: {entries:,} entries, {size} in {engine.folder.path}")
+
+
+def on_index(catalog: Catalog, job: Callable[[View], _T]) -> _T:
+    with _progress_bar() as progress:
+        return Engine(catalog).run(job, progress)
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    began = time.monotonic()
+    bar: Any = None
+
+    def show(done: int, total: int) -> None:
+        nonlocal bar
+        if not bar and sys.stderr.isatty() and time.monotonic() - began > _QUIET_SECONDS:
+            from rich import console, progress
+
+            bar = progress.Progress(console=console.Console(stderr=True), transient=True)
+            bar.add_task("Indexing")
+            bar.start()
+        if bar:
+            bar.update(bar.task_ids[0], completed=done, total=max(total, done) if total else None)
+
+    try:
+        yield show
+    finally:
+        if bar:
+            bar.stop()

@@ -1,0 +1,73 @@
+"""`ftpcrawl copies` and `ftpcrawl du`."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.bulk import batched
+from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.documents import raw_path
+from ftpcrawl.catalog.lookup import find_entry, incomplete_below
+from ftpcrawl.cli.index import on_index
+from ftpcrawl.errors import UsageError
+from ftpcrawl.listing.directory import is_within
+from ftpcrawl.listing.entries import FILE
+from ftpcrawl.names import decode, printable
+from ftpcrawl.options import Options
+from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter, human_size
+from ftpcrawl.search import folders
+from ftpcrawl.search.nodes import all_of
+from ftpcrawl.search.results import Results, Sort
+from ftpcrawl.sites import parse_url
+
+
+def copies(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        site = registry.find(catalog, arguments.url)
+        file = find_entry(catalog, site, parse_url(arguments.url).path)
+        if not file or file.get("type") != FILE or file.get("size") is None:
+            raise UsageError("The catalogue has no file of a known size at that URL.")
+        view = on_index(catalog, lambda view: view)
+    itself = (file["site"], raw_path(file))
+    hits = view.results.stream(folders.copies_of(file["name"], file["size"]), Sort("site"))
+    writer = RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format)
+    writer.write([view.row(hit) for hit in hits if (hit.site, hit.raw_path) != itself])
+
+
+def du(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        if arguments.url:
+            site, path = registry.find(catalog, arguments.url), parse_url(arguments.url).path
+            if entry := find_entry(catalog, site, path):
+                path = raw_path(entry)
+            starts = [start for start in registry.starts_of(site) if is_within(start, path)]
+            if not starts and (not entry or "type" in entry):
+                raise UsageError("The catalogue has no directory at that URL.")
+            tops = [(site, top) for top in ([path] if entry else starts)]
+        else:
+            tops = [(s, top) for s in registry.all_sites(catalog) for top in registry.starts_of(s)]
+        results = on_index(catalog, lambda view: view.results)
+        depth = int(bool(arguments.url)) if arguments.depth is None else arguments.depth
+        is_for_people = arguments.format == "table" and sys.stdout.isatty()
+        writer = RowWriter(sys.stdout, ("bytes", "files", "site", "path"), arguments.format)
+        writer.write([])
+        for site, top in tops:
+            rows = _sizes(results, site["_id"], top, decode(top, site.get("charset")), depth)
+            for batch in batched(rows, 2_000):
+                writer.write(
+                    [(human_size(r[0]), *r[1:]) for r in batch] if is_for_people else batch
+                )
+            if count := incomplete_below(catalog, site["_id"], top):
+                note = f"{site['_id']}: directories that were not listed in full: {count:,}"
+                print(printable(f"{note}; see `ftpcrawl sites show`."), file=sys.stderr)
+
+
+def _sizes(results: Results, site: str, path: bytes, text: str, depth: int) -> Iterator[Row]:
+    """As du gives them: each directory after those below it."""
+    if depth:
+        below = all_of(folders.inside(site, path), folders.DIRECTORIES)
+        for hit in results.stream(below, Sort("name")):
+            yield from _sizes(results, site, hit.raw_path, hit.path, depth - 1)
+    totals = folders.totals(results, folders.inside(site, path, deep=True))
+    yield totals.bytes, totals.files, site, text

@@ -1,0 +1,107 @@
+"""The substring index of one catalogue, kept up to date."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import TypeVar
+
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.categories import Categories
+from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.rows import Row
+from ftpcrawl.search.filters import Context
+from ftpcrawl.search.follower import Follower, Progress, state_of
+from ftpcrawl.search.results import Results
+from ftpcrawl.search.schema import Hit
+from ftpcrawl.search.storage import IndexFolder, Snapshot, is_damage
+
+_T = TypeVar("_T")
+
+
+def context_of(catalog: Catalog, sites: list[str], more_categories: list[str]) -> Context:
+    categories = Categories(catalog.options.home_folder).names
+    # To the minute, so that a repeated query with an age in it is the same query.
+    return Context(sites, {*categories, *more_categories}, int(time.time()) // 60 * 60)
+
+
+@dataclass(frozen=True)
+class View:
+    """The index and the sites at one moment."""
+
+    results: Results
+    sites: dict[str, Document]
+
+    @cached_property
+    def site_urls(self) -> dict[str, str]:
+        return {name: registry.site_of(site).url for name, site in self.sites.items()}
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """A crawler on another machine may have had categories of its own."""
+        return [name for name, _ in self.results.searcher.terms_with_prefix("category", "")]
+
+    def row(self, hit: Hit) -> Row:
+        return hit.row(self.site_urls[hit.site])
+
+
+class Engine:
+    def __init__(self, catalog: Catalog, *, cache_bytes: int = 0) -> None:
+        self._catalog = catalog
+        self._cache_bytes = cache_bytes
+        options = catalog.options
+        server = blake2b(catalog.address.encode(), digest_size=4).hexdigest()
+        self.folder = IndexFolder(
+            options.home_folder / "index" / f"{options.mongo_database}-{server}"
+        )
+        self._snapshot: Snapshot | None = None
+        self._results: Results | None = None
+
+    def view(self, progress: Progress = lambda *_: None, *, rebuild: bool = False) -> View:
+        """Of everything that the catalogue holds now. It waits for the index to catch up."""
+        sites = list(registry.all_sites(self._catalog))
+        snapshot = self.folder.open(self._snapshot)
+        if rebuild or not (snapshot and _is_at(snapshot, state_of(self._catalog, sites))):
+            progress(0, 0)
+            with self.folder.locked():
+                # Read again: what another process has indexed meanwhile may be newer.
+                sites = list(registry.all_sites(self._catalog))
+                snapshot = self._catch_up(None if rebuild else self.folder.open(), sites, progress)
+        offline = [site["_id"] for site in sites if site["state"] == registry.OFFLINE]
+        results = self._results
+        if not results or results.searcher is not snapshot.searcher or results.offline != offline:
+            results = Results(snapshot.searcher, offline, self._cache_bytes)
+        self._snapshot, self._results = snapshot, results
+        return View(results, {site["_id"]: site for site in sites})
+
+    def run(self, job: Callable[[View], _T], progress: Progress) -> _T:
+        """Do `job` on a current view, and again on a new index if that one proves damaged."""
+        view = self.view(progress)
+        try:
+            return job(view)
+        except BaseException as error:
+            if not is_damage(error):
+                raise
+        return job(self.view(progress, rebuild=True))
+
+    def _catch_up(
+        self, old: Snapshot | None, sites: list[Document], progress: Progress
+    ) -> Snapshot:
+        state = state_of(self._catalog, sites)
+        if old and _is_at(old, state):
+            return old
+        if not old or old.state["catalogue"] != state["catalogue"]:
+            old = None
+            self.folder.discard()
+        with self.folder.writing() as writer:
+            Follower(self._catalog, writer, progress).follow(
+                old.state if old else None, state, sites
+            )
+        snapshot = self.folder.open()
+        assert snapshot, "a new commit must open"
+        return snapshot
+
+
+def _is_at(snapshot: Snapshot, state: Document) -> bool:
+    return state.items() <= snapshot.state.items()

@@ -1,0 +1,30 @@
+"""Questions about places and copies, which the index answers without reading each entry."""
+
+from typing import NamedTuple
+
+from ftpcrawl.listing.entries import DIR, FILE
+from ftpcrawl.search.language import literal
+from ftpcrawl.search.nodes import AllOf, Among, Between, Node, Not, Within
+from ftpcrawl.search.results import Results
+
+DIRECTORIES = Among("type", (DIR,))
+
+
+class Totals(NamedTuple):
+    files: int  # and links
+    bytes: int
+
+
+def inside(site: str, path: bytes, *, deep: bool = False) -> Node:
+    return Within(((site, path),), deep)
+
+
+def totals(results: Results, node: Node) -> Totals:
+    files = AllOf((node, Not(DIRECTORIES)))
+    sums = {"files": {"value_count": {"field": "weight"}}, "bytes": {"sum": {"field": "size"}}}
+    found = results.aggregate(files, sums)
+    return Totals(*(int(found[name]["value"] or 0) for name in Totals._fields))
+
+
+def copies_of(name: str, size: int) -> Node:
+    return AllOf((literal("whole", name), Between("size", size, size), Among("type", (FILE,))))

@@ -1,0 +1,43 @@
+"""What a submitted search adds to the keywords, and to the weight of what it finds."""
+
+import re
+
+from ftpcrawl.catalog import keywords, usage
+from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog.words import UNSPACED
+from ftpcrawl.listing.entries import DIR
+from ftpcrawl.search.folding import fold
+from ftpcrawl.search.results import Page
+
+# A search with more matches than this has singled none of them out. Counting its first page
+# would only make the leaders lead by more.
+_FEW = 10
+_FILTER = re.compile(r"(?:site|ext|type|is|size|modified|added):\S*|(?:name|word|path):|\bor\b")
+_WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]{{2,}})")
+
+
+def phrase_of(query: str) -> str:
+    return " ".join(fold(query.encode(errors="replace").decode()).split())
+
+
+def record(
+    catalog: Catalog, query: str, page: Page | None, *, is_new_visitor: bool = False
+) -> None:
+    text, phrase = " ".join(query.encode(errors="replace").decode().split()), phrase_of(query)
+    if phrase and not re.search(r":[^/\s]*@", phrase):  # a pasted URL may hold a password
+        keywords.count(catalog, phrase, text, _words(phrase), is_new_visitor=is_new_visitor)
+    if page and page.total <= _FEW:
+        files = [(hit.site, hit.raw_path) for hit in page.hits if hit.type != DIR]
+        usage.count(catalog, usage.SEARCHED, files)
+
+
+def related(catalog: Catalog, query: str, limit: int, least_visitors: int = 0) -> list[Document]:
+    """Other phrases that share a word with it, or two adjacent Chinese characters."""
+    phrase = phrase_of(query)
+    found = keywords.most_searched(catalog, limit + 1, _words(phrase), least_visitors)
+    return [keyword for keyword in found if keyword["_id"] != phrase][:limit]
+
+
+def _words(phrase: str) -> list[str]:
+    found = _WORD.findall(_FILTER.sub(" ", phrase))
+    return list(dict.fromkeys(pair or word for pair, word in found))

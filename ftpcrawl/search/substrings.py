@@ -1,0 +1,101 @@
+"""Queries for the names that hold a piece of text, or that match a glob."""
+
+import fnmatch
+import itertools
+import re
+
+from tantivy import Occur, Query, Searcher
+
+from ftpcrawl.search.nodes import ANY_ONE, ANY_RUN, QueryError
+from ftpcrawl.search.schema import EDGE, SCHEMA, SPACE, STATE_TAG
+
+_MOST_CHECKED = 30_000  # past this many candidates, reading every distinct name is faster
+
+
+def term(field: str, value: str) -> Query:
+    return Query.term_query(SCHEMA, field, value, "basic")
+
+
+def everything() -> Query:
+    return Query.all_query().and_must_not_match(term("tags", STATE_TAG))
+
+
+def every(queries: list[Query]) -> Query:
+    if len(queries) < 2:
+        return queries[0] if queries else everything()
+    return Query.boolean_query([(Occur.Must, query) for query in queries])
+
+
+def either(queries: list[Query]) -> Query:
+    if len(queries) == 1:
+        return queries[0]
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def phrase(field: str, tokens: list[tuple[int, str]]) -> Query:
+    if len(tokens) == 1:
+        return term(field, tokens[0][1])
+    return Query.phrase_query(SCHEMA, field, list(tokens))
+
+
+def containing(piece: str) -> Query:
+    """Exact if `_is_exact(piece)`. Otherwise it matches some other names too."""
+    trigrams, short = [], []
+    for run in re.finditer(f"[^{ANY_ONE}]+", piece := piece.replace(" ", SPACE)):
+        if len(run[0]) >= 3:
+            # Trigrams that cover the run prove as much as all of them would.
+            starts = dict.fromkeys([*range(run.start(), run.end() - 3, 3), run.end() - 3])
+            trigrams += [(start, piece[start : start + 3]) for start in starts]
+        elif run[0] != EDGE:
+            short.append(term("short", run[0]))
+    return every([phrase("trigrams", trigrams), *short] if trigrams else short)
+
+
+def matching_glob(searcher: Searcher, glob: str) -> Query:
+    pieces = [piece for piece in (EDGE + glob + EDGE).split(ANY_RUN) if piece.strip(EDGE)]
+    candidates = every([containing(piece) for piece in pieces])
+    if all(map(_is_exact, pieces)) and _can_only_be_in_order(pieces):
+        return candidates
+    if count(searcher, candidates) > _MOST_CHECKED:
+        return matching_pattern("name", "", glob)
+    names = {"terms": {"field": "name", "size": _MOST_CHECKED, "order": {"_key": "asc"}}}
+    buckets = searcher.aggregate(candidates, {"names": names})["names"]["buckets"]
+    shell_glob = re.sub(r"[*?\[]", r"[\g<0>]", glob).replace(ANY_RUN, "*").replace(ANY_ONE, "?")
+    matches = re.compile(fnmatch.translate(shell_glob)).match
+    wrong = [bucket["key"] for bucket in buckets if not matches(bucket["key"])]
+    if not wrong:
+        return candidates
+    return candidates.and_must_not_match(Query.term_set_query(SCHEMA, "name", wrong))
+
+
+def matching_pattern(field: str, prefix: str, glob: str) -> Query:
+    """Walks the field's dictionary, from `prefix` on."""
+    marks = {ANY_RUN: ".*", ANY_ONE: "."}
+    pattern = "".join(marks.get(each) or f"\\x{{{ord(each):x}}}" for each in prefix + glob)
+    try:
+        return Query.regex_query(SCHEMA, field, pattern)
+    except ValueError:
+        raise QueryError("A glob or path is too complex; shorten it or use fewer `?`.") from None
+
+
+def count(searcher: Searcher, query: Query) -> int:
+    total: int = searcher.search(query, 1).count  # type: ignore[attr-defined]
+    return total
+
+
+def _is_exact(piece: str) -> bool:
+    """Only trigrams have positions, so only they can be a set distance apart."""
+    runs = re.split(f"{ANY_ONE}+", piece)
+    return len(runs) == 1 or min(map(len, runs)) >= 3
+
+
+def _can_only_be_in_order(pieces: list[str]) -> bool:
+    """Whether a name that has each piece must have them one after another."""
+    if len(pieces) < 2:
+        return True
+    if sum(EDGE not in piece for piece in pieces) > 1 or ANY_ONE in "".join(pieces):
+        return False
+    return not any(
+        one in other or other in one or any(one.endswith(other[:n]) for n in range(1, len(other)))
+        for one, other in itertools.combinations(pieces, 2)
+    )

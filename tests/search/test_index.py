@@ -1,0 +1,200 @@
+"""Order, paging, and how the index follows the catalogue."""
+
+import json
+import os
+import time
+
+from ftpcrawl.catalog import upkeep, usage
+from ftpcrawl.catalog.database import Catalog
+from ftpcrawl.listing.entries import Entry
+from ftpcrawl.search import results, schema
+from ftpcrawl.search.results import Sort
+from tests.support.stored import store, store_files
+
+OLD, NEW = 10**9, 15 * 10**8
+MANY = {f"/d{n % 30}/file{n}.{('pdf', 'mkv')[n % 2]}": (n % 7, OLD + n % 3) for n in range(300)}
+
+
+def test_matching(search, catalog):
+    names = ["/ubuntu/24.04/desktop.iso", "/课件/數據結構.ppt", "/SRR123456_1.fq", "/SRR1234567.fq"]
+    names += ["/C++ Primer (5th).pdf", "/What? Why.txt", "/ubuntu/124.04/x.iso"]
+    store_files(catalog, "a", dict.fromkeys(names, 1))
+    for query, index in [
+        *[("ubuntu 24.04 iso", 0), ("24.04/desk", 0), ("path:buntu/24 is:file", 0)],
+        *[("数据结构", 1), ("据", 1), ("shujujiegou", 1), ("sjjg", 1), ("kejian ppt", 1)],
+        *[("word:srr123456", 2), ("C++ Primer (5th).pdf", 4), ("What? Why.txt", 5)],
+    ]:
+        assert search(query) == [names[index]], query
+    assert search("name:sjjg") == search("hujujiegou") == search("buntu iso") == []
+
+
+def test_ranking(search, catalog):
+    order = ["/ssl", "/new-ssl.txt", "/old-ssl.txt", "/libssl.so", "/ssl.d/x"]
+    store_files(catalog, "a", {path: (1, OLD if "old" in path else NEW) for path in order})
+    assert search("ssl is:file") == order
+    usage.count(catalog, usage.DOWNLOADED, [("a", b"/old-ssl.txt"), ("a", b"/libssl.so")])
+    order[1:3] = order[2], order[1]
+    assert search("ssl is:file") == order
+    assert search("ext:txt") == order[1:3]
+
+    store_files(catalog, "b", {"/newest-ssl.txt": (1, NEW + 10**8)})
+    assert search("ssl txt") == ["/old-ssl.txt", "/newest-ssl.txt", "/new-ssl.txt"]
+    catalog.sites.update_one({"_id": "b"}, {"$set": {"state": "offline"}})
+    assert search("ssl is:file") == [*order[:3], "/newest-ssl.txt", *order[3:]]
+
+
+def test_popularity_keeps_a_namesake_and_survives_a_rebuild(search, catalog):
+    store_files(catalog, "a", {"/README": (1, NEW), "/readme": (1, OLD)})
+    assert search("readme") == ["/README", "/readme"]
+    for _ in range(4):
+        usage.count(catalog, usage.SEARCHED, [("a", b"/readme")])
+    assert search("readme") == ["/readme", "/README"]
+    search.engine.folder.discard()
+    assert search("readme") == ["/readme", "/README"]
+
+
+def test_sorting(search, catalog):
+    store_files(catalog, "b", {"/x1.mkv": (3, OLD), "/X2.pdf": (1, NEW), "/x4/y": 0})
+    store_files(catalog, "a", {"/x3.pdf": (2, OLD + 10**7)})
+    orders = {"name": "1234", "size": "1324", "date": "2314", "site": "3214", "type": "2341"}
+    assert {by: "".join(path[2] for path in search("name:x", by)) for by in orders} == orders
+    assert "".join(path[2] for path in search("name:x", "size", True)) == "2314"
+
+
+def test_pages_and_streams_add_up_to_the_whole(search, catalog, monkeypatch):
+    monkeypatch.setattr(results, "_LEAST_CHUNK", 70)
+    for site in "ab":
+        store_files(catalog, site, MANY)
+        view = search.view()  # a segment for each site
+    node = search.parse("file", view)
+    for sort in map(Sort, ("relevance", "name", "size", "date", "site", "type")):
+        whole = view.results.page(node, sort, 0, 600).hits
+        pages = [view.results.page(node, sort, start, 37) for start in range(0, 700, 37)]
+        assert [hit for page in pages for hit in page.hits] == whole, sort
+        assert list(view.results.stream(node, sort)) == whole
+        assert ({page.total for page in pages}, len(set(whole))) == ({600}, 600)
+    assert 0 < view.results._cache.currsize <= 100_000
+
+
+def test_only_what_changed_is_read(search, catalog):
+    store_files(catalog, "a", MANY)
+    assert (search("added:<1d"), search.read) == ([], 330)
+    store_files(catalog, "a", MANY)
+    assert (search("added:<1d"), search.read) == ([], 0)
+    store_files(catalog, "a", MANY | {"/d1/news": 1})
+    assert (search("added:<1d"), search.read) == (["/d1/news"], 11)
+    store_files(catalog, "a", {path: v for path, v in MANY.items() if not path.startswith("/d1/")})
+    assert search("added:<1d") == search("path:/d1/") == search("d1 -name:d1?") == []
+
+
+def test_a_start_directory_is_an_entry_and_a_site_can_go_and_return(search, catalog):
+    store(catalog, "a", {b"/pub/linux": [Entry(b"old", "file", 1, None, None)]})
+    assert search("linux") == ["/pub/linux", "/pub/linux/old"]
+    upkeep.remove_site(catalog, "a")
+    for _ in range(3):  # past the revision that the index has
+        store_files(catalog, "a", {"/linux2": 1})
+    assert search("linux") == ["/linux2"]
+    upkeep.remove_site(catalog, "a")
+    assert search("linux") == []
+
+
+def test_a_restored_or_replaced_database_is_not_taken_for_the_old_one(search, catalog):
+    store_files(catalog, "a", {"/x/first": 1, "/y/z": 1})
+    database = catalog.database
+    backup = {name: list(database[name].find()) for name in database.list_collection_names()}
+    store_files(catalog, "a", {"/x/second": 1, "/y/z": 1})
+    assert search("x is:file") == ["/x/second"]
+    for name, documents in backup.items():
+        database[name].delete_many({})
+        if documents:
+            database[name].insert_many(documents)
+    for size in (2, 3):
+        store_files(catalog, "a", {"/x/first": 1, "/y/z": size})
+    assert search("x is:file") == ["/x/first"]
+    database.client.drop_database(database)
+    assert search("x") == []
+
+
+def test_a_damaged_or_outdated_index_is_rebuilt(search, catalog, monkeypatch):
+    store_files(catalog, "a", MANY)
+    expected, folder = search("file1"), search.engine.folder.path
+
+    def overwrite(path):
+        with path.open("r+b") as file:
+            file.write(b"\0" * (path.stat().st_size // 2))
+        os.utime(path, ns=(0, time.time_ns()))
+
+    def cut(path):
+        os.truncate(path, path.stat().st_size // 2)
+
+    for ending in ("term", "idx", "pos", "fast", "store", "json"):
+        for damage in (overwrite, cut, os.unlink):
+            damage(next(folder.glob(f"[!.]*.{ending}")))
+            assert (search("file1"), search.read) == (expected, 330), (ending, damage)
+    monkeypatch.setattr(schema, "VERSION", "next")
+    search.engine = type(search.engine)(catalog)
+    assert (search("file1"), search.read) == (expected, 330)
+
+
+def test_format_1_is_upgraded(search, catalog):
+    for site in ("a", "me@a"):
+        store_files(catalog, site, {"/old": 1})
+    store_files(catalog, "a", {"/old": 1, "/new/file": 1})
+    entries = catalog.entries("a")
+    catalog.database.meta.update_one({}, {"$set": {"version": 1}})
+    catalog.sites.update_many({}, {"$unset": {"published": True}})
+    for collection in (catalog.files, catalog.directories):
+        collection.update_many({}, {"$unset": {"added": True}})
+    catalog.directories.drop_index("site_1_revision_1")
+    Catalog(catalog.options).close()
+    assert sorted(search("added:<1d")) == ["/new", "/new/file"]
+    assert {s["_id"]: s["published"] for s in catalog.sites.find()} == {"a": ["/"], "me@a": []}
+    assert "site_1_revision_1" in catalog.directories.index_information()
+    assert (catalog.entries("a"), catalog.database.meta.find_one()["version"]) == (entries, 2)
+
+
+def test_the_commands(catalog, ftpcrawl, tmp_path):
+    store_files(catalog, "a", {"/r/SRR1.fq": 5, "/r/SRR12.fq": 7, "/r/s/=SRR2.html": 9})
+    store_files(catalog, "b", {"/SRR1.fq": 5, "/x/SRR1.fq": 6})
+    racing = [ftpcrawl.start("ftpcrawl", "search", "rr", "-html", "--all") for _ in range(3)]
+    assert [ftpcrawl.finish(each).stdout.count("\n") for each in racing] == [4, 4, 4]
+    assert "first 2 of 5" in ftpcrawl("search", "srr", "--limit=2").stderr
+    assert ",'=SRR2.html," in ftpcrawl("search", "html", "--format=csv").stdout
+    assert "`size:x`" in ftpcrawl("search", "size:x", status=2).stderr
+    counts = ftpcrawl("search", "srr", "--counts", "--format=jsonl").rows
+    assert {row["value"]: row["count"] for row in counts} == {
+        None: 5,
+        "data": 4,
+        "documents": 1,
+        "fq": 4,
+        "html": 1,
+        "a": 3,
+        "b": 2,
+    }
+
+    (tmp_path / "runs.txt").write_text("srr1\nSRR2\nSRR3\n")
+    listed = ftpcrawl("search", "--names=runs.txt", "site:a", "--format=urls", "--sort=size")
+    assert listed.stdout == "ftp://a/r/s/%3DSRR2.html\nftp://a/r/SRR1.fq\n"
+    assert "No match for 1 of 3 names: SRR3" in listed.stderr
+
+    assert ftpcrawl("copies", "ftp://a/r/SRR1.fq", "--format=urls").stdout == "ftp://b/SRR1.fq\n"
+    assert ftpcrawl("du", "ftp://a/r").stdout == "9\t1\ta\t/r/s\n21\t3\ta\t/r\n"
+    assert ftpcrawl("du").stdout == "21\t3\ta\t/\n11\t2\tb\t/\n"
+    assert "no directory" in ftpcrawl("du", "ftp://a/none", status=2).stderr
+
+    ftpcrawl("search", "ftp://me:secret@a/r")
+    assert "secret" not in json.dumps(list(catalog.keywords.find()), default=str)
+    ftpcrawl("keywords", "--remove", "SRR")
+    top = [(row["count"], row["phrase"]) for row in ftpcrawl("keywords", "--format=jsonl").rows]
+    assert top == [(3, "rr -html"), (1, "html"), (1, "site:a")]
+    assert ftpcrawl("keywords", "html").stdout.endswith("\trr -html\n")
+
+
+def test_a_search_does_not_import_scrapy(catalog, ftpcrawl):
+    process = ftpcrawl.start("python", "-X", "importtime", "-m", "ftpcrawl", "search", "x")
+    imported = ftpcrawl.finish(process).stderr
+    assert ("tantivy" in imported, "scrapy" in imported, "twisted" in imported) == (
+        True,
+        False,
+        False,
+    )

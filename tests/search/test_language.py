@@ -1,0 +1,149 @@
+"""Parsing, folding and highlighting."""
+
+import contextlib
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ftpcrawl.errors import UsageError
+from ftpcrawl.search.filters import Context
+from ftpcrawl.search.folding import fold
+from ftpcrawl.search.highlight import Highlighter
+from ftpcrawl.search.language import parse
+from ftpcrawl.search.namelist import read_names
+from ftpcrawl.search.nodes import AllOf, Among, AnyOf, Between, Not, QueryError, Text
+
+NOW = 10**9
+CONTEXT = Context(["a.org", "a.org:2121", "me@b.org"], ["video", "documents"], NOW)
+
+
+def shape(node):
+    match node:
+        case Text(place, typed):
+            return typed if place == "anywhere" else f"{place}={typed}"
+        case AllOf(parts):
+            return list(map(shape, parts))
+        case AnyOf(parts):
+            return tuple(map(shape, parts))
+        case Not(part):
+            return {"not": shape(part)}
+    return node
+
+
+def midnight(*date):
+    return int(datetime(*date, tzinfo=UTC).timestamp())
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("a b OR c d", ["a", ("b", "c"), "d"]),
+        ("(a b) OR -(c OR d)", (["a", "b"], {"not": ("c", "d")})),
+        ('"a OR (b" -"c d" NAME:"e f"', ["a OR (b", {"not": "c d"}, "name=e f"]),
+        ("“a b”", "a b"),
+        ("C++ Primer (5th).pdf", ["C++", "Primer", "(5th).pdf"]),
+        ("(Live at X).mp3", ["(Live", "at", "X).mp3"]),
+        ("(f(1) OR g(2))", ("f(1)", "g(2)")),
+        ("Artist - Title --help", ["Artist", "-", "Title", "--help"]),
+        ("a:b 12:30 :)", ["a:b", "12:30", ":)"]),
+        ('5" and 3" disks', ['5"', "and", '3"', "disks"]),
+        ('"', '"'),
+        ("(", "("),
+        ("()", "()"),
+        ('"still typing', ["still", "typing"]),
+        ("(a OR b", ("a", "b")),
+        ("OR", "OR"),
+        ("Portland OR", ["Portland", "OR"]),
+        ("ext:.ISO,*.img", Among("ext", ("iso", "img"))),
+        ("type:Courseware,videos", Among("category", ("documents", "video"))),
+        ("site:ftp://A.org:2121/pub", Among("site", ("a.org:2121",))),
+        ("site:b.org", Among("site", ("me@b.org",))),
+        ("size:>1gb", Between("size", 2**30 + 1, None)),
+        ("size:1.5K..10MiB", Between("size", 1536, 10 * 2**20)),
+        ("size:0", Between("size", 0, 0)),
+        ("modified:2024", Between("mtime", midnight(2024, 1, 1), midnight(2025, 1, 1) - 1)),
+        ("modified:>2024-12", Between("mtime", midnight(2025, 1, 1), None)),
+        ("modified:..2024-02-29", Between("mtime", None, midnight(2024, 3, 1) - 1)),
+        ("added:<=7d", Between("added", NOW - 7 * 86_400, None)),
+        ("modified:1h..2h", Between("mtime", NOW - 7_200, NOW - 3_600)),
+    ],
+)
+def test_queries(query, expected):
+    assert shape(parse(query, CONTEXT)) == expected
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        *("size:big", "size:2gb..1gb", "size:", "size:1,5gb", "modified:2023-02-29", "added:<6m"),
+        *("modified:2020..7d", "type:film", "is:big", "site:c.org", "ext:", "name:", "word:a*"),
+    ],
+)
+def test_a_bad_value_is_pointed_at(bad):
+    with pytest.raises(QueryError) as error:
+        parse(f"linux {bad} iso", CONTEXT)
+    assert f"`{bad}`" in str(error.value)
+
+
+@pytest.mark.parametrize("query", ["", '""', "x" * 501, "x " * 65, "*a " * 5, "(" * 11 + "x"])
+def test_limits(query):
+    with pytest.raises(QueryError):
+        parse(query, CONTEXT)
+
+
+@settings(max_examples=1_000)
+@given(st.lists(st.sampled_from([*'()"- *?a1,.<\0\u0301\udc80', "OR", "size:", "name:", "site:"])))
+def test_any_text_parses_or_is_refused(pieces):
+    with contextlib.suppress(QueryError):
+        node = parse("".join(pieces), CONTEXT)
+        assert shape(node) not in ([], (), "")
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("resume", "RÉSUMÉ", "re\u0301sume\u0301", "ｒｅｓｕｍｅ"),
+        ("数据结构", "數據結構"),
+        ("strasse lodz", "Straße\u3000Łódź"),
+        ("한글", "\u1112\u1161\u11ab\u1100\u1173\u11af"),
+    ],
+)
+def test_folding(spellings):
+    assert set(map(fold, spellings)) == {spellings[0]}
+
+
+@pytest.mark.parametrize(
+    ("query", "text", "expected"),
+    [
+        ("strasse -a *.PDF", "/a/Straße 1.pdf", "/a/[Straße] 1[.pdf]"),
+        ("sjjg", "新數據結構.ppt", "新[數據結構].ppt"),
+        ("jiego", "数据结构", "数据[结构]"),
+    ],
+)
+def test_highlighting(query, text, expected):
+    pieces = Highlighter(parse(query, CONTEXT)).split(text)
+    assert "".join(f"[{piece}]" if is_marked else piece for piece, is_marked in pieces) == expected
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"SRR1\nSRR2\n",
+        b'\xef\xbb\xbfSRR1 \r\n\r\n# note\r\n"SRR2"\r\nSRR1',
+        "SRR1\r\nSRR2\r\n".encode("utf-16"),
+        b"SRR1, SRR2",
+        b"Accession\nSRR1\nSRR2",
+        b"My runs\n\nsize;Run;note\n5;SRR1;x\n;;\n6;SRR2;y\n",
+    ],
+)
+def test_a_list_of_names_as_people_save_it(data, tmp_path):
+    (tmp_path / "list").write_bytes(data)
+    assert [name.typed for name in read_names(tmp_path / "list")] == ["SRR1", "SRR2"]
+
+
+def test_a_table_with_no_known_heading_is_refused(tmp_path):
+    (tmp_path / "list").write_text("SRR1,5\nSRR2,6\n")
+    with pytest.raises(UsageError, match="several columns"):
+        read_names(tmp_path / "list")
