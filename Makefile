@@ -15,7 +15,7 @@ demo: install
 	@$(BIN)/python -m demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile
 
 lint: install
 	$(BIN)/ruff check .

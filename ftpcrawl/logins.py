@@ -1,15 +1,23 @@
-"""Logins from the user's .netrc file."""
+"""What it takes to log in, and logins from the user's .netrc file."""
 
 import io
 import netrc
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ftpcrawl.errors import UsageError
+from ftpcrawl.options import Options
 from ftpcrawl.sites import Site, account_name
 
 Logins = dict[str, tuple[str, str]]  # host: user, password
+
+
+class Login(NamedTuple):
+    site: Site
+    options: Options
+    offered_tls: bool  # before, so the password must not go in the clear now
 
 
 def read_netrc() -> Logins:

@@ -5,8 +5,8 @@ import re
 
 _SAMPLE_NAMES = 64
 _ONE_ALPHABET = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257")
-# Control characters, and the marks that reorder or break a line.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Control characters, and the marks that reorder or break a line, and what XML cannot hold.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def is_utf8(raw: bytes) -> bool:

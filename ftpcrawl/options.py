@@ -1,11 +1,13 @@
 """Every setting, declared once.
 
 A setting `name` is the environment variable and the Scrapy setting FTPCRAWL_NAME. Those that
-can differ between sites are also the spider argument `name` and the option `--name`.
+can differ between sites are also the spider argument `name` and the option `--name`. Most can
+also be saved in the home, which is how the website changes them.
 """
 
 import codecs
 import dataclasses
+import json
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +19,9 @@ from ftpcrawl.errors import UsageError
 
 _T = TypeVar("_T")
 AUTO = "auto"
+SAVED_SETTINGS = "settings.json"
+# These name programs to run, or say where the saved settings and their secrets are.
+_NEVER_SAVED = ("home", "mongod", "conda_channel", "key", "pin")
 
 
 def whole_number(low: int, high: int) -> Callable[[str], int]:
@@ -88,6 +93,14 @@ def _database_name(text: str) -> str:
     return text
 
 
+def _nodes(text: str) -> str:
+    address = r"https?://(?:[^/\s]*@)?(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[\w./-]*)?"
+    nodes = text.replace(",", " ").split()
+    if not all(re.fullmatch(address, node, re.ASCII) for node in nodes):
+        raise ValueError("addresses like http://user:password@host:6800, with commas")
+    return ",".join(dict.fromkeys(node.rstrip("/") for node in nodes))
+
+
 def _setting(default: _T, parse: Callable[[str], _T], about: str, *, per_site: bool = False) -> _T:
     metadata = {"parse": parse, "about": about, "per_site": per_site}
     return dataclasses.field(default=default, metadata=metadata, repr=per_site)
@@ -111,9 +124,22 @@ class Options:
     key: str = _setting("", str, "key to stored passwords, in place of the file `key` in the home")
     database_wait: int = _setting(60, whole_number(0, 86_400), "seconds to wait for a lost server")
     history_days: int = _setting(90, whole_number(0, 36_500), "days that changes are kept")
+    cache_megabytes: int = _setting(64, whole_number(0, 65_536), "website's cache of results")
+    scrapyd: str = _setting("", _nodes, "scrapyd nodes to run crawls on, instead of this machine")
+    node_jobs: int = _setting(0, whole_number(0, 10_000), "jobs at once on each node; 0: automatic")
+    lease_seconds: int = _setting(
+        60, whole_number(2, 3_600), "silence until a crawl counts as dead"
+    )
+    check_minutes: int = _setting(
+        15, whole_number(1, 525_600), "minutes between connectivity checks"
+    )
+    rescan_hours: int = _setting(
+        24, whole_number(1, 87_600), "hours between scans of a saved range"
+    )
 
     depth: int = _per_site(64, whole_number(0, 1_000), "levels to list below a start directory")
     connections: int = _per_site(4, whole_number(1, 64), "most connections to one site")
+    downloads: int = _per_site(4, whole_number(0, 1_000), "most downloads at once from one site")
     delay: float = _per_site(0.0, _seconds, "seconds between directories, on one connection")
     exclude: Sequence[str] = _per_site((), _globs, "globs of paths to leave out, with commas")
     timeout: int = _per_site(90, whole_number(1, 86_400), "seconds to wait for a silent listing")
@@ -136,14 +162,23 @@ class Options:
 
     @classmethod
     def load(cls, settings: Mapping[Any, Any] | None = None) -> Self:
-        """From the environment, and from Scrapy's `settings`, which take precedence."""
+        """From Scrapy's `settings`, or else the environment, or else what is saved."""
         values = {}
         for name in FIELDS:
             variable = f"FTPCRAWL_{name.upper()}"
             given = settings.get(variable) if settings else None
             if text := (os.environ.get(variable, "") if given is None else str(given)).strip():
                 values[name] = _parse(name, text, variable)
-        return cls(**values)
+        return cls(**parse_saved(cls(**values).saved()) | values)
+
+    def saved(self) -> dict[str, str]:
+        path = self.home_folder / SAVED_SETTINGS
+        try:
+            return {name: str(text) for name, text in dict(json.loads(path.read_bytes())).items()}
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        except (OSError, ValueError, TypeError) as error:
+            raise UsageError(f"Cannot read {path}: {error}.") from None
 
     def overridden(self, values: Mapping[str, Any]) -> Self:
         """Exclusions add up: no later source can bring back what an earlier one keeps out."""
@@ -161,12 +196,27 @@ class Options:
 
 FIELDS = {field.name: field for field in dataclasses.fields(Options)}
 PER_SITE = [name for name, field in FIELDS.items() if field.metadata["per_site"]]
+SAVABLE = [name for name in FIELDS if name not in _NEVER_SAVED]
+
+
+def setting_text(value: object) -> str:
+    """As a person would give it."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ",".join(value) if isinstance(value, list | tuple) else str(value)
+
+
+def parse_saved(texts: Mapping[str, str]) -> dict[str, Any]:
+    if unknown := texts.keys() - set(SAVABLE):
+        raise UsageError(f"{SAVED_SETTINGS} cannot hold the setting {unknown.pop()!r}.")
+    return {name: _parse(name, text.strip(), name) for name, text in texts.items()}
 
 
 def parse_site_options(given: Mapping[str, object]) -> dict[str, Any]:
     for name in given:
         if name not in PER_SITE:
-            known = ", ".join(["sites", "ranges", "exclude_ranges", "ports", "seeds", *PER_SITE])
+            sources = ["sites", "registered", "ranges", "exclude_ranges", "ports", "seeds"]
+            known = ", ".join([*sources, *PER_SITE])
             raise UsageError(f"Unknown argument {name!r}; the arguments are {known}.")
     return {name: _parse(name, str(value).strip(), name) for name, value in given.items()}
 
@@ -175,4 +225,5 @@ def _parse(name: str, text: str, label: str) -> Any:
     try:
         return FIELDS[name].metadata["parse"](text)
     except ValueError as expected:
-        raise UsageError(f"{label} must be {expected}, not {text!r}.") from None
+        given = "" if name == "scrapyd" else f", not {text!r}"  # it may hold a password
+        raise UsageError(f"{label} must be {expected}{given}.") from None

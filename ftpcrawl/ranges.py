@@ -12,6 +12,7 @@ from ftpcrawl.errors import UsageError
 
 LARGEST_UNDECLARED = 2**16
 LARGEST = 2**24
+_MOST_SPANS_IN_SLICE = 500  # a slice travels as one argument of a command
 _OCTET = r"(?:\d+(?:-\d+)?|\*)"
 _LOOKS_LIKE_RANGE = re.compile(
     rf"[\d.]+/[\d.]+|[\da-f]*:[\da-f]*:[\da-f:.]*/\d+|[\d.]+ ?[-–] ?[\d.]+|{_OCTET}(?:\.{_OCTET})+",
@@ -183,6 +184,21 @@ class Targets:
             for first, last in spans:
                 for number in range(first, last + 1):
                     yield address_of(number), port
+
+    def slices(self, size: int) -> Iterator[tuple[int, str]]:
+        """Ports, each with ranges of at most `size` addresses in all."""
+        for port, spans in self._spans.items():
+            texts, room = [], size
+            for first, last in spans:
+                while first <= last:
+                    end = min(last, first + room - 1)
+                    texts.append(f"{address_of(first)}-{address_of(end)}")
+                    room, first = room - (end - first + 1), end + 1
+                    if not room or len(texts) == _MOST_SPANS_IN_SLICE:
+                        yield port, ",".join(texts)
+                        texts, room = [], size
+            if texts:
+                yield port, ",".join(texts)
 
     def covers(self, host: str, port: int) -> bool:
         try:

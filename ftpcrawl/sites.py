@@ -4,7 +4,7 @@ import contextlib
 import ipaddress
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
@@ -92,6 +92,35 @@ def parse_url(text: str) -> Location:
 def parse_path(text: str) -> bytes:
     """A path on a server, given by itself. As in a URL, `%FF` stands for a byte."""
     return parse_url(f"host/{text}").path
+
+
+def with_password(site: Site, password: str) -> Site:
+    if not site.user:
+        raise UsageError("A password needs a user; name the site as ftp://user@host.")
+    if not is_sendable(to_bytes(password)):
+        raise UsageError("The password holds a line break or a NUL.")
+    return replace(site, password=password)
+
+
+def with_account(site: Site, port: str, user: str, password: str) -> Site:
+    """From the fields of a form. Those that are empty change nothing."""
+    if port and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65_536):
+        raise UsageError("The port must be a number from 1 to 65535.")
+    if not user.isprintable():
+        raise UsageError("The user holds a line break or another control character.")
+    site = replace(site, port=int(port or site.port), user=account_name(user or site.user))
+    return with_password(site, password) if password and (site.user or not user) else site
+
+
+def path_text(path: bytes) -> str:
+    """For a person to edit, and for `parse_path` to read back as the same bytes."""
+    text = path.decode(errors="surrogateescape")
+    return re.sub(r"%|\s$|[^ -~]", _quoted_unless_plain, text)
+
+
+def _quoted_unless_plain(found: re.Match[str]) -> str:
+    is_plain = found[0].isprintable() and found[0] not in "% "
+    return found[0] if is_plain else quote(found[0], errors="surrogateescape")
 
 
 def account_name(user: str) -> str:

@@ -33,11 +33,9 @@ class FtpSpider(Spider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *_: Any, **arguments: Any) -> Self:
-        job = arguments.pop("_job", None)  # from scrapyd
-        arguments.pop("_version", None)
         plan = make_plan(arguments, Options.load(crawler.settings))
-        run = Run(crawler, plan.options, plan.given)
-        run.job = job
+        run = Run(crawler, plan)
+        crawler.signals.connect(run.watch, signals.engine_started)
         if crawler.settings.getdict("FEEDS"):
             from ftpcrawl.crawl.feeds import export_entries
 
@@ -53,7 +51,12 @@ class FtpSpider(Spider):
         plan, keeper = self._plan, self.run.keeper
         # First, so that a range that is refused stops the crawl before it has begun.
         discovered = await keeper.discover(plan) if plan.has_ranges else None
-        visits = plan.visits if plan.visits or discovered else await keeper.registered()
+        visits = plan.visits
+        if plan.registered or not (visits or discovered):
+            named = {visit.site.id for visit in visits}
+            visits += [
+                v for v in await keeper.registered(plan.registered) if v.site.id not in named
+            ]
         if not visits and not discovered:
             raise UsageError("No site is registered yet; name one, such as ftp://host/pub.")
         for visit in visits:
@@ -67,7 +70,7 @@ class FtpSpider(Spider):
     ) -> Iterator[ListingsItem | DirectoryRequest | None]:
         assert isinstance(response, ListingResponse)
         visit = response.visit
-        if not self.crawler.engine.running and visit.client.error:
+        if self.run.is_stopping and visit.client.error:
             return  # we closed its connections ourselves, so its failures mean nothing
         if visit not in self._walks:
             self._walks[visit] = Walk(visit), Packer(visit)

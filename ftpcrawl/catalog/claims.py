@@ -1,6 +1,6 @@
 """A site while this process is its writer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from ftpcrawl.listing.directory import is_within
@@ -18,6 +18,7 @@ class Claim:
     is_import: bool = False
     is_lost: bool = False
     has_changed: bool = False
+    began: datetime = field(default_factory=lambda: now())
 
     def depth(self, path: bytes) -> int:
         """Levels below the outermost start directory, whichever one this crawl began at."""

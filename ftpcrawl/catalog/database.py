@@ -5,6 +5,7 @@ import re
 import uuid
 import warnings
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 import pymongo
@@ -25,6 +26,7 @@ _REPLY_MILLISECONDS = 300_000
 _TEXT: Document = {"default_language": "none", "language_override": "_language"}
 _NOT_UTF8: Document = {"partialFilterExpression": {"raw_path": {"$exists": True}}, "name": "legacy"}
 INCOMPLETE: Document = {"status": {"$in": [DENIED, FAILED, PARTIAL, PENDING, SKIPPED]}}
+SEARCHED_BY_SEVERAL: Document = {"marks.2": {"$exists": True}}
 _INDEXES = {
     "files": [
         pymongo.IndexModel([("words", "text")], **_TEXT),
@@ -41,14 +43,43 @@ _INDEXES = {
         pymongo.IndexModel(["site", "at"]),
         pymongo.IndexModel("expires", expireAfterSeconds=0),
     ],
+    "crawls": [
+        pymongo.IndexModel("job"),
+        pymongo.IndexModel(["sites.site", "_id"]),
+        pymongo.IndexModel("expires", expireAfterSeconds=0),
+    ],
+    "nodes": [pymongo.IndexModel("asked", expireAfterSeconds=3_600)],
+    "suspects": [pymongo.IndexModel("site")],
     "keywords": [
         pymongo.IndexModel([("count", -1), "_id"]),
+        pymongo.IndexModel(
+            [("count", -1), "_id"], partialFilterExpression=SEARCHED_BY_SEVERAL, name="public"
+        ),
         pymongo.IndexModel("words"),
         pymongo.IndexModel("expires", expireAfterSeconds=0),
     ],
     "usage": [pymongo.IndexModel("site"), pymongo.IndexModel("risen", sparse=True)],
     "progress": [pymongo.IndexModel("site")],
     "tombstones": [pymongo.IndexModel(["site", "revision"])],
+}
+# What a replica set, or mongos in front of one, answers while it elects a new primary.
+_FAILOVER_CODES = {
+    6,
+    7,
+    43,
+    64,
+    89,
+    91,
+    133,
+    175,
+    189,
+    262,
+    9001,
+    10107,
+    11600,
+    11602,
+    13435,
+    13436,
 }
 
 
@@ -71,7 +102,8 @@ def without_secrets(uri: str) -> str:
 
 
 class Catalog:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, *, is_checked: bool = True) -> None:
+        """Unless it `is_checked`, nothing is read or written yet."""
         self.options = options
         uri = server_uri(options)
         self.address = without_secrets(uri) if options.mongo_uri else "the embedded server"
@@ -101,20 +133,35 @@ class Catalog:
         self.changes: Collection = self.database.changes
         self.progress: Collection = self.database.progress
         self.tombstones: Collection = self.database.tombstones
+        self.suspects: Collection = self.database.suspects
+        self.jobs: Collection = self.database.jobs
         # Statistics are not worth a wait for the journal.
         quick = self.database.with_options(write_concern=pymongo.WriteConcern(w=1))
         self.keywords: Collection = quick.keywords
         self.usage: Collection = quick.usage
-        with self.explaining_errors():
-            self._check_format()
+        if is_checked:
+            try:
+                with self.explaining_errors():
+                    self.check_format()
+            except BaseException:
+                self.close()
+                raise
 
-    def _check_format(self) -> None:
+    def format_record(self) -> Document | None:
+        return self.database.meta.find_one({"_id": "format"})
+
+    def check_format(self) -> None:
         """Set up a new database, or upgrade an old one."""
-        record = self.database.meta.find_one({"_id": "format"})
+        record = self.format_record()
         if not record:
             self.create_indexes()
             new = {"version": FORMAT_VERSION, "catalogue_id": uuid.uuid4().hex}
             self.database.meta.update_one({"_id": "format"}, {"$setOnInsert": new}, upsert=True)
+        elif record.get("is_being_restored"):
+            raise FtpcrawlError(
+                "The database is being restored. If that was cut short, run `ftpcrawl db restore` "
+                "again."
+            )
         elif record["version"] > FORMAT_VERSION:
             raise FtpcrawlError(
                 f"The database has format {record['version']}, from a newer ftpcrawl than this "
@@ -130,10 +177,15 @@ class Catalog:
 
     def catalogue_id(self) -> str:
         """It differs after the database was dropped, even under a running program."""
-        if record := self.database.meta.find_one({"_id": "format"}):
+        if (record := self.format_record()) and "catalogue_id" in record:
             return str(record["catalogue_id"])
-        self._check_format()
+        self.check_format()
         return self.catalogue_id()
+
+    def server_time(self) -> datetime:
+        """The one clock that all machines share."""
+        time: datetime = self.database.command("hello")["localTime"]
+        return time.replace(tzinfo=UTC)
 
     def create_indexes(self) -> None:
         for name, indexes in _INDEXES.items():
@@ -158,7 +210,8 @@ class Catalog:
                 details,
             ][0]
             cause = str(first.get("errmsg", error))[:300].rstrip(".")
-            raise FtpcrawlError(f"MongoDB at {self.address} refused: {cause}.{disk}") from error
+            kind = DatabaseLostError if first.get("code") in _FAILOVER_CODES else FtpcrawlError
+            raise kind(f"MongoDB at {self.address} refused: {cause}.{disk}") from error
 
     def close(self) -> None:
         self._client.close()
@@ -177,6 +230,18 @@ def _client(uri: str) -> "pymongo.MongoClient[Document]":
 
 
 @contextlib.contextmanager
-def open_catalog(options: Options) -> Iterator[Catalog]:
-    with contextlib.closing(Catalog(options)) as catalog, catalog.explaining_errors():
+def open_catalog(options: Options, *, is_checked: bool = True) -> Iterator[Catalog]:
+    catalog = Catalog(options, is_checked=is_checked)
+    with contextlib.closing(catalog), catalog.explaining_errors():
         yield catalog
+
+
+def managers_catalog(options: Options, catalogue_id: str) -> Catalog:
+    """For a job that a manager sent: the manager's database, and no other."""
+    advice = "set FTPCRAWL_MONGO_URI and FTPCRAWL_MONGO_DATABASE there as the manager has them."
+    if not options.mongo_uri and EmbeddedServer(options).pid() is None:
+        raise FtpcrawlError(f"This node has no database; {advice}")
+    with open_catalog(options, is_checked=False) as catalog:
+        if (catalog.format_record() or {}).get("catalogue_id") != catalogue_id:
+            raise FtpcrawlError(f"This node has another database than its manager; {advice}")
+    return Catalog(options)

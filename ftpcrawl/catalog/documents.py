@@ -4,6 +4,7 @@ import functools
 import posixpath
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
+from urllib.parse import unquote_to_bytes
 
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.database import Document
@@ -36,6 +37,10 @@ def children(prefix: bytes, after: bytes | None = None, until: bytes | None = No
 def directory_key(path: bytes) -> str:
     """The raw path as text that sorts each directory just before everything below it."""
     return quote_path(join(path, b""))
+
+
+def path_of_key(key: str) -> bytes:
+    return unquote_to_bytes(key[:-1]) or b"/"
 
 
 def subtree(site: str, path: bytes) -> Document:

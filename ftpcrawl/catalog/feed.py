@@ -5,13 +5,12 @@ import posixpath
 from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
-from urllib.parse import unquote_to_bytes
 
 from bson import ObjectId
 
 from ftpcrawl.catalog import bulk, registry
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import PREFIX_BYTES, children, children_prefix
+from ftpcrawl.catalog.documents import PREFIX_BYTES, children, children_prefix, path_of_key
 from ftpcrawl.listing.directory import is_within
 from ftpcrawl.listing.entries import LINK
 
@@ -40,6 +39,14 @@ def resumable_from(catalog: Catalog, site: Document, reached: Position | None) -
     return int(revision)
 
 
+def has_changed(catalog: Catalog, site: Document, reached: Position | None) -> bool:
+    """Whether a reader lacks anything. A crawl moves the position even if it changed nothing."""
+    if reached == position(site):
+        return False
+    wanted = {"site": site["_id"], "revision": {"$gt": resumable_from(catalog, site, reached) or 0}}
+    return any(each.find_one(wanted) for each in (catalog.directories, catalog.tombstones))
+
+
 def size(site: Document) -> int:
     totals = site.get("totals", {})
     return int(totals.get("files", 0) + totals.get("directories", 0))
@@ -63,7 +70,7 @@ def changed(catalog: Catalog, site: Document, since: int | None) -> Iterator[byt
 
 
 def _path(directory: Document) -> bytes:
-    return unquote_to_bytes(directory["key"][:-1]) or b"/"
+    return path_of_key(directory["key"])
 
 
 def entries(

@@ -3,15 +3,14 @@
 import functools
 import os
 import socket
+import time
 import uuid
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from pymongo import ReturnDocument
 
 from ftpcrawl.catalog.database import Catalog, Document
-
-LEASE_SECONDS = 60
-RENEW_SECONDS = LEASE_SECONDS / 4
 
 
 @functools.cache
@@ -36,16 +35,28 @@ def _is_dead(lease: Document) -> bool:
         return False
 
 
+def is_leased(site: Document, at: datetime) -> bool:
+    """Whether a writer that may be alive holds it."""
+    lease = site.get("lease")
+    if not lease or _is_dead(lease):
+        return False
+    return bool(at - lease["renewed"] <= timedelta(seconds=lease.get("seconds", 60)))
+
+
 class Leases:
     """This process's leases."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, crawl: object = None) -> None:
         self._sites = catalog.sites
+        self.renew_seconds = catalog.options.lease_seconds / 4
+        self._renewed: dict[str, float] = {}
         self._holder = {
             "owner": uuid.uuid4().hex,
             "host": socket.gethostname(),
             "pid": os.getpid(),
             "machine": _machine(),
+            "seconds": catalog.options.lease_seconds,
+            "crawl": crawl,
         }
         self.mine: Document = {"lease.owner": self._holder["owner"]}
 
@@ -53,10 +64,11 @@ class Leases:
         """Return the site's document if the lease is now ours."""
         found = self._sites.find_one({"_id": site}, {"lease": True})
         lease = (found or {}).get("lease")
-        expiry = {"$add": ["$lease.renewed", LEASE_SECONDS * 1000]}
+        expiry = {"$add": ["$lease.renewed", (lease or {}).get("seconds", 60) * 1000]}
         free: list[Document] = [{"lease": None}, self.mine, {"$expr": {"$lt": [expiry, "$$NOW"]}}]
         if lease and _is_dead(lease):
             free.append({"lease.owner": lease["owner"]})
+        self._renewed[site] = time.time()
         return self._sites.find_one_and_update(
             {"_id": site, "$or": free},
             {
@@ -76,9 +88,18 @@ class Leases:
         """Return the sites whose lease was lost. `update` applies to the others."""
         held = {"_id": {"$in": sites}, **self.mine}
         update = {"$currentDate": {"lease.renewed": True}, **(update or {})}
-        if self._sites.update_many(held, update).matched_count == len(sites):
-            return set()
-        return set(sites) - set(self._sites.distinct("_id", held))
+        lost: set[str] = set()
+        began = time.time()
+        if self._sites.update_many(held, update).matched_count < len(sites):
+            lost = set(sites) - set(self._sites.distinct("_id", held))
+        self._renewed |= {site: 0 if site in lost else began for site in sites}
+        return lost
+
+    def lost_among(self, sites: list[str]) -> set[str]:
+        """It asks the server only after a hold-up, such as a suspended machine."""
+        recent = time.time() - 2 * self.renew_seconds
+        doubtful = [site for site in sites if self._renewed[site] < recent]
+        return self.renew(doubtful) if doubtful else set()
 
     def release(self, site: str) -> None:
         self._sites.update_one({"_id": site, **self.mine}, {"$unset": {"lease": True}})

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ftpcrawl.catalog.database import INCOMPLETE, Catalog, Document
-from ftpcrawl.catalog.documents import entry_id, subtree
+from ftpcrawl.catalog.documents import entry_id, path_of_key, subtree
+from ftpcrawl.listing.directory import DENIED
 
 
 def entry(catalog: Catalog, site: str, path: bytes) -> Document | None:
@@ -17,8 +18,14 @@ def find_entry(catalog: Catalog, site: Document, path: bytes) -> Document | None
     return entry(catalog, site["_id"], path) or entry(catalog, site["_id"], in_charset)
 
 
-def incomplete(catalog: Catalog, site: str) -> Iterator[Document]:
-    return catalog.directories.find({"site": site, **INCOMPLETE}).sort("key")
+def incomplete(catalog: Catalog, site: str, skip: int = 0, limit: int = 0) -> Iterator[Document]:
+    found = catalog.directories.find({"site": site, **INCOMPLETE})
+    return found.sort([("status", 1), ("key", 1)]).skip(skip).limit(limit)
+
+
+def denied(catalog: Catalog, site: str) -> frozenset[bytes]:
+    found = catalog.directories.find({"site": site, "status": DENIED}, {"key": True})
+    return frozenset(path_of_key(directory["key"]) for directory in found)
 
 
 def incomplete_below(catalog: Catalog, site: str, path: bytes) -> int:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from ftpcrawl.catalog.claims import now
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.ranges import Range, parse_range
+from ftpcrawl.ranges import Range, check_allowed, parse_range
 
 
 def declared(catalog: Catalog) -> list[Range]:
@@ -18,9 +19,19 @@ def saved(catalog: Catalog) -> list[Document]:
     return list(catalog.database.ranges.find().sort("_id"))
 
 
+def check(catalog: Catalog, wanted: Sequence[Range]) -> None:
+    own = declared(catalog)
+    for each in wanted:
+        check_allowed(each, own)
+
+
 def save(catalog: Catalog, scanned: Range, ports: list[int], excluded: Sequence[Range]) -> None:
     fields = {"ports": ports, "exclude_ranges": [each.text for each in excluded]}
     catalog.database.ranges.replace_one({"_id": scanned.text}, fields, upsert=True)
+
+
+def record_scan(catalog: Catalog, text: str, error: str | None = None) -> None:
+    catalog.database.ranges.update_one({"_id": text}, {"$set": {"scanned": now(), "error": error}})
 
 
 def remove(catalog: Catalog, text: str, *, is_declaration: bool) -> bool:

@@ -8,14 +8,17 @@ from ftpcrawl.catalog.claims import now
 from ftpcrawl.catalog.database import Catalog, Document
 from ftpcrawl.catalog.documents import entry_id
 from ftpcrawl.errors import UsageError
-from ftpcrawl.logins import read_netrc, with_login
+from ftpcrawl.logins import Login, read_netrc, with_login
+from ftpcrawl.options import Options
 from ftpcrawl.rows import quote_path
 from ftpcrawl.sites import PLAIN, Site, parse_url
 
 ONLINE, OFFLINE, NEW, WANTS_LOGIN = "online", "offline", "new", "login"
 
 
-def register(catalog: Catalog, site: Site, starts: list[bytes], fields: Document) -> None:
+def register(
+    catalog: Catalog, site: Site, starts: list[bytes], fields: Document, **if_new: object
+) -> None:
     """Add a site, or add to it. `starts` and `settings.exclude` join those that it has."""
     fields = dict(fields)
     added = {"starts": list(map(quote_path, starts))}
@@ -27,6 +30,7 @@ def register(catalog: Catalog, site: Site, starts: list[bytes], fields: Document
     new |= {"description": "", "state": NEW, "added": now(), "revision": 0, "generation": 0}
     # What needs a login, or was found by a scan, is private until the operator publishes it.
     new["published"] = [] if site.user or fields.get("discovered") else ["/"]
+    new |= if_new
     update = {
         "$setOnInsert": {name: value for name, value in new.items() if name not in fields},
         "$set": fields,
@@ -44,6 +48,10 @@ def find(catalog: Catalog, name: str) -> Document:
     raise UsageError(f"{site} is not registered; `ftpcrawl sites list` shows those that are.")
 
 
+def is_registered(catalog: Catalog, site: str) -> bool:
+    return bool(catalog.sites.find_one({"_id": site}, {"_id": True}))
+
+
 def with_password(catalog: Catalog, site: Site, record: Document) -> Site:
     """Complete a login from .netrc, or else from the stored password."""
     if site.user:
@@ -53,6 +61,15 @@ def with_password(catalog: Catalog, site: Site, record: Document) -> Site:
 
         return replace(site, password=decrypt(catalog.options, record["password"]))
     return site
+
+
+def login_of(catalog: Catalog, record: Document) -> Login:
+    site = with_password(catalog, site_of(record), record)
+    return Login(site, options_of(catalog, record), record.get("offered_tls", False))
+
+
+def options_of(catalog: Catalog, record: Document) -> Options:
+    return catalog.options.overridden(record.get("settings", {}))
 
 
 def password_field(catalog: Catalog, site: Site) -> Document:
@@ -69,6 +86,23 @@ def state_fields(*, is_online: bool) -> Document:
     return {"state": ONLINE, "last_seen": now()} if is_online else {"state": OFFLINE}
 
 
+def record_check(catalog: Catalog, site: Document, *, is_online: bool, is_refused: bool) -> None:
+    fields = state_fields(is_online=is_online) | {"checked": now(), "refused_login": is_refused}
+    if is_online and site["state"] != ONLINE:  # it is back, which ends the back-off
+        fields["failures"] = min(site.get("failures", 0), 1)
+    catalog.sites.update_one({"_id": site["_id"]}, {"$set": fields})
+
+
+def claim_check(catalog: Catalog, site: Document) -> bool:
+    """False if another manager has begun to check it."""
+    as_read = {"_id": site["_id"], "checked": site.get("checked")}
+    return bool(catalog.sites.update_one(as_read, {"$set": {"checked": now()}}).matched_count)
+
+
+def mark_offline(catalog: Catalog, sites: list[str]) -> None:
+    catalog.sites.update_many({"_id": {"$in": sites}}, {"$set": state_fields(is_online=False)})
+
+
 def site_of(record: Document) -> Site:
     return Site(record["host"], record["port"], record["user"], record["scheme"])
 
@@ -77,8 +111,12 @@ def starts_of(record: Document) -> list[bytes]:
     return list(map(unquote_to_bytes, record["starts"]))
 
 
+def published_of(record: Document) -> list[bytes]:
+    return list(map(unquote_to_bytes, record["published"]))
+
+
 def all_sites(catalog: Catalog) -> Iterator[Document]:
-    return catalog.sites.find().sort("_id")
+    return catalog.sites.find({}, {"charset_sample": False}).sort("_id")
 
 
 def drop_unlisted_starts(catalog: Catalog, site: str, starts: list[bytes]) -> None:

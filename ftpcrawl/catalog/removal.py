@@ -9,9 +9,22 @@ from pymongo import ReplaceOne, UpdateOne
 from ftpcrawl.catalog import bulk, history
 from ftpcrawl.catalog.claims import Claim
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import children, children_prefix, entry_id, raw_path, subtree
-from ftpcrawl.listing.directory import PENDING
+from ftpcrawl.catalog.documents import (
+    children,
+    children_prefix,
+    directory_key,
+    entry_id,
+    raw_path,
+    subtree,
+)
+from ftpcrawl.listing.directory import DENIED, PENDING
 from ftpcrawl.listing.globs import Exclusion
+
+# So that the next crawl lists a directory and compares each entry. A denied one stays hidden.
+REOPEN: list[Document] = [
+    {"$set": {"status": {"$cond": [{"$eq": ["$status", DENIED]}, DENIED, PENDING]}}},
+    {"$unset": ["digest", "generation"]},
+]
 
 
 def remove_files(catalog: Catalog, claim: Claim, files: list[Document], *, recorded: bool) -> None:
@@ -29,7 +42,7 @@ def remove_subtree(
     if sparing:
         below["$nor"] = [subtree(claim.site, spared) for spared in sparing]
     # If it is back by the next crawl, a half-removed directory must not pass for unchanged.
-    directories.update_many(below, {"$set": {"status": PENDING}, "$unset": {"digest": True}})
+    directories.update_many(below, REOPEN)
     while deepest := list(directories.find(below).sort("key", -1).limit(bulk.RANGES_PER_QUERY)):
         ranges = {"$or": [children(children_prefix(claim.site, raw_path(d))) for d in deepest]}
         if recorded:
@@ -38,7 +51,7 @@ def remove_subtree(
             history.record(catalog, [(claim, history.REMOVED, d) for d in deepest])
         else:
             catalog.files.delete_many(ranges)
-        bulk.write(catalog.tombstones, (_tombstone(claim, directory) for directory in deepest))
+        bulk.write(catalog.tombstones, (tombstone(claim, raw_path(each)) for each in deepest))
         directories.delete_many({"_id": {"$in": [directory["_id"] for directory in deepest]}})
 
 
@@ -81,6 +94,6 @@ def _reopen_parents(catalog: Catalog, claim: Claim, leaving: list[tuple[bytes, i
     bulk.write(catalog.directories, operations)
 
 
-def _tombstone(claim: Claim, directory: Document) -> ReplaceOne[Document]:
-    fields = {"site": claim.site, "key": directory["key"], "revision": claim.revision + 1}
-    return ReplaceOne({"_id": directory["_id"]}, fields, upsert=True)
+def tombstone(claim: Claim, path: bytes) -> ReplaceOne[Document]:
+    fields = {"site": claim.site, "key": directory_key(path), "revision": claim.revision + 1}
+    return ReplaceOne({"_id": entry_id(claim.site, path)}, fields, upsert=True)

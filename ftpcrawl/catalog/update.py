@@ -10,7 +10,7 @@ from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.claims import Claim
 from ftpcrawl.catalog.database import Document
 from ftpcrawl.catalog.documents import PREFIX_BYTES, Describer, children_prefix, entry_id, entry_of
-from ftpcrawl.listing.directory import COMPLETE, PARTIAL, PENDING, SKIPPED, Listing
+from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, PENDING, SKIPPED, Listing
 from ftpcrawl.listing.entries import DAY, DIR, FURTHEST_ZONE_SECONDS, LINK, PRECISION_SECONDS, Entry
 
 HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
@@ -110,6 +110,8 @@ class Update:
             fields["reason"] = listing.reason
             if listing.status == SKIPPED:  # what an earlier, deeper crawl found still stands
                 selector["status"] = {"$in": [PENDING, SKIPPED]}
+            elif listing.status == FAILED:  # only a listing may bring back what a denial hides
+                selector["status"] = {"$ne": DENIED}
         if has_changed:
             fields["revision"] = claim.revision + 1
             totals = {"files": self._summary.files, "bytes": self._summary.bytes}

@@ -8,13 +8,13 @@ from datetime import timedelta
 from pymongo import UpdateOne
 from pymongo.errors import PyMongoError
 
-from ftpcrawl.catalog import bulk, progress, registry, removal
+from ftpcrawl.catalog import bulk, progress, registry, removal, suspects
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.claims import Claim, now
 from ftpcrawl.catalog.database import Catalog, Document
 from ftpcrawl.catalog.documents import entry_id, raw_path, redescribed, subtree
 from ftpcrawl.catalog.flush import EMPTY_FOR
-from ftpcrawl.catalog.leases import RENEW_SECONDS, Leases
+from ftpcrawl.catalog.leases import Leases
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.listing.globs import exclusion
 from ftpcrawl.options import Options
@@ -30,7 +30,7 @@ def leased(catalog: Catalog, site: str) -> Iterator[Claim]:
     is_done = threading.Event()
 
     def keep_renewing() -> None:
-        while not is_done.wait(RENEW_SECONDS):
+        while not is_done.wait(leases.renew_seconds):
             with contextlib.suppress(PyMongoError):
                 leases.renew([site])
 
@@ -61,6 +61,9 @@ def keep_only(catalog: Catalog, claim: Claim, starts: list[bytes]) -> None:
 
 def remove_site(catalog: Catalog, site: str) -> None:
     with leased(catalog, site) as claim:
+        # If this is cut short, what is left is neither shown nor crawled again.
+        catalog.sites.update_one({"_id": site}, {"$set": {"published": [], "paused": True}})
+        suspects.settle(catalog, claim)
         keep_only(catalog, claim, [])
         catalog.changes.delete_many({"site": site})
         catalog.usage.delete_many({"site": site})

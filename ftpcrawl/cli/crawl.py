@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import json
 import logging
 import sys
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from ftpcrawl.crawl.run import run_of
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 from spiders.ftp import FtpSpider
 
-_SPIDER_ARGUMENTS = ("sites", "ranges", "exclude_ranges", "ports", "seeds", "_ls_lr")
+_SPIDER_ARGUMENTS = ("sites", "registered", "ranges", "exclude_ranges", "ports", "seeds", "_ls_lr")
 
 
 def crawl(arguments: argparse.Namespace) -> int:
@@ -62,7 +63,8 @@ def _run(
         crawler.signals.connect(show, signals.item_scraped)
     named = {name: getattr(arguments, name, None) or None for name in _SPIDER_ARGUMENTS}
     named["exclude_ranges"] = ",".join(named["exclude_ranges"] or [])
-    spider_arguments = {**named, **site_options(arguments)}
+    from_manager = json.loads(getattr(arguments, "as_job", None) or "{}")
+    spider_arguments = {**named, **site_options(arguments), **from_manager}
 
     display: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
     if sys.stderr.isatty():
@@ -72,5 +74,5 @@ def _run(
         display = progress(crawler, live=not (show and sys.stdout.isatty()))
     with display:
         messages = logging.StreamHandler(sys.stderr)
-        messages.setLevel(logging.WARNING)
+        messages.setLevel(logging.INFO if from_manager else logging.WARNING)
         return launch(process, crawler, spider_arguments, messages), crawler

@@ -5,8 +5,10 @@ import os
 import shutil
 import sys
 from importlib.resources import files
+from pathlib import Path
 from typing import NoReturn
 
+from ftpcrawl.catalog import backup, sharding
 from ftpcrawl.catalog.database import FORMAT_VERSION, open_catalog, server_uri, without_secrets
 from ftpcrawl.catalog.embedded.server import EmbeddedServer
 from ftpcrawl.errors import FtpcrawlError, UsageError
@@ -43,6 +45,29 @@ def stop(_: argparse.Namespace) -> None:
     if options.mongo_uri:
         raise UsageError("FTPCRAWL_MONGO_URI is set, and only the embedded server can be stopped.")
     print("Stopped." if EmbeddedServer(options).stop() else "It was not running.")
+
+
+def shard(_: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        for name, shards in sharding.shard(catalog).items():
+            print(f"{name}: on {shards} shards")
+
+
+def back_up(arguments: argparse.Namespace) -> None:
+    path = Path(arguments.file)
+    if path.exists() or not path.absolute().parent.is_dir():
+        raise UsageError(f"{path} must be a new file, in a folder that exists.")
+    with open_catalog(Options.load()) as catalog:
+        backup.back_up(catalog, path)
+    print(f"Wrote {path}. It holds the key to the stored passwords, so keep it private.")
+
+
+def restore(arguments: argparse.Namespace) -> None:
+    if not (path := Path(arguments.file)).is_file():
+        raise UsageError(f"There is no file {path}.")
+    with open_catalog(Options.load(), is_checked=False) as catalog:
+        backup.restore(catalog, path)
+    print("Restored.")
 
 
 def shell(arguments: argparse.Namespace) -> NoReturn:

@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.options import FIELDS, PER_SITE
+from ftpcrawl.search.nodes import SORTS
 from ftpcrawl.sites import without_password
 
 _FORMATS = ("table", "jsonl", "csv")
-SORTS = ("relevance", "name", "size", "date", "site", "type")
 _QUERY_HELP = """\
 Each term matches any part of a name, or a word of its folder. Quote these for the shell:
   '"annual report"'  'linux -arm64'  'iso OR img'  '(a b) OR c'  '*.tar.?z'
@@ -37,6 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_searching(commands)
     _add_sites(_group(commands, "sites", "manage the registered sites", "site_reports.list_sites"))
     _add_ranges(_group(commands, "ranges", "manage ranges of addresses", "ranges.list_ranges"))
+    _add_services(commands)
     _add_database(_group(commands, "db", "manage the database", "db.status"))
     return parser
 
@@ -52,6 +53,10 @@ def _add_crawling(commands: Any) -> None:
     crawl.add_argument(
         "sites", nargs="*", metavar="URL|RANGE", help="default: every registered site"
     )
+    crawl.add_argument(
+        "--registered", action="append", metavar="SITE", help="from its own start directories"
+    )
+    crawl.add_argument("--as-job", help=argparse.SUPPRESS)  # a manager's arguments, as JSON
     crawl.add_argument("--seeds", metavar="FILE", help="URLs, hosts and ranges, or a CSV of sites")
     _add_scan_options(crawl)
 
@@ -128,7 +133,19 @@ def _add_sites(actions: Any) -> None:
         parser.add_argument(
             "--ask-password", action="store_true", help="read it from standard input"
         )
+        parser.add_argument("--mirror", metavar="URL", help="HTTPS address of the site's root")
+        parser.add_argument("--interval", metavar="TIME", help="between crawls: auto, off, 6h, 7d")
+        parser.add_argument("--hours", help="when the manager may crawl it: 22-6, or any")
+        parser.add_argument("--paused", action=argparse.BooleanOptionalAction, help="leave it be")
         _add_site_options(parser)
+
+    publish = _command(actions, "publish", "sites.publish", "show sites or folders to visitors")
+    publish.add_argument("sites", nargs="*", metavar="SITE[/FOLDER]")
+    publish.add_argument("--discovered", action="store_true", help="all that scans have found")
+    unpublish = _command(actions, "unpublish", "sites.unpublish", "hide sites from visitors")
+    stop = _command(actions, "stop", "sites.stop", "stop the crawls of sites, wherever they run")
+    for parser in (unpublish, stop):
+        parser.add_argument("sites", nargs="+", metavar="SITE")
 
     list_ = _command(actions, "list", "site_reports.list_sites", "one row for each site")
     show = _command(actions, "show", "site_reports.show", "a site, and what is missing of it")
@@ -161,7 +178,28 @@ def _add_ranges(actions: Any) -> None:
     _add_site_options(scan)
 
 
+def _add_services(commands: Any) -> None:
+    serve = _command(commands, "serve", "serve.serve", "run the website and the manager")
+    serve.add_argument("--host", default="127.0.0.1", help="address to bind; default: 127.0.0.1")
+    serve.add_argument("--port", type=_port, default=8021, metavar="N", help="default: 8021")
+    serve.add_argument("--prefix", default="", metavar="PATH", help="behind a proxy, such as /ftp")
+    serve.add_argument("--no-manager", action="store_true", help="start no crawls from here")
+    _command(commands, "manage", "manage.manage", "keep the catalogue fresh, with no website")
+    _add_format(_command(commands, "jobs", "manage.list_jobs", "the manager's crawls and scans"))
+    actions = _group(commands, "operators", "the website's logins", "operators.list_operators")
+    add = _command(actions, "add", "operators.add", "create a login, or change its password")
+    remove = _command(actions, "remove", "operators.remove", "delete a login")
+    for parser in (add, remove):
+        parser.add_argument("name", metavar="NAME")
+    _command(actions, "list", "operators.list_operators", "the names")
+
+
 def _add_database(actions: Any) -> None:
+    _command(actions, "shard", "db.shard", "spread the collections over a cluster's shards")
+    backup = _command(actions, "backup", "db.back_up", "write the catalogue and its key to a file")
+    restore = _command(actions, "restore", "db.restore", "fill an empty database from a backup")
+    for parser in (backup, restore):
+        parser.add_argument("file", metavar="FILE")
     _command(actions, "uri", "db.uri", "print the address, starting the embedded server if need be")
     _command(actions, "status", "db.status", "say where the database is and what it holds")
     _command(actions, "stop", "db.stop", "stop the embedded server")
@@ -209,6 +247,12 @@ def _add_site_options(parser: argparse.ArgumentParser) -> None:
 def site_options(arguments: argparse.Namespace) -> dict[str, Any]:
     given = {name: value for name in PER_SITE if (value := getattr(arguments, name)) is not None}
     return {name: ",".join(v) if isinstance(v, list) else v for name, v in given.items()}
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65_535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port")
+    return int(text)
 
 
 def _depth(text: str) -> int:

@@ -7,7 +7,7 @@ from ftpcrawl.catalog import networks
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.errors import UsageError
 from ftpcrawl.options import Options
-from ftpcrawl.ranges import check_allowed, parse_ports, parse_range, parse_ranges
+from ftpcrawl.ranges import parse_ports, parse_range, parse_ranges
 from ftpcrawl.rows import Row, RowWriter
 
 
@@ -22,9 +22,7 @@ def add(arguments: argparse.Namespace) -> None:
     wanted, ports = parse_ranges(",".join(arguments.ranges)), parse_ports(arguments.ports or "21")
     excluded = parse_ranges(",".join(arguments.exclude_ranges))
     with open_catalog(Options.load()) as catalog:
-        declared = networks.declared(catalog)
-        for each in wanted:
-            check_allowed(each, declared)
+        networks.check(catalog, wanted)
         for each in wanted:
             networks.save(catalog, each, ports, excluded)
 

@@ -19,11 +19,10 @@ from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
 from ftpcrawl.search import statistics
 from ftpcrawl.search.engine import View, context_of
 from ftpcrawl.search.filters import Context
-from ftpcrawl.search.language import parse
+from ftpcrawl.search.language import check_length, parse
 from ftpcrawl.search.nodes import Node, Text, all_of, any_of
-from ftpcrawl.search.results import Page, Sort
+from ftpcrawl.search.results import COUNTED, Page, Sort
 
-_COUNTED = ("category", "ext", "site")
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
 _MOST_NAMED = 20
 
@@ -35,6 +34,7 @@ def search(arguments: argparse.Namespace) -> None:
         raise UsageError("--explain prints a query for mongosh, so it goes with --direct.")
     if arguments.direct and arguments.counts:
         raise UsageError("MongoDB's text index cannot count matches; leave out --direct.")
+    check_length(" ".join(arguments.query))
     with open_catalog(Options.load()) as catalog:
         command = _Search(arguments, catalog)
         page = None
@@ -65,9 +65,9 @@ class _Search:
         sort = Sort(arguments.sort or "relevance", arguments.reverse)
 
         def first_page(view: View) -> tuple[View, list[Node], Page]:
-            parts = self._parts(context_of(self._catalog, list(view.sites), view.categories))
+            parts = self._parts(view.context(self._catalog))
             size = min(limit or _LARGEST_PAGE, _LARGEST_PAGE)
-            counted = _COUNTED if arguments.counts else ()
+            counted = COUNTED if arguments.counts else ()
             return view, parts, view.results.page(all_of(*parts), sort, 0, size, counted)
 
         view, parts, page = on_index(self._catalog, first_page)
@@ -92,7 +92,7 @@ class _Search:
 
         arguments, catalog, limit = self._arguments, self._catalog, self._limit
         sites = [site["_id"] for site in registry.all_sites(catalog)]
-        node = all_of(*self._parts(context_of(catalog, sites, [])))
+        node = all_of(*self._parts(context_of(catalog, sites)))
         query = direct.translate(node, arguments.sort, is_reversed=arguments.reverse)
         if arguments.explain and arguments.format == "jsonl":
             print(text_search.as_json(catalog, query))

@@ -5,9 +5,9 @@ import json
 import sys
 from typing import Any
 
-from ftpcrawl.catalog import lookup, registry
-from ftpcrawl.catalog.database import Document, open_catalog
-from ftpcrawl.names import decode, printable
+from ftpcrawl.catalog import lookup, registry, summaries
+from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.names import printable
 from ftpcrawl.options import Options
 from ftpcrawl.rows import RowWriter, plain
 
@@ -25,15 +25,15 @@ _LIST_FIELDS = (
 
 def list_sites(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        summaries = list(map(_summary, registry.all_sites(catalog)))
-    rows = [[summary[field] for field in _LIST_FIELDS] for summary in summaries]
+        found = list(map(summaries.of_site, registry.all_sites(catalog)))
+    rows = [[summary[field] for field in _LIST_FIELDS] for summary in found]
     RowWriter(sys.stdout, _LIST_FIELDS, arguments.format).write(rows)
 
 
 def show(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
         record = registry.find(catalog, arguments.site)
-        summary, fields = _summary(record), ("status", "path", "reason")
+        summary, fields = summaries.of_site(record), ("status", "path", "reason")
         troubled = lookup.incomplete(catalog, record["_id"])
         problems = ([each.get(field) for field in fields] for each in troubled)
         if arguments.format == "jsonl":
@@ -55,48 +55,21 @@ def show(arguments: argparse.Namespace) -> None:
 
 
 def check(arguments: argparse.Namespace) -> int:
-    from ftpcrawl.ftp.check import check as log_in
+    from ftpcrawl.ftp import reactor
+    from ftpcrawl.manager.checks import check_sites
 
     with open_catalog(Options.load()) as catalog:
         named = [registry.find(catalog, name) for name in arguments.sites]
         records = named or [
             r for r in registry.all_sites(catalog) if r["state"] != registry.WANTS_LOGIN
         ]
-        attempts = [
-            (
-                registry.with_password(catalog, registry.site_of(record), record),
-                catalog.options.overridden(record.get("settings", {})),
-                record.get("offered_tls", False),
-            )
-            for record in records
-        ]
-        rows = []
-        for record, error in zip(records, log_in(attempts) if records else [], strict=True):
-            fields = registry.state_fields(is_online=not error)
-            catalog.sites.update_one({"_id": record["_id"]}, {"$set": fields})
-            rows.append((record["_id"], fields["state"], error))
+        errors = reactor.run(lambda: check_sites(catalog, records))
+    rows = [
+        (record["_id"], registry.OFFLINE if error else registry.ONLINE, error)
+        for record, error in zip(records, errors, strict=True)
+    ]
     RowWriter(sys.stdout, ("site", "state", "error"), arguments.format).write(rows)
     return int(any(error for _, _, error in rows))
-
-
-def _summary(record: Document) -> Document:
-    last_crawl, totals = record.get("last_crawl", {}), record.get("totals", {})
-    return {
-        "site": record["_id"],
-        "description": record["description"],
-        "state": record["state"],
-        "discovered": record.get("discovered", False),
-        "last_seen": record.get("last_seen"),
-        "starts": [decode(start, record.get("charset")) for start in registry.starts_of(record)],
-        "password": "stored" if "password" in record else None,
-        "settings": record.get("settings", {}),
-        "abilities": record.get("abilities", {}),
-        "charset": record.get("charset"),
-        **{name: totals.get(name, 0) for name in ("files", "directories", "bytes")},
-        "last_crawl": last_crawl.get("ended"),
-        "result": last_crawl.get("result"),
-        "error": last_crawl.get("error"),
-    }
 
 
 def _as_text(value: Any) -> str:

@@ -1,20 +1,17 @@
 """`ftpcrawl sites`: the commands that change the registry."""
 
 import argparse
-import getpass
-import sys
 from dataclasses import replace
 
-from ftpcrawl.catalog import registry, upkeep
-from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.database import Catalog, Document, open_catalog
+from ftpcrawl.catalog import editing, jobs, registry, upkeep
+from ftpcrawl.catalog.database import Document, open_catalog
 from ftpcrawl.cli.grammar import site_options
+from ftpcrawl.cli.prompts import read_password
 from ftpcrawl.errors import UsageError
 from ftpcrawl.logins import read_netrc, with_login
-from ftpcrawl.names import CharsetGuess
-from ftpcrawl.options import AUTO, PER_SITE, Options, parse_site_options
-from ftpcrawl.rows import quote_path
-from ftpcrawl.sites import Site, is_sendable, parse_path, parse_url, to_bytes
+from ftpcrawl.names import decode, printable
+from ftpcrawl.options import Options
+from ftpcrawl.sites import Site, parse_path, parse_url, with_password
 
 
 def add(arguments: argparse.Namespace) -> None:
@@ -25,26 +22,43 @@ def add(arguments: argparse.Namespace) -> None:
         starts.insert(0, path)
     fields = _fields(arguments)
     with open_catalog(Options.load()) as catalog:
-        registry.register(catalog, site, starts, fields | registry.password_field(catalog, site))
-        if catalog.directories.find_one({"site": site.id}):
-            _apply(catalog, site.id, None)
+        editing.add(catalog, site, starts, fields)
     print(f"Registered {site.id}.")
 
 
 def edit(arguments: argparse.Namespace) -> None:
     fields, starts = _fields(arguments), list(map(parse_path, arguments.start))
     unset = [name.replace("-", "_") for name in arguments.unset]
-    if unknown := set(unset) - {*PER_SITE, "password"}:
-        raise UsageError(f"--unset takes password or a site option, not {unknown.pop()!r}.")
     with open_catalog(Options.load()) as catalog:
         record = registry.find(catalog, arguments.site)
         site = replace(registry.site_of(record), password=parse_url(arguments.site).site.password)
-        fields |= registry.password_field(catalog, _with_typed_password(site, arguments))
-        removed = {name if name == "password" else f"settings.{name}": True for name in unset}
-        catalog.sites.update_one({"_id": site.id}, {"$unset": removed})
-        registry.register(catalog, site, [], fields)
-        if starts or {"exclude", "charset"} & {*unset, *site_options(arguments)}:
-            _apply(catalog, site.id, starts)
+        editing.edit(catalog, _with_typed_password(site, arguments), starts, fields, unset)
+
+
+def publish(arguments: argparse.Namespace) -> None:
+    """A URL with a path publishes that folder alone."""
+    if bool(arguments.sites) == arguments.discovered:
+        raise UsageError("Name the sites or folders to publish, or give --discovered.")
+    with open_catalog(Options.load()) as catalog:
+        chosen = [(registry.find(catalog, n)["_id"], parse_url(n).path) for n in arguments.sites]
+        if arguments.discovered:
+            chosen = [(s["_id"], b"/") for s in registry.all_sites(catalog) if s.get("discovered")]
+        for site in dict(chosen):
+            folders = [path for each, path in chosen if each == site]
+            editing.publish(catalog, registry.find(catalog, site), folders)
+            print(f"Published {site}: {printable(decode(b', '.join(folders), None))}")
+
+
+def unpublish(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        for record in [registry.find(catalog, name) for name in arguments.sites]:
+            editing.publish(catalog, record, [])
+
+
+def stop(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        for record in [registry.find(catalog, name) for name in arguments.sites]:
+            jobs.stop_site(catalog, record)
 
 
 def remove(arguments: argparse.Namespace) -> None:
@@ -64,36 +78,8 @@ def confirm(arguments: argparse.Namespace) -> None:
 
 
 def _fields(arguments: argparse.Namespace) -> Document:
-    options = parse_site_options(site_options(arguments))
-    fields = {f"settings.{name}": value for name, value in options.items()}
-    if arguments.description is not None:
-        fields["description"] = arguments.description.encode(errors="replace").decode()
-    return fields | {"discovered": False}
+    return editing.parse_fields(vars(arguments), site_options(arguments))
 
 
 def _with_typed_password(site: Site, arguments: argparse.Namespace) -> Site:
-    if not arguments.ask_password:
-        return site
-    if not site.user:
-        raise UsageError("A password needs a user; name the site as ftp://user@host.")
-    typed = getpass.getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
-    if not is_sendable(to_bytes(typed)):
-        raise UsageError("The password holds a line break or a NUL.")
-    return replace(site, password=typed)
-
-
-def _apply(catalog: Catalog, site: str, starts: list[bytes] | None) -> None:
-    """Bring the stored entries into line with the site's settings."""
-    with upkeep.leased(catalog, site) as claim:
-        record = registry.find(catalog, site)
-        options = catalog.options.overridden(record.get("settings", {}))
-        if starts:
-            upkeep.keep_only(catalog, claim, starts)
-            catalog.sites.update_one(
-                {"_id": site}, {"$set": {"starts": list(map(quote_path, starts))}}
-            )
-        upkeep.apply_exclusions(catalog, claim, record, options)
-        guess = CharsetGuess(record.get("charset_sample"))
-        charset = guess.charset if options.charset == AUTO else options.charset
-        if charset != record.get("charset"):
-            upkeep.recode(catalog, claim, charset, Categories(options.home_folder))
+    return with_password(site, read_password()) if arguments.ask_password else site

@@ -8,14 +8,15 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from ftpcrawl.catalog import networks, registry
+from ftpcrawl.catalog import jobs, networks, registry
 from ftpcrawl.catalog.claims import now
 from ftpcrawl.catalog.database import Catalog, Document
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.visit import Visit
 from ftpcrawl.errors import UsageError
 from ftpcrawl.ftp.scan import OPEN, Scan
-from ftpcrawl.ranges import Targets, check_allowed, parse_range
+from ftpcrawl.options import AUTO
+from ftpcrawl.ranges import Targets, parse_range
 from ftpcrawl.sites import Site
 
 logger = logging.getLogger("ftpcrawl")
@@ -39,11 +40,9 @@ class Discovery:
                 groups.append(([(parse_range(saved["_id"]), saved["ports"])], excluded))
             if not groups:
                 raise UsageError("No range is saved; add one with `ftpcrawl ranges add`.")
-        declared = await self._call(lambda: networks.declared(catalog))
-        for ranges, excluded in groups:
-            for each, _ in ranges:
-                check_allowed(each, declared)
-            self._targets.append(Targets(ranges, excluded))
+        wanted = [each for ranges, _ in groups for each, _ in ranges]
+        await self._call(lambda: networks.check(catalog, wanted))
+        self._targets = [Targets(ranges, excluded) for ranges, excluded in groups]
         records = await self._call(lambda: list(registry.all_sites(catalog)))
         self._records = {record["_id"]: record for record in records}
         named = [visit.site for visit in plan.visits]
@@ -90,10 +89,20 @@ class Discovery:
         if is_discovered:
             state = registry.ONLINE if is_open else registry.WANTS_LOGIN
             fields = {"discovered": True, "state": state, "last_seen": now()}
-            await self._call(lambda: registry.register(self._catalog, site, starts, fields))
+            is_saved = plan.scans_saved_ranges or plan.orders.hand_over == "saved"
+            interval = AUTO if is_saved else None
+            await self._call(
+                lambda: registry.register(self._catalog, site, starts, fields, interval=interval)
+            )
         if not is_open:
             logger.warning("%s wants a login.", site.id)
-        elif starts:
+        elif plan.orders.hand_over:
+            if is_discovered and "totals" not in (record or {}):
+                is_asked = plan.orders.hand_over == "once"  # the others are on a schedule
+                await self._call(
+                    lambda: jobs.queue_crawls(self._catalog, [site.id], is_asked=is_asked)
+                )
+        elif starts and not (record or {}).get("paused"):
             return Visit(site, starts, plan.options, plan.given, is_discovered=is_discovered)
         return None
 
@@ -104,5 +113,4 @@ class Discovery:
             if record.get("discovered") and site not in seen
             if any(targets.covers(record["host"], record["port"]) for targets in self._targets)
         ]
-        offline = registry.state_fields(is_online=False)
-        self._catalog.sites.update_many({"_id": {"$in": missing}}, {"$set": offline})
+        registry.mark_offline(self._catalog, missing)

@@ -7,13 +7,13 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
-from ftpcrawl.catalog import progress, registry, upkeep
+from ftpcrawl.catalog import crawls, jobs, progress, registry, upkeep
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.claims import Claim
-from ftpcrawl.catalog.database import Catalog, DatabaseLostError, Document
-from ftpcrawl.catalog.leases import RENEW_SECONDS
+from ftpcrawl.catalog.database import Catalog, DatabaseLostError, Document, managers_catalog
 from ftpcrawl.catalog.update import HELD
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import report
@@ -30,6 +30,8 @@ logger = logging.getLogger("ftpcrawl")
 _T = TypeVar("_T")
 _LEASE_WAIT_SECONDS = 10
 _POLL_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 2
+_LOG_SECONDS = 60
 _REMEMBERED_OPTIONS = ("pin", "exclude")
 
 
@@ -46,15 +48,28 @@ class CatalogKeeper(Keeper):
         self._renewing: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        options = self._run.options
+        options, orders = self._run.options, self._run.orders
         categories = Categories(options.home_folder)
-        self._catalog = await asyncio.to_thread(Catalog, options)
-        self._writer = await self._call(lambda: Writer(self._catalog, categories, self._run.job))
-        self._renewing = asyncio.create_task(self._renew())
-        logger.info("Writing to database %s at %s.", options.mongo_database, self._catalog.address)
+        if orders.catalogue:
+            catalog = await asyncio.to_thread(managers_catalog, options, orders.catalogue)
+        else:
+            catalog = await asyncio.to_thread(Catalog, options)
+        self._catalog = catalog
+        logger.info("Writing to database %s at %s.", options.mongo_database, catalog.address)
+        self._writer = await self._call(lambda: Writer(catalog, categories, orders.job))
+        self._renewing = asyncio.create_task(self._keep_alive())
+        if orders.catalogue and not await self._call(lambda: jobs.is_wanted(catalog, orders.job)):
+            self._run.stop(reason="withdrawn")
 
-    async def registered(self) -> list[Visit]:
-        run = self._run
+    async def registered(self, names: list[str]) -> list[Visit]:
+        run, catalog = self._run, self._catalog
+
+        def read() -> list[Document]:
+            if names:
+                return list({(r := registry.find(catalog, n))["_id"]: r for n in names}.values())
+            everything = registry.all_sites(catalog)
+            return [r for r in everything if r["state"] != registry.WANTS_LOGIN]
+
         return [
             Visit(
                 registry.site_of(record),
@@ -63,8 +78,8 @@ class CatalogKeeper(Keeper):
                 run.given,
                 is_discovered=record.get("discovered", False),
             )
-            for record in await self._call(lambda: list(registry.all_sites(self._catalog)))
-            if record["starts"] and record["state"] != registry.WANTS_LOGIN
+            for record in await self._call(read)
+            if record["starts"] and (names or not record.get("paused"))
         ]
 
     async def discover(self, plan: Plan) -> AsyncIterator[Visit]:
@@ -156,17 +171,20 @@ class CatalogKeeper(Keeper):
         for site in await self._call(lambda: upkeep.expire_discovered(self._catalog)):
             logger.warning("%s has long been offline, and was removed.", site)
         run = self._run
-        status = "failed" if run.exit_status else "finished"
-        status = "interrupted" if run.was_interrupted and not run.error else status
-        fields = {"status": status, "error": run.error, **report.counts(run.tally)}
-        await self._call(lambda: self._writer.close(fields))
+        status = crawls.FAILED if run.exit_status else crawls.FINISHED
+        status = crawls.INTERRUPTED if run.was_interrupted and not run.error else status
+        error = run.error or next((visit.error for visit in run.visits if visit.error), None)
+        fields = {"status": status, "error": error, **report.counts(run.tally)}
+        await self._call(lambda: self._writer.record.close(fields))
         self._disconnect()
 
     async def close_after_failure(self, error: Exception) -> None:
         if not isinstance(error, DatabaseLostError):
             with contextlib.suppress(FtpcrawlError):
                 await self._once(
-                    lambda: self._writer.close({"status": "failed", "error": str(error)})
+                    lambda: self._writer.record.close(
+                        {"status": crawls.FAILED, "error": str(error)}
+                    )
                 )
         self._disconnect()
 
@@ -201,12 +219,23 @@ class CatalogKeeper(Keeper):
         await self._call(end)
         del self._held[visit]
 
-    async def _renew(self) -> None:
+    async def _keep_alive(self) -> None:
+        run, writer, logged = self._run, self._writer, time.monotonic()
+
+        def beat(sites: list[str], counts: Document) -> bool:
+            writer.leases.renew(sites)
+            return writer.record.beat(counts)
+
         while True:
-            await asyncio.sleep(RENEW_SECONDS)
+            await asyncio.sleep(min(writer.leases.renew_seconds, _HEARTBEAT_SECONDS))
             sites = [held.claim.site for held in self._held.values()]
             with contextlib.suppress(FtpcrawlError):  # the next write will find out and say so
-                await self._once(lambda sites=sites: self._writer.leases.renew(sites))  # type: ignore[misc]
+                is_unwanted = await self._once(partial(beat, sites, report.counts(run.tally)))
+                if is_unwanted and not run.is_stopping:
+                    run.stop(reason="stopped")
+            if time.monotonic() - logged > _LOG_SECONDS:
+                logged = time.monotonic()
+                logger.info("So far: %s.", report.sentence(run.tally))
 
     async def _once(self, function: Callable[[], _T]) -> _T:
         with self._catalog.explaining_errors():

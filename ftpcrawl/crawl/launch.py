@@ -1,6 +1,5 @@
 """Run the spider to its end, for `scrapy crawl` and for `ftpcrawl` alike."""
 
-import asyncio
 import gc
 import logging
 import resource
@@ -16,8 +15,6 @@ from ftpcrawl.errors import FtpcrawlError
 
 logger = logging.getLogger("ftpcrawl")
 
-_WATCH_SECONDS = 0.2
-_PROGRESS_SECONDS = 60
 _WANTED_DESCRIPTORS = 65_536
 
 
@@ -75,13 +72,3 @@ class _Supervisor(logging.Handler):
         self._run = run_of(self._crawler)
         if self.saw_error:
             self._run.abort("A component failed to start.", quietly=True)
-        asyncio.get_running_loop().call_later(_WATCH_SECONDS, self._watch, self._run, 1)
-
-    def _watch(self, run: Run, ticks: int) -> None:
-        if not self._crawler.engine.running:
-            # Scrapy waits for downloads to end, and a stalled site would take minutes.
-            for visit in list(run.live):
-                visit.client.close()
-        elif ticks % (_PROGRESS_SECONDS / _WATCH_SECONDS) == 0:
-            logger.info("So far: %s.", report.sentence(run.tally))
-        asyncio.get_running_loop().call_later(_WATCH_SECONDS, self._watch, run, ticks + 1)

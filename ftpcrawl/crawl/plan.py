@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ftpcrawl.crawl.visit import Visit
 from ftpcrawl.errors import UsageError
@@ -13,14 +13,25 @@ from ftpcrawl.ranges import Range, parse_ports, parse_ranges
 from ftpcrawl.seedfile import Seeds, read_seeds
 from ftpcrawl.sites import PLAIN, split_urls
 
-_SOURCES = ("sites", "ranges", "seeds")
+_SOURCES = ("sites", "registered", "ranges", "seeds")
+
+
+class Orders(NamedTuple):
+    """The arguments that scrapyd and a manager add. Each has an underscore before its name."""
+
+    job: str | None = None
+    catalogue: str | None = None  # the id of the manager's catalogue
+    hand_over: str | None = None  # a scan leaves its finds to the manager: `once` or `saved`
+    version: str | None = None  # of the egg
 
 
 @dataclass
 class Plan:
     options: Options
     given: Mapping[str, Any]
+    orders: Orders
     visits: list[Visit] = field(default_factory=list)
+    registered: list[str] = field(default_factory=list)  # to crawl from their own start directories
     ranges: list[tuple[Range, list[int]]] = field(default_factory=list)  # with their ports
     excluded_ranges: list[Range] = field(default_factory=list)
     scans_saved_ranges: bool = False
@@ -43,7 +54,12 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
     )
     ports = parse_ports(str(rest.pop("ports", 21)))
     excluded = parse_ranges(rest.pop("exclude_ranges", ""))
-    plan = Plan(options, parse_site_options(rest), excluded_ranges=excluded)
+    registered: str | Sequence[str] = rest.pop("registered", [])
+    orders = Orders(*(rest.pop(f"_{name}", None) for name in Orders._fields))
+    plan = Plan(options, parse_site_options(rest), orders, excluded_ranges=excluded)
+    plan.registered = split_urls(registered) if isinstance(registered, str) else list(registered)
+    if orders.catalogue and registered:  # a manager names one, whose id may have a comma
+        plan.registered = [str(registered)]
 
     seeds = Seeds()
     for text in split_urls(sites) if isinstance(sites, str) else sites:

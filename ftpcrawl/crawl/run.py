@@ -3,8 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from collections.abc import AsyncIterator
 
 from scrapy.crawler import Crawler
 
@@ -12,15 +11,17 @@ from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.visit import Visit
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.directory import START, Directory
-from ftpcrawl.options import Options
 
 logger = logging.getLogger("ftpcrawl")
+
+_WATCH_SECONDS = 0.2
 
 
 class Keeper:
     """What a crawl asks of the catalogue. These are the answers when it has none."""
 
-    async def registered(self) -> list[Visit]:
+    async def registered(self, names: list[str]) -> list[Visit]:
+        """The sites of these names; or with none, all that can be crawled."""
         return []
 
     async def discover(self, plan: Plan) -> AsyncIterator[Visit]:
@@ -37,11 +38,11 @@ class Keeper:
 
 
 class Run:
-    def __init__(self, crawler: Crawler, options: Options, given: Mapping[str, Any]) -> None:
+    def __init__(self, crawler: Crawler, plan: Plan) -> None:
         self._crawler = crawler
-        self.options = options
-        self.given = given
-        self.job: str | None = None  # scrapyd's id for it
+        self.options = plan.options
+        self.given = plan.given
+        self.orders = plan.orders
         self.keeper = Keeper()
         self.may_resume = True
         self.visits: list[Visit] = []  # begun
@@ -50,6 +51,10 @@ class Run:
         self.error: str | None = None  # why the crawl as a whole ended early
         self.error_status = 1
         self._closing: asyncio.Future[None] | None = None
+
+    @property
+    def is_stopping(self) -> bool:
+        return bool(self._closing) or not self._crawler.engine.running
 
     @property
     def was_interrupted(self) -> bool:
@@ -74,9 +79,19 @@ class Run:
         self.error, self.error_status = message, status
         if not quietly:
             logger.error("%s", message)
+        self.stop(reason="aborted", error=True)
+
+    def stop(self, *, reason: str, error: bool = False) -> None:
         # As a task: awaited from a pipeline, this would wait for itself.
-        closing = self._crawler.engine.close_spider_async(reason="aborted", error=True)
+        closing = self._crawler.engine.close_spider_async(reason=reason, error=error)
         self._closing = asyncio.ensure_future(closing)
+
+    def watch(self) -> None:
+        if self.is_stopping:
+            # Scrapy waits for downloads to end, and a stalled site would take minutes.
+            for visit in list(self.live):
+                visit.client.close()
+        asyncio.get_running_loop().call_later(_WATCH_SECONDS, self.watch)
 
 
 def run_of(crawler: Crawler) -> Run:

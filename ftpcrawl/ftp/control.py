@@ -30,11 +30,13 @@ _SUCCESS_CODES = {
     b"CWD ": ENTERED,
     b"PWD": (257,),
     b"MDTM": (213,),
+    b"SIZE": (213,),
+    b"REST": (350,),
     b"MLST": (250,),
     b"STAT": STATUS_CODES,
-    **dict.fromkeys([b"PBSZ", b"PROT", b"OPTS"], (200, 202)),
+    **dict.fromkeys([b"PBSZ", b"PROT", b"OPTS", b"TYPE"], (200, 202)),
     **dict.fromkeys([b"EPSV", b"PASV"], PASSIVE),
-    **dict.fromkeys([b"LIST", b"MLSD"], (226,)),
+    **dict.fromkeys([b"LIST", b"MLSD", b"RETR"], (226,)),
 }
 _SLOWEST_BYTES_PER_SECOND = 4
 _TICK_SECONDS = 0.5
@@ -60,7 +62,7 @@ class Control(FTPClientBasic):
         super().__init__()  # type: ignore[no-untyped-call]
         self.parser = ReplyParser(max_entries)
         self.patience: float | None = None  # seconds, in place of the usual timeouts
-        self.data: DataConnection | None = None
+        self.data: DataConnection[Any] | None = None
         self.error: Exception | None = None
         self.handshake: Deferred[None] | None = None
         self._timeout = timeout
@@ -187,7 +189,7 @@ class Control(FTPClientBasic):
     def _check_progress(self) -> None:
         # Counting ticks, not reading a clock, excuses the time that this process was held up.
         data = self.data if self.data and self.data.is_awaited else None
-        if not (self.actionQueue or self.handshake or data):
+        if not (self.actionQueue or self.handshake or data) or (data and data.is_paused):
             self._idle_seconds = self._received = 0
             return
         if data:

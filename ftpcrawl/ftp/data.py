@@ -1,4 +1,4 @@
-"""A passive data connection that receives one listing.
+"""A passive data connection that receives one listing or file.
 
 A crawl can open thousands of these a second, so each is a bare socket on the event loop, at a
 fraction of the cost of a Twisted connector and transport.
@@ -9,29 +9,41 @@ import errno
 import os
 import socket
 from collections.abc import Callable
+from typing import Generic, Protocol, TypeVar
 
 from OpenSSL import SSL
 from twisted.internet.defer import Deferred
 
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError
-from ftpcrawl.listing.raw import LimitError, RawListing
+from ftpcrawl.listing.raw import LimitError
 
-_READ_BYTES = 64 * 1024
 _READS_PER_TURN = 8  # then other connections get theirs
 _NOT_REACHED = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ETIMEDOUT)
 
 
-class DataConnection:
+class Sink(Protocol):
+    size: int  # of all that it has been given
+
+    def write(self, data: bytes) -> None: ...
+
+
+_S = TypeVar("_S", bound=Sink)
+
+
+class DataConnection(Generic[_S]):
+    read_bytes = 64 * 1024
+
     def __init__(
         self,
         loop: asyncio.AbstractEventLoop,
         host: str,
         port: int,
-        listing: RawListing,
+        sink: _S,
         secure: Callable[[socket.SocketType], SSL.Connection] | None,
         on_error: Callable[[Exception], None],
     ) -> None:
-        self.listing = listing
+        self.sink = sink
+        self.is_paused = False
         self.is_awaited = False  # the command that fills it has been sent
         self.is_finished = False
         self.error: Exception | None = None
@@ -58,8 +70,17 @@ class DataConnection:
         self._waiter = Deferred()
         return self._waiter
 
+    def pause(self) -> None:
+        self.is_paused = True
+        self._loop.remove_reader(self._descriptor)
+
+    def resume(self) -> None:
+        if self.is_paused and not self.is_finished:
+            self.is_paused = False
+            self._loop.add_reader(self._descriptor, self._read)
+
     def take_progress(self) -> int:
-        progress, self._reported = self.listing.size - self._reported, self.listing.size
+        progress, self._reported = self.sink.size - self._reported, self.sink.size
         return progress
 
     def is_connected(self) -> bool:
@@ -92,10 +113,12 @@ class DataConnection:
         error: Exception | None = None
         try:
             for _ in range(_READS_PER_TURN):
-                data = (self._tls or self._socket).recv(_READ_BYTES)
+                data = (self._tls or self._socket).recv(self.read_bytes)
                 if not data:
                     break
-                self.listing.write(data)
+                self.sink.write(data)
+                if self.is_paused:
+                    return
             else:
                 return
         except (BlockingIOError, SSL.WantReadError):

@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from ftpcrawl.ftp.abilities import Abilities, is_stat
-from ftpcrawl.ftp.data import DataConnection
+from ftpcrawl.ftp.data import DataConnection, Sink
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, OutOfStepError
 from ftpcrawl.ftp.replies import STATUS_CODES, Reply, passive_port
 from ftpcrawl.ftp.tls import Tls
@@ -75,7 +75,7 @@ class Session:
             raise OutOfStepError(f"STAT was followed by an unexpected reply ({mark})")
         return stat_answer(command, reply)
 
-    async def prepare_data(self) -> None:
+    async def prepare_data(self, sink: Sink | None = None) -> None:
         """Begin a data connection, unless one is waiting. It completes while we go on."""
         if self.control.data:
             return
@@ -86,15 +86,17 @@ class Session:
             (reply,) = await self.control.ask(self.data_mode)
             if passive_port(reply):
                 self._abilities.data_mode = self.data_mode
-        self.connect_data(reply)
+        self.connect_data(reply, sink)
 
-    def connect_data(self, reply: Reply) -> None:
+    def connect_data(self, reply: Reply, sink: Sink | None = None) -> None:
         port = passive_port(reply)
         if not port:
             raise FtpError(f"the server offers no data connection ({reply})")
-        raw = RawListing(self._options.max_directory_entries)
+        sink = sink or RawListing(self._options.max_directory_entries)
         control = self.control
-        control.data = DataConnection(self._loop, self._peer, port, raw, self._secure, control.fail)
+        control.data = DataConnection(
+            self._loop, self._peer, port, sink, self._secure, control.fail
+        )
 
     def drop_data(self) -> None:
         data, self.control.data = self.control.data, None
@@ -117,13 +119,13 @@ class Session:
         assert data
         if reply.code >= 400:
             self.drop_data()
-            return self._refused(command, reply, data.listing)
+            return self._refused(command, reply, data.sink)
         if not data.is_finished:
             await data.wait()
         self.control.data = None
         if data.error:
             raise data.error
-        return Answer(command, reply, data.listing)
+        return Answer(command, reply, data.sink)
 
     def _refused(self, command: bytes, reply: Reply, received: RawListing) -> Answer:
         if reply.code == _NO_DATA_CONNECTION:

@@ -1,8 +1,8 @@
 """The substring index of one catalogue, kept up to date."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
 from typing import TypeVar
@@ -20,10 +20,12 @@ from ftpcrawl.search.storage import IndexFolder, Snapshot, is_damage
 _T = TypeVar("_T")
 
 
-def context_of(catalog: Catalog, sites: list[str], more_categories: list[str]) -> Context:
-    categories = Categories(catalog.options.home_folder).names
+def context_of(
+    catalog: Catalog, sites: Collection[str], categories: Collection[str] = ()
+) -> Context:
+    names = categories or Categories(catalog.options.home_folder).names
     # To the minute, so that a repeated query with an age in it is the same query.
-    return Context(sites, {*categories, *more_categories}, int(time.time()) // 60 * 60)
+    return Context(sites, names, int(time.time()) // 60 * 60)
 
 
 @dataclass(frozen=True)
@@ -32,47 +34,45 @@ class View:
 
     results: Results
     sites: dict[str, Document]
+    _categories: set[str] = field(default_factory=set)
 
     @cached_property
     def site_urls(self) -> dict[str, str]:
         return {name: registry.site_of(site).url for name, site in self.sites.items()}
 
-    @cached_property
-    def categories(self) -> list[str]:
-        """A crawler on another machine may have had categories of its own."""
-        return [name for name, _ in self.results.searcher.terms_with_prefix("category", "")]
+    def context(self, catalog: Catalog) -> Context:
+        if not self._categories:
+            # A crawler on another machine may have had categories of its own.
+            indexed = self.results.searcher.terms_with_prefix("category", "")
+            self._categories.update(context_of(catalog, ()).categories, dict(indexed))
+        return context_of(catalog, self.sites, self._categories)
 
     def row(self, hit: Hit) -> Row:
         return hit.row(self.site_urls[hit.site])
 
 
 class Engine:
-    def __init__(self, catalog: Catalog, *, cache_bytes: int = 0) -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._cache_bytes = cache_bytes
         options = catalog.options
         server = blake2b(catalog.address.encode(), digest_size=4).hexdigest()
         self.folder = IndexFolder(
             options.home_folder / "index" / f"{options.mongo_database}-{server}"
         )
         self._snapshot: Snapshot | None = None
-        self._results: Results | None = None
 
     def view(self, progress: Progress = lambda *_: None, *, rebuild: bool = False) -> View:
         """Of everything that the catalogue holds now. It waits for the index to catch up."""
         sites = list(registry.all_sites(self._catalog))
         snapshot = self.folder.open(self._snapshot)
-        if rebuild or not (snapshot and _is_at(snapshot, state_of(self._catalog, sites))):
+        if rebuild or not (snapshot and is_at(snapshot, state_of(self._catalog, sites))):
             progress(0, 0)
             with self.folder.locked():
                 # Read again: what another process has indexed meanwhile may be newer.
                 sites = list(registry.all_sites(self._catalog))
                 snapshot = self._catch_up(None if rebuild else self.folder.open(), sites, progress)
-        offline = [site["_id"] for site in sites if site["state"] == registry.OFFLINE]
-        results = self._results
-        if not results or results.searcher is not snapshot.searcher or results.offline != offline:
-            results = Results(snapshot.searcher, offline, self._cache_bytes)
-        self._snapshot, self._results = snapshot, results
+        self._snapshot = snapshot
+        results = Results(snapshot.searcher, offline_sites(sites), cache_bytes=0)
         return View(results, {site["_id"]: site for site in sites})
 
     def run(self, job: Callable[[View], _T], progress: Progress) -> _T:
@@ -89,7 +89,7 @@ class Engine:
         self, old: Snapshot | None, sites: list[Document], progress: Progress
     ) -> Snapshot:
         state = state_of(self._catalog, sites)
-        if old and _is_at(old, state):
+        if old and is_at(old, state):
             return old
         if not old or old.state["catalogue"] != state["catalogue"]:
             old = None
@@ -103,5 +103,9 @@ class Engine:
         return snapshot
 
 
-def _is_at(snapshot: Snapshot, state: Document) -> bool:
+def offline_sites(sites: Iterable[Document]) -> list[str]:
+    return [site["_id"] for site in sites if site["state"] == registry.OFFLINE]
+
+
+def is_at(snapshot: Snapshot, state: Document) -> bool:
     return state.items() <= snapshot.state.items()

@@ -9,8 +9,8 @@ from typing import Literal
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, FILE, LINK
-from ftpcrawl.search.nodes import FOLDERS, Among, Between, Node
-from ftpcrawl.sites import parse_url
+from ftpcrawl.search.nodes import FOLDERS, Among, Between, FilterError, Node
+from ftpcrawl.sites import parse_url, without_password
 
 FILTERS = ("site", "ext", "type", "is", "size", "modified", "added")
 _TYPES = {"file": FILE, "dir": DIR, "folder": DIR, "directory": DIR, "link": LINK}
@@ -34,6 +34,14 @@ class Context:
 
 
 def parse_filter(name: str, value: str, context: Context) -> Node:
+    try:
+        return _parse(name, value, context)
+    except ValueError as expected:
+        shown = without_password(value) if name == "site" else value
+        raise FilterError(f"{name}:{shown}", expected) from None
+
+
+def _parse(name: str, value: str, context: Context) -> Node:
     """Raises ValueError with what is expected."""
     values = [each for part in value.split(",") if (each := part.strip())] or [""]
     if name == "site":

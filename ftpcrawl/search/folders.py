@@ -1,6 +1,6 @@
 """Questions about places and copies, which the index answers without reading each entry."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ftpcrawl.listing.entries import DIR, FILE
 from ftpcrawl.search.language import literal
@@ -24,6 +24,13 @@ def totals(results: Results, node: Node) -> Totals:
     sums = {"files": {"value_count": {"field": "weight"}}, "bytes": {"sum": {"field": "size"}}}
     found = results.aggregate(files, sums)
     return Totals(*(int(found[name]["value"] or 0) for name in Totals._fields))
+
+
+def totals_by(results: Results, node: Node, buckets: dict[str, Any]) -> dict[str, Totals]:
+    """`buckets` is a tantivy aggregation that divides the files."""
+    sums = {**buckets, "aggs": {"bytes": {"sum": {"field": "size"}}}}
+    found = results.aggregate(AllOf((node, Not(DIRECTORIES))), {"parts": sums})["parts"]["buckets"]
+    return {b["key"]: Totals(b["doc_count"], int(b["bytes"]["value"] or 0)) for b in found}
 
 
 def copies_of(name: str, size: int) -> Node:

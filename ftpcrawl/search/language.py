@@ -11,8 +11,17 @@ from typing import Literal
 
 from ftpcrawl.search.filters import FILTERS, Context, parse_filter
 from ftpcrawl.search.folding import fold
-from ftpcrawl.search.nodes import ANY_ONE, ANY_RUN, Node, Not, QueryError, Text, all_of, any_of
-from ftpcrawl.sites import without_password
+from ftpcrawl.search.nodes import (
+    ANY_ONE,
+    ANY_RUN,
+    FilterError,
+    Node,
+    Not,
+    QueryError,
+    Text,
+    all_of,
+    any_of,
+)
 
 MAX_CHARACTERS = 500
 MAX_TERMS = 64
@@ -32,9 +41,13 @@ _OPEN, _CLOSE, _NOT, _OR = "(", ")", "-", "OR"
 _Token = str | Node
 
 
-def parse(query: str, context: Context) -> Node:
+def check_length(query: str) -> None:
     if len(query) > MAX_CHARACTERS:
         raise QueryError(f"The query is longer than {MAX_CHARACTERS} characters.")
+
+
+def parse(query: str, context: Context) -> Node:
+    check_length(query)
     tokens = deque(_tokens(query.encode(errors="replace").decode(), context))
     terms = [token for token in tokens if not isinstance(token, str)]
     if len(terms) > MAX_TERMS:
@@ -119,16 +132,12 @@ def _term(text: str, context: Context) -> Node | None:
     term = _TERM.fullmatch(text)
     assert term
     field, value = (term["field"] or "").lower()[:-1], term["quoted"] or term["bare"] or ""
-    try:
-        if field in FILTERS:
-            return parse_filter(field, value, context)
-        if field and not value:
-            raise ValueError("it needs some text after the colon, with no space")
-    except ValueError as expected:
-        shown = f"site:{without_password(value)}" if field == "site" else text
-        raise QueryError(f"Cannot read `{shown}`: {expected}.") from None
+    if field in FILTERS:
+        return parse_filter(field, value, context)
+    if field and not value:
+        raise FilterError(text, "it needs some text after the colon, with no space")
     if field == "word" and term["bare"] and re.search("[*?]", value):
-        raise QueryError(f"Cannot read `{text}`: a word has no wildcards; use name: for a glob.")
+        raise FilterError(text, "a word has no wildcards; use name: for a glob")
     marks = {"*": ANY_RUN, "?": ANY_ONE} if term["bare"] else {}
     folded = "".join(marks.get(piece) or fold(piece) for piece in re.split("([*?])", value))
     return Text(_PLACES[field] if field else "anywhere", value, folded) if folded else None

@@ -1,7 +1,8 @@
-"""Turn a parsed query into tantivy's, with or without scores."""
+"""Turn a parsed query into tantivy's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from tantivy import FieldType, Occur, Query, Searcher
 
@@ -19,7 +20,6 @@ from ftpcrawl.search.nodes import (
     Not,
     Text,
     Within,
-    wanted_texts,
 )
 from ftpcrawl.search.schema import EDGE, SCHEMA, SPACE, directory_tag, folder_words, tag
 from ftpcrawl.search.substrings import (
@@ -27,74 +27,114 @@ from ftpcrawl.search.substrings import (
     either,
     every,
     everything,
+    grams,
     matching_glob,
     matching_pattern,
+    one_of,
     phrase,
+    scoring,
     term,
 )
 
-# What a term scores. A word and a whole name are substrings too, and add to that score.
-_IN_PATH, _IN_NAME, _AS_WORD, _AS_WHOLE_NAME = 2, 4, 2, 4
-_OFFLINE = -1
-_WORD = re.compile(rf"[^\W_{UNSPACED}]+")
+IN_PATH, IN_NAME = 2, 4  # what a term scores
+WORD = re.compile(rf"[^\W_{UNSPACED}]+")
+
+
+class Outline(NamedTuple):
+    """A query of plain terms, which every match of some other query matches too."""
+
+    query: Query
+    size: int  # at most
 
 
 class Matcher:
     def __init__(self, searcher: Searcher) -> None:
         self._searcher = searcher
 
-    def query(self, node: Node) -> Query:
-        """Each term scores by where it matches, and a filter scores nothing."""
+    def query(self, node: Node, within: Outline | None = None) -> Query:
+        """Each term scores by where it matches, and a filter scores nothing.
+
+        The answer need only be right `within` that outline. tantivy cannot skip ahead in a union
+        of phrases, so each phrase is told of it.
+        """
         match node:
             case Text():
-                return self._text(node)
+                return self._text(node, within)
             case AllOf(parts):
-                return self._all(parts)
+                return self._all(parts, within)
             case Not():
-                return self._all([node])
+                return self._all([node], within)
             case AnyOf(parts):
-                return Query.disjunction_max_query([self.query(part) for part in parts])
+                return Query.disjunction_max_query([self.query(part, within) for part in parts])
             case Among():
-                return _scoring(0, _among(node))
+                return scoring(0, _among(node))
             case Between(field, low, high):
-                return _scoring(0, Query.range_query(SCHEMA, field, FieldType.Integer, low, high))
+                return scoring(0, Query.range_query(SCHEMA, field, FieldType.Integer, low, high))
             case Within(directories, deep):
                 tags = [directory_tag(site, path, deep=deep) for site, path in directories]
-                return _scoring(0, _one_of("tags", tags))
+                return scoring(0, one_of("tags", tags))
 
-    def _all(self, parts: Sequence[Node]) -> Query:
-        wanted = [self.query(part) for part in parts if not isinstance(part, Not)]
-        unwanted = [self.query(part.part) for part in parts if isinstance(part, Not)]
-        clauses = [(Occur.Must, query) for query in wanted or [_scoring(0, everything())]]
+    def outline(self, node: Node) -> Outline | None:
+        if isinstance(node, AllOf):
+            return _smallest(map(self.outline, node.parts))
+        is_plain = isinstance(node, Text) and node.place in ("anywhere", "name")
+        if not (is_plain and isinstance(node, Text) and (needed := grams(node.folded))):
+            return None
+        if "/" in node.folded or self._has_pinyin(node.folded):
+            return None
+        places = [self._rarest(needed)]
+        if node.place == "anywhere" and not node.is_glob:
+            places.append(self._rarest(("folder_words", w) for w in folder_words(node.folded)))
+        queries = [term(*rarest) for size, rarest in places if size] or [Query.empty_query()]
+        return Outline(either(queries), sum(size for size, _ in places))
+
+    def _rarest(self, terms: Iterable[tuple[str, str]]) -> tuple[int, tuple[str, str]]:
+        return min((self._searcher.doc_freq(*each), each) for each in terms)
+
+    def _all(self, parts: Sequence[Node], within: Outline | None) -> Query:
+        if len(parts) > 1:
+            within = _smallest([within, *map(self.outline, parts)])
+        wanted = [self.query(part, within) for part in parts if not isinstance(part, Not)]
+        unwanted = [self.query(part.part, within) for part in parts if isinstance(part, Not)]
+        clauses = [(Occur.Must, query) for query in wanted or [scoring(0, everything())]]
         return Query.boolean_query(clauses + [(Occur.MustNot, query) for query in unwanted])
 
-    def _text(self, text: Text) -> Query:
+    def _text(self, text: Text, within: Outline | None) -> Query:
         folded = text.folded
         if text.place == "whole":
-            return _scoring(_IN_NAME, term("name", folded))
+            return scoring(IN_NAME, term("name", folded))
         if text.place == "path":
-            return _scoring(_IN_PATH, self._in_path(folded))
+            return scoring(IN_PATH, self._in_path(folded))
         if text.place == "word":
-            return _scoring(_IN_NAME, _as_words(folded))
-        in_name = [matching_glob(self._searcher, folded) if text.is_glob else containing(folded)]
-        if text.place == "name":
-            return _scoring(_IN_NAME, in_name[0])
+            return scoring(IN_NAME, _as_words(folded))
+        in_name = matching_glob(self._searcher, folded) if text.is_glob else containing(folded)
+        ways = [(IN_NAME, in_name)]
+        if text.place == "anywhere":
+            ways += self._other_ways(text)
+        if len(ways) == 1:
+            return scoring(*ways[0])
+        if within and (own := self.outline(text)) and own.size > 2 * within.size:
+            ways = [(score, every([within.query, query])) for score, query in ways]
+        return Query.disjunction_max_query([scoring(*way) for way in ways])
 
-        in_path = []
+    def _other_ways(self, text: Text) -> Iterator[tuple[int, Query]]:
+        """Those that can match at all: each costs time in every segment."""
+        folded = text.folded
         if "/" in folded:
-            in_path.append(self._in_path(folded))
-        if text.is_glob:
-            in_name.append(containing(fold(text.typed)))  # a pasted name may have a `?` in it
-        elif not in_path:
-            in_path.append(phrase("folder_words", list(enumerate(folder_words(folded)))))
-        # Even a pattern that matches nothing costs a pass over a bit for every entry.
-        if pinyin.could_be_pinyin(folded) and self._has_pinyin(folded):
-            in_name.append(matching_pattern("pinyin", folded, ANY_RUN))
-        scored = [_scoring(_IN_NAME, each) for each in in_name]
-        return Query.disjunction_max_query(scored + [_scoring(_IN_PATH, each) for each in in_path])
+            yield IN_PATH, self._in_path(folded)
+        elif not text.is_glob:
+            words = folder_words(folded)
+            if self._rarest(("folder_words", word) for word in words)[0]:
+                yield IN_PATH, phrase("folder_words", list(enumerate(words)))
+        if text.is_glob and self._rarest(grams(typed := fold(text.typed)))[0]:
+            yield IN_NAME, containing(typed)  # a pasted name may have a `?` in it
+        if self._has_pinyin(folded):
+            yield IN_NAME, matching_pattern("tags", tag("pinyin", folded), ANY_RUN)
 
     def _has_pinyin(self, start: str) -> bool:
-        return bool(self._searcher.terms_with_prefix("pinyin", start, limit=1))
+        if not pinyin.could_be_pinyin(start):
+            return False
+        return bool(self._searcher.terms_with_prefix("tags", tag("pinyin", start), limit=1))
 
     def _in_path(self, glob: str) -> Query:
         """In the folder; or, from its last slash on, at the start of the name."""
@@ -106,42 +146,14 @@ class Matcher:
         return either(queries)
 
 
-def ranked(query: Query, node: Node | None, offline: Sequence[str]) -> Query:
-    """Score `query` for relevance to `node`, or with no node only by whether a site is online."""
-    texts = [text.folded for text in wanted_texts(node) if not text.is_glob] if node else []
-    bonuses = [_scoring(_AS_WHOLE_NAME, term("name", text)) for text in texts]
-    if len(texts) > 1:
-        bonuses.append(_scoring(_AS_WHOLE_NAME * len(texts), term("name", " ".join(texts))))
-    for text in texts:
-        words = _WORD.findall(text) or [text]  # the catalogue has cut Chinese into its words
-        bonuses.append(_scoring(_AS_WORD, every([term("tags", word) for word in words])))
-    if offline:
-        bonuses.append(_scoring(_OFFLINE, _one_of("site", offline)))
-    if not (node and _always_scores(node)):
-        query = _scoring(_IN_PATH, query)  # a weight multiplies the score, so it cannot be zero
-    return Query.boolean_query([(Occur.Must, query), *((Occur.Should, each) for each in bonuses)])
-
-
-def _always_scores(node: Node) -> bool:
-    if isinstance(node, AllOf | AnyOf):
-        return (any if isinstance(node, AllOf) else all)(map(_always_scores, node.parts))
-    return isinstance(node, Text)
-
-
-def _scoring(score: float, query: Query) -> Query:
-    return Query.const_score_query(query, score)
-
-
-def _one_of(field: str, values: Sequence[str]) -> Query:
-    if len(values) > 8:
-        return Query.term_set_query(SCHEMA, field, values)
-    return either([term(field, value) for value in values])
+def _smallest(outlines: Iterable[Outline | None]) -> Outline | None:
+    return min(filter(None, outlines), key=lambda outline: outline.size, default=None)
 
 
 def _among(among: Among) -> Query:
     if among.field == "type":
-        return _one_of("tags", [tag("is", kind) for kind in among.values])
-    query = _one_of(among.field, among.values)
+        return one_of("tags", [tag("is", kind) for kind in among.values])
+    query = one_of(among.field, among.values)
     if among.field != "ext":
         return query
     # x.tar.gz has the ending tar.gz, and ends in gz too.
@@ -154,6 +166,6 @@ def _folder(glob: str) -> Query:
 
 
 def _as_words(folded: str) -> Query:
-    if _WORD.fullmatch(folded):
+    if WORD.fullmatch(folded):
         return term("tags", folded)
-    return every([*(term("tags", word) for word in _WORD.findall(folded)), containing(folded)])
+    return every([*(term("tags", word) for word in WORD.findall(folded)), containing(folded)])

@@ -7,11 +7,19 @@ from typing import Literal
 from ftpcrawl.errors import UsageError
 
 ANY_RUN, ANY_ONE = "\x02", "\x03"  # `*` and `?`, in folded text
+SORTS = ("relevance", "name", "size", "date", "site", "type")
 FOLDERS = "folders"  # the category of directories
 
 
 class QueryError(UsageError):
     """The query cannot be run as it is written."""
+
+
+class FilterError(QueryError):
+    def __init__(self, typed: str, expected: object) -> None:
+        super().__init__(f"Cannot read `{typed}`: {expected}.")
+        self.typed = typed
+        self.expected = str(expected)
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,14 @@ from ftpcrawl.search.folding import fold
 from ftpcrawl.search.nodes import FOLDERS
 
 # Raise the number with any change to what is indexed.
-VERSION = f"1 {tantivy.__version__} {unicodedata.unidata_version}"  # type: ignore[attr-defined]
+VERSION = f"2 {tantivy.__version__} {unicodedata.unidata_version}"  # type: ignore[attr-defined]
 EDGE = "\0"  # before and after a name, so that a piece can be tied to either end
 SPACE = "\1"  # a name's own space, where tokens are separated by spaces
 STATE_TAG = "index:state"  # of the one document that is not an entry
 
-# tantivy multiplies a score by log2(2 + weight). From this base, no weight adds more than 0.3%,
-# so weights only order the matches whose scores are equal.
-_BASE_WEIGHT = 2**20
+# tantivy multiplies a score by log2(2 + weight). From this base, no weight adds more than 1%,
+# so weights only order the matches whose scores are equal; yet a step of one survives rounding.
+_BASE_WEIGHT = 2**18
 _WEEK = 7 * 86_400
 _PER_LEVEL = 4096  # weeks
 _FOLDER_WORD = re.compile(rf"\d+|[^\W\d_{UNSPACED}]+|.", re.DOTALL)
@@ -44,7 +44,6 @@ def _build_schema() -> tantivy.Schema:
     builder.add_text_field("folder_words", tokenizer_name="whitespace")
     # Every field costs time for every entry, so all plain keys share one. See `tag`.
     builder.add_text_field("tags", tokenizer_name="whitespace", index_option="basic")
-    builder.add_text_field("pinyin", tokenizer_name="whitespace", index_option="basic")
     for name in ("name", "site", "category", "ext"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic", fast=True)
     for name in ("size", "mtime", "added", "weight"):
@@ -71,6 +70,9 @@ class Hit(NamedTuple):
     precision: str | None
     target: str | None
     category: str
+    ext: str
+    added: int | None
+    weight: int
 
     @property
     def name(self) -> str:
@@ -80,9 +82,13 @@ class Hit(NamedTuple):
     def raw_path(self) -> bytes:
         return self.raw or self.path.encode()
 
+    @property
+    def raw_folder(self) -> bytes:
+        return self.raw_path.rpartition(b"/")[0] or b"/"
+
     def row(self, site_url: str) -> Row:
         """Of ENTRY_FIELDS."""
-        site, path, _, kind, size, mtime, precision, target, _ = self
+        site, path, _, kind, size, mtime, precision, target = self[:8]
         url = site_url + quote_path(self.raw_path)
         return site, path, self.name, kind, size, iso_time(mtime), url, precision, target
 
@@ -116,21 +122,30 @@ def index_documents(
         words_of_folder += "".join(f" {SPACE} " + " ".join(folder_words(s)) for s in spelled)
     in_folder = directory_tag(site, folder, deep=False)
     shared_tags = f" {in_folder} {_ancestry(site, folder)} {tag('folder', folder_text)} is:"
-    this_week = min(int(time.time()) // _WEEK, _PER_LEVEL - 1)
+    next_week = min(int(time.time()) // _WEEK + 1, _PER_LEVEL - 1)
     names = [fold(entry["name"]) for entry in entries]
     padded = [f"{EDGE}{name.replace(' ', SPACE)}{EDGE}" for name in names]
 
     for entry, name, short, trigrams in zip(entries, names, padded, _trigrams(padded), strict=True):
         get = entry.get
         kind, size, words, raw = get("type", DIR), get("size"), entry["words"], get("raw_path")
-        tags = f"{words if words.isascii() else fold(words)}{shared_tags}{kind}"
-        category = get("category", FOLDERS)
+        category, ext = get("category", FOLDERS), get("ext", "")
         document = tantivy.Document()
         add_text, add_integer = document.add_text, document.add_integer
+        weight = _BASE_WEIGHT + (levels.get(entry["_id"], 0) * _PER_LEVEL if levels else 0)
+        if size is not None:
+            add_integer("size", size)
+        if mtime := get("mtime"):
+            add_integer("mtime", mtime := int(mtime.timestamp()))
+            weight += week if 0 <= (week := mtime // _WEEK) <= next_week else 0
+        if added := get("added"):
+            add_integer("added", added := int(added.timestamp()))
+        add_integer("weight", weight)
+        tags = f"{words if words.isascii() else fold(words)}{shared_tags}{kind} weight:{weight}"
         if kind == DIR:
             tags += " " + directory_tag(site, raw or entry["path"].encode(), deep=True)
-        elif ext := get("ext"):
-            add_text("ext", ext)
+        if not name.isascii():
+            tags += "".join([f" pinyin:{tail}" for tail in pinyin.tails(name)])
         add_text("trigrams", trigrams)
         add_text("short", short)
         add_text("folder_words", words_of_folder)
@@ -138,20 +153,9 @@ def index_documents(
         add_text("name", name)
         add_text("site", site)
         add_text("category", category)
-        if not name.isascii():
-            add_text("pinyin", " ".join(pinyin.tails(name)))
-        if size is not None:
-            add_integer("size", size)
-        weight = _BASE_WEIGHT + (levels.get(entry["_id"], 0) * _PER_LEVEL if levels else 0)
-        if mtime := get("mtime"):
-            mtime = int(mtime.timestamp())
-            add_integer("mtime", mtime)
-            weight += week if 0 <= (week := mtime // _WEEK) <= this_week + 1 else 0
-        add_integer("weight", weight)
-        if "added" in entry:
-            add_integer("added", int(entry["added"].timestamp()))
-        precision, target = get("mtime_precision"), get("target")
-        record = (site, entry["path"], raw, kind, size, mtime, precision, target, category)
+        add_text("ext", ext)  # even if empty: a column with no gaps is counted faster
+        record = (site, entry["path"], raw, kind, size, mtime, get("mtime_precision"))
+        record += (get("target"), category, ext, added, weight)  # type: ignore[assignment]
         document.add_bytes("record", marshal.dumps(record, 2))
         yield document
 

@@ -20,24 +20,22 @@ def phrase_of(query: str) -> str:
     return " ".join(fold(query.encode(errors="replace").decode()).split())
 
 
-def record(
-    catalog: Catalog, query: str, page: Page | None, *, is_new_visitor: bool = False
-) -> None:
+def record(catalog: Catalog, query: str, page: Page | None, mark: int | None = None) -> None:
     text, phrase = " ".join(query.encode(errors="replace").decode().split()), phrase_of(query)
     if phrase and not re.search(r":[^/\s]*@", phrase):  # a pasted URL may hold a password
-        keywords.count(catalog, phrase, text, _words(phrase), is_new_visitor=is_new_visitor)
+        keywords.count(catalog, phrase, text, words_of(phrase), mark)
     if page and page.total <= _FEW:
         files = [(hit.site, hit.raw_path) for hit in page.hits if hit.type != DIR]
         usage.count(catalog, usage.SEARCHED, files)
 
 
-def related(catalog: Catalog, query: str, limit: int, least_visitors: int = 0) -> list[Document]:
+def related(catalog: Catalog, query: str, limit: int, *, is_public: bool = False) -> list[Document]:
     """Other phrases that share a word with it, or two adjacent Chinese characters."""
     phrase = phrase_of(query)
-    found = keywords.most_searched(catalog, limit + 1, _words(phrase), least_visitors)
+    found = keywords.most_searched(catalog, limit + 1, words_of(phrase), is_public=is_public)
     return [keyword for keyword in found if keyword["_id"] != phrase][:limit]
 
 
-def _words(phrase: str) -> list[str]:
+def words_of(phrase: str) -> list[str]:
     found = _WORD.findall(_FILTER.sub(" ", phrase))
     return list(dict.fromkeys(pair or word for pair, word in found))

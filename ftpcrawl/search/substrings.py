@@ -3,12 +3,18 @@
 import fnmatch
 import itertools
 import re
+from collections.abc import Sequence
+from typing import Any
 
 from tantivy import Occur, Query, Searcher
 
+from ftpcrawl.search.folding import fold
 from ftpcrawl.search.nodes import ANY_ONE, ANY_RUN, QueryError
-from ftpcrawl.search.schema import EDGE, SCHEMA, SPACE, STATE_TAG
+from ftpcrawl.search.schema import EDGE, SCHEMA, SPACE, STATE_TAG, hit_of
 
+# An aggregation takes matches in blocks and scores none, so it counts several times faster.
+COUNT = {"total": {"filter": "*"}}
+FEW = 40  # reading this many records costs less than opening one column of every segment
 _MOST_CHECKED = 30_000  # past this many candidates, reading every distinct name is faster
 
 
@@ -30,6 +36,16 @@ def either(queries: list[Query]) -> Query:
     if len(queries) == 1:
         return queries[0]
     return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def scoring(score: float, query: Query) -> Query:
+    return Query.const_score_query(query, score)
+
+
+def one_of(field: str, values: Sequence[str]) -> Query:
+    if len(values) > 8:
+        return Query.term_set_query(SCHEMA, field, values)
+    return either([term(field, value) for value in values])
 
 
 def phrase(field: str, tokens: list[tuple[int, str]]) -> Query:
@@ -56,13 +72,18 @@ def matching_glob(searcher: Searcher, glob: str) -> Query:
     candidates = every([containing(piece) for piece in pieces])
     if all(map(_is_exact, pieces)) and _can_only_be_in_order(pieces):
         return candidates
-    if count(searcher, candidates) > _MOST_CHECKED:
+    found: Any = searcher.search(candidates, FEW)
+    if found.count > _MOST_CHECKED:
         return matching_pattern("name", "", glob)
-    names = {"terms": {"field": "name", "size": _MOST_CHECKED, "order": {"_key": "asc"}}}
-    buckets = searcher.aggregate(candidates, {"names": names})["names"]["buckets"]
+    if found.count <= FEW:
+        names = [fold(hit_of(searcher.doc(address)).name) for _, address in found.hits]
+    else:
+        distinct = {"terms": {"field": "name", "size": _MOST_CHECKED, "order": {"_key": "asc"}}}
+        buckets = searcher.aggregate(candidates, {"names": distinct})["names"]["buckets"]
+        names = [bucket["key"] for bucket in buckets]
     shell_glob = re.sub(r"[*?\[]", r"[\g<0>]", glob).replace(ANY_RUN, "*").replace(ANY_ONE, "?")
     matches = re.compile(fnmatch.translate(shell_glob)).match
-    wrong = [bucket["key"] for bucket in buckets if not matches(bucket["key"])]
+    wrong = [name for name in names if not matches(name)]
     if not wrong:
         return candidates
     return candidates.and_must_not_match(Query.term_set_query(SCHEMA, "name", wrong))
@@ -79,8 +100,14 @@ def matching_pattern(field: str, prefix: str, glob: str) -> Query:
 
 
 def count(searcher: Searcher, query: Query) -> int:
-    total: int = searcher.search(query, 1).count  # type: ignore[attr-defined]
-    return total
+    return int(searcher.aggregate(query, COUNT)["total"]["doc_count"])
+
+
+def grams(piece: str) -> list[tuple[str, str]]:
+    """Fields and terms that every name has which holds the piece, or matches it as a glob."""
+    runs = re.findall(f"[^{ANY_RUN}{ANY_ONE}]+", piece.replace(" ", SPACE))
+    trigrams = [("trigrams", run[at : at + 3]) for run in runs for at in range(len(run) - 2)]
+    return trigrams or [("short", run) for run in runs]
 
 
 def _is_exact(piece: str) -> bool:

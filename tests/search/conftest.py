@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from ftpcrawl.search.engine import Engine, context_of
+from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.language import parse
 from ftpcrawl.search.results import Sort
 
@@ -13,7 +13,7 @@ class Searching:
 
     def __init__(self, catalog):
         self.catalog = catalog
-        self.engine = Engine(catalog, cache_bytes=100_000)
+        self.engine = Engine(catalog)
         self.read = 0
 
     def view(self):
@@ -21,7 +21,7 @@ class Searching:
         return self.engine.view(lambda read, _: setattr(self, "read", read))
 
     def parse(self, query, view):
-        context = context_of(self.catalog, list(view.sites), view.categories)
+        context = view.context(self.catalog)
         return parse(query, replace(context, now=int(time.time())))
 
     def __call__(self, query, *sort):

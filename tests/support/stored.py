@@ -21,7 +21,7 @@ def store(catalog, site, listings, *, may_resume=False, step=500):
     claim = writer.begin(writer.leases.take(site), "scope", may_resume=may_resume)
     for batch in batched(listings.items(), step):
         writer.write([(claim, _listing(*each, start), None) for each in batch])
-    writer.end(claim, {"state": "online"}, {"site": site}, is_finished=True)
+    writer.end(claim, {"state": "online"}, {"site": site, "result": "done"}, is_finished=True)
 
 
 def _listing(path, entries, start):

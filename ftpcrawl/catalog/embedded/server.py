@@ -54,6 +54,11 @@ class EmbeddedServer:
         except FileNotFoundError:
             return None
 
+    def has_crashed(self) -> bool:
+        """A clean shutdown empties its lock file."""
+        lock = self.folder / "data/mongod.lock"
+        return self.pid() is None and lock.exists() and lock.stat().st_size > 0
+
     def is_emulated(self) -> bool:
         with contextlib.suppress(OSError):
             return "qemu" in Path(f"/proc/{self.pid()}/exe").readlink().name

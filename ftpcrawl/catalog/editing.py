@@ -1,0 +1,97 @@
+"""What an operator changes about a site, from the command line or the website."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ftpcrawl.catalog import jobs, registry, schedule, upkeep
+from ftpcrawl.catalog.categories import Categories
+from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog.documents import raw_path
+from ftpcrawl.catalog.lookup import find_entry
+from ftpcrawl.errors import UsageError
+from ftpcrawl.names import CharsetGuess
+from ftpcrawl.options import AUTO, PER_SITE, parse_site_options
+from ftpcrawl.rows import quote_path
+from ftpcrawl.sites import Site
+
+
+def _mirror(text: str) -> str | None:
+    if text and not re.fullmatch(r"(?i)https?://[^\s/@?#]+(?:/[^\s?#]*)?", text.strip()):
+        raise UsageError("A mirror is the https:// address of the site's root, with no login.")
+    return text.strip().rstrip("/") or None
+
+
+_PARSERS: dict[str, Any] = {
+    "description": lambda text: text.encode(errors="replace").decode(),
+    "interval": schedule.parse_interval,
+    "hours": schedule.parse_hours,
+    "paused": bool,
+    "mirror": _mirror,
+}
+DETAILS = tuple(_PARSERS)
+
+
+def parse_fields(details: Mapping[str, Any], options: Mapping[str, Any]) -> Document:
+    """Of the `details`, those that are None stay as they are."""
+    fields = {f"settings.{name}": value for name, value in parse_site_options(options).items()}
+    fields |= {n: _PARSERS[n](details[n]) for n in DETAILS if details.get(n) is not None}
+    return fields | {"discovered": False}
+
+
+def add(catalog: Catalog, site: Site, starts: list[bytes], fields: Document) -> None:
+    fields = fields | registry.password_field(catalog, site)
+    registry.register(catalog, site, starts, fields, interval=AUTO)
+    _reconsider(catalog, site.id)
+    if catalog.directories.find_one({"site": site.id}):
+        _apply(catalog, site.id, [])
+
+
+def edit(
+    catalog: Catalog, site: Site, starts: list[bytes], fields: Document, unset: Collection[str]
+) -> None:
+    """`site` has a password only if that is to change, and `starts` replace the site's own."""
+    if unknown := set(unset) - {*PER_SITE, "password"}:
+        raise UsageError(f"--unset takes password or a site option, not {unknown.pop()!r}.")
+    removed = {name if name == "password" else f"settings.{name}": True for name in unset}
+    catalog.sites.update_one({"_id": site.id}, {"$unset": removed})
+    registry.register(catalog, site, [], fields | registry.password_field(catalog, site))
+    _reconsider(catalog, site.id)
+    if starts or {"settings.exclude", "settings.charset"} & {*removed, *fields}:
+        _apply(catalog, site.id, starts)
+
+
+def publish(catalog: Catalog, site: Document, folders: Sequence[bytes]) -> None:
+    """These and no others. Each may be given as it is shown, in place of its raw bytes."""
+    found = ((path, find_entry(catalog, site, path)) for path in folders)
+    paths = dict.fromkeys(quote_path(raw_path(entry) if entry else path) for path, entry in found)
+    catalog.sites.update_one({"_id": site["_id"]}, {"$set": {"published": list(paths)}})
+
+
+def pause(catalog: Catalog, site: Document, *, is_paused: bool) -> None:
+    catalog.sites.update_one({"_id": site["_id"]}, {"$set": {"paused": is_paused}})
+    if is_paused:
+        jobs.stop_site(catalog, site)
+
+
+def _reconsider(catalog: Catalog, site: str) -> None:
+    """The change may be what a failing site needed, so its back-off starts over."""
+    catalog.sites.update_one({"_id": site, "failures": {"$gt": 1}}, {"$set": {"failures": 1}})
+    catalog.sites.update_one({"_id": site}, {"$unset": {"refused_login": True}})
+
+
+def _apply(catalog: Catalog, site: str, starts: list[bytes]) -> None:
+    """Bring the stored entries into line with the site's settings."""
+    with upkeep.leased(catalog, site) as claim:
+        record = registry.find(catalog, site)
+        options = registry.options_of(catalog, record)
+        if starts:
+            upkeep.keep_only(catalog, claim, starts)
+            catalog.sites.update_one(
+                {"_id": site}, {"$set": {"starts": list(map(quote_path, starts))}}
+            )
+        upkeep.apply_exclusions(catalog, claim, record, options)
+        guess = CharsetGuess(record.get("charset_sample"))
+        charset = guess.charset if options.charset == AUTO else options.charset
+        if charset != record.get("charset"):
+            upkeep.recode(catalog, claim, charset, Categories(options.home_folder))

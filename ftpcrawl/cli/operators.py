@@ -1,0 +1,21 @@
+"""`ftpcrawl operators`."""
+
+import argparse
+
+from ftpcrawl.cli.prompts import read_password
+from ftpcrawl.operators import Operators
+from ftpcrawl.options import Options
+
+
+def add(arguments: argparse.Namespace) -> None:
+    Operators(Options.load()).add(arguments.name, read_password(is_new=True))
+    print(f"{arguments.name} can now log in.")
+
+
+def remove(arguments: argparse.Namespace) -> None:
+    Operators(Options.load()).remove(arguments.name)
+
+
+def list_operators(_: argparse.Namespace) -> None:
+    for name in Operators(Options.load()).names():
+        print(name)

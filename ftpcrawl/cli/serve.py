@@ -1,0 +1,72 @@
+"""`ftpcrawl serve`."""
+
+import argparse
+import contextlib
+import re
+import resource
+import socket
+import threading
+
+import uvicorn
+
+from ftpcrawl.cli.manage import log_to_standard_error
+from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.ftp import reactor
+from ftpcrawl.manager.service import Manager
+from ftpcrawl.options import Options
+from ftpcrawl.web.app import create_app
+from ftpcrawl.web.services import Services
+
+_MOST_CONNECTIONS = 2_000
+_SHUTDOWN_SECONDS = 5
+
+
+def serve(arguments: argparse.Namespace) -> None:
+    prefix = f"/{arguments.prefix.strip('/')}".rstrip("/")
+    if not re.fullmatch(r"(?:/[\w~-][\w.~-]*)*", prefix, re.ASCII):
+        raise UsageError("--prefix is a path like /ftp or /services/ftp.")
+    services = Services(Options.load())
+    listener = _listen(arguments.host, arguments.port)
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 8 * _MOST_CONNECTIONS), hard))
+    log_to_standard_error()
+    config = uvicorn.Config(
+        create_app(services, prefix),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,  # it would tie each query to a visitor's address
+        server_header=False,
+        limit_concurrency=_MOST_CONNECTIONS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    manager = Manager()
+    managing = threading.Thread(target=manager.run)
+
+    async def run() -> None:
+        async with services.library.following():
+            if not arguments.no_manager:
+                managing.start()
+            host, port = listener.getsockname()[:2]
+            print(f"Serving at http://{f'[{host}]' if ':' in host else host}:{port}{prefix}/")
+            if not services.operators.names():
+                print("To manage sites there, first create a login: ftpcrawl operators add NAME")
+            print(end="", flush=True)
+            await uvicorn.Server(config).serve([listener])
+
+    try:
+        with contextlib.suppress(KeyboardInterrupt):
+            reactor.run(run)
+    finally:
+        manager.stop()
+        if managing.is_alive():
+            managing.join()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=_MOST_CONNECTIONS)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0].lower()
+        raise FtpcrawlError(f"Cannot listen on {host} port {port}: {cause}.") from None

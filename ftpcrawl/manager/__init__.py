@@ -1,0 +1,1 @@
+"""Keeps the catalogue fresh: decides what is due, and has it run here or on scrapyd nodes."""

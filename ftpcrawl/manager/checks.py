@@ -1,0 +1,45 @@
+"""Test whether sites let us in, and record it."""
+
+import asyncio
+from collections.abc import Sequence
+
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.ftp.abilities import Abilities
+from ftpcrawl.ftp.errors import FtpError, SiteError
+from ftpcrawl.ftp.login import Doorman
+from ftpcrawl.ftp.reactor import from_twisted
+from ftpcrawl.logins import Login
+
+_AT_ONCE = 100
+
+
+async def try_login(login: Login) -> FtpError | SiteError | None:
+    site, options, offered_tls = login
+    try:
+        session = await from_twisted(Doorman(site, options, Abilities(), offered_tls).open())
+    except (FtpError, SiteError) as error:
+        return error
+    session.control.quit()
+    return None
+
+
+async def check_sites(catalog: Catalog, records: Sequence[Document]) -> list[str | None]:
+    """Why each could not be logged into, if so."""
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def check(record: Document) -> str | None:
+        error: Exception | None
+        async with turns:
+            try:
+                error = await try_login(registry.login_of(catalog, record))
+            except FtpcrawlError as unusable:  # such as a password stored with another key
+                error = unusable
+        is_refused = bool(record["user"] and error and not isinstance(error, FtpError))
+        await asyncio.to_thread(
+            registry.record_check, catalog, record, is_online=not error, is_refused=is_refused
+        )
+        return str(error) if error else None
+
+    return await asyncio.gather(*map(check, records))

@@ -1,0 +1,133 @@
+"""The places where a job can run: this machine's processes, or a scrapyd server."""
+
+import contextlib
+import json
+import os
+import re
+import socket
+import subprocess
+import time
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import unquote, urlsplit
+
+import requests
+from requests.auth import HTTPBasicAuth
+
+from ftpcrawl.manager.processes import Process, spawn
+from ftpcrawl.options import Options
+
+_JOBS_PER_CORE = 4  # a crawl mostly waits for its server
+_JOBS_PER_SCRAPYD = 8
+_REPLY_SECONDS = 3
+_SHUTDOWN_SECONDS = 20
+_PROJECT = "ftpcrawl"
+
+
+class NodeError(Exception):
+    pass
+
+
+class Load(NamedTuple):
+    """The ids of a node's unfinished runs."""
+
+    running: set[str]
+    pending: set[str]
+
+
+class Node(Protocol):
+    name: str
+    places: int
+
+    def load(self) -> Load: ...
+
+    def start(self, run: str, title: str, arguments: dict[str, str]) -> None: ...
+
+    def cancel(self, run: str) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def nodes_of(options: Options) -> list[Node]:
+    if not options.scrapyd:
+        return [LocalNode(options)]
+    return [ScrapydNode(url, options) for url in options.scrapyd.split(",")]
+
+
+class LocalNode:
+    def __init__(self, options: Options) -> None:
+        # A later manager on this machine does not know these processes, so it is another node.
+        self.name = f"{socket.gethostname()} process {os.getpid()}"
+        self.places = options.node_jobs or _JOBS_PER_CORE * len(os.sched_getaffinity(0))
+        self._options = options
+        self._processes: dict[str, Process] = {}
+
+    def load(self) -> Load:
+        self._processes = {run: p for run, p in self._processes.items() if p.poll() is None}
+        return Load(set(self._processes), set())
+
+    def start(self, run: str, title: str, arguments: dict[str, str]) -> None:
+        as_job = json.dumps({**arguments, "_job": run})
+        log_name = re.sub(r"[^\w.@-]+", "_", title)[:200]
+        try:
+            self._processes[run] = spawn(self._options, log_name, "crawl", f"--as-job={as_job}")
+        except OSError as error:
+            raise NodeError(f"a process could not be started ({error})") from None
+
+    def cancel(self, run: str) -> None:
+        if process := self._processes.get(run):
+            process.terminate()
+
+    def close(self) -> None:
+        """An interrupted crawl is resumed by the next manager."""
+        for run in self._processes:
+            self.cancel(run)
+        deadline = time.monotonic() + _SHUTDOWN_SECONDS
+        for process in self._processes.values():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(deadline - time.monotonic())
+            process.kill()
+
+
+class ScrapydNode:
+    def __init__(self, url: str, options: Options) -> None:
+        parts = urlsplit(url)
+        self.name = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self.places = options.node_jobs or _JOBS_PER_SCRAPYD
+        self._lease_seconds = options.lease_seconds
+        self._session = requests.Session()
+        self._session.trust_env = False  # a proxy for the web must not get the node's password
+        if parts.username is not None:
+            login = (unquote(each or "").encode() for each in (parts.username, parts.password))
+            self._session.auth = HTTPBasicAuth(*login)
+
+    def load(self) -> Load:
+        jobs = self._ask("GET", "listjobs")
+        return Load(*({job["id"] for job in jobs[state]} for state in Load._fields))
+
+    def start(self, run: str, title: str, arguments: dict[str, str]) -> None:
+        lease = f"FTPCRAWL_LEASE_SECONDS={self._lease_seconds}"
+        job = {"project": _PROJECT, "spider": "ftp", "jobid": run, "setting": lease}
+        self._ask("POST", "schedule", **job, **arguments)
+
+    def cancel(self, run: str) -> None:
+        self._ask("POST", "cancel", project=_PROJECT, job=run)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _ask(self, method: str, endpoint: str, **form: str) -> Any:
+        url = f"{self.name}/{endpoint}.json"
+        # For its first job, scrapyd runs the egg to list its spiders.
+        patience = (_REPLY_SECONDS, _REPLY_SECONDS * (5 if endpoint == "schedule" else 1))
+        try:
+            response = self._session.request(method, url, data=form, timeout=patience)
+            if response.status_code == 401:
+                raise NodeError("it refused the user and password")
+            answer = response.json()
+        except requests.JSONDecodeError:
+            raise NodeError("it does not answer as scrapyd does") from None
+        except requests.RequestException:
+            raise NodeError("it does not answer") from None
+        if answer.get("status") != "ok":
+            raise NodeError(f"it said: {str(answer.get('message')).strip()[-200:]}")
+        return answer

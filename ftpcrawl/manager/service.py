@@ -1,0 +1,63 @@
+"""Run the manager's rounds until told to stop, through outages and changes of settings."""
+
+import logging
+import threading
+
+from ftpcrawl.catalog.database import Catalog, DatabaseLostError
+from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.manager.rounds import Rounds
+from ftpcrawl.options import Options
+
+logger = logging.getLogger("ftpcrawl")
+
+_ROUND_SECONDS = 1
+
+
+class Manager:
+    def __init__(self) -> None:
+        self._is_stopped = threading.Event()
+        self._current: tuple[Catalog, Rounds] | None = None
+
+    def run(self) -> None:
+        last_error = None
+        try:
+            while not self._is_stopped.is_set():
+                try:
+                    self._round()
+                    if last_error:
+                        logger.warning("The manager is working again.")
+                    last_error = None
+                except Exception as error:  # it must outlive anything that one round meets
+                    if type(error) is not last_error:
+                        is_expected = isinstance(error, FtpcrawlError | OSError)
+                        logger.error("The manager waits: %s", error, exc_info=not is_expected)
+                    last_error = type(error)
+                self._is_stopped.wait(_ROUND_SECONDS)
+        finally:
+            self._close()
+
+    def stop(self) -> None:
+        self._is_stopped.set()
+
+    def _round(self) -> None:
+        options = Options.load()
+        if not self._current or self._current[0].options != options:
+            self._close()
+            self._current = (catalog := Catalog(options)), Rounds(catalog)
+        catalog, rounds = self._current
+        try:
+            with catalog.explaining_errors():
+                rounds.run()
+        except DatabaseLostError:
+            # One that was stopped on purpose stays so.
+            if not options.mongo_uri and (server := EmbeddedServer(options)).has_crashed():
+                logger.warning("The embedded MongoDB has crashed, and is being started again.")
+                server.start()
+            raise
+
+    def _close(self) -> None:
+        current, self._current = self._current, None
+        if current:
+            current[1].close()
+            current[0].close()

@@ -1,0 +1,120 @@
+"""Who is asking, and what they may read and do."""
+
+import asyncio
+import contextlib
+import ipaddress
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPBasic
+from starlette_wtf.util import generate_csrf, validate_csrf
+from wtforms import ValidationError
+
+from ftpcrawl.catalog.database import Catalog
+from ftpcrawl.web.services import services_of
+from ftpcrawl.web.shelf import Shelf
+
+_WRONG_PASSWORDS = "10 per 10 minutes"
+_CSRF = "csrf"
+_basic = HTTPBasic(realm="ftpcrawl", auto_error=False)
+
+
+def visitor_of(request: Request) -> str:
+    """An address; or for IPv6 its network, since one person has all of that."""
+    host = request.client.host if request.client else ""
+    with contextlib.suppress(ValueError):
+        address = ipaddress.IPv6Address(host)
+        return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
+    return host
+
+
+async def verify(request: Request, name: str, password: str) -> bool:
+    services, key = services_of(request), ("login", visitor_of(request))
+    # Counted before the check, so that guesses sent all at once are counted too.
+    if not services.allows(_WRONG_PASSWORDS, *key):
+        raise HTTPException(429, "Too many wrong passwords. Wait ten minutes.")
+    async with services.hashing:
+        is_right = await asyncio.to_thread(services.operators.verify, name, password)
+    if is_right:
+        services.forgive(_WRONG_PASSWORDS, *key)
+    return is_right
+
+
+def log_in(request: Request, name: str) -> None:
+    request.session.clear()
+    request.session.update(operator=name, stamp=services_of(request).operators.stamp(name))
+
+
+def operator_of(request: Request) -> str | None:
+    name: str | None = request.session.get("operator")
+    stamp = name and services_of(request).operators.stamp(name)
+    return name if stamp and stamp == request.session.get("stamp") else None
+
+
+async def is_operator(request: Request) -> bool:
+    """Programs give the login with each request. That is good for reading, and for no form."""
+    if "authorization" in request.headers and not is_for_people(request):
+        login = await _basic(request)
+        if login and not await verify(request, login.username, login.password):
+            raise _basic.make_not_authenticated_error()
+        return bool(login)
+    return bool(operator_of(request))
+
+
+def route_path(request: Request) -> str:
+    return str(request.scope["path"].removeprefix(request.scope["root_path"]))
+
+
+def is_for_people(request: Request) -> bool:
+    return not route_path(request).startswith(("/api/", "/healthz", "/metrics"))
+
+
+async def require_operator(request: Request) -> None:
+    if await is_operator(request):
+        return
+    if not is_for_people(request):
+        raise _basic.make_not_authenticated_error()
+    raise HTTPException(303, "Log in first.", {"Location": f"{request.scope['root_path']}/login"})
+
+
+def csrf_token(request: Request) -> str:
+    return str(generate_csrf(request, services_of(request).secret, _CSRF))
+
+
+async def check_csrf(request: Request) -> None:
+    if request.method == "POST":
+        try:
+            token = (await request.form()).get(_CSRF)
+            validate_csrf(request, str(token or ""), services_of(request).secret, _CSRF)
+        except ValidationError:
+            raise HTTPException(
+                403, "The form has expired. Go back, reload it and try again."
+            ) from None
+
+
+async def shelf_of(request: Request) -> Shelf:
+    sees_all = await is_operator(request)
+    shelves = await services_of(request).library.shelves()
+    return shelves.operators if sees_all else shelves.visitors
+
+
+async def _reader(request: Request) -> AsyncIterator[Shelf]:
+    shelf = await shelf_of(request)
+    with shelf.catalog.explaining_errors():
+        yield shelf
+
+
+async def _database(request: Request) -> AsyncIterator[Catalog]:
+    library = services_of(request).library
+    catalog = await library.catalog()
+    try:
+        with catalog.explaining_errors():
+            yield catalog
+    finally:
+        if request.method == "POST":
+            await library.changed()
+
+
+Reader = Annotated[Shelf, Depends(_reader, scope="function")]
+Database = Annotated[Catalog, Depends(_database, scope="function")]

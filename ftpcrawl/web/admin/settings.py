@@ -1,0 +1,91 @@
+"""See and change the saved settings. This page works while the database does not."""
+
+import asyncio
+import json
+import os
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.database import open_catalog, without_secrets
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.options import FIELDS, SAVABLE, SAVED_SETTINGS, Options, parse_saved, setting_text
+from ftpcrawl.privatefile import write_private
+from ftpcrawl.web.rendering import explain, redirect, render, translate
+from ftpcrawl.web.services import services_of
+
+router = APIRouter()
+
+
+def _is_fixed(name: str) -> bool:
+    """The environment outranks what is saved."""
+    return bool(os.environ.get(f"FTPCRAWL_{name.upper()}", "").strip())
+
+
+def _addresses(name: str, text: str) -> list[str]:
+    return text.replace(",", " ").split() if name == "scrapyd" else [text]
+
+
+def _without_passwords(name: str, text: str) -> str:
+    return ",".join(map(without_secrets, _addresses(name, text)))
+
+
+def _with_passwords(name: str, text: str, old: str) -> str:
+    """An address that comes back as it was shown keeps its password."""
+    known = {without_secrets(each): each for each in _addresses(name, old)}
+    return ",".join(known.get(each, each) for each in _addresses(name, text))
+
+
+def _page(request: Request, texts: dict[str, str], status: int = 200, **values: str) -> Response:
+    options = Options.load()
+    fields = {
+        name: {
+            "about": FIELDS[name].metadata["about"],
+            "default": setting_text(FIELDS[name].default),
+            "is_per_site": FIELDS[name].metadata["per_site"],
+            "is_fixed": _is_fixed(name),
+            "text": _without_passwords(
+                name,
+                setting_text(getattr(options, name)) if _is_fixed(name) else texts.get(name, ""),
+            ),
+        }
+        for name in SAVABLE
+    }
+    return render(request, "admin/settings.html", status, fields=fields, **values)
+
+
+@router.get("/settings")
+def settings_page(request: Request) -> Response:
+    return _page(request, Options.load().saved())
+
+
+@router.post("/settings")
+async def change(request: Request) -> Response:
+    form, options = await request.form(), Options.load()
+    old, free = options.saved(), [name for name in SAVABLE if not _is_fixed(name)]
+    given = {n: _with_passwords(n, str(form.get(n, "")).strip(), old.get(n, "")) for n in free}
+    texts = {name: text for name, text in (old | given).items() if text}
+    try:
+        values = parse_saved(texts)
+        wanted = replace(options, **{name: values.get(name, FIELDS[name].default) for name in free})
+        is_moved = (wanted.mongo_uri, wanted.mongo_database) != (
+            options.mongo_uri,
+            options.mongo_database,
+        )
+        if is_moved or form.get("action") == "test":
+            sites = await asyncio.to_thread(_count_sites, wanted)
+    except FtpcrawlError as error:
+        return _page(request, texts, 400, error=explain(request, error))
+    if form.get("action") == "test":
+        works = translate(request, "The database answers. Sites in it: %(count)s.")
+        return _page(request, texts, success=works % {"count": sites})
+    write_private(options.home_folder / SAVED_SETTINGS, json.dumps(texts, indent=2).encode())
+    await services_of(request).library.changed()
+    return redirect(request, "/admin/settings", ("good", translate(request, "Saved.")))
+
+
+def _count_sites(options: Options) -> int:
+    """It writes nothing, so a mistyped name leaves no database behind."""
+    with open_catalog(options, is_checked=False) as catalog:
+        return len(list(registry.all_sites(catalog)))

@@ -1,0 +1,114 @@
+"""Stream a catalogued file from its FTP server, since browsers no longer open ftp:// links."""
+
+import asyncio
+import contextlib
+import logging
+import re
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from starlette.background import BackgroundTask
+
+from ftpcrawl.catalog import registry, usage
+from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.ftp.download import Download, GoneError
+from ftpcrawl.listing.entries import FILE
+from ftpcrawl.options import AUTO
+from ftpcrawl.web.access import Reader, visitor_of
+from ftpcrawl.web.places import Place, not_found, place_of
+from ftpcrawl.web.services import services_of
+from ftpcrawl.web.streams import FTP_ERRORS, Stream, attachment, one_of_few
+
+logger = logging.getLogger("ftpcrawl")
+router = APIRouter()
+
+_ONE_RANGE = re.compile(r"bytes=(?:(\d{1,19})-(\d{0,19})|-(\d{1,19}))")
+
+
+@router.api_route("/download/{place:any}", methods=["GET", "HEAD"])
+async def download(request: Request, shelf: Reader) -> Response:
+    place = place_of(request)
+    file = await asyncio.to_thread(shelf.entry, *place)
+    if not file or file.get("type") != FILE:  # a link could lead out of what is published
+        raise not_found()
+    site = shelf.sites[place.site]
+    abilities, login = site.get("abilities", {}), registry.login_of(shelf.catalog, site)
+    if not login.options.downloads:
+        raise HTTPException(403, "This site's files are not passed on here. Use an FTP client.")
+    most = min(login.options.downloads, abilities.get("login_limit") or login.options.downloads)
+    is_learned = login.options.data_mode == AUTO
+    mode = abilities.get("data_mode", "epsv") if is_learned else login.options.data_mode
+    with contextlib.ExitStack() as held:
+        held.enter_context(one_of_few(request, f"site {place.site}", most))
+        transfer = held.enter_context(contextlib.closing(Download(login, place.path, mode)))
+        try:
+            response = await _respond(request, transfer, file)
+        except GoneError:
+            raise HTTPException(404, "The server no longer gives this file.") from None
+        except FTP_ERRORS as error:
+            logger.warning("A download from %s failed: %s.", place.site, error)
+            raise HTTPException(
+                502, "The file's server is offline or busy. Try again later."
+            ) from None
+        if isinstance(response, Stream):
+            response.held = held.pop_all()
+            response.background = BackgroundTask(_count, request, shelf.catalog, place)
+        return response
+
+
+async def _respond(request: Request, transfer: Download, file: Document) -> Response:
+    told_size, time = await transfer.open()
+    size = file["size"] if told_size is None else told_size
+    # Some servers strip a space from the end of a command, and would send another file.
+    if file["name"] != file["name"].rstrip() and size != file["size"]:
+        raise GoneError
+    headers = attachment(file["name"]) | {"Content-Type": "application/octet-stream"}
+    wanted = None
+    if size is not None:
+        tag = f'"{size}-{time or (file["mtime"] and int(file["mtime"].timestamp()))}"'
+        headers |= {"Accept-Ranges": "bytes", "ETag": tag, "Content-Length": str(size)}
+        if request.headers.get("if-range", tag) == tag:
+            wanted = _range(request.headers.get("range", ""), size)
+    if request.method == "HEAD":
+        return Response(headers=headers)
+    if (
+        await transfer.start(wanted.start if wanted else 0) != (wanted and wanted.start)
+        or not wanted
+    ):
+        return Stream(await _begun(transfer.chunks(size, is_to_end=True)), 200, headers)
+    headers["Content-Length"] = str(len(wanted))
+    headers["Content-Range"] = f"bytes {wanted.start}-{wanted.stop - 1}/{size}"
+    chunks = transfer.chunks(len(wanted), is_to_end=wanted.stop == size)
+    return Stream(await _begun(chunks), 206, headers)
+
+
+async def _begun(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """The headers alone would pass for an empty file, so they wait for the first chunk."""
+    first = await anext(chunks)
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for chunk in chunks:
+            yield chunk
+
+    return whole()
+
+
+def _range(header: str, size: int) -> range | None:
+    """RFC 9110, section 14.2: what is not served, such as several ranges, may be ignored."""
+    found = _ONE_RANGE.fullmatch(header.strip().lower())
+    if not found or (found[2] and int(found[2]) < int(found[1])):
+        return None
+    start = max(size - int(found[3]), 0) if found[3] else int(found[1])
+    if start >= size:
+        raise HTTPException(
+            416, "That range is not in the file.", {"Content-Range": f"bytes */{size}"}
+        )
+    return range(start, min(int(found[2]) + 1, size) if found[2] else size)
+
+
+def _count(request: Request, catalog: Catalog, place: Place) -> None:
+    if services_of(request).allows("1/hour", "download", visitor_of(request), repr(place)):
+        with contextlib.suppress(FtpcrawlError), catalog.explaining_errors():
+            usage.count(catalog, usage.DOWNLOADED, [place])

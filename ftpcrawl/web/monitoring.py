@@ -1,0 +1,102 @@
+"""/healthz and /metrics. Without an operator's login, the metrics tell only of what is public."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ftpcrawl.catalog import jobs, schedule
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.web.access import Database, shelf_of
+from ftpcrawl.web.shelf import Shelf
+
+router = APIRouter()
+
+_RESPONSES = Histogram(
+    "ftpcrawl_response_seconds", "Time until a response begins", ["route", "status"],
+    buckets=(0.005, 0.025, 0.1, 0.5, 2.5),
+)  # fmt: skip
+
+
+class Timing:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.monotonic()
+
+        async def send_timed(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "path", "other")
+                _RESPONSES.labels(route, message["status"]).observe(time.monotonic() - began)
+            await send(message)
+
+        await self._app(scope, receive, send_timed)
+
+
+@router.get("/healthz")
+async def health(_: Database) -> dict[str, str]:
+    """200 if MongoDB answers, and otherwise 503."""
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response)
+async def metrics(request: Request) -> Response:
+    """For Prometheus. With an operator's login, by HTTP Basic, it adds private sites and jobs."""
+    shelf = None
+    with contextlib.suppress(FtpcrawlError):
+        shelf = await shelf_of(request)
+    own = await asyncio.to_thread(generate_latest, _Catalogue(shelf))
+    return Response(own + generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+
+def _gauge(name: str, about: str, values: float | dict[str, float], label: str = "") -> Metric:
+    if not isinstance(values, dict):
+        return GaugeMetricFamily(f"ftpcrawl_{name}", about, values)
+    gauge = GaugeMetricFamily(f"ftpcrawl_{name}", about, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge
+
+
+class _Catalogue(Collector):
+    def __init__(self, shelf: Shelf | None) -> None:
+        self._shelf = shelf
+
+    def collect(self) -> Iterator[Metric]:
+        shelf = self._shelf
+        yield _gauge("up", "Whether the database and the index can be read", bool(shelf))
+        if not shelf:
+            return
+        totals = [shelf.totals(site) for site in shelf.sites]
+        states = Counter(site["state"] for site in shelf.sites.values())
+        yield _gauge("sites", "Sites", dict(states), "state")
+        yield _gauge("files", "Files and links", sum(each.files for each in totals))
+        yield _gauge("file_bytes", "Size of the files", sum(each.bytes for each in totals))
+        yield _gauge("index_behind", "Whether the index lacks a finished crawl", shelf.is_behind)
+        if shelf.is_operator:
+            with shelf.catalog.explaining_errors():
+                yield from _operations(shelf)
+
+
+def _operations(shelf: Shelf) -> Iterator[Metric]:
+    now = shelf.catalog.server_time()
+    queue = Counter({jobs.QUEUED: 0, jobs.RUNNING: 0})
+    queue.update(job["state"] for job in jobs.all_jobs(shelf.catalog))
+    yield _gauge("jobs", "The manager's jobs", dict(queue), "state")
+    nodes: dict[str, float] = {n["_id"]: not n["error"] for n in jobs.nodes(shelf.catalog)}
+    yield _gauge("node_up", "Whether a node takes jobs", nodes, "node")
+    active = (site for site in shelf.sites.values() if not site.get("paused"))
+    late = [now - due for due in map(schedule.next_crawl, active) if due]
+    longest = max([timedelta(), *late]).total_seconds()
+    yield _gauge("overdue_seconds", "How long the most overdue site has waited", longest)
+    failing = sum(bool(site.get("failures")) for site in shelf.sites.values())
+    yield _gauge("failing_sites", "Sites whose last crawl failed", failing)

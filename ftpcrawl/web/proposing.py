@@ -1,0 +1,60 @@
+"""The form on which a server's owner proposes a site."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
+from pydantic import BaseModel, Field
+
+from ftpcrawl.catalog import proposals
+from ftpcrawl.errors import UsageError
+from ftpcrawl.sites import Location, parse_url, with_account, without_password
+from ftpcrawl.web.access import Database, check_csrf, visitor_of
+from ftpcrawl.web.rendering import explain, redirect, render, translate
+from ftpcrawl.web.services import services_of
+
+router = APIRouter(dependencies=[Depends(check_csrf)])
+
+_Line = Annotated[str, Field(max_length=500)]
+
+
+class SiteAddress(BaseModel):
+    """The fields that say where a site is. The address may be a whole URL."""
+
+    address: _Line = ""
+    port: _Line = ""
+    user: _Line = ""
+    password: _Line = ""
+    description: _Line = ""
+
+    def location(self) -> Location:
+        site, path = parse_url(self.address)
+        return Location(
+            with_account(site, self.port.strip(), self.user.strip(), self.password), path
+        )
+
+    def to_show_again(self) -> "SiteAddress":
+        address = without_password(self.address) if "@" in self.address else self.address
+        return self.model_copy(update={"address": address.replace(":***@", "@"), "password": ""})
+
+
+class _Proposal(SiteAddress):
+    contact: _Line = ""
+
+
+@router.get("/propose")
+def proposal_page(request: Request) -> Response:
+    return render(request, "propose.html", form=_Proposal())
+
+
+@router.post("/propose")
+def propose(request: Request, catalog: Database, form: Annotated[_Proposal, Form()]) -> Response:
+    try:
+        site, folder = form.location()
+        if not services_of(request).allows("5/hour", "proposal", visitor_of(request)):
+            raise HTTPException(429, "You have proposed several sites. Try again in an hour.")
+        proposals.submit(catalog, site, folder, form.description, form.contact)
+    except UsageError as error:
+        shown = form.to_show_again()
+        return render(request, "propose.html", 400, form=shown, error=explain(request, error))
+    thanks = translate(request, "Thank you. An operator will look at it before it is crawled.")
+    return redirect(request, "/propose", ("good", thanks))

@@ -1,0 +1,142 @@
+"""The front page, the results page and exports."""
+
+import asyncio
+import contextlib
+import hmac
+import io
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from starlette.background import BackgroundTask
+
+from ftpcrawl.catalog import keywords
+from ftpcrawl.catalog.bulk import batched
+from ftpcrawl.catalog.database import Document
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
+from ftpcrawl.search import statistics
+from ftpcrawl.search.highlight import Highlighter
+from ftpcrawl.search.language import parse
+from ftpcrawl.search.nodes import Node, QueryError
+from ftpcrawl.search.results import COUNTED, Page, Sort
+from ftpcrawl.web.access import Reader, visitor_of
+from ftpcrawl.web.paging import PageNumber, Pager, offset_of
+from ftpcrawl.web.queries import Search
+from ftpcrawl.web.rendering import explain, render
+from ftpcrawl.web.services import services_of
+from ftpcrawl.web.shelf import Shelf
+from ftpcrawl.web.streams import Stream, attachment, one_of_few
+
+router = APIRouter()
+
+_ROWS = 20
+_PHRASES = 10
+_MARKS = 16
+_EXPORTS_AT_ONCE = 4
+_EXPORTS = {
+    "csv": ("csv", "text/csv"),
+    "jsonl": ("jsonl", "application/jsonl"),
+    "urls": ("txt", "text/plain"),
+}
+
+
+class _PagedSearch(Search):
+    page: PageNumber = 1
+
+
+class _Export(Search):
+    format: Literal["csv", "jsonl", "urls"] = "csv"
+
+
+@router.get("/")
+def front_page(request: Request, shelf: Reader) -> Response:
+    popular = keywords.most_searched(shelf.catalog, 3 * _PHRASES, is_public=True)
+    totals = {site: shelf.totals(site) for site in shelf.sites}
+    return render(
+        request, "front.html", shelf=shelf, totals=totals, popular=_phrases(shelf, popular)
+    )
+
+
+@router.get("/search")
+def results_page(
+    request: Request, shelf: Reader, search: Annotated[_PagedSearch, Query()]
+) -> Response:
+    context = shelf.context()
+    try:
+        node = search.node(context)
+        page = shelf.page(node, search.order, offset_of(search.page, _ROWS), _ROWS, COUNTED)
+    except QueryError as error:
+        return render(request, "search.html", 400, search=search, error=explain(request, error))
+    counts = dict(page.counts)
+    # Each choice is counted as if it were not made, so that its alternatives stay in sight.
+    for chosen, field in (("type", "category"), ("ext", "ext"), ("site", "site")):
+        if getattr(search, chosen):
+            counts |= shelf.view.results.counts(search.node(context, without=chosen), (field,))
+    related = statistics.related(shelf.catalog, search.q, 2 * _PHRASES, is_public=True)
+    response = render(
+        request,
+        "search.html",
+        shelf=shelf,
+        search=search,
+        hits=page.hits,
+        counts=counts,
+        pager=Pager(search.page, _ROWS, page.total),
+        marked=Highlighter(node).split,
+        related=_phrases(shelf, related),
+    )
+    is_submitted = search.is_plain and search.page == 1 and "x-keystroke" not in request.headers
+    if is_submitted:
+        response.background = BackgroundTask(_record, request, shelf, search.q, page)
+    return response
+
+
+@router.get("/help")
+def help_page(request: Request) -> Response:
+    return render(request, "help.html")
+
+
+@router.get("/export")
+async def export(request: Request, shelf: Reader, search: Annotated[_Export, Query()]) -> Response:
+    node = search.node(shelf.context())
+    await asyncio.to_thread(shelf.view.results.count, node)  # an error must come before the headers
+    ending, media_type = _EXPORTS[search.format]
+    text = _exported(shelf, node, search.order, search.format)
+    response = Stream(text, 200, attachment(f"results.{ending}"), media_type)
+    response.held = contextlib.ExitStack()
+    response.held.enter_context(one_of_few(request, "exports", _EXPORTS_AT_ONCE))
+    return response
+
+
+def _exported(shelf: Shelf, node: Node, sort: Sort, style: str) -> Iterator[str]:
+    writer = RowWriter(text := io.StringIO(newline=""), ENTRY_FIELDS, style)
+    text.write("\ufeff" * (style == "csv"))  # or Excel reads it in the system's charset
+    writer.write([])
+    for hits in batched(shelf.stream(node, sort), 1_000):
+        writer.write(list(map(shelf.view.row, hits)))
+        yield text.getvalue()
+        text.seek(0)
+        text.truncate()
+    yield text.getvalue()
+
+
+def _phrases(shelf: Shelf, candidates: Iterable[Document]) -> list[str]:
+    """Only those that find something for this reader, so that none tells of what is private."""
+    phrases: list[str] = []
+    for keyword in candidates:
+        with contextlib.suppress(QueryError):
+            node = parse(keyword["text"], shelf.context())
+            if len(phrases) < _PHRASES and shelf.view.results.count(node):
+                phrases.append(keyword["text"])
+    return phrases
+
+
+def _record(request: Request, shelf: Shelf, query: str, page: Page) -> None:
+    services = services_of(request)
+    asked = f"{visitor_of(request)} {statistics.phrase_of(query)}"
+    digest = hmac.digest(services.secret.encode(), asked.encode(), "sha256")
+    if services.allows("1/hour", "search", digest.hex()):
+        # An operator's search may be for something private, so it does not count as a visitor's.
+        mark = None if shelf.is_operator else digest[0] % _MARKS
+        with contextlib.suppress(FtpcrawlError), shelf.catalog.explaining_errors():
+            statistics.record(shelf.catalog, query, page, mark)

@@ -1,0 +1,59 @@
+"""Long responses: limited in number, and never held for ever by a reader who has stopped."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from fastapi import HTTPException, Request
+from fastapi.responses import StreamingResponse
+from starlette.types import Message, Receive, Scope, Send
+
+from ftpcrawl.ftp.errors import FtpError, SiteError
+from ftpcrawl.listing.raw import LimitError
+from ftpcrawl.names import printable
+from ftpcrawl.web.services import services_of
+
+logger = logging.getLogger("ftpcrawl")
+
+FTP_ERRORS = (FtpError, SiteError, LimitError)
+_SEND_SECONDS = 120  # for one chunk
+
+
+@contextlib.contextmanager
+def one_of_few(request: Request, kind: str, most: int) -> Iterator[None]:
+    streams = services_of(request).streams
+    if streams[kind] >= most:
+        message = "Too many downloads are under way. Try again shortly."
+        raise HTTPException(503, message, {"Retry-After": "10"})
+    streams[kind] += 1
+    try:
+        yield
+    finally:
+        streams[kind] -= 1
+
+
+def attachment(name: str) -> dict[str, str]:
+    """RFC 6266, section 4.3. A proxy is asked not to gather the whole body first."""
+    name = printable(name)
+    plain = "".join(c if c.isascii() and c not in '"\\%' else "_" for c in name)
+    disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
+    return {"Content-Disposition": disposition, "X-Accel-Buffering": "no"}
+
+
+class Stream(StreamingResponse):
+    """If it breaks off, the server closes the connection, so the client knows."""
+
+    held: contextlib.ExitStack  # released when it ends, however that is
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_in_time(message: Message) -> None:
+            async with asyncio.timeout(_SEND_SECONDS):
+                await send(message)
+
+        with self.held:
+            try:
+                await super().__call__(scope, receive, send_in_time)
+            except (*FTP_ERRORS, TimeoutError) as error:
+                logger.warning("A download broke off: %s.", str(error) or "its reader stalled")

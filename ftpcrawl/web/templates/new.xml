@@ -1,0 +1,20 @@
+<?xml version="1.0" encoding="utf-8"?>
+{% set origin = request.url.scheme ~ "://" ~ request.url.netloc %}
+<feed xmlns="http://www.w3.org/2005/Atom">
+  <title>{{ [_("What’s new"), site, q]|select|join(" · ") }}</title>
+  <id>{{ origin }}{{ link("/new.atom") }}</id>
+  <link rel="self" href="{{ origin }}{{ link('/new.atom') }}"/>
+  <link href="{{ origin }}{{ link('/new') }}"/>
+  <updated>{{ iso_time(updated) }}</updated>
+  <author><name>ftpcrawl</name></author>
+  {% for hit in hits %}
+  {% set url = origin ~ place("browse" if hit.type == "dir" else "file", hit.site, hit.raw_path) %}
+  <entry>
+    <title>{{ hit.name }}</title>
+    <id>{{ url }}#{{ hit.added }}</id>
+    <link href="{{ url }}"/>
+    <updated>{{ iso_time(hit.added) }}</updated>
+    <summary>{{ hit.site }}{{ hit.path }} {{ hit.size|size }}</summary>
+  </entry>
+  {% endfor %}
+</feed>

@@ -1,0 +1,106 @@
+"""`ftpcrawl serve` as a child process, and clients for it."""
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+import time
+
+import httpx
+
+from ftpcrawl.catalog.embedded.packages import cached, unpack_debian
+from ftpcrawl.operators import Operators
+from ftpcrawl.options import Options
+
+OPERATOR = ("olga", "correct horse")
+
+
+def wait_until(condition, seconds=60):
+    """For what another process does in its own time. Return the condition's value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return value
+
+
+class Visitor(httpx.Client):
+    def __init__(self, url, address=None):
+        # The server believes this header from loopback, where a reverse proxy would be.
+        headers = {"X-Forwarded-For": address} if address else {}
+        super().__init__(base_url=url, headers=headers, timeout=30, trust_env=False)
+
+    def submit(self, path, page=None, **fields):
+        """Post the form that is on `page`."""
+        token = re.search(r'name="csrf" value="(.*?)"', self.get(page or path).text)[1]
+        return self.post(path, data={"csrf": token, **fields}, follow_redirects=True)
+
+    def search(self, query, **more):
+        response = self.get("/api/search", params={"q": query, **more})
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def paths(self, query, **more):
+        return sorted(hit["path"] for hit in self.search(query, limit=1_000, **more)["hits"])
+
+
+class Website:
+    def __init__(self, commands, *arguments):
+        self._commands, self._arguments = commands, arguments
+        self._stack = contextlib.ExitStack()
+
+    def __enter__(self):
+        self._log = self._stack.enter_context(tempfile.TemporaryFile("a+"))
+        self.process = self._commands.start(
+            "ftpcrawl", "serve", "--port=0", *self._arguments, stderr=self._log
+        )
+        found = re.search(r"http://\S+(?=/)", self.process.stdout.readline())
+        assert found, self.log()
+        self.url = found[0]
+        self.visitor = self.client()
+        wait_until(lambda: "being built" not in self.visitor.get("/api/sites").text)
+        return self
+
+    def __exit__(self, *_):
+        with self._stack, self.process:
+            self.process.terminate()
+            try:
+                status = self.process.wait(60)
+            finally:
+                self.process.kill()
+            log = self.log()
+        assert "Traceback" not in log, log
+        assert status == 0, log
+
+    def log(self):
+        self._log.seek(0)
+        return self._log.read()
+
+    def client(self, address=None):
+        return self._stack.enter_context(Visitor(self.url, address))
+
+    def add_operator(self):
+        Operators(Options(home=self._commands.environment["FTPCRAWL_HOME"])).add(*OPERATOR)
+
+    def operator(self):
+        self.add_operator()
+        client = self.client()
+        client.submit("/login", name=OPERATOR[0], password=OPERATOR[1])
+        return client
+
+
+@contextlib.contextmanager
+def chromium():
+    """Debian's, headless. If it is not installed, it is unpacked into the cache."""
+    from playwright.sync_api import sync_playwright
+
+    path, environment = shutil.which("chromium"), dict(os.environ)
+    if not path:
+        root = cached("chromium", lambda root: unpack_debian(["chromium"], root))
+        folders = [*root.glob("usr/lib/*-linux-*"), *root.glob("usr/lib/*-linux-*/pulseaudio")]
+        environment["LD_LIBRARY_PATH"] = ":".join(map(str, [*folders, *root.glob("lib/*-linux-*")]))
+        path = root / "usr/lib/chromium/chromium"
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, env=environment, args=offline)
