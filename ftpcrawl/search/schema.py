@@ -134,7 +134,7 @@ def index_documents(
         add_text, add_integer = document.add_text, document.add_integer
         weight = _BASE_WEIGHT + (levels.get(entry["_id"], 0) * _PER_LEVEL if levels else 0)
         if size is not None:
-            add_integer("size", size)
+            add_integer("size", size := int(size))  # BSON gives a large one a class of its own
         if mtime := get("mtime"):
             add_integer("mtime", mtime := int(mtime.timestamp()))
             weight += week if 0 <= (week := mtime // _WEEK) <= next_week else 0

@@ -3,7 +3,6 @@
 import os
 import random
 import signal
-import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,26 +13,12 @@ from ftpcrawl.catalog.embedded.server import EmbeddedServer
 from ftpcrawl.listing.entries import Entry
 from ftpcrawl.options import Options
 from tests.conftest import stored_entries
-from tests.support.scripted import WithStat, scripted
+from tests.support.scripted import WIDE, Gated, close_gate, scripted
 from tests.support.stored import store
-
-WIDE = {f"a{n % 5}/b{n % 40}/c{n}/file": n for n in range(1500)}
-
-
-class Gated(WithStat):
-    """Stops before the listing that `gate` counts down to, until the test lets it go on."""
-
-    def do_STAT(self, argument):
-        self.server.listed.append(self.cwd)
-        if len(self.server.listed) >= self.server.gate:
-            self.server.reached.set()
-            self.server.opened.wait(60)
-        super().do_STAT(argument)
 
 
 def crawl_until(ftpcrawl, server, listings):
-    server.listed, server.gate = [], listings
-    server.reached, server.opened = threading.Event(), threading.Event()
+    close_gate(server, listings)
     process = ftpcrawl.start("ftpcrawl", "crawl", server.url)
     assert server.reached.wait(60)
     return process

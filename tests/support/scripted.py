@@ -15,6 +15,7 @@ TREE = {
     "pub/empty": None,
     **{f"src/p{n}/doc/f{n}.c": n for n in range(12)},
 }
+WIDE = {f"a{n % 5}/b{n % 40}/c{n}/file": n for n in range(1500)}
 
 
 class Script(socketserver.BaseRequestHandler):
@@ -136,6 +137,22 @@ class WithStat(Script):
 
     def do_STAT(self, _):
         self.reply("213-Listing", *self.lines(), "213 End")
+
+
+class Gated(WithStat):
+    """Stops before the listing that `gate` counts down to, until the test lets it go on."""
+
+    def do_STAT(self, argument):
+        self.server.listed.append(self.cwd)
+        if len(self.server.listed) >= self.server.gate:
+            self.server.reached.set()
+            self.server.opened.wait(60)
+        super().do_STAT(argument)
+
+
+def close_gate(server, listings):
+    server.listed, server.gate = [], listings
+    server.reached, server.opened = threading.Event(), threading.Event()
 
 
 class WithMlsd(Script):

@@ -123,7 +123,7 @@ class FtpServer:
 
     def __exit__(self, *_):
         # vsftpd puts each session in a process group of its own.
-        for pid in _family(self._process.pid):
+        for pid in process_family(self._process.pid):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         self._process.wait()
@@ -247,7 +247,7 @@ class FtpServer:
         return [sys.executable, script, *arguments]
 
 
-def _family(pid):
+def process_family(pid):
     members = [pid]
     for member in members:
         with contextlib.suppress(OSError):

@@ -55,21 +55,20 @@ class Website:
         self.process = self._commands.start(
             "ftpcrawl", "serve", "--port=0", *self._arguments, stderr=self._log
         )
+        self._stack.callback(self.process.kill)
         found = re.search(r"http://\S+(?=/)", self.process.stdout.readline())
-        assert found, self.log()
-        self.url = found[0]
-        self.visitor = self.client()
-        wait_until(lambda: "being built" not in self.visitor.get("/api/sites").text)
+        with self._stack:
+            assert found, self.log()
+            self.url = found[0]
+            self.visitor = self.client()
+            wait_until(lambda: "being built" not in self.visitor.get("/api/sites").text)
+            self._stack = self._stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        with self._stack, self.process:
+        with self.process, self._stack:
             self.process.terminate()
-            try:
-                status = self.process.wait(60)
-            finally:
-                self.process.kill()
-            log = self.log()
+            status, log = self.process.wait(60), self.log()
         assert "Traceback" not in log, log
         assert status == 0, log
 
@@ -81,7 +80,9 @@ class Website:
         return self._stack.enter_context(Visitor(self.url, address))
 
     def add_operator(self):
-        Operators(Options(home=self._commands.environment["FTPCRAWL_HOME"])).add(*OPERATOR)
+        operators = Operators(Options(home=self._commands.environment["FTPCRAWL_HOME"]))
+        if not operators.names():
+            operators.add(*OPERATOR)
 
     def operator(self):
         self.add_operator()

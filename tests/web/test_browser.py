@@ -143,7 +143,9 @@ def test_an_operator_adds_a_site_and_scans_a_range(page, ftpcrawl, catalog, root
         page.get_by_role("button", name="Scan").click()
         expect(page.get_by_text("Saved ranges")).to_be_visible()
         page.get_by_role("link", name="Jobs").click()
-        expect(page.locator("tr", has=page.locator(".finished"), has_text=server.site)).to_be_visible()
+        expect(
+            page.locator("tr", has=page.locator(".finished"), has_text=server.site)
+        ).to_be_visible()
         assert website.visitor.paths("iso") == []
         page.goto(f"{website.url}/admin")
         page.get_by_label("All").check()

@@ -22,7 +22,7 @@ HOSTILE = "=<img src=x onerror=a>&amp;\"'%s{{7*7}}\u202e\x1b\n\uffff.pdf"
 def test_search_filters_pages_and_exports(catalog, website):
     visitor = website.visitor
     store_files(catalog, "a", {f"/d/talk{n:03}.{('pdf', 'mkv')[n % 2]}": n for n in range(250)})
-    store_files(catalog, "b", {"/e/talk007.mkv": 7, "/数据结构.ppt": 1})
+    store_files(catalog, "b", {"/e/talk007.mkv": 7, "/数据结构.ppt": 2**40})
     answer = visitor.search("talk", sort="size", type="video", offset=1, limit=2)
     assert (answer["total"], [hit["size"] for hit in answer["hits"]]) == (126, [247, 245])
     assert answer["counts"] == {
@@ -31,7 +31,7 @@ def test_search_filters_pages_and_exports(catalog, website):
         "site": {"a": 125, "b": 1},
     }
     assert answer["hits"][0]["download_url"] == "/download/a/d/talk247.mkv"
-    assert visitor.paths("sjjg") == ["/数据结构.ppt"]
+    assert visitor.paths("sjjg size:1tb") == ["/数据结构.ppt"]
 
     page = visitor.get("/search?q=talk&type=video&sort=name&page=2").text
     assert re.findall(r"<mark>talk</mark>(\d+)", page)[:2] == ["039", "041"]

@@ -1,6 +1,7 @@
 """Visitors learn nothing of what is private, by any route."""
 
 import re
+import subprocess
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -88,7 +89,8 @@ def test_logins(ftpcrawl, website):
     assert operator.get("/admin").status_code == 200
     assert operator.post("/admin/keywords", data={"phrase": "a"}).status_code == 403
     assert website.visitor.get("/admin", auth=OPERATOR).status_code == 303
-    website.add_operator()  # a new password ends the old sessions
+    changing = ftpcrawl.start("ftpcrawl", "operators", "add", "olga", stdin=subprocess.PIPE)
+    changing.communicate(OPERATOR[1] + "\r\n")  # a new password ends the old sessions
     assert operator.get("/admin").status_code == 303
 
     guesser = website.client("10.0.0.1")

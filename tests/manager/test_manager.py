@@ -1,0 +1,105 @@
+"""The manager, with crawls as local processes."""
+
+import os
+import signal
+from datetime import UTC, datetime, timedelta
+
+from ftpcrawl.catalog import jobs
+from tests.support.scripted import WIDE, Gated, WithStat, close_gate, scripted
+from tests.support.servers import FtpServer
+from tests.support.trees import make_tree, on_disk
+from tests.support.website import wait_until
+
+
+def crawls_of(catalog, server):
+    return catalog.crawls.count_documents({"sites.site": server.site})
+
+
+def is_idle(catalog):
+    return not catalog.jobs.find_one() and not catalog.sites.find_one({"lease": {"$ne": None}})
+
+
+def test_two_managers_do_what_is_due_once(ftpcrawl, catalog, managing, root):
+    make_tree(root, {"pub/a": 1, "secret": 2})
+    hour = datetime.now().astimezone().hour
+    with (
+        FtpServer("vsftpd", root) as added,
+        FtpServer("vsftpd", root, host="127.0.6.2") as found,
+        scripted(WithStat) as by_hand,
+        scripted(WithStat) as at_night,
+        scripted(WithStat) as paused,
+    ):
+        ftpcrawl("crawl", by_hand.url)
+        long_ago = datetime.now(UTC) - timedelta(days=30)
+        catalog.sites.update_one({}, {"$set": {"last_crawl.ended": long_ago}})
+        ftpcrawl("sites", "add", f"{added.url}/pub")
+        ftpcrawl("sites", "add", at_night.url, f"--hours={(hour + 3) % 24}-{(hour + 5) % 24}")
+        ftpcrawl("sites", "add", paused.url, "--paused")
+        ftpcrawl("ranges", "add", "127.0.6.1-3", f"--ports={found.port}")
+        with managing(), managing():
+            wait_until(
+                lambda: crawls_of(catalog, added) and crawls_of(catalog, found) and is_idle(catalog)
+            )
+            make_tree(root, {"pub/b": 3})
+            catalog.sites.update_one({"_id": added.site}, {"$set": {"last_crawl.ended": long_ago}})
+            wait_until(lambda: crawls_of(catalog, added) > 1 and is_idle(catalog))
+            assert catalog.entries(added.site).keys() == {b"/pub", b"/pub/a", b"/pub/b"}
+
+            added.__exit__()
+            a_while_ago = datetime.now(UTC) - timedelta(minutes=20)
+            times = {"added": a_while_ago, "last_crawl.ended": a_while_ago}
+            catalog.sites.update_one({"_id": added.site}, {"$set": times})
+            wait_until(lambda: catalog.sites.find_one({"_id": added.site})["state"] == "offline")
+            added.__enter__()
+    assert [crawls_of(catalog, each) for each in (added, found, by_hand)] == [2, 1, 1]
+    assert at_night.commands == paused.commands == []
+    assert catalog.crawls.count_documents({}) == 5  # one of them is the scan
+    assert catalog.sites.find_one({"_id": found.site})["interval"] == "auto"
+
+
+def test_a_crawl_outlives_its_process_and_its_manager_and_can_be_stopped(
+    ftpcrawl, catalog, managing
+):
+    with scripted(Gated, WIDE) as server:
+        ftpcrawl("sites", "add", server.url)
+        close_gate(server, 300)
+        with managing():
+            assert server.reached.wait(60)
+            os.kill(catalog.sites.find_one()["lease"]["pid"], signal.SIGKILL)
+            server.opened.set()
+            close_gate(server, 300)
+            assert server.reached.wait(60)
+            assert "its process died" in ftpcrawl("jobs").stdout
+        server.opened.set()
+        close_gate(server, 300)
+        with managing():
+            assert server.reached.wait(60)
+            ftpcrawl("sites", "stop", server.site)
+            wait_until(
+                lambda: is_idle(catalog) and not catalog.crawls.find_one({"status": "running"})
+            )
+            server.opened.set()
+            server.listed.clear()
+            jobs.queue_crawls(catalog, [server.site], is_asked=True)
+            wait_until(lambda: is_idle(catalog))
+    assert catalog.entries() == server.expected
+    assert len(server.listed) < len(server.directories) - 500
+    statuses = [crawl["status"] for crawl in catalog.crawls.find().sort("_id")]
+    assert statuses == ["failed", "interrupted", "interrupted", "finished"]
+
+
+def test_a_failing_site_backs_off_and_touches_no_other(ftpcrawl, catalog, managing, root):
+    with FtpServer("pyftpdlib", make_tree(root, {"a": 1})) as server:
+        ftpcrawl("sites", "add", f"ftp://alice:wrong@{server.site}")
+        ftpcrawl("sites", "add", server.url)
+        with managing():
+            wait_until(
+                lambda: (
+                    catalog.crawls.count_documents({"finished": {"$ne": None}}) == 2
+                    and is_idle(catalog)
+                )
+            )
+    assert catalog.entries(server.site) == on_disk(root)
+    (shown,) = ftpcrawl("sites", "show", f"alice@{server.site}", "--format=jsonl").rows
+    wait = datetime.fromisoformat(shown["next_crawl"]) - datetime.fromisoformat(shown["last_crawl"])
+    assert (wait, shown["result"]) == (timedelta(minutes=15), "failed")
