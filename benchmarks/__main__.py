@@ -7,14 +7,14 @@ import platform
 import subprocess
 import sys
 
-from benchmarks import clients, endurance, scenarios, search, trees
+from benchmarks import clients, endurance, fleet, growth, scenarios, search, trees, website
 from ftpcrawl.catalog.embedded.program import mongod_command
 from ftpcrawl.options import Options
 from tests.support import servers
 from tests.support.trees import on_disk
 
 _MEMORY_MEGABYTES = 250
-_MEASURED = endurance.ALL | search.ALL
+_MEASURED = endurance.ALL | search.ALL | website.ALL | fleet.ALL | growth.ALL
 _NAMES = [*scenarios.ALL, *_MEASURED]
 
 
@@ -33,7 +33,7 @@ def main():
         # Fetch everything first: the namespace has no way out.
         _ = sample.root, sample.campus, trees.contents(), servers.programs()
         _ = clients.program("rclone"), clients.program("lftp"), mongod_command(Options.load())
-        _ = clients.program("plocate")
+        _ = clients.program("plocate"), clients.program("curl")
         as_root = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
         again = [sys.executable, "-m", "benchmarks", "--isolated", *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--net", "--mount", *as_root, *again])

@@ -21,7 +21,7 @@ import tantivy
 from xxhash import xxh3_64_intdigest
 
 from benchmarks import clients, trees
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, megabytes
 from ftpcrawl.catalog.categories import Categories
 from ftpcrawl.catalog.documents import Describer
 from ftpcrawl.catalog.embedded.packages import cached
@@ -69,10 +69,10 @@ def _write_corpus(folder, share):
 
 
 def corpus(share):
-    return cached(f"search-corpus-{share}", lambda folder: _apart(_write_corpus, folder, share))
+    return cached(f"search-corpus-{share}", lambda folder: apart(_write_corpus, folder, share))
 
 
-def _apart(function, *arguments):
+def apart(function, *arguments):
     """In a new process, so that its memory is its own."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(function, arguments)
@@ -94,8 +94,7 @@ def build(source, target, state):
         for parent, entries in _batches(source):
             writer.add(SITE, parent, entries, {})
         writer.commit(state)
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    return time.monotonic() - began - reading, int(peak) / 1000
+    return time.monotonic() - began - reading, megabytes("self")
 
 
 def _bare_seconds(source, target):
@@ -206,6 +205,10 @@ def _check_count(source, results, terms):
         raise SystemExit(f"{terms}: the index counts {ours:,} and plocate {theirs:,}.")
 
 
+def ratio(theirs, ours):
+    return statistics.geometric_mean(t / o for t, o in zip(theirs, ours, strict=True))
+
+
 def spread(case, seconds):
     p99 = statistics.quantiles(seconds, n=100, method="inclusive")[98]
     yield Figure(f"{case}: p50", statistics.median(seconds) * 1000, "ms")
@@ -213,17 +216,21 @@ def spread(case, seconds):
 
 
 def time_queries(source, results, seed, has_targets):
-    ratios, classes = [], queries(source, results, seed)
+    ratios, name_ratios, classes = [], [], queries(source, results, seed)
     for kind, chosen in classes.items():
         for terms in chosen:
             _check_count(source, results, terms)
         theirs = [plocate_seconds(source, terms) for terms in chosen]
         ours = [_seconds(results, as_query(terms)) for terms in chosen]
-        ratios.append(statistics.geometric_mean(t / o for t, o in zip(theirs, ours, strict=True)))
+        ratios.append(ratio(theirs, ours))
         yield from spread(kind, ours)
         yield from spread(f"{kind}, plocate", theirs)
         yield Figure(f"{kind}: ratio", ratios[-1], "x", 2 * has_targets)
+        in_names = [_seconds(results, as_query(terms, "name:")) for terms in chosen]
+        name_ratios.append(ratio(theirs, in_names))
+        yield Figure(f"{kind}, with name: ratio", name_ratios[-1], "x")
     yield Figure("all classes: ratio", statistics.geometric_mean(ratios), "x", 20 * has_targets)
+    yield Figure("all classes, with name: ratio", statistics.geometric_mean(name_ratios), "x")
     mixed = [as_query(terms) for chosen in classes.values() for terms in chosen[::2]]
     for condition in _FILTERED:
         yield from spread(condition, [_seconds(results, f"{each} {condition}") for each in mixed])
@@ -236,13 +243,13 @@ def time_queries(source, results, seed, has_targets):
 def _measure(sample, share):
     source = corpus(share)
     with tempfile.TemporaryDirectory() as scratch:
-        bare = _apart(_bare_seconds, source, Path(tempfile.mkdtemp(dir=scratch)))
-        seconds, megabytes = _apart(build, source, folder := Path(scratch, "index"), {})
+        bare = apart(_bare_seconds, source, Path(tempfile.mkdtemp(dir=scratch)))
+        seconds, peak = apart(build, source, folder := Path(scratch, "index"), {})
         results = Results(IndexFolder(folder).open().searcher, [], 0)
         entries = results.searcher.num_docs - 1
         yield Figure(f"indexing {entries:,} entries", entries / seconds, "a second")
         yield Figure("its share of a bare tantivy loop's rate", bare / seconds, "", 0.5)
-        yield Figure("its memory", megabytes, "MB", high=1000)
+        yield Figure("its memory", peak, "MB", high=1000)
         size = sum(map(os.path.getsize, folder.iterdir()))
         yield Figure("its disk", size / entries, "bytes an entry", high=150)
         yield from time_queries(source, results, sample.seed, has_targets=share == 1)

@@ -11,6 +11,7 @@ from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.documents import raw_path
 from ftpcrawl.catalog.embedded.server import EmbeddedServer
 from ftpcrawl.options import Options
+from tests.support.commands import Commands
 from tests.support.trees import on_disk
 
 _BATCH = 1_000
@@ -40,10 +41,16 @@ def crawl(options, url, root):
     return timing
 
 
-def check(options, root):
+def commands(options, **settings):
+    more = {f"FTPCRAWL_{name.upper()}": str(value) for name, value in settings.items()}
+    return Commands(environment(options) | more)
+
+
+def check(options, root, site=None):
     with open_catalog(options) as catalog:
-        fields = {"path": True, "raw_path": True, "size": True}
-        stored = [*catalog.files.find({}, fields), *catalog.directories.find({"depth": {"$gt": 0}})]
+        which, fields = {"site": site} if site else {}, ["path", "raw_path", "size"]
+        below_root = which | {"depth": {"$gt": 0}}
+        stored = [*catalog.files.find(which, fields), *catalog.directories.find(below_root)]
     found = {raw_path(document): document.get("size") for document in stored}
     if len(found) != len(stored) or found != {p: size for p, (_, size) in on_disk(root).items()}:
         raise SystemExit("The catalogue differs from the disk.")

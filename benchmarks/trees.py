@@ -1,6 +1,7 @@
 """Trees of sparse files with real names: whole packages, drawn from Debian's Contents list."""
 
 import collections
+import contextlib
 import os
 import posixpath
 import random
@@ -91,6 +92,17 @@ def tree(paths, seed, parts=1):
     return (
         cached(name, lambda folder: _build(folder / "root", paths, parts, seed), _SERVED) / "root"
     )
+
+
+@contextlib.contextmanager
+def copy_of(root):
+    """One that can be changed, except in its files' contents, which are hard links."""
+    with tempfile.TemporaryDirectory(dir=_SERVED) as scratch:
+        os.chmod(scratch, 0o755)
+        subprocess.run(
+            ["cp", "--archive", "--link", root, copy := Path(scratch, "root")], check=True
+        )
+        yield copy
 
 
 def flat(count):

@@ -1,13 +1,15 @@
 """Order, paging, and how the index follows the catalogue."""
 
+import itertools
 import json
 import os
+import random
 import time
 
 from ftpcrawl.catalog import upkeep, usage
 from ftpcrawl.catalog.database import Catalog
 from ftpcrawl.listing.entries import Entry
-from ftpcrawl.search import results, schema
+from ftpcrawl.search import ranking, results, schema
 from ftpcrawl.search.results import Sort
 from tests.support.stored import store, store_files
 
@@ -73,7 +75,49 @@ def test_pages_and_streams_add_up_to_the_whole(search, catalog, monkeypatch):
         assert [hit for page in pages for hit in page.hits] == whole, sort
         assert list(view.results.stream(node, sort)) == whole
         assert ({page.total for page in pages}, len(set(whole))) == ({600}, 600)
-    assert 0 < view.results._cache.currsize <= 100_000
+
+
+def test_the_cache_is_bounded_and_changes_no_answer(search, catalog):
+    store_files(catalog, "a", MANY)
+    view = search.view()
+    cached = results.Results(view.results.searcher, [], 20_000)
+    for number in [*range(40), *range(40, 0, -1)]:
+        asked = (search.parse(f"file{number}", view), Sort(), 0, 20, results.COUNTED)
+        assert cached.page(*asked) == view.results.page(*asked)
+    assert 15_000 < cached._cache.currsize <= 20_000
+
+
+def test_the_short_cuts_of_ranking_change_no_order(search, catalog, monkeypatch):
+    chance, words = random.Random(2), ["ab", "abc", "xabc", "b", "abc.c", "cab", "ca"]
+
+    def path(number):
+        name = " ".join(chance.choices(words, k=chance.randint(1, 2)))
+        return f"/{chance.choice(words)}/{number}/{name}"
+
+    for site in "ab":
+        store_files(catalog, site, {path(n): (1, chance.randint(OLD, NEW)) for n in range(500)})
+        view = search.view()
+    catalog.sites.update_one({"_id": "b"}, {"$set": {"state": "offline"}})
+    view, proofs, real = search.view(), [], ranking.Ranking._among_heaviest
+    queries = [*words, "ab ca", "abc -cab", "abc OR ca", "is:file", "*ab*c", "name:b size:1"]
+    nodes = [search.parse(query, view) for query in queries]
+    monkeypatch.setattr(ranking, "_SOME", 10**6)
+    wholes = [view.results.page(node, Sort(), 0, 12) for node in nodes]
+
+    def spy(*arguments):
+        proofs.append(real(*arguments))
+        return proofs[-1]
+
+    monkeypatch.setattr(ranking.Ranking, "_among_heaviest", spy)
+    monkeypatch.setattr(ranking, "_MATCHES_PER_ROW", 3)
+    for some, broad, rare in itertools.product((5, 30), (0, 10**6), (0, 100)):
+        for name, value in (("_SOME", some), ("_BROAD", broad), ("_RARE_BONUS", rare)):
+            monkeypatch.setattr(ranking, name, value)
+        for query, node, whole in zip(queries, nodes, wholes, strict=True):
+            pages = [view.results.page(node, Sort(), start, 4) for start in (0, 4, 8)]
+            assert [hit for page in pages for hit in page.hits] == whole.hits, query
+            assert {page.total for page in pages} == {whole.total}
+    assert 20 < proofs.count(None) < len(proofs) - 20
 
 
 def test_only_what_changed_is_read(search, catalog):

@@ -47,10 +47,10 @@ class Commands:
             **options | more,
         )
 
-    def finish(self, process, status=0):
+    def finish(self, process, status=0, seconds=120):
         with process:
             try:
-                stdout, stderr = process.communicate(timeout=120)
+                stdout, stderr = process.communicate(timeout=seconds)
             finally:
                 process.kill()
         assert "Traceback" not in (stderr or ""), stderr
