@@ -26,7 +26,7 @@ SAMPLE = {
     "software/linux/debian-12.5.0-amd64-netinst.iso": 659_000_000,
     "software/linux/latest.iso": "-> debian-12.5.0-amd64-netinst.iso",
 }
-QUERIES = ["annual report", "数据结构", "fastq"]
+QUERIES = ["annual report", "sjjg", "netins size:>100mb"]
 USUAL_PORT = 21210
 HOME = Path(__file__).with_name(".demo")
 
@@ -67,10 +67,10 @@ def main():
     if status != 2:
         for words in [query] if query else a_stored_word(site) if site else QUERIES:
             status |= ftpcrawl("search", "--limit=10", "--", *words.split())
-    print(
-        f"\nTo search again:       FTPCRAWL_HOME={shlex.quote(home)} .venv/bin/ftpcrawl search WORD"
-    )
-    print(f"To stop the database:  FTPCRAWL_HOME={shlex.quote(home)} .venv/bin/ftpcrawl db stop")
+    command = f"FTPCRAWL_HOME={shlex.quote(home)} .venv/bin/ftpcrawl"
+    print(f"\nTo search again:       {command} search WORD")
+    print(f"To stop the database:  {command} db stop")
+    print(f"To open the website:   {command} serve    # then visit http://127.0.0.1:8021/")
     return status
 
 

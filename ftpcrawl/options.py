@@ -112,7 +112,7 @@ def _per_site(default: _T, parse: Callable[[str], _T], about: str) -> _T:
 
 @dataclass(frozen=True)
 class Options:
-    home: str = _setting("", str, "folder of the embedded database and categories.toml")
+    home: str = _setting("", str, "folder of the embedded database, index and key")
     mongo_uri: str = _setting("", str, "MongoDB server to use instead of the embedded one")
     mongo_database: str = _setting("ftpcrawl", _database_name, "name of the database")
     mongod: str = _setting("", str, "mongod program to run instead of downloading one")

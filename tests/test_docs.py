@@ -37,5 +37,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_demo(ftpcrawl, catalog):
     shown = ftpcrawl.finish(ftpcrawl.start("python", CHECKOUT / "demo.py")).stdout
-    for found in ("/office/Annual_Report2020.pdf", "/数据结构第三章.ppt", "/reads_1.fastq.gz"):
+    for found in ("/office/Annual_Report2020.pdf", "/数据结构第三章.ppt", "-netinst.iso", "serve"):
         assert found in shown
