@@ -3,13 +3,13 @@
 import argparse
 import contextlib
 import re
-import resource
 import socket
 import threading
 
 import uvicorn
 
 from ftpcrawl.cli.manage import log_to_standard_error
+from ftpcrawl.descriptors import raise_descriptor_limit
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.ftp import reactor
 from ftpcrawl.manager.service import Manager
@@ -27,8 +27,7 @@ def serve(arguments: argparse.Namespace) -> None:
         raise UsageError("--prefix is a path like /ftp or /services/ftp.")
     services = Services(Options.load())
     listener = _listen(arguments.host, arguments.port)
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 8 * _MOST_CONNECTIONS), hard))
+    raise_descriptor_limit()
     log_to_standard_error()
     config = uvicorn.Config(
         create_app(services, prefix),

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import resource
 import sqlite3
 from typing import Any
 
@@ -11,11 +10,10 @@ from scrapy.crawler import Crawler, CrawlerProcessBase
 
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.run import Run, run_of
+from ftpcrawl.descriptors import raise_descriptor_limit
 from ftpcrawl.errors import FtpcrawlError
 
 logger = logging.getLogger("ftpcrawl")
-
-_WANTED_DESCRIPTORS = 65_536
 
 
 def launch(
@@ -25,9 +23,7 @@ def launch(
     *handlers: logging.Handler,
 ) -> int:
     """Return the exit status, or raise FtpcrawlError if the crawl could not begin."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else hard
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, _WANTED_DESCRIPTORS)), hard))
+    raise_descriptor_limit()
     # Entries are millions of small objects without cycles. Collecting them is wasted work.
     gc.freeze()
     gc.set_threshold(100_000, 5, 5)

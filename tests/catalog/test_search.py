@@ -13,6 +13,7 @@ from ftpcrawl.search.filters import Context
 from ftpcrawl.search.language import parse
 from tests.support.commands import CHECKOUT
 from tests.support.scripted import WithStat, scripted
+from tests.support.stored import store_files
 
 NAMES = [
     "Annual_Report2020.pdf",
@@ -133,7 +134,9 @@ def test_words_as_typed_in_mongosh(crawled, mongosh):
     assert json.loads(mongosh(script)) == queries
 
 
-def test_every_documented_query_finds_something_in_mongosh(crawled, mongosh):
+def test_every_documented_query_finds_something_in_mongosh(crawled, catalog, mongosh):
+    store_files(catalog, "a", {"/pub/linux/old": 1})
+    store_files(catalog, "a", {"/pub/linux/new": 1, "/数据结构/1.ppt": 1})
     pages = "".join(
         page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
     )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import ConfigDict
 
-from ftpcrawl.catalog import editing, registry, schedule, upkeep
+from ftpcrawl.catalog import editing, registry, schedule
 from ftpcrawl.catalog.database import Catalog, Document
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.logins import Login
@@ -123,12 +123,13 @@ def _save(catalog: Catalog, form: _SiteForm, site: Site, path: bytes, old: Docum
     else:
         if registry.is_registered(catalog, site.id):
             raise UsageError("That site is already registered.")
-        if old:  # a site is its address and account, so this is another one
-            if site.user and site.password is None and "password" in old:
-                raise UsageError("Give the password again, since the address or user has changed.")
-            upkeep.remove_site(catalog, old["_id"])
+        if old and site.user and site.password is None and "password" in old:
+            raise UsageError("Give the password again, since the address or user has changed.")
         editing.add(
             catalog, site, starts, fields | ({} if published is None else {"published": []})
         )
+        if old:  # a site is its address and account; and a typing slip must not cost its history
+            editing.publish(catalog, old, [])
+            editing.pause(catalog, old, is_paused=True)
     if published is not None:
         editing.publish(catalog, registry.find(catalog, site.id), published)
