@@ -1,7 +1,5 @@
 """`python -m ftpcrawl`, by which one of its processes starts another."""
 
-import sys
+from ftpcrawl.cli.main import run
 
-from ftpcrawl.cli.main import main
-
-sys.exit(main())
+run()

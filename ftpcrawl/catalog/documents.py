@@ -2,6 +2,7 @@
 
 import functools
 import posixpath
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from urllib.parse import unquote_to_bytes
@@ -32,6 +33,11 @@ def entry_id(site: str, path: bytes) -> bytes:
 def children(prefix: bytes, after: bytes | None = None, until: bytes | None = None) -> Document:
     lower = {"$gt": prefix + after} if after else {"$gte": prefix + _FIRST}
     return {"_id": {**lower, "$lte": prefix + (until or _LAST)}}
+
+
+def in_ranges(ranges: Iterable[Document]) -> Document:
+    """Arguments for `find` or `delete_many`. With no hint, the server plans each range apart."""
+    return {"filter": {"$or": list(ranges)}, "hint": "_id_"}
 
 
 def directory_key(path: bytes) -> str:

@@ -10,15 +10,17 @@ from bson import ObjectId
 
 from ftpcrawl.catalog import bulk, registry
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import PREFIX_BYTES, children, children_prefix, path_of_key
+from ftpcrawl.catalog.documents import (
+    PREFIX_BYTES,
+    children,
+    children_prefix,
+    in_ranges,
+    path_of_key,
+)
 from ftpcrawl.listing.directory import is_within
 from ftpcrawl.listing.entries import LINK
 
 Position = list[Any]  # when the site was added, its revision, and its latest crawl; as JSON
-ENTRY_FIELDS = [
-    *("site", "path", "raw_path", "name", "type", "size", "mtime", "mtime_precision", "target"),
-    *("ext", "category", "words", "added"),
-]
 
 
 def position(site: Document) -> Position:
@@ -78,10 +80,11 @@ def entries(
 ) -> Iterator[tuple[bytes, list[Document]]]:
     """The entries of these directories, a bounded number of one directory's at a time."""
     by_prefix = {children_prefix(site, path): path for path in paths}
-    ranges = {"$or": list(map(children, by_prefix))}
+    ranges = in_ranges(map(children, by_prefix))
     links: set[bytes] = set()  # one that was followed has a directory's document too
     for collection in (catalog.files, catalog.directories):
-        found = collection.find(ranges, ENTRY_FIELDS).batch_size(5 * bulk.STEP)
+        # Whole documents: picking fields costs the server more than sending the rest.
+        found = collection.find(**ranges).batch_size(5 * bulk.STEP)
         for prefix, group in itertools.groupby(found, lambda entry: entry["_id"][:PREFIX_BYTES]):
             for batch in bulk.batched((e for e in group if e["_id"] not in links), 5 * bulk.STEP):
                 links.update([entry["_id"] for entry in batch if entry.get("type") == LINK])

@@ -16,7 +16,14 @@ from pymongo import UpdateMany
 from ftpcrawl.catalog import bulk, history, progress, removal
 from ftpcrawl.catalog.claims import Claim, now
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import PREFIX_BYTES, children, entry_id, raw_path, subtree
+from ftpcrawl.catalog.documents import (
+    PREFIX_BYTES,
+    children,
+    entry_id,
+    in_ranges,
+    raw_path,
+    subtree,
+)
 from ftpcrawl.catalog.update import Update
 from ftpcrawl.listing.directory import COMPLETE, DENIED, LISTED, PARTIAL, PENDING, SKIPPED
 from ftpcrawl.listing.entries import DIR, Entry
@@ -123,9 +130,9 @@ class Flush:
             by_prefix: dict[bytes, list[Update]] = defaultdict(list)
             for update in batch:
                 by_prefix[update.prefix].append(update)
-            ranges = {"$or": [children(u.prefix, u.listing.after, u.listing.until) for u in batch]}
+            ranges = in_ranges(children(u.prefix, u.listing.after, u.listing.until) for u in batch)
             for collection in (self._catalog.files, self._catalog.directories):
-                for document in collection.find(ranges):
+                for document in collection.find(**ranges):
                     candidates = by_prefix[document["_id"][:PREFIX_BYTES]]
                     update = next(u for u in candidates if u.covers(document["_id"]))
                     update.compare(document)

@@ -14,6 +14,7 @@ from ftpcrawl.catalog.documents import (
     children_prefix,
     directory_key,
     entry_id,
+    in_ranges,
     raw_path,
     subtree,
 )
@@ -44,20 +45,20 @@ def remove_subtree(
     # If it is back by the next crawl, a half-removed directory must not pass for unchanged.
     directories.update_many(below, REOPEN)
     while deepest := list(directories.find(below).sort("key", -1).limit(bulk.RANGES_PER_QUERY)):
-        ranges = {"$or": [children(children_prefix(claim.site, raw_path(d))) for d in deepest]}
+        ranges = in_ranges(children(children_prefix(claim.site, raw_path(d))) for d in deepest)
         if recorded:
-            for files in bulk.batched(catalog.files.find(ranges), bulk.STEP):
+            for files in bulk.batched(catalog.files.find(**ranges), bulk.STEP):
                 remove_files(catalog, claim, files, recorded=True)
             history.record(catalog, [(claim, history.REMOVED, d) for d in deepest])
         else:
-            catalog.files.delete_many(ranges)
+            catalog.files.delete_many(**ranges)
         bulk.write(catalog.tombstones, (tombstone(claim, raw_path(each)) for each in deepest))
         directories.delete_many({"_id": {"$in": [directory["_id"] for directory in deepest]}})
 
 
 def purge(catalog: Catalog, claim: Claim, excluded: Exclusion) -> None:
     """Leave no trace of what is excluded, in the catalogue or in its history."""
-    site, paths = claim.site, {"path": True, "raw_path": True, "size": True}
+    site, paths = claim.site, {"path": True, "raw_path": True}
     stored = catalog.directories.find({"site": site}, paths).sort("key")
     for directories in bulk.batched(map(raw_path, stored), bulk.RANGES_PER_QUERY):
         unwanted = set(filter(excluded, directories))
@@ -67,8 +68,8 @@ def purge(catalog: Catalog, claim: Claim, excluded: Exclusion) -> None:
         _reopen_parents(catalog, claim, [(path, 0, 0) for path in tops])
         for top in tops:
             remove_subtree(catalog, claim, top, recorded=False)
-        ranges = {"$or": [children(children_prefix(site, path)) for path in directories]}
-        found = (file for file in catalog.files.find(ranges, paths) if excluded(raw_path(file)))
+        ranges = in_ranges(children(children_prefix(site, path)) for path in directories)
+        found = (file for file in catalog.files.find(**ranges) if excluded(raw_path(file)))
         for files in bulk.batched(found, bulk.STEP):
             _reopen_parents(catalog, claim, [(raw_path(f), 1, f.get("size") or 0) for f in files])
             remove_files(catalog, claim, files, recorded=False)

@@ -100,6 +100,12 @@ def count_totals(catalog: Catalog, site: str) -> Document:
     return {name: totals.get(name, 0) for name in sums}
 
 
+def current_totals(catalog: Catalog, site: Document) -> Document:
+    """A site's record has them, except while it is written or after its writer has died."""
+    stored: Document | None = None if "lease" in site else site.get("totals")
+    return stored or count_totals(catalog, site["_id"])
+
+
 def recode(catalog: Catalog, claim: Claim, charset: str | None, categories: Categories) -> None:
     """Read the site's stored names that are not UTF-8 in another charset."""
     legacy = {"site": claim.site, "raw_path": {"$exists": True}}

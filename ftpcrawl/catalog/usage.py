@@ -7,8 +7,7 @@ from pymongo import UpdateOne
 
 from ftpcrawl.catalog import bulk
 from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import children, children_prefix, entry_id
-from ftpcrawl.catalog.feed import ENTRY_FIELDS
+from ftpcrawl.catalog.documents import children, children_prefix, entry_id, in_ranges
 
 SEARCHED, DOWNLOADED = "searched", "downloaded"
 _POINTS = {SEARCHED: 1, DOWNLOADED: 4}
@@ -47,15 +46,15 @@ def risen_since(catalog: Catalog, milliseconds: int) -> Iterator[tuple[Document,
     since = datetime.fromtimestamp(milliseconds / 1000, UTC)
     for batch in bulk.batched(catalog.usage.find({"risen": {"$gt": since}}), bulk.STEP):
         by_id = {record["_id"]: _level(record) for record in batch}
-        for file in catalog.files.find({"_id": {"$in": list(by_id)}}, ENTRY_FIELDS):
+        for file in catalog.files.find({"_id": {"$in": list(by_id)}}):
             yield file, by_id[file["_id"]]
 
 
 def levels(catalog: Catalog, site: str, directories: list[bytes]) -> dict[bytes, int]:
     if not catalog.usage.find_one({"site": site}, {"_id": True}):
         return {}
-    ranges = [children(children_prefix(site, path)) for path in directories]
-    return {record["_id"]: _level(record) for record in catalog.usage.find({"$or": ranges})}
+    ranges = in_ranges(children(children_prefix(site, path)) for path in directories)
+    return {record["_id"]: _level(record) for record in catalog.usage.find(**ranges)}
 
 
 def _level(record: Document) -> int:

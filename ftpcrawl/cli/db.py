@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NoReturn
 
-from ftpcrawl.catalog import backup, sharding
+from ftpcrawl.catalog import backup, registry, sharding, upkeep
 from ftpcrawl.catalog.database import FORMAT_VERSION, open_catalog, server_uri, without_secrets
 from ftpcrawl.catalog.embedded.server import EmbeddedServer
 from ftpcrawl.errors import FtpcrawlError, UsageError
@@ -35,9 +35,12 @@ def status(_: argparse.Namespace) -> None:
         print(f"uri: {without_secrets(server_uri(options))}")
         print(f"mongodb: {catalog.database.client.server_info()['version']}")
         print(f"database: {options.mongo_database}, format {FORMAT_VERSION}")
-        for collection in (catalog.sites, catalog.directories, catalog.files, catalog.crawls):
-            # The server's quick estimate is wrong after a crash.
-            print(f"{collection.name}: {collection.count_documents({}, hint='_id_')}")
+        # The server's quick estimate is wrong after a crash, and an exact count reads every file.
+        totals = [upkeep.current_totals(catalog, site) for site in registry.all_sites(catalog)]
+        print(f"sites: {len(totals)}")
+        for name in ("directories", "files"):
+            print(f"{name}: {sum(each[name] for each in totals)}")
+        print(f"crawls: {catalog.crawls.count_documents({}, hint='_id_')}")
 
 
 def stop(_: argparse.Namespace) -> None:

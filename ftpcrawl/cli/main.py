@@ -1,14 +1,24 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import contextlib
 import gc
 import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from ftpcrawl.cli.grammar import build_parser, with_negations
 from ftpcrawl.errors import FtpcrawlError
+
+
+def run() -> NoReturn:
+    """On a usual exit, pymongo waits up to half a second for its sleeping threads."""
+    status = main()
+    with contextlib.suppress(OSError):  # of a command that has already failed
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
