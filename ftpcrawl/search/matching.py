@@ -37,6 +37,7 @@ from ftpcrawl.search.substrings import (
 )
 
 IN_PATH, IN_NAME = 2, 4  # what a term scores
+_RARE_ENOUGH = 1_000  # entries
 WORD = re.compile(rf"[^\W_{UNSPACED}]+")
 
 
@@ -48,8 +49,12 @@ class Outline(NamedTuple):
 
 
 class Matcher:
+    """For one search, whose steps each need what it has looked up of the terms."""
+
     def __init__(self, searcher: Searcher) -> None:
         self._searcher = searcher
+        self._ways: dict[Text, list[tuple[int, Query]]] = {}
+        self._outlines: dict[Text, Outline | None] = {}
 
     def query(self, node: Node, within: Outline | None = None) -> Query:
         """Each term scores by where it matches, and a filter scores nothing.
@@ -77,19 +82,31 @@ class Matcher:
     def outline(self, node: Node) -> Outline | None:
         if isinstance(node, AllOf):
             return _smallest(map(self.outline, node.parts))
-        is_plain = isinstance(node, Text) and node.place in ("anywhere", "name")
-        if not (is_plain and isinstance(node, Text) and (needed := grams(node.folded))):
+        if not isinstance(node, Text):
             return None
-        if "/" in node.folded or self._has_pinyin(node.folded):
+        if node not in self._outlines:
+            self._outlines[node] = self._outline_of(node)
+        return self._outlines[node]
+
+    def _outline_of(self, text: Text) -> Outline | None:
+        if text.place not in ("anywhere", "name") or not (needed := grams(text.folded)):
+            return None
+        if "/" in text.folded or self._has_pinyin(text.folded):
             return None
         places = [self._rarest(needed)]
-        if node.place == "anywhere" and not node.is_glob:
-            places.append(self._rarest(("folder_words", w) for w in folder_words(node.folded)))
+        if text.place == "anywhere" and not text.is_glob:
+            places.append(self._rarest(("folder_words", w) for w in folder_words(text.folded)))
         queries = [term(*rarest) for size, rarest in places if size] or [Query.empty_query()]
         return Outline(either(queries), sum(size for size, _ in places))
 
     def _rarest(self, terms: Iterable[tuple[str, str]]) -> tuple[int, tuple[str, str]]:
-        return min((self._searcher.doc_freq(*each), each) for each in terms)
+        """Or the first that is rare enough."""
+        sized = []
+        for each in terms:
+            sized.append((self._searcher.doc_freq(*each), each))
+            if sized[-1][0] <= _RARE_ENOUGH:
+                break
+        return min(sized)
 
     def _all(self, parts: Sequence[Node], within: Outline | None) -> Query:
         if len(parts) > 1:
@@ -107,19 +124,21 @@ class Matcher:
             return scoring(IN_PATH, self._in_path(folded))
         if text.place == "word":
             return scoring(IN_NAME, _as_words(folded))
-        in_name = matching_glob(self._searcher, folded) if text.is_glob else containing(folded)
-        ways = [(IN_NAME, in_name)]
-        if text.place == "anywhere":
-            ways += self._other_ways(text)
+        if text not in self._ways:
+            self._ways[text] = list(self._ways_of(text))
+        ways = self._ways[text]
         if len(ways) == 1:
             return scoring(*ways[0])
         if within and (own := self.outline(text)) and own.size > 2 * within.size:
             ways = [(score, every([within.query, query])) for score, query in ways]
         return Query.disjunction_max_query([scoring(*way) for way in ways])
 
-    def _other_ways(self, text: Text) -> Iterator[tuple[int, Query]]:
+    def _ways_of(self, text: Text) -> Iterator[tuple[int, Query]]:
         """Those that can match at all: each costs time in every segment."""
         folded = text.folded
+        yield IN_NAME, matching_glob(self._searcher, folded) if text.is_glob else containing(folded)
+        if text.place != "anywhere":
+            return
         if "/" in folded:
             yield IN_PATH, self._in_path(folded)
         elif not text.is_glob:

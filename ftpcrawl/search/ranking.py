@@ -40,11 +40,9 @@ class Ranking:
         self,
         searcher: Searcher,
         offline: Sequence[str],
-        matcher: Matcher,
         visible: Callable[[Query], Query],
     ) -> None:
         self._searcher = searcher
-        self._matcher = matcher
         self._visible = visible
         self._penalties = [scoring(_OFFLINE, one_of("site", offline))] if offline else []
 
@@ -54,7 +52,13 @@ class Ranking:
         ]
 
     def by_relevance(
-        self, query: Query, node: Node, offset: int, limit: int, count_all: Callable[[], int]
+        self,
+        matcher: Matcher,
+        query: Query,
+        node: Node,
+        offset: int,
+        limit: int,
+        count_all: Callable[[], int],
     ) -> tuple[int, list[DocAddress]]:
         bonuses = self._bonuses(node)
         scored = self._scored(query, node, bonuses)
@@ -62,7 +66,7 @@ class Ranking:
         # The most that an entry without a rare bonus can score.
         best: float = IN_NAME * len(list(wanted_texts(node))) if _always_scores(node) else IN_PATH
         best += sum(bonus.score for bonus in bonuses if bonus.outline.size > _RARE_BONUS)
-        if self._is_broad(node):
+        if _is_broad(matcher, node):
             total, may_prove = count_all(), True
         else:
             total, hits = top(self._searcher, scored, 0, _SOME)
@@ -73,17 +77,10 @@ class Ranking:
             may_prove = least >= best
         share = _MATCHES_PER_ROW * wanted / max(total, 1)
         if may_prove and share < _LARGEST_SHARE:
-            found = self._among_heaviest(node, bonuses, best, share, wanted)
+            found = self._among_heaviest(matcher, node, bonuses, best, share, wanted)
             if found:
                 return total, found[offset:]
         return total, [address for _, address in self._weighed(scored, offset, limit)]
-
-    def _is_broad(self, node: Node) -> bool:
-        """A guess that it has many matches. A wrong one costs only time."""
-        texts = list(wanted_texts(node))
-        if len(texts) != 1 or not (outline := self._matcher.outline(node)):
-            return not texts
-        return outline.size > (_SOME if len(texts[0].folded) <= 3 else _BROAD)
 
     def _bonuses(self, node: Node) -> list[_Bonus]:
         texts = [text.folded for text in wanted_texts(node) if not text.is_glob][:_MOST_REWARDED]
@@ -120,7 +117,13 @@ class Ranking:
         return [addresses[at] for at in order]
 
     def _among_heaviest(
-        self, node: Node, bonuses: list[_Bonus], best: float, share: float, wanted: int
+        self,
+        matcher: Matcher,
+        node: Node,
+        bonuses: list[_Bonus],
+        best: float,
+        share: float,
+        wanted: int,
     ) -> list[DocAddress] | None:
         """The first matches, if ranking only that share of the entries proves which they are."""
         weights, size = [], 0
@@ -131,7 +134,7 @@ class Ranking:
         rare = [bonus.outline.query for bonus in bonuses if bonus.outline.size <= _RARE_BONUS]
         heavy = [term("tags", tag("weight", str(weight))) for weight in weights]
         chosen = Outline(either(heavy + rare), size)
-        query = self._visible(every([self._matcher.query(node, chosen), scoring(0, chosen.query)]))
+        query = self._visible(every([matcher.query(node, chosen), scoring(0, chosen.query)]))
         hits = self._weighed(self._scored(query, node, bonuses), 0, wanted)
         ceiling = best * math.log2(2 + weights[-1] - 0.5)  # of all that was left out; see schema
         is_proved = len(hits) == wanted and hits[-1][0] > ceiling
@@ -144,6 +147,14 @@ class Ranking:
         return sorted(
             ((int(text.removeprefix(prefix)), size) for text, size in found), reverse=True
         )
+
+
+def _is_broad(matcher: Matcher, node: Node) -> bool:
+    """A guess that it has many matches. A wrong one costs only time."""
+    texts = list(wanted_texts(node))
+    if len(texts) != 1 or not (outline := matcher.outline(node)):
+        return not texts
+    return outline.size > (_SOME if len(texts[0].folded) <= 3 else _BROAD)
 
 
 def _always_scores(node: Node) -> bool:

@@ -56,9 +56,8 @@ class Results:
         self.searcher = searcher
         self.offline = offline
         self.hidden = hidden
-        self._matcher = Matcher(searcher)
-        self._hidden = hidden and self._matcher.query(hidden)
-        self._ranking = Ranking(searcher, offline, self._matcher, self._visible)
+        self._hidden = hidden and Matcher(searcher).query(hidden)
+        self._ranking = Ranking(searcher, offline, self._visible)
         self._cache: LRUCache[bytes, bytes] = LRUCache(
             cache_bytes, lambda value: len(value) + _CACHE_ENTRY_BYTES
         )
@@ -71,14 +70,14 @@ class Results:
         return self._cached(self._page, node, sort, offset, limit, counted)
 
     def stream(self, node: Node, sort: Sort, limit: int | None = None) -> Iterator[Hit]:
-        query = self._query(node)
+        query = self._query(matcher := Matcher(self.searcher), node)
         total = count(self.searcher, query)
         total = min(total, limit or total)
         # Each chunk is a pass over all the matches, so their number is bounded.
         chunk = max(_LEAST_CHUNK, total // _MOST_CHUNKS)
         for offset in range(0, total, chunk):
             size = min(chunk, total - offset)
-            _, addresses = self._ordered(query, node, sort, offset, size, lambda: total)
+            _, addresses = self._ordered(matcher, query, node, sort, offset, size, lambda: total)
             for start in range(0, len(addresses), _LEAST_CHUNK):
                 yield from self._hits(addresses[start : start + _LEAST_CHUNK])
 
@@ -106,19 +105,20 @@ class Results:
                 self._cache[key] = value
         return answer
 
-    def _query(self, node: Node) -> Query:
-        return self._visible(self._matcher.query(node))
+    def _query(self, matcher: Matcher, node: Node) -> Query:
+        return self._visible(matcher.query(node))
 
     def _visible(self, query: Query) -> Query:
         return query.and_must_not_match(self._hidden) if self._hidden else query
 
     def _aggregate(self, node: Node, aggregations: dict[str, Any]) -> dict[str, Any]:
-        return self.searcher.aggregate(self._query(node), aggregations)
+        return self.searcher.aggregate(self._query(Matcher(self.searcher), node), aggregations)
 
     def _page(
         self, node: Node, sort: Sort, offset: int, limit: int, counted: tuple[str, ...]
     ) -> Page:
-        query, found = self._query(node), dict[str, Any]()
+        matcher = Matcher(self.searcher)
+        query, found = self._query(matcher, node), dict[str, Any]()
 
         def count_all() -> int:
             found.update(self.searcher.aggregate(query, COUNT | _counting(counted)))
@@ -126,7 +126,7 @@ class Results:
 
         # A first page is read on to FEW, since it may then have all there is to count.
         size = max(limit, FEW) if counted and not offset else limit
-        total, addresses = self._ordered(query, node, sort, offset, size, count_all)
+        total, addresses = self._ordered(matcher, query, node, sort, offset, size, count_all)
         if counted and not found and total == len(addresses):
             hits = self._hits(addresses)
             values = {name: Counter(getattr(hit, name) for hit in hits) for name in counted}
@@ -137,6 +137,7 @@ class Results:
 
     def _ordered(
         self,
+        matcher: Matcher,
         query: Query,
         node: Node,
         sort: Sort,
@@ -153,13 +154,13 @@ class Results:
             )
             return total, [address for _, address in hits]
         if sort.by not in _GROUPS:
-            return self._ranking.by_relevance(query, node, offset, limit, count_all)
+            return self._ranking.by_relevance(matcher, query, node, offset, limit, count_all)
         grouped_by: Any = _GROUPS[sort.by]
         sizes = self.counts(node, (grouped_by,))[grouped_by]
         addresses: list[DocAddress] = []
         for value in sorted(sizes, reverse=sort.is_reversed):
             if offset < sizes[value] and len(addresses) < limit:
-                group = self._query(all_of(node, Among(grouped_by, (value,))))
+                group = self._query(matcher, all_of(node, Among(grouped_by, (value,))))
                 addresses += self._ranking.by_weight(group, offset, limit - len(addresses))
             offset = max(offset - sizes[value], 0)
         return sum(sizes.values()), addresses
