@@ -49,7 +49,7 @@ def _cells(lines: list[str]) -> list[str]:
     if len(lines) == 1:
         cells = re.split(rf"\s*[{_SEPARATORS}]\s*", lines[0])
         return cells if all(map(_ACCESSION.fullmatch, cells)) else lines
-    if any(all(separator in line for line in lines) for separator in _SEPARATORS):
+    if lines and any(all(separator in line for line in lines) for separator in _SEPARATORS):
         raise csv.Error("it has several columns; head one of them `name` or `accession`")
     return lines
 

@@ -143,7 +143,10 @@ def test_a_list_of_names_as_people_save_it(data, tmp_path):
     assert [name.typed for name in read_names(tmp_path / "list")] == ["SRR1", "SRR2"]
 
 
-def test_a_table_with_no_known_heading_is_refused(tmp_path):
-    (tmp_path / "list").write_text("SRR1,5\nSRR2,6\n")
-    with pytest.raises(UsageError, match="several columns"):
+@pytest.mark.parametrize(
+    ("text", "cause"), [("SRR1,5\nSRR2,6\n", "several columns"), ("\n", "no names")]
+)
+def test_a_list_that_cannot_be_used_is_refused(text, cause, tmp_path):
+    (tmp_path / "list").write_text(text)
+    with pytest.raises(UsageError, match=cause):
         read_names(tmp_path / "list")
