@@ -57,7 +57,15 @@ def holding(catalog: Catalog, sites: Iterable[Document]) -> dict[str, Document]:
 def latest(catalog: Catalog, limit: int, site: str | None = None) -> list[Document]:
     """With a `site`, each has that site's results in place of the whole run's."""
     if not site:
-        return list(catalog.crawls.find({}, {"sites": {"$slice": 3}}).sort("_id", -1).limit(limit))
+        runs = catalog.crawls.find({}, {"sites": {"$slice": 3}}).sort("_id", -1).limit(limit)
+        # A process that was killed could not close its record.
+        alive_since = catalog.server_time() - timedelta(seconds=catalog.options.lease_seconds)
+        return [
+            run | {"status": INTERRUPTED}
+            if run["status"] == RUNNING and (run.get("heartbeat") or run["started"]) < alive_since
+            else run
+            for run in runs
+        ]
     shown = {"started": True, "finished": True, "host": True, "sites.$": True}
     runs = catalog.crawls.find({"sites.site": site}, shown).sort("_id", -1).limit(limit)
     return [run | run["sites"][0] for run in runs]

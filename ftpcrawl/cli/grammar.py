@@ -107,6 +107,7 @@ def _add_searching(commands: Any) -> None:
     _add_format(keywords)
     index = _command(commands, "index", "index.index", "update the search index now")
     index.add_argument("--rebuild", action="store_true", help="read the whole catalogue again")
+    index.add_argument("--verify", action="store_true", help="rebuild it if a checksum is wrong")
 
     changes = _command(commands, "changes", "changes.changes", "what was added, changed, removed")
     changes.add_argument("--site")

@@ -20,6 +20,8 @@ _QUIET_SECONDS = 0.3  # a shorter wait needs no bar
 def index(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog, _progress_bar() as progress:
         engine = Engine(catalog)
+        if arguments.verify:
+            engine.folder.discard_if_corrupt()
         entries = engine.view(progress, rebuild=arguments.rebuild).results.searcher.num_docs - 1
     size = human_size(sum(file.stat().st_size for file in engine.folder.path.iterdir()))
     print(f"The index is up to date: {entries:,} entries, {size} in {engine.folder.path}")

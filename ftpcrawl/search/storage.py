@@ -7,8 +7,10 @@ committed together and a kill at any point leaves them in step.
 import contextlib
 import fcntl
 import json
+import mmap
 import os
 import shutil
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +40,13 @@ def is_damage(error: BaseException) -> bool:
     return is_panic or isinstance(error, ValueError | OSError | EOFError | LookupError | TypeError)
 
 
+def _matches_its_checksum(path: str) -> bool:
+    """tantivy ends each file with JSON that has its CRC-32, that JSON's length, and four bytes."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        end = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+        return bool(json.loads(data[end:-8])["crc"] == zlib.crc32(memoryview(data)[:end]))
+
+
 class IndexFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -59,19 +68,33 @@ class IndexFolder:
 
     def _stamp(self) -> tuple[int, ...]:
         """A segment's files are finished before the commit that names them, and never change."""
+        meta, paths = self._committed()
+        parts = list(map(os.stat, paths))
+        if any(part.st_mtime_ns > meta.st_mtime_ns for part in parts):
+            raise ValueError("a file was changed after its commit")
+        return meta.st_ino, meta.st_mtime_ns, sum(part.st_size for part in parts)
+
+    def _committed(self) -> tuple[os.stat_result, list[str]]:
+        """The last commit, and the files that it names."""
         with (self.path / _META).open("rb") as file:
             meta = os.fstat(file.fileno())
             segments = json.load(file)["segments"]
-        parts = []
+        paths = []
         for segment in segments:
             endings = list(_SEGMENT_FILES)
             if deletions := segment["deletes"]:
                 endings.append(f"{deletions['opstamp']}.del")
             name = segment["segment_id"].replace("-", "")
-            parts += [os.stat(f"{self.path}/{name}.{ending}") for ending in endings]
-        if any(part.st_mtime_ns > meta.st_mtime_ns for part in parts):
-            raise ValueError("a file was changed after its commit")
-        return meta.st_ino, meta.st_mtime_ns, sum(part.st_size for part in parts)
+            paths += [f"{self.path}/{name}.{ending}" for ending in endings]
+        return meta, paths
+
+    def discard_if_corrupt(self) -> None:
+        """It reads every byte, and so finds what a failing disk has changed unseen."""
+        with self.locked():
+            with contextlib.suppress(ValueError, OSError, LookupError):
+                if all(map(_matches_its_checksum, self._committed()[1])):
+                    return
+            self.discard()
 
     def _index(self) -> tantivy.Index:
         index = tantivy.Index.open(str(self.path))

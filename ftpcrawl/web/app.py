@@ -16,10 +16,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ftpcrawl.catalog.database import DatabaseLostError
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.search.nodes import QueryError
+from ftpcrawl.search.storage import is_damage
 from ftpcrawl.web import api, browsing, downloads, monitoring, proposing, searching
 from ftpcrawl.web.access import check_csrf, is_for_people, operator_of, require_operator
 from ftpcrawl.web.admin import login, operations, settings, site_form, sites
-from ftpcrawl.web.library import IndexMissingError
+from ftpcrawl.web.library import IndexMissingError, Library
 from ftpcrawl.web.rendering import explain, render, translate
 from ftpcrawl.web.services import Services
 
@@ -62,6 +63,7 @@ def create_app(services: Services, prefix: str) -> FastAPI:
 
     for kind in (HTTPException, RequestValidationError, FtpcrawlError):
         app.add_exception_handler(kind, _error_response)
+    app.add_middleware(_DamageWatch, library=services.library)
     app.add_middleware(_Sessions, secret=services.secret, prefix=prefix)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_LARGEST_FORM_BYTES)
     app.add_middleware(SecureASGIMiddleware, secure=_HEADERS)
@@ -85,6 +87,22 @@ class _Prefix:
             scope["path"] = prefix + scope["path"]
             scope["raw_path"] = prefix.encode() + scope["raw_path"]
         await self._app(scope, receive, send)
+
+
+class _DamageWatch:
+    """Not an exception handler, which would not be given tantivy's panics."""
+
+    def __init__(self, app: ASGIApp, library: Library) -> None:
+        self._app = app
+        self._library = library
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._app(scope, receive, send)
+        except BaseException as error:
+            if is_damage(error):
+                self._library.suspect_damage()
+            raise
 
 
 class _Sessions:

@@ -53,6 +53,10 @@ class Library:
             await asyncio.wait([self._reading], timeout=_ANSWER_SECONDS)
         self._stale_at = 0
 
+    def suspect_damage(self) -> None:
+        if self._stock:
+            self._stock.suspect_damage()
+
     @contextlib.asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
         """Keep the index up to date while no request asks for it."""

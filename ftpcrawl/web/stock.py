@@ -1,6 +1,7 @@
 """Read the sites and the index, and make of them a shelf for visitors and one for operators."""
 
 import logging
+import math
 import time
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ logger = logging.getLogger("ftpcrawl")
 
 _REST_SECONDS = 5  # between updates of the index that nobody waits for
 _REST_AFTER_FAILURE_SECONDS = 30
+_VERIFY_SECONDS, _VERIFY_SOONEST_SECONDS = 86_400, 600
 
 
 class Shelves(NamedTuple):
@@ -40,6 +42,11 @@ class Stock:
         self._indexer: Process | None = None
         self._indexer_ended = 0.0
         self._has_failed = False
+        self._verified = -math.inf
+        self._verify_at = time.monotonic() + _VERIFY_SECONDS
+
+    def suspect_damage(self) -> None:
+        self._verify_at = self._verified + _VERIFY_SOONEST_SECONDS
 
     def take(self) -> Shelves | None:
         """None until there is an index. If that is behind, a process is set to update it."""
@@ -58,7 +65,10 @@ class Stock:
         # The index may be from before a denial that has since been lifted, and was never seen here.
         self._unvouched = lacking if self._unvouched is None else self._unvouched & lacking
         is_behind = any("lease" not in sites[name] or name in self._unvouched for name in lacking)
-        if not is_at(snapshot, wanted):
+        if not self._indexer and (now := time.monotonic()) >= self._verify_at:
+            self._verified, self._verify_at = now, now + _VERIFY_SECONDS
+            self._indexer = spawn(catalog.options, "index", "index", "--verify")
+        elif not is_at(snapshot, wanted):
             self._update_index(is_awaited=is_behind)
         # A site that was removed and added again has none of its old entries.
         gone = {n for n, at in reached.items() if at[0] != wanted["sites"].get(n, [None])[0]}

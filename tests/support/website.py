@@ -76,6 +76,9 @@ class Website:
         self._log.seek(0)
         return self._log.read()
 
+    def forget_log(self):
+        self._log.truncate(0)
+
     def client(self, address=None):
         return self._stack.enter_context(Visitor(self.url, address))
 

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import signal
+from datetime import UTC, datetime
 from importlib.resources import files
 from xml.etree import ElementTree
 
@@ -13,6 +14,7 @@ from babel.messages.pofile import read_po
 
 from ftpcrawl.catalog.embedded.server import EmbeddedServer
 from ftpcrawl.options import FIELDS, SAVABLE, Options
+from ftpcrawl.search.storage import IndexFolder
 from tests.support.stored import store_files
 from tests.support.website import Website, wait_until
 
@@ -100,6 +102,30 @@ def test_a_slip_in_a_sites_address_loses_nothing(catalog, website):
         "a:2121": False,
     }
     assert (operator.paths("talk"), website.visitor.paths("talk")) == (["/d/talk.pdf"], [])
+
+
+def test_a_crawl_that_was_killed_does_not_run_for_ever(catalog, website):
+    store_files(catalog, "a", {"/talk.pdf": 1})  # it leaves its record open
+    operator = website.operator()
+    assert "chip running" in operator.get("/admin/jobs").text
+    catalog.crawls.update_many({}, {"$set": {"heartbeat": datetime(2020, 1, 1, tzinfo=UTC)}})
+    assert re.findall(r"chip (\w+)", operator.get("/admin/jobs").text) == ["interrupted"]
+
+
+def test_an_index_that_has_rotted_unseen_is_rebuilt(catalog, website, tmp_path):
+    store_files(catalog, "a", {f"/talk{number}.pdf": 1 for number in range(3_000)})
+    assert website.visitor.search("talk")["total"] == 3_000
+    (folder,) = tmp_path.glob("home/index/*/")
+    IndexFolder(folder).discard_if_corrupt()  # it is not
+    records = max(folder.glob("*.store"), key=os.path.getsize)
+    before = records.stat()
+    with records.open("r+b") as file:
+        file.write(b"\xff" * (before.st_size // 2))
+    os.utime(records, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert website.client().get("/api/search?q=talk&limit=1000").status_code == 500
+    wait_until(lambda: website.client().get("/api/search?q=talk&limit=1000").is_success)
+    assert len(website.visitor.paths("talk")) == 1_000
+    website.forget_log()
 
 
 def test_a_prefix_works_whether_or_not_the_proxy_strips_it(ftpcrawl, catalog):

@@ -19,6 +19,7 @@ from ftpcrawl.web.rendering import explain, redirect, render, translate
 router = APIRouter()
 
 _REPORT_ROWS, _HISTORY_ROWS = 100, 20
+_PATIENCE_SECONDS = 20  # removing a large site takes longer than a proxy would wait
 _ACTIONS: dict[str, Callable[[Catalog, Document], object]] = {
     "crawl": lambda catalog, site: jobs.queue_crawls(catalog, [site["_id"]], is_asked=True),
     "stop": jobs.stop_site,
@@ -92,7 +93,14 @@ async def act(
     if action == "test":
         errors = await check_sites(catalog, records)
     else:
-        errors = [await asyncio.to_thread(_try, request, catalog, action, r) for r in records]
+        work = asyncio.get_running_loop().run_in_executor(
+            None, lambda: [_try(request, catalog, action, record) for record in records]
+        )
+        await asyncio.wait([work], timeout=_PATIENCE_SECONDS)
+        if not work.done():
+            goes_on = translate(request, "This takes a while, and goes on in the background.")
+            return redirect(request, "/admin", ("good", goes_on))
+        errors = work.result()
     notices = [("bad", f"{n}: {error}") for n, error in zip(site, errors, strict=True) if error]
     done = "The connection works." if action == "test" else "Done."
     back = report_url(site[0]) if is_from_report else "/admin"
