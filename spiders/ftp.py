@@ -89,5 +89,5 @@ class FtpSpider(Spider):
             walk.finish()
             visit.client.close()
             del self._walks[visit]
-            yield packer.pack([], is_last=True)
+            yield from packer.finish()
             self._admission.leave(visit)

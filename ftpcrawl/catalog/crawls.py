@@ -57,7 +57,7 @@ def holding(catalog: Catalog, sites: Iterable[Document]) -> dict[str, Document]:
 def latest(catalog: Catalog, limit: int, site: str | None = None) -> list[Document]:
     """With a `site`, each has that site's results in place of the whole run's."""
     if not site:
-        runs = catalog.crawls.find({}, {"sites": {"$slice": 3}}).sort("_id", -1).limit(limit)
+        runs = catalog.crawls.find({}, {"sites": {"$slice": 4}}).sort("_id", -1).limit(limit)
         # A process that was killed could not close its record.
         alive_since = catalog.server_time() - timedelta(seconds=catalog.options.lease_seconds)
         return [

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from ftpcrawl import __version__
 from ftpcrawl.errors import UsageError
 from ftpcrawl.options import FIELDS, PER_SITE
 from ftpcrawl.search.nodes import SORTS
@@ -32,6 +33,7 @@ class _Parser(argparse.ArgumentParser):
 
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ftpcrawl", description="Crawl FTP servers and search what they hold.")
+    parser.add_argument("--version", action="version", version=f"ftpcrawl {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_crawling(commands)
     _add_searching(commands)
@@ -79,7 +81,9 @@ def _add_searching(commands: Any) -> None:
     search.formatter_class = argparse.RawDescriptionHelpFormatter
     search.add_argument("query", nargs="*", metavar="TERM")
     search.set_defaults(open_list="query")
-    search.add_argument("--names", metavar="FILE", help="match any name or accession in this file")
+    search.add_argument(
+        "--names", metavar="FILE", help="match any name in this file; - is standard input"
+    )
     amount = search.add_mutually_exclusive_group()
     amount.add_argument("--limit", type=_positive, default=50, metavar="N", help="default: 50")
     amount.add_argument("--all", action="store_true", help="print every match")
@@ -94,7 +98,7 @@ def _add_searching(commands: Any) -> None:
     copies.add_argument("url", metavar="URL")
     _add_format(copies, "urls")
     du = _command(commands, "du", "places.du", "folder sizes")
-    du.add_argument("url", nargs="?", metavar="URL", help="default: each site")
+    du.add_argument("urls", nargs="*", metavar="URL", help="default: each site")
     du.add_argument(
         "--depth", type=_depth, metavar="N", help="levels to show; default: 1 for a URL"
     )
@@ -119,8 +123,8 @@ def _add_searching(commands: Any) -> None:
 def _add_sites(actions: Any) -> None:
     add = _command(actions, "add", "sites.add", "register a site without crawling it")
     add.add_argument("site", metavar="URL")
-    edit = _command(actions, "edit", "sites.edit", "change a site's settings")
-    edit.add_argument("site", metavar="SITE")
+    edit = _command(actions, "edit", "sites.edit", "change the settings of sites")
+    edit.add_argument("sites", nargs="+", metavar="SITE")
     edit.add_argument("--unset", action="append", default=[], metavar="NAME", help="drop a setting")
     for parser in (add, edit):
         parser.add_argument(

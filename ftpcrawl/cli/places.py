@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ftpcrawl.catalog import registry
 from ftpcrawl.catalog.bulk import batched
-from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.database import Catalog, Document, open_catalog
 from ftpcrawl.catalog.documents import raw_path
 from ftpcrawl.catalog.lookup import find_entry, incomplete_below
 from ftpcrawl.cli.index import on_index
@@ -23,6 +23,8 @@ from ftpcrawl.sites import parse_url
 
 
 def copies(arguments: argparse.Namespace) -> None:
+    if "/" not in arguments.url:
+        raise UsageError("Give a file's URL, as `ftpcrawl search --format urls` prints it.")
     with open_catalog(Options.load()) as catalog:
         site = registry.find(catalog, arguments.url)
         file = find_entry(catalog, site, parse_url(arguments.url).path)
@@ -32,23 +34,19 @@ def copies(arguments: argparse.Namespace) -> None:
     itself = (file["site"], raw_path(file))
     hits = view.results.stream(folders.copies_of(file["name"], file["size"]), Sort("site"))
     writer = RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format)
-    writer.write([view.row(hit) for hit in hits if (hit.site, hit.raw_path) != itself])
+    writer.write(rows := [view.row(hit) for hit in hits if (hit.site, hit.raw_path) != itself])
+    if not rows and sys.stderr.isatty():
+        print("No other file has this name and size.", file=sys.stderr)
 
 
 def du(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        if arguments.url:
-            site, path = registry.find(catalog, arguments.url), parse_url(arguments.url).path
-            if entry := find_entry(catalog, site, path):
-                path = raw_path(entry)
-            starts = [start for start in registry.starts_of(site) if is_within(start, path)]
-            if not starts and (not entry or "type" in entry):
-                raise UsageError("The catalogue has no directory at that URL.")
-            tops = [(site, top) for top in ([path] if entry else starts)]
+        if arguments.urls:
+            tops = [top for url in arguments.urls for top in _tops(catalog, url)]
         else:
             tops = [(s, top) for s in registry.all_sites(catalog) for top in registry.starts_of(s)]
         results = on_index(catalog, lambda view: view.results)
-        depth = int(bool(arguments.url)) if arguments.depth is None else arguments.depth
+        depth = int(bool(arguments.urls)) if arguments.depth is None else arguments.depth
         is_for_people = arguments.format == "table" and sys.stdout.isatty()
         writer = RowWriter(sys.stdout, ("bytes", "files", "site", "path"), arguments.format)
         writer.write([])
@@ -61,6 +59,17 @@ def du(arguments: argparse.Namespace) -> None:
             if count := incomplete_below(catalog, site["_id"], top):
                 note = f"{site['_id']}: directories that were not listed in full: {count:,}"
                 print(printable(f"{note}; see `ftpcrawl sites show`."), file=sys.stderr)
+
+
+def _tops(catalog: Catalog, url: str) -> list[tuple[Document, bytes]]:
+    """The directory at that URL, or else the start directories below it."""
+    site, path = registry.find(catalog, url), parse_url(url).path
+    entry = find_entry(catalog, site, path)
+    if entry and "type" not in entry:
+        return [(site, raw_path(entry))]
+    if tops := [(site, start) for start in registry.starts_of(site) if is_within(start, path)]:
+        return tops
+    raise UsageError("The catalogue has no directory at that URL.")
 
 
 def _sizes(results: Results, site: str, path: bytes, text: str, depth: int) -> Iterator[Row]:

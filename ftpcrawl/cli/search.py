@@ -58,7 +58,9 @@ class _Search:
         if arguments.names:
             from ftpcrawl.search.namelist import read_names
 
-            self._names = read_names(Path(arguments.names))
+            self._names = read_names(
+                Path("/dev/stdin" if arguments.names == "-" else arguments.names)
+            )
 
     def in_index(self) -> Page:
         arguments, limit = self._arguments, self._limit

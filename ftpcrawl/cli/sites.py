@@ -30,9 +30,9 @@ def edit(arguments: argparse.Namespace) -> None:
     fields, starts = _fields(arguments), list(map(parse_path, arguments.start))
     unset = [name.replace("-", "_") for name in arguments.unset]
     with open_catalog(Options.load()) as catalog:
-        record = registry.find(catalog, arguments.site)
-        site = replace(registry.site_of(record), password=parse_url(arguments.site).site.password)
-        editing.edit(catalog, _with_typed_password(site, arguments), starts, fields, unset)
+        for name, record in [(name, registry.find(catalog, name)) for name in arguments.sites]:
+            site = replace(registry.site_of(record), password=parse_url(name).site.password)
+            editing.edit(catalog, _with_typed_password(site, arguments), starts, fields, unset)
 
 
 def publish(arguments: argparse.Namespace) -> None:
@@ -42,7 +42,8 @@ def publish(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
         chosen = [(registry.find(catalog, n)["_id"], parse_url(n).path) for n in arguments.sites]
         if arguments.discovered:
-            chosen = [(s["_id"], b"/") for s in registry.all_sites(catalog) if s.get("discovered")]
+            found = (site for site in registry.all_sites(catalog) if site.get("discovered"))
+            chosen = [(s["_id"], b"/") for s in found if s["state"] != registry.WANTS_LOGIN]
         for site in dict(chosen):
             folders = [path for each, path in chosen if each == site]
             editing.publish(catalog, registry.find(catalog, site), folders)

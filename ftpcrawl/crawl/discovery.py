@@ -89,13 +89,11 @@ class Discovery:
         if is_discovered:
             state = registry.ONLINE if is_open else registry.WANTS_LOGIN
             fields = {"discovered": True, "state": state, "last_seen": now()}
-            is_saved = plan.scans_saved_ranges or plan.orders.hand_over == "saved"
-            interval = AUTO if is_saved else None
-            await self._call(
-                lambda: registry.register(self._catalog, site, starts, fields, interval=interval)
-            )
+            if plan.scans_saved_ranges or plan.orders.hand_over == "saved":
+                fields["interval"] = AUTO  # one that an operator has edited is not `discovered`
+            await self._call(lambda: registry.register(self._catalog, site, starts, fields))
         if not is_open:
-            logger.warning("%s wants a login.", site.id)
+            logger.warning("%s wants a login; `ftpcrawl sites add` takes one.", site.id)
         elif plan.orders.hand_over:
             if is_discovered and "totals" not in (record or {}):
                 is_asked = plan.orders.hand_over == "once"  # the others are on a schedule

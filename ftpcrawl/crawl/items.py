@@ -33,17 +33,26 @@ class Packer:
         self._held_size = 0
         self._has_doubt = False
 
-    def pack(self, listings: list[Listing], *, is_last: bool = False) -> ListingsItem | None:
+    def pack(self, listings: list[Listing]) -> ListingsItem | None:
         visit = self._visit
         self._held += listings
         if visit.options.charset == AUTO and not visit.guess.is_settled:
             self._sample(listings)
-            if self._has_doubt and not (is_last or visit.guess.is_settled):
+            if self._has_doubt and not visit.guess.is_settled:
                 self._held_size += sum(len(listing.entries) + 1 for listing in listings)
                 if self._held_size < _MOST_HELD:
                     return None
+        return self._release()
+
+    def finish(self) -> Iterator[ListingsItem]:
+        """The last item is empty: it stores the site's counts, which lack its own entries."""
+        if self._held:
+            yield self._release()
+        yield ListingsItem(self._visit, [], self._visit.charset, is_last=True)
+
+    def _release(self) -> ListingsItem:
         listings, self._held = self._held, []
-        return ListingsItem(visit, listings, visit.charset, is_last)
+        return ListingsItem(self._visit, listings, self._visit.charset)
 
     def _sample(self, listings: list[Listing]) -> None:
         for listing in listings:

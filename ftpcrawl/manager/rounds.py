@@ -114,7 +114,9 @@ class Rounds:
         if record["status"] == crawls.INTERRUPTED:
             jobs.requeue(self._catalog, job, self._now, None)
         elif record["status"] == crawls.FINISHED or self._is_up_to_site(record):
-            logger.info("Job %s: %s.", job["_id"], record["error"] or record["status"])
+            logger.info(
+                "Job %s: %s.", job["_id"], (record["error"] or record["status"]).rstrip(".")
+            )
             jobs.finish(self._catalog, job)
         else:
             self._retry(job, record["error"] or "it failed", is_nodes_fault=False)

@@ -34,7 +34,7 @@ def search(catalog: Catalog, query: TextQuery, limit: int | None) -> Iterator[Ro
 
 
 def _cannot(what: str) -> QueryError:
-    return QueryError(f"MongoDB's text index cannot {what}; leave out --direct.")
+    return QueryError(f"MongoDB's text index cannot {what}; a plain `ftpcrawl search` can.")
 
 
 def _conditions(node: Node) -> Document:

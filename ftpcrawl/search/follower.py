@@ -69,7 +69,7 @@ class Follower:
             for folder, entries in feed.entries(self._catalog, site, batch):
                 self._writer.add(site, folder, entries, levels)
                 self._read += len(entries)
-            self._progress(self._read, self._expected)
+                self._progress(self._read, self._expected)
 
     def _reweigh(self, since: int) -> None:
         """Index again the files that have grown more popular, without their neighbours."""

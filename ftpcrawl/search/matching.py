@@ -122,8 +122,6 @@ class Matcher:
             return scoring(IN_NAME, term("name", folded))
         if text.place == "path":
             return scoring(IN_PATH, self._in_path(folded))
-        if text.place == "word":
-            return scoring(IN_NAME, _as_words(folded))
         if text not in self._ways:
             self._ways[text] = list(self._ways_of(text))
         ways = self._ways[text]
@@ -136,19 +134,26 @@ class Matcher:
     def _ways_of(self, text: Text) -> Iterator[tuple[int, Query]]:
         """Those that can match at all: each costs time in every segment."""
         folded = text.folded
+        if text.place == "word":
+            yield IN_NAME, _as_words(folded)
+            yield from self._as_folder_words(folded)
+            return
         yield IN_NAME, matching_glob(self._searcher, folded) if text.is_glob else containing(folded)
         if text.place != "anywhere":
             return
         if "/" in folded:
             yield IN_PATH, self._in_path(folded)
         elif not text.is_glob:
-            words = folder_words(folded)
-            if self._rarest(("folder_words", word) for word in words)[0]:
-                yield IN_PATH, phrase("folder_words", list(enumerate(words)))
+            yield from self._as_folder_words(folded)
         if text.is_glob and self._rarest(grams(typed := fold(text.typed)))[0]:
             yield IN_NAME, containing(typed)  # a pasted name may have a `?` in it
         if self._has_pinyin(folded):
             yield IN_NAME, matching_pattern("tags", tag("pinyin", folded), ANY_RUN)
+
+    def _as_folder_words(self, folded: str) -> Iterator[tuple[int, Query]]:
+        words = folder_words(folded)
+        if self._rarest(("folder_words", word) for word in words)[0]:
+            yield IN_PATH, phrase("folder_words", list(enumerate(words)))
 
     def _has_pinyin(self, start: str) -> bool:
         if not pinyin.could_be_pinyin(start):

@@ -105,6 +105,7 @@ def test_legacy_names_are_decoded_with_no_setting(charset, ftpcrawl, catalog):
     with scripted(WithStat, tree) as server:
         ftpcrawl("crawl", server.url)
     assert {file["path"][1:] for file in catalog.files.find()} == {*names, "混合 café.txt"}
+    assert catalog.sites.find_one()["last_crawl"]["files"] == len(tree)
     assert ftpcrawl("search", "ppt", "--format=jsonl").entries.items() <= server.expected.items()
 
 

@@ -66,8 +66,11 @@ def test_saved_ranges_and_declared_networks(campus, ftpcrawl, catalog):
         "declared",
         "saved",
     ]
+    ftpcrawl("crawl", "127.0.0.2/32", ports)
+    assert catalog.sites.distinct("interval") == []
     ftpcrawl("ranges", "scan")
     assert states(catalog) == {"127.0.0.2": "online"}
+    assert catalog.sites.distinct("interval") == ["auto"]
     ftpcrawl("ranges", "remove", "127.0.0.1-2")
     assert "No range is saved" in ftpcrawl("ranges", "scan", status=2).stderr
 

@@ -72,8 +72,10 @@ class Entry:
 
     def has(self, text):
         is_pinyin = len(text) > 1 and any(tail.startswith(text) for tail in self.tails)
-        in_folder = any(is_between_words(text, folder) for folder in self.folder_texts)
-        return text in self.name or (is_pinyin and text.isascii()) or in_folder
+        return text in self.name or (is_pinyin and text.isascii()) or self.has_in_folder(text)
+
+    def has_in_folder(self, text):
+        return any(is_between_words(text, folder) for folder in self.folder_texts)
 
     def has_in_path(self, text):
         start = len(self.folder) - 1
@@ -137,7 +139,7 @@ def random_term(entries, chance):
         word = chance.choice(
             [each for each in entry.words if each.isascii() and each.isalnum()] or "a"
         )
-        return f"word:{word}", lambda e: word in e.words
+        return f"word:{word}", lambda e: word in e.words or e.has_in_folder(word)
     size, year = chance.randrange(4_000), chance.randint(2001, 2023)
     return chance.choice(
         [

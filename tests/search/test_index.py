@@ -224,6 +224,8 @@ def test_the_commands(catalog, ftpcrawl, tmp_path):
     assert ftpcrawl("copies", "ftp://a/r/SRR1.fq", "--format=urls").stdout == "ftp://b/SRR1.fq\n"
     assert ftpcrawl("du", "ftp://a/r").stdout == "9\t1\ta\t/r/s\n21\t3\ta\t/r\n"
     assert ftpcrawl("du").stdout == "21\t3\ta\t/\n11\t2\tb\t/\n"
+    both = ftpcrawl("du", "ftp://a/r/s", "ftp://b/", "--depth=0").stdout
+    assert both == "9\t1\ta\t/r/s\n11\t2\tb\t/\n"
     assert "no directory" in ftpcrawl("du", "ftp://a/none", status=2).stderr
 
     ftpcrawl("search", "ftp://me:secret@a/r")

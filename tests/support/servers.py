@@ -251,5 +251,6 @@ def process_family(pid):
     members = [pid]
     for member in members:
         with contextlib.suppress(OSError):
-            members += map(int, Path(f"/proc/{member}/task/{member}/children").read_text().split())
+            for children in Path(f"/proc/{member}/task").glob("*/children"):  # of each thread
+                members += map(int, children.read_text().split())
     return members
