@@ -72,7 +72,7 @@ class Matcher:
             case AnyOf(parts):
                 return Query.disjunction_max_query([self.query(part, within) for part in parts])
             case Among():
-                return scoring(0, _among(node))
+                return scoring(0, _among(node, within))
             case Between(field, low, high):
                 return scoring(0, Query.range_query(SCHEMA, field, FieldType.Integer, low, high))
             case Within(directories, deep):
@@ -174,15 +174,17 @@ def _smallest(outlines: Iterable[Outline | None]) -> Outline | None:
     return min(filter(None, outlines), key=lambda outline: outline.size, default=None)
 
 
-def _among(among: Among) -> Query:
+def _among(among: Among, within: Outline | None) -> Query:
     if among.field == "type":
         return one_of("tags", [tag("is", kind) for kind in among.values])
     query = one_of(among.field, among.values)
     if among.field != "ext":
         return query
     # x.tar.gz has the ending tar.gz, and ends in gz too.
-    endings = either([containing(f".{fold(ending)}{EDGE}") for ending in among.values])
-    return either([query, endings.and_must_not_match(term("tags", tag("is", DIR)))])
+    endings = [containing(f".{fold(ending)}{EDGE}") for ending in among.values]
+    if within:
+        endings = [every([within.query, each]) for each in endings]
+    return either([query, either(endings).and_must_not_match(term("tags", tag("is", DIR)))])
 
 
 def _folder(glob: str) -> Query:

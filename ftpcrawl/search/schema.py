@@ -23,7 +23,7 @@ from ftpcrawl.search.folding import fold
 from ftpcrawl.search.nodes import FOLDERS
 
 # Raise the number with any change to what is indexed.
-VERSION = f"2 {tantivy.__version__} {unicodedata.unidata_version}"  # type: ignore[attr-defined]
+VERSION = f"3 {tantivy.__version__} {unicodedata.unidata_version}"  # type: ignore[attr-defined]
 EDGE = "\0"  # before and after a name, so that a piece can be tied to either end
 SPACE = "\1"  # a name's own space, where tokens are separated by spaces
 STATE_TAG = "index:state"  # of the one document that is not an entry
@@ -41,7 +41,7 @@ def _build_schema() -> tantivy.Schema:
     # A phrase of these trigrams is an exact substring test.
     builder.add_text_field("trigrams", tokenizer_name="whitespace")
     builder.add_text_field("short", tokenizer_name="short", index_option="basic")
-    builder.add_text_field("folder_words", tokenizer_name="whitespace")
+    builder.add_text_field("folder_words", tokenizer_name="folders")
     # Every field costs time for every entry, so all plain keys share one. See `tag`.
     builder.add_text_field("tags", tokenizer_name="whitespace", index_option="basic")
     for name in ("name", "site", "category", "ext"):
@@ -58,6 +58,9 @@ SCHEMA = _build_schema()
 def register_tokenizers(index: tantivy.Index) -> None:
     short = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.ngram(1, 2)).build()
     index.register_tokenizer("short", short)
+    # A slash is never looked for among these words. It leaves a gap, which no phrase crosses.
+    words = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
+    index.register_tokenizer("folders", words.filter(tantivy.Filter.custom_stopword(["/"])).build())
 
 
 class Hit(NamedTuple):
