@@ -66,7 +66,7 @@ def test_variants_of_the_file(variant, root, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("cut.gz", gzip.compress(b".:\n" * 100)[:-9], "Cannot read"),
+        ("cut.gz", gzip.compress(b".:\n" * 100, mtime=0)[:-9], "Cannot read"),
         ("prose", b"Dear reader:\n\nhello\n", "not the output of ls -lR"),
         ("climbs", b"../up:\n-rw-r--r-- 1 a b 1 Jan  1  2020 x\n", "outside the site"),
     ],
