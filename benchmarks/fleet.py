@@ -155,6 +155,7 @@ def soak(_):
         _sites(catalog, _SOAK_SITES, host="127.0.0.1", interval="5s") as roots,
         Website(storage.commands(options)) as website,
     ):
+        del website.visitor.headers["Cache-Control"]
         pid, began = website.process.pid, time.monotonic()
         while time.monotonic() - began < _SOAK_SECONDS:
             _use(website, roots, chance, added)

@@ -85,6 +85,7 @@ def _pages(ftpcrawl, tree, flat, entries, timings):
     with Website(ftpcrawl, "--no-manager") as website:
         timings["`serve`, until it answers"] = time.perf_counter() - began
         operator = website.operator()
+        del operator.headers["Cache-Control"], website.visitor.headers["Cache-Control"]
         for case, path in {
             "/": "/",
             "/search?q=e": "/search?q=e",

@@ -95,7 +95,10 @@ async def check_csrf(request: Request) -> None:
 
 async def shelf_of(request: Request) -> Shelf:
     sees_all = await is_operator(request)
-    shelves = await services_of(request).library.shelves()
+    library = services_of(request).library
+    if request.headers.get("cache-control") == "no-cache":  # RFC 9111, section 5.2.1.4
+        await library.changed()
+    shelves = await library.shelves()
     return shelves.operators if sees_all else shelves.visitors
 
 

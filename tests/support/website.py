@@ -29,6 +29,7 @@ class Visitor(httpx.Client):
     def __init__(self, url, address=None):
         # The server believes this header from loopback, where a reverse proxy would be.
         headers = {"X-Forwarded-For": address} if address else {}
+        headers["Cache-Control"] = "no-cache"  # tests ask the instant after they have written
         super().__init__(base_url=url, headers=headers, timeout=30, trust_env=False)
 
     def submit(self, path, page=None, **fields):
@@ -37,9 +38,12 @@ class Visitor(httpx.Client):
         return self.post(path, data={"csrf": token, **fields}, follow_redirects=True)
 
     def search(self, query, **more):
-        response = self.get("/api/search", params={"q": query, **more})
-        assert response.status_code == 200, response.text
-        return response.json()
+        def once_indexed():
+            response = self.get("/api/search", params={"q": query, **more})
+            assert response.status_code == 200, response.text
+            return not (answer := response.json())["is_behind"] and answer
+
+        return wait_until(once_indexed)
 
     def paths(self, query, **more):
         return sorted(hit["path"] for hit in self.search(query, limit=1_000, **more)["hits"])

@@ -21,7 +21,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     troubles = []
-    with browser.new_context() as context:
+    with browser.new_context(extra_http_headers={"Cache-Control": "no-cache"}) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: troubles.append(error))
         page.on("console", lambda each: "Security Policy" in each.text and troubles.append(each))
