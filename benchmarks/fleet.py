@@ -1,7 +1,6 @@
 """The manager: with scrapyd nodes that fail, with more nodes, and for a long time."""
 
 import contextlib
-import math
 import os
 import random
 import signal
@@ -23,7 +22,6 @@ from tests.support.website import Website, wait_until
 
 _SITES, _JOBS_PER_NODE, _LEASE_SECONDS = 30, 2, 10
 _ROUND_TRIP = 0.15
-_CACHE = "mongod's cache, MB"
 _SOAK_SECONDS, _SOAK_SITES = 20 * 60, 4
 
 
@@ -137,16 +135,6 @@ def _use(website, roots, chance, added):
         website.visitor.get(hit["download_url"])
 
 
-def _mongod_megabytes(catalog, mongod):
-    """Its cache keeps whatever was written until it is full, at half of the machine's memory."""
-    status = catalog.database.command("serverStatus")
-    cache = status["wiredTiger"]["cache"]["bytes currently in the cache"] / 1e6
-    return {
-        _CACHE: cache,
-        "mongod without its cache, MB": megabytes(mongod.pid(), "RssAnon") - cache,
-    }
-
-
 def soak(_):
     chance, samples, added = random.Random(1), [], []
     with (
@@ -165,9 +153,9 @@ def soak(_):
                 "threads": len(os.listdir(f"/proc/{pid}/task")),
                 "processes": len(process_family(pid)),
             }
-            if mongod:
-                sample |= _mongod_megabytes(catalog, mongod)
-            samples.append(sample)
+            samples.append(
+                sample | ({"mongod, MB": megabytes(mongod.pid(), "RssAnon")} if mongod else {})
+            )
             time.sleep(0.5)
         ended = catalog.server_time()
         earlier = {"$or": [{"last_crawl.ended": None}, {"last_crawl.ended": {"$lt": ended}}]}
@@ -185,8 +173,9 @@ def soak(_):
             statistics.mean(s[name] for s in samples[n * quarter :][:quarter]) for n in (1, 3)
         )
         yield Figure(f"{name}: mean of minutes 5 to 10", second, "")
-        most = math.inf if name == _CACHE else max(second * 1.1, second + 2)
-        yield Figure(f"{name}: mean of minutes 15 to 20", last, "", high=most)
+        yield Figure(
+            f"{name}: mean of minutes 15 to 20", last, "", high=max(second * 1.1, second + 2)
+        )
 
 
 ALL = {each.__name__: each for each in (fleet, nodes, soak)}
