@@ -10,10 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.options import Options
-from ftpcrawl.sites import parse_url, without_password
+from ftpcrawl.model.urls import parse_url, without_password
 from tests.support.servers import FtpServer
 from tests.support.trees import make_tree
 

@@ -8,8 +8,8 @@ import subprocess
 import sys
 
 from benchmarks import clients, endurance, fleet, growth, scenarios, search, trees, website
-from ftpcrawl.catalog.embedded.program import mongod_command
-from ftpcrawl.options import Options
+from ftpcrawl.catalog.db.embedded.program import mongod_command
+from ftpcrawl.config.options import Options
 from tests.support import servers
 from tests.support.trees import on_disk
 

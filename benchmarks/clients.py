@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from ftpcrawl.catalog.embedded.packages import cached, unpack_debian
+from ftpcrawl.catalog.db.embedded.packages import cached, unpack_debian
 from tests.support.trees import on_disk
 
 FTPCRAWL = str(Path(sys.executable).with_name("ftpcrawl"))

@@ -16,10 +16,10 @@ from subprocess import PIPE
 from benchmarks import clients, storage, trees
 from benchmarks.delay import silent_network
 from benchmarks.figures import Figure
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.options import Options
 from tests.support.servers import FtpServer
 from tests.support.trees import listed_again
 

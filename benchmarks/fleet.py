@@ -14,9 +14,10 @@ import psutil
 from benchmarks import storage, trees
 from benchmarks.delay import FAR, NEAR, delayed_network
 from benchmarks.figures import Figure, megabytes
-from ftpcrawl.catalog import editing, suspects
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.sites import Site
+from ftpcrawl.catalog import editing
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.entries import dirty_directories
+from ftpcrawl.model.urls import Address
 from tests.support.scrapyd import Scrapyd
 from tests.support.servers import FtpServer
 from tests.support.website import Website, wait_until
@@ -34,7 +35,7 @@ def _sites(catalog, count, *server_options, host=FAR, interval="auto"):
         for root in (top / str(number) for number in range(count)):
             options = [f"pasv_address={host}", *server_options]
             server = FtpServer("vsftpd", root, options, host=NEAR if host == FAR else host)
-            site = Site(host, stack.enter_context(server).port)
+            site = Address(host, stack.enter_context(server).port)
             editing.add(catalog, site, [b"/"], editing.parse_fields({"interval": interval}, {}))
             roots[site.id] = root
         yield roots
@@ -69,7 +70,7 @@ def _fleet(size):
 def _is_done(catalog):
     time.sleep(0.2)  # asking more often would take the database from the crawls
     unfinished = catalog.sites.find_one({"last_crawl.result": {"$ne": "done"}})
-    return not (unfinished or suspects.sites_with_any(catalog) or catalog.jobs.find_one())
+    return not (unfinished or dirty_directories.sites_with_any(catalog) or catalog.jobs.find_one())
 
 
 def _site_being_crawled(catalog, node):

@@ -22,15 +22,15 @@ from xxhash import xxh3_64_intdigest
 
 from benchmarks import clients, trees
 from benchmarks.figures import Figure, megabytes
-from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.documents import Describer
-from ftpcrawl.catalog.embedded.packages import cached
+from ftpcrawl.catalog.db.embedded.packages import cached
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.entries.documents import Describer
 from ftpcrawl.listing.entries import Entry
-from ftpcrawl.search import schema
-from ftpcrawl.search.filters import Context
-from ftpcrawl.search.language import parse
-from ftpcrawl.search.results import Results, Sort
-from ftpcrawl.search.storage import IndexFolder
+from ftpcrawl.search.index import schema
+from ftpcrawl.search.index.storage import IndexFolder
+from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.query.language import parse
+from ftpcrawl.search.ranking.results import Results, Sort
 
 SITE = "mirror.test"
 _PER_CLASS = 50

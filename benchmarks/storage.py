@@ -7,10 +7,10 @@ import time
 from dataclasses import replace
 
 from benchmarks import clients
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.documents import raw_path
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
-from ftpcrawl.options import Options
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.config.options import Options
 from tests.support.commands import Commands
 from tests.support.trees import on_disk
 

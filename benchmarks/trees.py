@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ftpcrawl.catalog.embedded.packages import cached, private_apt
+from ftpcrawl.catalog.db.embedded.packages import cached, private_apt
 
 _CONTENTS = """
 Acquire::IndexTargets::deb::Contents-deb {

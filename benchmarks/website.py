@@ -19,11 +19,11 @@ import aiohttp
 from benchmarks import clients, search, storage
 from benchmarks.figures import Figure, megabytes
 from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.model.urls import Address
 from ftpcrawl.search.engine import Engine
-from ftpcrawl.search.follower import state_of
-from ftpcrawl.search.results import Results
-from ftpcrawl.sites import Site
+from ftpcrawl.search.index.follower import state_of
+from ftpcrawl.search.ranking.results import Results
 from tests.support.servers import FtpServer
 from tests.support.website import Website
 
@@ -34,7 +34,7 @@ _FILE_BYTES = 2 * 2**30
 def _indexed_site(options, source):
     """Register a site, and give it an index that passes for up to date."""
     with open_catalog(options) as catalog:
-        registry.register(catalog, Site(search.SITE), [b"/"], {})
+        registry.register(catalog, Address(search.SITE), [b"/"], {})
         folder = Engine(catalog).folder
         folder.path.parent.mkdir()
         search.apart(

@@ -8,21 +8,15 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, TextIO
-from urllib.parse import quote_from_bytes
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.listing.directory import join
 from ftpcrawl.listing.entries import Entry
-from ftpcrawl.names import decode, printable
+from ftpcrawl.model.names import decode, printable
+from ftpcrawl.model.paths import join, quote_path
 
 Row = Sequence[Any]
 ENTRY_FIELDS = ("site", "path", "name", "type", "size", "mtime", "url", "mtime_precision", "target")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_URL_SAFE = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~/"
-
-
-def quote_path(path: bytes) -> str:
-    return quote_from_bytes(path) if path.rstrip(_URL_SAFE) else path.decode()
 
 
 @functools.lru_cache(4096)

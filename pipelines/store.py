@@ -11,7 +11,7 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
-from ftpcrawl.crawl.keeper import CatalogKeeper
+from ftpcrawl.crawl.catalog_session import CatalogSession
 from ftpcrawl.crawl.messages import ListingsItem
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.errors import FtpcrawlError
@@ -24,7 +24,7 @@ _MOST_PER_WRITE = 20_000  # entries and listings
 class StorePipeline:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._keeper = CatalogKeeper(run)
+        self._keeper = CatalogSession(run)
         self._waiting: deque[tuple[ListingsItem, asyncio.Event]] = deque()
         self._has_work = asyncio.Event()
         self._is_closing = False

@@ -7,15 +7,15 @@ from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from ftpcrawl.config.options import Options
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.admission import Admission
 from ftpcrawl.crawl.items import Packer, bounded
 from ftpcrawl.crawl.messages import DirectoryRequest, ListingResponse, ListingsItem
 from ftpcrawl.crawl.plan import Plan, make_plan
 from ftpcrawl.crawl.run import Run
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
-from ftpcrawl.options import Options
 from spiders.walk import Walk
 
 
@@ -29,7 +29,7 @@ class FtpSpider(Spider):
         self.run = run
         self._plan = plan
         self._admission = Admission(run)
-        self._walks: dict[Visit, tuple[Walk, Packer]] = {}
+        self._walks: dict[SiteCrawl, tuple[Walk, Packer]] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *_: Any, **arguments: Any) -> Self:
@@ -47,7 +47,7 @@ class FtpSpider(Spider):
         async for request in self._admission.requests(self._visits()):
             yield request
 
-    async def _visits(self) -> AsyncIterator[Visit]:
+    async def _visits(self) -> AsyncIterator[SiteCrawl]:
         plan, keeper = self._plan, self.run.keeper
         # First, so that a range that is refused stops the crawl before it has begun.
         discovered = await keeper.discover(plan) if plan.has_ranges else None

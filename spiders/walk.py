@@ -3,35 +3,26 @@
 import posixpath
 
 from ftpcrawl.crawl.report import OUTSIDE_LINKS
-from ftpcrawl.crawl.visit import Visit
-from ftpcrawl.ftp.places import Places
+from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.ftp.real_paths import RealPaths
 from ftpcrawl.ftp.replies import shown
-from ftpcrawl.listing.directory import (
-    DENIED,
-    LINKED,
-    SKIPPED,
-    START,
-    Directory,
-    Listing,
-    is_below_any,
-    join,
-)
+from ftpcrawl.listing.directory import DENIED, LINKED, SKIPPED, START, Directory, Listing
 from ftpcrawl.listing.entries import DIR, FILE, Entry
-from ftpcrawl.names import is_utf8, spellings
-from ftpcrawl.rows import quote_path
-from ftpcrawl.sites import path_text
+from ftpcrawl.model.names import is_utf8, spellings
+from ftpcrawl.model.paths import is_below_any, join, quote_path
+from ftpcrawl.model.urls import path_text
 
 
 class Walk:
     """Lists each directory once, whatever start directories and links lead to it."""
 
-    def __init__(self, visit: Visit) -> None:
+    def __init__(self, visit: SiteCrawl) -> None:
         self._visit = visit
         self._options = visit.options
         self._starts = set(visit.starts)
-        self._told = visit.client.places  # by the server, in PWD
-        self._read = Places()  # from the targets of links
-        self._listed = Places()  # from real paths to the paths that they are listed by
+        self._told = visit.client.real_paths  # by the server, in PWD
+        self._read = RealPaths()  # from the targets of links
+        self._listed = RealPaths()  # from real paths to the paths that they are listed by
         for path in visit.starts:
             self._listed.add(path, path)
         self._entries = 0

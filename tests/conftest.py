@@ -9,10 +9,10 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.documents import raw_path
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
-from ftpcrawl.options import Options
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.config.options import Options
 from tests.support.commands import Commands, mongosh_path
 from tests.support.servers import write_certificate
 

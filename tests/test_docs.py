@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from ftpcrawl.cli.grammar import build_parser, with_negations
-from ftpcrawl.options import FIELDS, PER_SITE
+from ftpcrawl.config.options import FIELDS, PER_SITE
 from tests.support.commands import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]

@@ -15,11 +15,14 @@ from typing import Any
 import bson
 from bson.raw_bson import RawBSONDocument
 
-from ftpcrawl.catalog import bulk, feed, passwords, registry, suspects
-from ftpcrawl.catalog.database import FORMAT_VERSION, Catalog
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import FORMAT_VERSION, Catalog
+from ftpcrawl.catalog.entries import dirty_directories, feed
+from ftpcrawl.catalog.sites import passwords
+from ftpcrawl.config.options import SAVED_SETTINGS
+from ftpcrawl.config.privatefile import write_private, writing_private
 from ftpcrawl.errors import UsageError
-from ftpcrawl.options import SAVED_SETTINGS
-from ftpcrawl.privatefile import write_private, writing_private
 
 _FIRST_AND_LAST = ("sites", "suspects")
 _LEFT_OUT = ("meta", "jobs", "nodes", "progress")  # they tell of processes, not of the catalogue
@@ -56,7 +59,7 @@ def back_up(catalog: Catalog, path: Path) -> None:
             raise UsageError("A site was added or removed during the backup; run it again.")
         for site in sites:
             written = feed.written_after(catalog, site["_id"], site["revision"])
-            notes += suspects.notes(site["_id"], written)
+            notes += dirty_directories.notes(site["_id"], written)
         write("suspects", map(bson.encode, notes))
         manifest = {"format": FORMAT_VERSION, "key": key, "settings": settings}
         archive.writestr(_MANIFEST, json.dumps(manifest))

@@ -5,16 +5,17 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from ftpcrawl.catalog import jobs, registry, schedule, upkeep
-from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.lookup import seems_absent, stored_path
-from ftpcrawl.catalog.starts import replace_starts
+from ftpcrawl.catalog import registry, schedule, upkeep
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.entries.lookup import seems_absent, stored_path
+from ftpcrawl.catalog.entries.starts import replace_starts
+from ftpcrawl.catalog.jobs import job_queue
+from ftpcrawl.config.options import AUTO, PER_SITE, parse_site_options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.names import CharsetGuess
-from ftpcrawl.options import AUTO, PER_SITE, parse_site_options
-from ftpcrawl.rows import quote_path
-from ftpcrawl.sites import Site, path_text
+from ftpcrawl.model.names import CharsetGuess
+from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.urls import Address, path_text
 
 
 def _mirror(text: str) -> str | None:
@@ -40,7 +41,7 @@ def parse_fields(details: Mapping[str, Any], options: Mapping[str, Any]) -> Docu
     return fields | {"discovered": False}
 
 
-def add(catalog: Catalog, site: Site, starts: list[bytes], fields: Document) -> None:
+def add(catalog: Catalog, site: Address, starts: list[bytes], fields: Document) -> None:
     fields, record = fields | registry.password_field(catalog, site), registry.get(catalog, site.id)
     starts = [stored_path(catalog, record, start) for start in starts]
     with _applying(catalog, site.id, [], fields if record else ()):
@@ -55,7 +56,7 @@ def add(catalog: Catalog, site: Site, starts: list[bytes], fields: Document) -> 
 
 
 def edit(
-    catalog: Catalog, site: Site, starts: list[bytes], fields: Document, unset: Collection[str]
+    catalog: Catalog, site: Address, starts: list[bytes], fields: Document, unset: Collection[str]
 ) -> None:
     """`site` has a password only if that is to change, and `starts` replace the site's own."""
     if unknown := set(unset) - {*PER_SITE, "password"}:
@@ -80,9 +81,9 @@ def pause(catalog: Catalog, site: Document, *, is_paused: bool) -> None:
     fields = {"paused": is_paused, "discovered": False}  # as after any edit, it does not expire
     catalog.sites.update_one({"_id": site["_id"]}, {"$set": fields})
     if is_paused:
-        jobs.stop_site(catalog, site)
+        job_queue.stop_site(catalog, site)
     elif site.get("paused") and "unfinished" in site and schedule.is_scheduled(site):
-        jobs.queue_resumption(catalog, site["_id"])
+        job_queue.queue_resumption(catalog, site["_id"])
 
 
 def _checked(

@@ -5,9 +5,10 @@ from urllib.parse import unquote_to_bytes
 
 from pymongo import UpdateOne
 
-from ftpcrawl.catalog import bulk, history
-from ftpcrawl.catalog.database import Catalog
-from ftpcrawl.catalog.documents import entry_id
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries import history
+from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.listing.entries import DIR
 
 

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import unquote_to_bytes
 
-from ftpcrawl.catalog.claims import now
-from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.config.logins import Login, read_netrc, with_login
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.logins import Login, read_netrc, with_login
-from ftpcrawl.options import Options
-from ftpcrawl.rows import quote_path
-from ftpcrawl.sites import PLAIN, Site, parse_url
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.urls import PLAIN, Address, parse_url
 
 ONLINE, OFFLINE, NEW, WANTS_LOGIN = "online", "offline", "new", "login"
 _BY_NUMBER: Document = {"locale": "en", "numericOrdering": True}  # 10.1.0.9 before 10.1.0.10
 
 
 def register(
-    catalog: Catalog, site: Site, starts: list[bytes], fields: Document, **if_new: object
+    catalog: Catalog, site: Address, starts: list[bytes], fields: Document, **if_new: object
 ) -> None:
     """Add a site, or add to it. `starts` and `settings.exclude` join those that it has."""
     fields = dict(fields)
@@ -39,7 +39,7 @@ def register(
     catalog.sites.update_one({"_id": site.id}, update, upsert=True)
     if site.user:  # a scan's note that this server wants a login has been answered
         note = {"discovered": True, "state": WANTS_LOGIN, "generation": 0}
-        catalog.sites.delete_one({"_id": Site(site.host, site.port).id, **note})
+        catalog.sites.delete_one({"_id": Address(site.host, site.port).id, **note})
 
 
 def doubt_starts(catalog: Catalog, site: str, starts: list[bytes]) -> None:
@@ -73,12 +73,12 @@ def is_registered(catalog: Catalog, site: str) -> bool:
     return bool(catalog.sites.find_one({"_id": site}, {"_id": True}))
 
 
-def with_password(catalog: Catalog, site: Site, record: Document) -> Site:
+def with_password(catalog: Catalog, site: Address, record: Document) -> Address:
     """Complete a login from .netrc, or else from the stored password."""
     if site.user:
         site = with_login(site, read_netrc())
     if site.user and site.password is None and "password" in record:
-        from ftpcrawl.catalog.passwords import decrypt
+        from ftpcrawl.catalog.sites.passwords import decrypt
 
         return replace(site, password=decrypt(catalog.options, record["password"]))
     return site
@@ -93,12 +93,12 @@ def options_of(catalog: Catalog, record: Document) -> Options:
     return catalog.options.overridden(record.get("settings", {}))
 
 
-def password_field(catalog: Catalog, site: Site) -> Document:
+def password_field(catalog: Catalog, site: Address) -> Document:
     """One that .netrc holds stays there alone."""
     from_netrc = with_login(replace(site, password=None), read_netrc()).password
     if not site.user or site.password in (None, from_netrc):
         return {}
-    from ftpcrawl.catalog.passwords import encrypt
+    from ftpcrawl.catalog.sites.passwords import encrypt
 
     return {"password": encrypt(catalog.options, site.password or "")}
 
@@ -141,8 +141,8 @@ def mark_offline(catalog: Catalog, sites: list[str]) -> None:
     catalog.sites.update_many({"_id": {"$in": sites}}, {"$set": state_fields(is_online=False)})
 
 
-def site_of(record: Document) -> Site:
-    return Site(record["host"], record["port"], record["user"], record["scheme"])
+def site_of(record: Document) -> Address:
+    return Address(record["host"], record["port"], record["user"], record["scheme"])
 
 
 def starts_of(record: Document) -> list[bytes]:

@@ -3,10 +3,11 @@
 import re
 from datetime import datetime, timedelta
 
-from ftpcrawl.catalog.claims import Claim, now
-from ftpcrawl.catalog.database import Document
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import UsageError
-from ftpcrawl.options import AUTO
+from ftpcrawl.model.clock import now
 
 OFF = "off"
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
@@ -83,7 +84,7 @@ def is_check_due(site: Document, at: datetime, every: timedelta) -> bool:
     return bool(at - max(t for t in (site["added"], site.get("checked"), ended) if t) >= every)
 
 
-def learned(site: Document, claim: Claim, result: str) -> Document:
+def learned(site: Document, claim: WriteSession, result: str) -> Document:
     """What a crawl has shown: a site that changed is visited sooner, and one that failed later."""
     if result == "interrupted":
         return {}

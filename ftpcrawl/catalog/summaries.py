@@ -1,8 +1,8 @@
 """Sites and jobs as the command line and the API show them, with no secret."""
 
 from ftpcrawl.catalog import registry, schedule
-from ftpcrawl.catalog.database import Document
-from ftpcrawl.names import decode
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.model.names import decode
 
 JOB_FIELDS = ("job", "state", "node", "queued", "tries", "error")
 

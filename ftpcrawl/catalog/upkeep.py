@@ -8,20 +8,23 @@ from datetime import timedelta
 from pymongo import UpdateOne
 from pymongo.errors import PyMongoError
 
-from ftpcrawl.catalog import bulk, progress, registry, removal, suspects
-from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.claims import Claim, now
-from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.documents import entry_id, raw_path, redescribed, subtree
-from ftpcrawl.catalog.flush import EMPTY_FOR
-from ftpcrawl.catalog.leases import Leases
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import dirty_directories, progress, removal
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.entries.commit import EMPTY_FOR
+from ftpcrawl.catalog.entries.documents import entry_id, raw_path, redescribed, subtree
+from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.catalog.sites.leases import Leases
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.listing.globs import exclusion
-from ftpcrawl.options import Options
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.globs import exclusion
 
 
 @contextlib.contextmanager
-def leased(catalog: Catalog, site: str) -> Iterator[Claim]:
+def leased(catalog: Catalog, site: str) -> Iterator[WriteSession]:
     """Be the site's writer, outside a crawl."""
     leases = Leases(catalog)
     record = leases.take(site)
@@ -36,7 +39,9 @@ def leased(catalog: Catalog, site: str) -> Iterator[Claim]:
 
     threading.Thread(target=keep_renewing, daemon=True).start()
     try:
-        yield Claim(site, registry.starts_of(record), record["generation"], record["revision"])
+        yield WriteSession(
+            site, registry.starts_of(record), record["generation"], record["revision"]
+        )
         totals = count_totals(catalog, site)
         leases.renew([site], {site: {"$inc": {"revision": 1}, "$set": {"totals": totals}}})
     finally:
@@ -44,7 +49,9 @@ def leased(catalog: Catalog, site: str) -> Iterator[Claim]:
         leases.release(site)
 
 
-def apply_exclusions(catalog: Catalog, claim: Claim, record: Document, options: Options) -> None:
+def apply_exclusions(
+    catalog: Catalog, claim: WriteSession, record: Document, options: Options
+) -> None:
     globs = list(options.exclude)
     applied = [*globs, options.charset] if globs else []  # which says what a glob matches
     if applied == record.get("purged", []):
@@ -59,7 +66,7 @@ def remove_site(catalog: Catalog, site: str) -> None:
     with leased(catalog, site) as claim:
         # If this is cut short, what is left is neither shown nor crawled again.
         catalog.sites.update_one({"_id": site}, {"$set": {"published": [], "paused": True}})
-        suspects.settle(catalog, claim)
+        dirty_directories.settle(catalog, claim)
         removal.remove_subtree(catalog, claim, b"/", recorded=False)
         bulk.delete(catalog.changes, {"site": site})
         bulk.delete(catalog.usage, {"site": site})
@@ -102,7 +109,9 @@ def current_totals(catalog: Catalog, site: Document) -> Document:
     return stored or count_totals(catalog, site["_id"])
 
 
-def recode(catalog: Catalog, claim: Claim, charset: str | None, categories: Categories) -> None:
+def recode(
+    catalog: Catalog, claim: WriteSession, charset: str | None, categories: Categories
+) -> None:
     """Read the site's stored names that are not UTF-8 in another charset."""
     legacy = {"site": claim.site, "raw_path": {"$exists": True}}
     for collection in (catalog.directories, catalog.files):

@@ -2,15 +2,17 @@
 
 from datetime import timedelta
 
-from ftpcrawl.catalog import progress, registry, schedule, suspects, upkeep
-from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.claims import Claim, now
-from ftpcrawl.catalog.crawls import CrawlRecord
-from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.flush import Flush
-from ftpcrawl.catalog.leases import Leases
-from ftpcrawl.catalog.update import Update
+from ftpcrawl.catalog import registry, schedule, upkeep
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import dirty_directories, progress
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.entries.commit import Commit
+from ftpcrawl.catalog.entries.diff import Diff
+from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.catalog.jobs.crawls import CrawlRecord
+from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.listing.directory import COMPLETE, Listing
+from ftpcrawl.model.clock import now
 
 # An older unfinished crawl is begun again: too much may have changed in what it had listed.
 _RESUMABLE_FOR = timedelta(days=1)
@@ -24,7 +26,7 @@ class Writer:
         self.record = CrawlRecord(catalog, job)
         self.leases = Leases(catalog, self.record.id)
 
-    def begin(self, record: Document, scope: str, *, may_resume: bool) -> Claim:
+    def begin(self, record: Document, scope: str, *, may_resume: bool) -> WriteSession:
         """Start a site's crawl, under its lease. Crawls of one `scope` list the same things."""
         site, unfinished = record["_id"], record.get("unfinished", {})
         is_resumed = (
@@ -37,20 +39,22 @@ class Writer:
             fields = {"generation": generation, "unfinished": {"scope": scope, "active": now()}}
             self.catalog.sites.update_one({"_id": site}, {"$set": fields})
         is_fresh = not self.catalog.directories.find_one({"site": site}, {"_id": True})
-        claim = Claim(site, registry.starts_of(record), generation, record["revision"], is_fresh)
+        claim = WriteSession(
+            site, registry.starts_of(record), generation, record["revision"], is_fresh
+        )
         claim.is_resumed, claim.has_changed = is_resumed, bool(unfinished)
         progress.stamp_noted(self.catalog, claim)
-        suspects.settle(self.catalog, claim)
+        dirty_directories.settle(self.catalog, claim)
         return claim
 
-    def write(self, listings: list[tuple[Claim, Listing, str | None]]) -> list[Update]:
+    def write(self, listings: list[tuple[WriteSession, Listing, str | None]]) -> list[Diff]:
         lost = self.leases.lost_among(list({claim.site for claim, _, _ in listings}))
         for claim, _, _ in listings:
             claim.is_lost |= claim.site in lost
-        updates = [Update(*each, self._categories) for each in listings if not each[0].is_lost]
+        updates = [Diff(*each, self._categories) for each in listings if not each[0].is_lost]
         claims = {update.claim.site: update.claim for update in updates}
         try:
-            Flush(self.catalog, updates).run()
+            Commit(self.catalog, updates).run()
         except BaseException:
             for claim in claims.values():
                 claim.is_fresh = False  # part of it may have landed
@@ -58,7 +62,7 @@ class Writer:
         self._publish(claims, updates)
         return updates
 
-    def _publish(self, claims: dict[str, Claim], updates: list[Update]) -> None:
+    def _publish(self, claims: dict[str, WriteSession], updates: list[Diff]) -> None:
         """A lease is no fence: it may have passed to another writer during the flush."""
         # Not an increment, which a retry after a lost reply would make twice.
         published: dict[str, Document] = {
@@ -73,9 +77,11 @@ class Writer:
             claim.is_lost = claim.site in lost
         for site in lost:
             paths = [update.path for update in updates if update.claim.site == site]
-            suspects.report(self.catalog, site, paths)
+            dirty_directories.report(self.catalog, site, paths)
 
-    def end(self, claim: Claim, fields: Document, result: Document, *, is_finished: bool) -> None:
+    def end(
+        self, claim: WriteSession, fields: Document, result: Document, *, is_finished: bool
+    ) -> None:
         """Record how a site's crawl went, and give up its lease."""
         catalog, site = self.catalog, claim.site
         claim.is_lost |= bool(self.leases.lost_among([site]))
@@ -97,5 +103,5 @@ class Writer:
             )
         self.record.add_site(result)
 
-    def recode(self, claim: Claim, charset: str | None) -> None:
+    def recode(self, claim: WriteSession, charset: str | None) -> None:
         upkeep.recode(self.catalog, claim, charset, self._categories)

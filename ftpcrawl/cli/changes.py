@@ -5,14 +5,15 @@ import re
 import sys
 from datetime import UTC, datetime, timedelta
 
-from ftpcrawl.catalog import history, registry
-from ftpcrawl.catalog.bulk import batched
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.entry_rows import rows_of
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.db.bulk import batched
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.entries import history
+from ftpcrawl.catalog.entries.entry_rows import rows_of
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.options import Options
+from ftpcrawl.model.urls import parse_path
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
-from ftpcrawl.sites import parse_path
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _FIELDS = ("at", "change", *ENTRY_FIELDS)

@@ -8,11 +8,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NoReturn
 
-from ftpcrawl.catalog import backup, registry, sharding, upkeep
-from ftpcrawl.catalog.database import FORMAT_VERSION, open_catalog, server_uri, without_secrets
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.catalog import backup, registry, upkeep
+from ftpcrawl.catalog.db import sharding
+from ftpcrawl.catalog.db.connection import FORMAT_VERSION, open_catalog, server_uri, without_secrets
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.options import Options
 
 
 def uri(_: argparse.Namespace) -> None:

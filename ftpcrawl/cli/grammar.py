@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ftpcrawl import __version__
+from ftpcrawl.config.options import FIELDS, PER_SITE
 from ftpcrawl.errors import UsageError
-from ftpcrawl.options import FIELDS, PER_SITE
-from ftpcrawl.search.nodes import SORTS
-from ftpcrawl.sites import without_password
+from ftpcrawl.model.urls import without_password
+from ftpcrawl.search.query.ast import SORTS
 
 _FORMATS = ("table", "jsonl", "csv")
 _QUERY_HELP = """\
@@ -94,10 +94,10 @@ def _add_searching(commands: Any) -> None:
     search.add_argument("--explain", action="store_true", help="print --direct's mongosh query")
     _add_format(search, "urls")
 
-    copies = _command(commands, "copies", "places.copies", "other files of this name and size")
+    copies = _command(commands, "copies", "du.copies", "other files of this name and size")
     copies.add_argument("url", metavar="URL")
     _add_format(copies, "urls")
-    du = _command(commands, "du", "places.du", "folder sizes")
+    du = _command(commands, "du", "du.du", "folder sizes")
     du.add_argument("urls", nargs="*", metavar="URL", help="default: each site")
     du.add_argument(
         "--depth", type=_depth, metavar="N", help="levels to show; default: 1 for a URL"

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from ftpcrawl.catalog.database import Catalog, open_catalog
-from ftpcrawl.options import Options
+from ftpcrawl.catalog.db.connection import Catalog, open_catalog
+from ftpcrawl.config.options import Options
 from ftpcrawl.rows import human_size
 from ftpcrawl.search.engine import Engine, View
-from ftpcrawl.search.follower import Progress
+from ftpcrawl.search.index.follower import Progress
 
 _T = TypeVar("_T")
 _QUIET_SECONDS = 0.3  # a shorter wait needs no bar

@@ -3,10 +3,10 @@
 import argparse
 import sys
 
-from ftpcrawl.catalog import keywords
-from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.stats import keywords
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.options import Options
 from ftpcrawl.rows import RowWriter
 from ftpcrawl.search import statistics
 

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ftpcrawl.cli.grammar import build_parser, with_negations
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.options import Options
 
 
 def run() -> NoReturn:

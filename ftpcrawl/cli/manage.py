@@ -5,10 +5,11 @@ import logging
 import signal
 import sys
 
-from ftpcrawl.catalog import jobs, summaries
-from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog import summaries
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.jobs import job_queue
+from ftpcrawl.config.options import Options
 from ftpcrawl.manager.service import Manager
-from ftpcrawl.options import Options
 from ftpcrawl.rows import RowWriter
 
 
@@ -29,5 +30,5 @@ def manage(_: argparse.Namespace) -> None:
 
 def list_jobs(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        rows = [list(summaries.of_job(job).values()) for job in jobs.all_jobs(catalog)]
+        rows = [list(summaries.of_job(job).values()) for job in job_queue.all_jobs(catalog)]
     RowWriter(sys.stdout, summaries.JOB_FIELDS, arguments.format).write(rows)

@@ -3,8 +3,8 @@
 import argparse
 
 from ftpcrawl.cli.prompts import read_password
-from ftpcrawl.operators import Operators
-from ftpcrawl.options import Options
+from ftpcrawl.config.operators import Operators
+from ftpcrawl.config.options import Options
 
 
 def add(arguments: argparse.Namespace) -> None:

@@ -3,11 +3,11 @@
 import argparse
 import sys
 
-from ftpcrawl.catalog import jobs, networks
-from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.jobs import job_queue, networks
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.options import Options
-from ftpcrawl.ranges import parse_ports, parse_range, parse_ranges
+from ftpcrawl.model.ranges import parse_ports, parse_range, parse_ranges
 from ftpcrawl.rows import Row, RowWriter
 
 
@@ -17,7 +17,7 @@ def declare(arguments: argparse.Namespace) -> None:
         for network in own:
             networks.declare(catalog, network)
             print(f"Declared {network.text}.")
-        jobs.stop_forbidden_scans(catalog)
+        job_queue.stop_forbidden_scans(catalog)
 
 
 def add(arguments: argparse.Namespace) -> None:
@@ -27,7 +27,7 @@ def add(arguments: argparse.Namespace) -> None:
         networks.check(catalog, wanted)
         for each in wanted:
             networks.save(catalog, each, ports, excluded)
-            jobs.stop_scan(catalog, each.text)  # it has the old ports and exclusions
+            job_queue.stop_scan(catalog, each.text)  # it has the old ports and exclusions
             print(f"Saved {each.text}. The manager will scan it; `ftpcrawl ranges scan` does now.")
 
 
@@ -56,7 +56,7 @@ def remove(arguments: argparse.Namespace) -> None:
             )
             raise UsageError(f"{text} is not {kind}.")
         if arguments.declared:
-            jobs.stop_forbidden_scans(catalog)
+            job_queue.stop_forbidden_scans(catalog)
         else:
-            jobs.stop_scan(catalog, text)
+            job_queue.stop_scan(catalog, text)
     print(f"Removed {text}.")

@@ -8,21 +8,22 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ftpcrawl.catalog import registry, text_search
-from ftpcrawl.catalog.bulk import batched
-from ftpcrawl.catalog.categories import OTHER, Categories
-from ftpcrawl.catalog.database import Catalog, open_catalog
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.db.bulk import batched
+from ftpcrawl.catalog.db.connection import Catalog, open_catalog
+from ftpcrawl.catalog.entries import text_search
+from ftpcrawl.catalog.entries.categories import OTHER, Categories
 from ftpcrawl.cli.index import on_index
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.names import printable
-from ftpcrawl.options import Options
+from ftpcrawl.model.names import printable
 from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
 from ftpcrawl.search import statistics
 from ftpcrawl.search.engine import View, context_of
-from ftpcrawl.search.filters import Context
-from ftpcrawl.search.language import check_length, literal, parse
-from ftpcrawl.search.nodes import Node, Text, all_of, any_of
-from ftpcrawl.search.results import COUNTED, Page, Results, Sort
+from ftpcrawl.search.query.ast import Node, Text, all_of, any_of
+from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.query.language import check_length, literal, parse
+from ftpcrawl.search.ranking.results import COUNTED, Page, Results, Sort
 
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
 
@@ -56,7 +57,7 @@ class _Search:
         self.query = " ".join(arguments.query)
         self._names: list[Text] = []
         if arguments.names:
-            from ftpcrawl.search.namelist import read_names
+            from ftpcrawl.search.query.namelist import read_names
 
             self._names = read_names(
                 Path("/dev/stdin" if arguments.names == "-" else arguments.names)
@@ -142,7 +143,7 @@ class _Search:
 def _marker(node: Node) -> Callable[[str], str]:
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         return str
-    from ftpcrawl.search.highlight import Highlighter
+    from ftpcrawl.search.query.highlight import Highlighter
 
     split = Highlighter(node).split
     return lambda path: "".join(f"\x1b[1;31m{s}\x1b[0m" if hit else s for s, hit in split(path))

@@ -11,11 +11,11 @@ import threading
 import uvicorn
 
 from ftpcrawl.cli.manage import log_to_standard_error
+from ftpcrawl.config.options import Options
 from ftpcrawl.descriptors import raise_descriptor_limit
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.ftp import reactor
 from ftpcrawl.manager.service import Manager
-from ftpcrawl.options import Options
 from ftpcrawl.web.app import create_app
 from ftpcrawl.web.connections import ImpatientHttp
 from ftpcrawl.web.localonly import LocalOnly

@@ -5,10 +5,11 @@ import json
 import sys
 from typing import Any
 
-from ftpcrawl.catalog import lookup, registry, summaries
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.names import printable
-from ftpcrawl.options import Options
+from ftpcrawl.catalog import registry, summaries
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.config.options import Options
+from ftpcrawl.model.names import printable
 from ftpcrawl.rows import RowWriter, plain
 
 _LIST_FIELDS = (
@@ -56,7 +57,7 @@ def show(arguments: argparse.Namespace) -> None:
 
 def check(arguments: argparse.Namespace) -> int:
     from ftpcrawl.ftp import reactor
-    from ftpcrawl.manager.checks import check_sites
+    from ftpcrawl.operations.checks import check_sites
 
     with open_catalog(Options.load()) as catalog:
         named = [registry.find(catalog, name) for name in arguments.sites]

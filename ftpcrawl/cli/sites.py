@@ -3,15 +3,17 @@
 import argparse
 from dataclasses import replace
 
-from ftpcrawl.catalog import editing, jobs, lookup, registry, upkeep
-from ftpcrawl.catalog.database import Catalog, Document, open_catalog
+from ftpcrawl.catalog import editing, registry, upkeep
+from ftpcrawl.catalog.db.connection import Catalog, Document, open_catalog
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.cli.grammar import site_options
 from ftpcrawl.cli.prompts import read_password
+from ftpcrawl.config.logins import read_netrc, with_login
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.listing.directory import is_within
-from ftpcrawl.logins import read_netrc, with_login
-from ftpcrawl.options import Options
-from ftpcrawl.sites import Site, parse_path, parse_url, path_text, with_password
+from ftpcrawl.model.paths import is_within
+from ftpcrawl.model.urls import Address, parse_path, parse_url, path_text, with_password
 
 
 def add(arguments: argparse.Namespace) -> None:
@@ -62,7 +64,7 @@ def unpublish(arguments: argparse.Namespace) -> None:
 def stop(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
         for record in [registry.find(catalog, name) for name in arguments.sites]:
-            jobs.stop_site(catalog, record)
+            job_queue.stop_site(catalog, record)
 
 
 def remove(arguments: argparse.Namespace) -> None:
@@ -97,5 +99,5 @@ def _fields(arguments: argparse.Namespace) -> Document:
     return editing.parse_fields(vars(arguments), site_options(arguments))
 
 
-def _with_typed_password(site: Site, arguments: argparse.Namespace) -> Site:
+def _with_typed_password(site: Address, arguments: argparse.Namespace) -> Address:
     return with_password(site, read_password()) if arguments.ask_password else site

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 from ftpcrawl.crawl.messages import DirectoryRequest
 from ftpcrawl.crawl.run import Run
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.listing.directory import Directory
 
@@ -19,7 +19,7 @@ class Admission:
         self._places = asyncio.Semaphore(run.options.max_sites)
         self._requests: asyncio.Queue[DirectoryRequest | None] = asyncio.Queue(1)
 
-    async def requests(self, visits: AsyncIterator[Visit]) -> AsyncIterator[DirectoryRequest]:
+    async def requests(self, visits: AsyncIterator[SiteCrawl]) -> AsyncIterator[DirectoryRequest]:
         admitting = asyncio.create_task(self._admit_all(visits))
         try:
             while request := await self._requests.get():
@@ -29,11 +29,11 @@ class Admission:
         finally:
             admitting.cancel()
 
-    def leave(self, visit: Visit) -> None:
+    def leave(self, visit: SiteCrawl) -> None:
         self._run.live.remove(visit)
         self._places.release()
 
-    async def _admit_all(self, visits: AsyncIterator[Visit]) -> None:
+    async def _admit_all(self, visits: AsyncIterator[SiteCrawl]) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 async for visit in visits:
@@ -49,7 +49,7 @@ class Admission:
             if not asyncio.current_task().cancelling():  # type: ignore[union-attr]
                 await self._requests.put(None)
 
-    async def _admit(self, visit: Visit) -> None:
+    async def _admit(self, visit: SiteCrawl) -> None:
         keeper = self._run.keeper
         if refusal := await keeper.claim(visit):
             visit.error = f"{visit.site.id} was not crawled: {refusal}."

@@ -8,16 +8,17 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from ftpcrawl.catalog import jobs, networks, registry
-from ftpcrawl.catalog.claims import now
-from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.jobs import job_queue, networks
+from ftpcrawl.config.options import AUTO
 from ftpcrawl.crawl.plan import Plan
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
 from ftpcrawl.ftp.scan import OPEN, Scan
-from ftpcrawl.options import AUTO
-from ftpcrawl.ranges import Targets, parse_range
-from ftpcrawl.sites import Site
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.ranges import Targets, parse_range
+from ftpcrawl.model.urls import Address
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -50,7 +51,7 @@ class Discovery:
         known = [*named, *(registry.site_of(r) for r in records if not r.get("discovered"))]
         await asyncio.gather(*map(self._resolve, known))
 
-    async def _resolve(self, site: Site) -> None:
+    async def _resolve(self, site: Address) -> None:
         with contextlib.suppress(OSError):
             found = await asyncio.to_thread(socket.getaddrinfo, site.host, None)
             addresses = {str(info[4][0]) for info in found}
@@ -58,7 +59,7 @@ class Discovery:
             if site.user or addresses != {site.host}:
                 self._taken |= {(address, site.port) for address in addresses}
 
-    async def visits(self) -> AsyncIterator[Visit]:
+    async def visits(self) -> AsyncIterator[SiteCrawl]:
         options = self._plan.options
         answers: asyncio.Queue[tuple[str, int, str] | None] = asyncio.Queue()
         scan = Scan(options.scan_rate, options.scan_timeout, lambda *each: answers.put_nowait(each))
@@ -67,7 +68,7 @@ class Discovery:
         seen: set[str] = set()
         try:
             while answer := await answers.get():
-                site, is_open = Site(*answer[:2]), answer[2] == OPEN
+                site, is_open = Address(*answer[:2]), answer[2] == OPEN
                 if site.id not in seen:
                     seen.add(site.id)
                     if visit := await self._admit(site, is_open):
@@ -79,7 +80,7 @@ class Discovery:
         level = logging.INFO if seen else logging.WARNING
         logger.log(level, "The scan made %d probes and found %d servers.", scan.probes, len(seen))
 
-    async def _admit(self, site: Site, is_open: bool) -> Visit | None:
+    async def _admit(self, site: Address, is_open: bool) -> SiteCrawl | None:
         # Read now: it may have been edited since the scan began.
         plan, record = self._plan, await self._call(lambda: registry.get(self._catalog, site.id))
         is_named_now = any(visit.site.id == site.id for visit in plan.visits)
@@ -103,10 +104,10 @@ class Discovery:
             if is_discovered and "totals" not in (record or {}):
                 is_asked = plan.orders.hand_over == "once"  # the others are on a schedule
                 await self._call(
-                    lambda: jobs.queue_crawls(self._catalog, [site.id], is_asked=is_asked)
+                    lambda: job_queue.queue_crawls(self._catalog, [site.id], is_asked=is_asked)
                 )
         elif starts and not (record or {}).get("paused"):
-            return Visit(
+            return SiteCrawl(
                 site,
                 starts,
                 plan.options,

@@ -1,13 +1,14 @@
 """What a visit adds to the registry before it begins."""
 
-from ftpcrawl.catalog import lookup, registry
-from ftpcrawl.catalog.database import Catalog
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
-from ftpcrawl.rows import quote_path
+from ftpcrawl.model.paths import quote_path
 
 
-def enrol(catalog: Catalog, visit: Visit) -> None:
+def enrol(catalog: Catalog, visit: SiteCrawl) -> None:
     site, globs = visit.site, visit.given.get("exclude")
     if visit.is_registered:  # it may have been removed since, and must not come back
         if globs:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from ftpcrawl.config.options import AUTO
 from ftpcrawl.crawl.messages import ListingsItem
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import Listing
-from ftpcrawl.names import is_utf8
-from ftpcrawl.options import AUTO
+from ftpcrawl.model.names import is_utf8
 
 _MOST_HELD = 10_000  # entries and listings that wait for more names to guess the charset from
 
@@ -27,7 +27,7 @@ def bounded(listings: list[Listing], room: int) -> Iterator[list[Listing]]:
 
 
 class Packer:
-    def __init__(self, visit: Visit) -> None:
+    def __init__(self, visit: SiteCrawl) -> None:
         self._visit = visit
         self._held: list[Listing] = []
         self._held_size = 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from scrapy.http import Request, Response
 
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import Directory, Listing
 from ftpcrawl.rows import Row, entry_rows
 
@@ -16,7 +16,7 @@ from ftpcrawl.rows import Row, entry_rows
 class DirectoryRequest(Request):
     """From the spider, directories to queue; from the scheduler, directories to list now."""
 
-    def __init__(self, visit: Visit, directories: list[Directory], room: int = 0) -> None:
+    def __init__(self, visit: SiteCrawl, directories: list[Directory], room: int = 0) -> None:
         site = visit.site
         meta = {"download_slot": site.id, "verbatim_url": True}
         super().__init__("ftp:" + site.url.partition(":")[2], meta=meta, dont_filter=True)
@@ -40,7 +40,7 @@ class ListingResponse(Response):
 class ListingsItem:
     """Listings of one site, parents before children, with a bounded number of entries."""
 
-    visit: Visit = field(repr=False)
+    visit: SiteCrawl = field(repr=False)
     listings: list[Listing] = field(repr=False)
     charset: str | None = None
     is_last: bool = False  # of its site

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.config.logins import read_netrc, with_login
+from ftpcrawl.config.options import Options, parse_site_options
+from ftpcrawl.config.seeds import Seeds, read_seeds
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
-from ftpcrawl.logins import read_netrc, with_login
-from ftpcrawl.options import Options, parse_site_options
-from ftpcrawl.ranges import Range, parse_ports, parse_ranges
-from ftpcrawl.seedfile import Seeds, read_seeds
-from ftpcrawl.sites import PLAIN, split_urls
+from ftpcrawl.model.ranges import Range, parse_ports, parse_ranges
+from ftpcrawl.model.urls import PLAIN, split_urls
 
 _SOURCES = ("sites", "registered", "ranges", "seeds")
 
 
-class Orders(NamedTuple):
+class JobArguments(NamedTuple):
     """The arguments that scrapyd and a manager add. Each has an underscore before its name."""
 
     job: str | None = None
@@ -29,8 +29,8 @@ class Orders(NamedTuple):
 class Plan:
     options: Options
     given: Mapping[str, Any]
-    orders: Orders
-    visits: list[Visit] = field(default_factory=list)
+    orders: JobArguments
+    visits: list[SiteCrawl] = field(default_factory=list)
     registered: list[str] = field(default_factory=list)  # to crawl from their own start directories
     ranges: list[tuple[Range, list[int]]] = field(default_factory=list)  # with their ports
     excluded_ranges: list[Range] = field(default_factory=list)
@@ -55,7 +55,7 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
     ports = parse_ports(str(rest.pop("ports", 21)))
     excluded = parse_ranges(rest.pop("exclude_ranges", ""))
     registered: str | Sequence[str] = rest.pop("registered", [])
-    orders = Orders(*(rest.pop(f"_{name}", None) for name in Orders._fields))
+    orders = JobArguments(*(rest.pop(f"_{name}", None) for name in JobArguments._fields))
     plan = Plan(options, parse_site_options(rest), orders, excluded_ranges=excluded)
     plan.registered = split_urls(registered) if isinstance(registered, str) else list(registered)
     if orders.catalogue and registered:  # a manager names one, whose id may have a comma
@@ -72,23 +72,23 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
     plan.ranges = [(each, own or ports) for each, own in seeds.ranges]
     plan.visits = _visits(seeds, plan)
     if listing:
-        from ftpcrawl.listing.archive import Archive
+        from ftpcrawl.listing.ls_lr import LsLr
 
         if len(plan.visits) != 1:
             raise UsageError("An import is of one site.")
         (visit,) = plan.visits
-        visit.archive = Archive(Path(listing), visit.starts[0])
+        visit.archive = LsLr(Path(listing), visit.starts[0])
         visit.starts = visit.archive.starts
     return plan
 
 
-def _visits(seeds: Seeds, plan: Plan) -> list[Visit]:
+def _visits(seeds: Seeds, plan: Plan) -> list[SiteCrawl]:
     """One for each site, however many times and ways it was named."""
     logins = read_netrc() if seeds.locations else {}
-    visits: dict[str, Visit] = {}
+    visits: dict[str, SiteCrawl] = {}
     for named, path in seeds.locations:
         site = with_login(named, logins)
-        visit = visits.setdefault(site.id, Visit(site, [], plan.options, plan.given))
+        visit = visits.setdefault(site.id, SiteCrawl(site, [], plan.options, plan.given))
         known = visit.site
         if site.user and len({site.password, known.password} - {None}) > 1:
             raise UsageError(f"{site.id} is named twice, with different passwords.")

@@ -4,10 +4,10 @@ import logging
 from collections import Counter
 
 from ftpcrawl.crawl.messages import ListingsItem
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, LINKED, PARTIAL, SKIPPED
 from ftpcrawl.listing.entries import DIR, FILE, LINK
-from ftpcrawl.names import decode, printable
+from ftpcrawl.model.names import decode, printable
 from ftpcrawl.rows import Row, human_size
 
 logger = logging.getLogger("ftpcrawl")
@@ -51,13 +51,13 @@ def counts(tally: Counter[str]) -> dict[str, int]:
     return {name: tally[key] for name, key in COUNTS.items()}
 
 
-def result(visit: Visit, *, is_live: bool = False) -> str:
+def result(visit: SiteCrawl, *, is_live: bool = False) -> str:
     if is_live:
         return "interrupted"
     return "failed" if visit.error else "incomplete" if visit.has_failed else "done"
 
 
-def summary_row(visit: Visit, *, is_live: bool) -> Row:
+def summary_row(visit: SiteCrawl, *, is_live: bool) -> Row:
     return (visit.site.id, result(visit, is_live=is_live), *counts(visit.tally).values())
 
 

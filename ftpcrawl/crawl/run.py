@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from scrapy.crawler import Crawler
 
 from ftpcrawl.crawl.plan import Plan
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.directory import START, Directory
 
@@ -17,22 +17,22 @@ logger = logging.getLogger("ftpcrawl")
 _WATCH_SECONDS = 0.2
 
 
-class Keeper:
+class NoCatalog:
     """What a crawl asks of the catalogue. These are the answers when it has none."""
 
-    async def registered(self, names: list[str]) -> list[Visit]:
+    async def registered(self, names: list[str]) -> list[SiteCrawl]:
         """The sites of these names; or with none, all that can be crawled."""
         return []
 
-    async def discover(self, plan: Plan) -> AsyncIterator[Visit]:
+    async def discover(self, plan: Plan) -> AsyncIterator[SiteCrawl]:
         """Check that the plan's ranges may be scanned, and return open sites as they are found."""
         raise UsageError("Scanning a range needs the catalogue.")
 
-    async def claim(self, visit: Visit) -> str | None:
+    async def claim(self, visit: SiteCrawl) -> str | None:
         """Become the site's only writer and tell `visit` what is known of it, or say why not."""
         return None
 
-    async def remaining(self, visit: Visit) -> AsyncIterator[list[Directory]]:
+    async def remaining(self, visit: SiteCrawl) -> AsyncIterator[list[Directory]]:
         """The start directories, or what an interrupted crawl of them left to do. Never nothing."""
         yield [Directory(path, origin=START) for path in visit.starts]
 
@@ -43,10 +43,10 @@ class Run:
         self.options = plan.options
         self.given = plan.given
         self.orders = plan.orders
-        self.keeper = Keeper()
+        self.keeper = NoCatalog()
         self.may_resume = True
-        self.visits: list[Visit] = []  # begun
-        self.live: set[Visit] = set()
+        self.visits: list[SiteCrawl] = []  # begun
+        self.live: set[SiteCrawl] = set()
         self.has_admitted_all = False
         self.error: str | None = None  # why the crawl as a whole ended early
         self.error_status = 1

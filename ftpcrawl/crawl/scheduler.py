@@ -13,7 +13,7 @@ from scrapy.crawler import Crawler
 from ftpcrawl.crawl.frontier import Frontier
 from ftpcrawl.crawl.messages import DirectoryRequest
 from ftpcrawl.crawl.run import Run, run_of
-from ftpcrawl.crawl.visit import Visit
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import Directory
 from ftpcrawl.listing.entries import DIR
 
@@ -37,7 +37,7 @@ class SiteScheduler(BaseScheduler):
         self._frontier = Frontier()
         self._sampled = time.monotonic(), time.thread_time()
         self._is_saturated = False
-        self._backlogs: dict[Visit, _Backlog] = {}
+        self._backlogs: dict[SiteCrawl, _Backlog] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -91,7 +91,7 @@ class SiteScheduler(BaseScheduler):
         self._frontier.close()
 
 
-def _most_unstored(visit: Visit) -> int:
+def _most_unstored(visit: SiteCrawl) -> int:
     """The largest batch, such that a crash would lose little of the site's work."""
     if visit.known_directories is None:
         return sys.maxsize

@@ -5,20 +5,20 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import takewhile
 
+from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp import pipeline
 from ftpcrawl.ftp.abilities import Abilities
+from ftpcrawl.ftp.endless_trees import EndlessTrees
 from ftpcrawl.ftp.errors import FtpError, HungUpError, SiteError, StalledError
 from ftpcrawl.ftp.lister import Lister, RelistError, has_odd_name
-from ftpcrawl.ftp.login import Doorman
-from ftpcrawl.ftp.mazes import Mazes
-from ftpcrawl.ftp.places import Places
+from ftpcrawl.ftp.login import Connector
 from ftpcrawl.ftp.pool import Pool, back_off
+from ftpcrawl.ftp.real_paths import RealPaths
 from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.listing.directory import DENIED, FAILED, LISTED, SKIPPED, Directory, Listing
-from ftpcrawl.listing.globs import exclusion
 from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.options import AUTO, Options
-from ftpcrawl.sites import Site, is_sendable
+from ftpcrawl.model.globs import exclusion
+from ftpcrawl.model.urls import Address, is_sendable
 
 # The least and most directories. By pipelined STAT, a few dozen take no longer than one.
 _FAST_BATCH, _SLOW_BATCH = (48, 400), (1, 48)
@@ -42,16 +42,16 @@ class Batch:
 
 
 class SiteClient:
-    def __init__(self, site: Site, options: Options, *, offered_tls: bool = False) -> None:
+    def __init__(self, site: Address, options: Options, *, offered_tls: bool = False) -> None:
         self._options = options
         self.abilities = Abilities()
         if options.data_mode != AUTO:
             self.abilities.data_mode = options.data_mode.upper().encode()
-        self.places = Places()
-        self._doorman = Doorman(site, options, self.abilities, offered_tls)
-        self._pool = Pool(self._doorman, options, self.abilities)
-        self._lister = Lister(options, self.abilities, self.places)
-        self._mazes = Mazes(options, self._lister)
+        self.real_paths = RealPaths()
+        self._connector = Connector(site, options, self.abilities, offered_tls)
+        self._pool = Pool(self._connector, options, self.abilities)
+        self._lister = Lister(options, self.abilities, self.real_paths)
+        self._endless_trees = EndlessTrees(options, self._lister)
         self._excluded = exclusion(options.exclude, options.charset)
         self._pipeline_faults = 0.0
         self._next_turn = 0.0
@@ -60,7 +60,9 @@ class SiteClient:
     def slots(self) -> int:
         """How many batches it can work on at once."""
         # During a walk, the other connections would only go deeper into what may have no end.
-        is_alone = not self.abilities.is_probed or self._options.delay or self._mazes.is_walking
+        is_alone = (
+            not self.abilities.is_probed or self._options.delay or self._endless_trees.is_walking
+        )
         return 1 if is_alone else self._pool.size
 
     def batch_size(self, queued: int, at_least: int) -> int:
@@ -77,7 +79,7 @@ class SiteClient:
 
     @property
     def was_reached(self) -> bool:
-        return self._doorman.has_logged_in
+        return self._connector.has_logged_in
 
     def close(self) -> None:
         self._pool.close(SiteError("the crawl was stopped"))
@@ -99,7 +101,7 @@ class SiteClient:
                 )
             elif directory.origin != LISTED and self._excluded and self._excluded(directory.path):
                 batch.add(Listing(directory, SKIPPED, "it is excluded"))
-            elif reason := self._mazes.reason_to_skip(directory.path):
+            elif reason := self._endless_trees.reason_to_skip(directory.path):
                 batch.add(Listing(directory, SKIPPED, reason))
             else:
                 batch.todo.append(directory)
@@ -125,7 +127,7 @@ class SiteClient:
                 while going_well and batch.todo and session.is_alive:
                     going_well = await self._advance(session, batch) and batch.room > 0
                 if going_well and not batch.todo:
-                    await self._mazes.watch(session, batch.listings)
+                    await self._endless_trees.watch(session, batch.listings)
             finally:
                 session.drop_data()
                 self._pool.release(session)
@@ -152,7 +154,7 @@ class SiteClient:
         try:
             if abilities.pipelining:
                 run = takewhile(is_routine, batch.todo)
-                places = [(each.path, self.places.real(each.path)) for each in run]
+                places = [(each.path, self.real_paths.real(each.path)) for each in run]
                 await pipeline.list_all(session, abilities.command, places, receive)
             else:  # only one, so that the session is still there if PWD has to be asked
                 receive(await pipeline.list_unproved(session, abilities.command, head.path))

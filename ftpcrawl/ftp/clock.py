@@ -4,16 +4,16 @@ import bisect
 import re
 from datetime import UTC, datetime
 
+from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.errors import OutOfStepError
 from ftpcrawl.ftp.pipeline import bursts
 from ftpcrawl.ftp.replies import Reply
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.listing.dates import machine_stamp
-from ftpcrawl.listing.directory import join
 from ftpcrawl.listing.entries import DIR, FILE, FURTHEST_ZONE_SECONDS, LINK, MINUTE, SECOND, Entry
-from ftpcrawl.options import AUTO, Options
-from ftpcrawl.sites import is_sendable
+from ftpcrawl.model.paths import join
+from ftpcrawl.model.urls import is_sendable
 
 _HOUR = 3600
 _ZONE_STEP = 900  # every zone is a whole number of quarter hours from UTC

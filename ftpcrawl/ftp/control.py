@@ -18,7 +18,7 @@ from ftpcrawl.ftp.data import DataConnection
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, HungUpError, StalledError
 from ftpcrawl.ftp.replies import ENTERED, PASSIVE, STATUS_CODES, Reply, ReplyParser
 from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.sites import is_sendable
+from ftpcrawl.model.urls import is_sendable
 
 _LISTING_VERBS = (b"STAT", b"LIST", b"MLSD")
 # A success code outside these is a second reply to an earlier command.

@@ -5,15 +5,16 @@ import re
 import time
 from collections import Counter
 
+from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.abilities import LIST_ALL, MLSD, Abilities, is_stat
-from ftpcrawl.ftp.cuts import Cuts
 from ftpcrawl.ftp.errors import FtpError
 from ftpcrawl.ftp.loops import Loops
-from ftpcrawl.ftp.places import Places
 from ftpcrawl.ftp.probe import Probe
 from ftpcrawl.ftp.reader import Reader
+from ftpcrawl.ftp.real_paths import RealPaths
 from ftpcrawl.ftp.replies import shown, working_directory
 from ftpcrawl.ftp.session import Answer, Session
+from ftpcrawl.ftp.truncation import Truncation
 from ftpcrawl.listing.directory import (
     COMPLETE,
     DENIED,
@@ -23,8 +24,7 @@ from ftpcrawl.listing.directory import (
     Directory,
     Listing,
 )
-from ftpcrawl.listing.likeness import Likeness
-from ftpcrawl.options import AUTO, Options
+from ftpcrawl.listing.similarity import Similarity
 
 # What some server strips, expands or splits, so that CWD can succeed and lead elsewhere.
 _ODD_NAME = re.compile(rb"[\0-\x1f\xff*?\[{\\~]|^[ -]|[ .]$")
@@ -32,13 +32,13 @@ _MOST_LETDOWNS = 3
 
 
 class Lister:
-    def __init__(self, options: Options, abilities: Abilities, places: Places) -> None:
+    def __init__(self, options: Options, abilities: Abilities, real_paths: RealPaths) -> None:
         self._options = options
         self._abilities = abilities
-        self._places = places
+        self._real_paths = real_paths
         self._reader = Reader(options, abilities)
         self._probe = Probe(options, abilities, self._reader)
-        self._cuts = Cuts(abilities, self._reader)
+        self._truncation = Truncation(abilities, self._reader)
         self._loops = Loops(abilities)
         self._letdowns: Counter[bytes] = Counter()
 
@@ -54,7 +54,9 @@ class Lister:
         if elsewhere := await self._check_place(session, directory):
             return elsewhere
         if not abilities.is_probed and not self._probe.is_running:
-            command, listing = await self._probe.run(session, directory, self._places.real(path))
+            command, listing = await self._probe.run(
+                session, directory, self._real_paths.real(path)
+            )
             if self._options.exact_times and abilities.is_probed:
                 raise RelistError
         else:
@@ -86,10 +88,10 @@ class Lister:
         self, session: Session, command: bytes, listing: Listing, room: int
     ) -> Listing:
         directory = listing.directory
-        session.contents, session.has_served = Likeness.of(listing), True
-        if listing.status == COMPLETE and self._cuts.needs_checking(command, listing):
+        session.contents, session.has_served = Similarity.of(listing), True
+        if listing.status == COMPLETE and self._truncation.needs_checking(command, listing):
             await self._return_to(session, directory)
-            listing = await self._cuts.check(session, command, listing, room)
+            listing = await self._truncation.check(session, command, listing, room)
         ancestor = self._loops.repeated_ancestor(listing) if directory.lineage else None
         if ancestor and await self._loops.is_loop(session, listing, ancestor):
             return Listing(directory, SKIPPED, f"it is a loop back to {shown(ancestor)}")
@@ -131,16 +133,16 @@ class Lister:
         if not self._abilities.tells_directory:
             return None
         (reply,) = await session.control.ask(b"PWD")
-        expected = self._places.real(directory.path)
+        expected = self._real_paths.real(directory.path)
         actual = working_directory(reply, expected)
         if actual is None:
             self._abilities.tells_directory = self._abilities.pipelining = False
         elif directory.origin != LISTED or _is_respelling(actual, expected):
-            self._places.learn(directory.path, actual)
+            self._real_paths.learn(directory.path, actual)
         elif has_odd_name(expected):
             return Listing(directory, FAILED, f"the server entered {shown(actual)} instead")
         elif self._options.follow_links:
-            self._places.learn(directory.path, actual)
+            self._real_paths.learn(directory.path, actual)
         else:
             return Listing(directory, SKIPPED, f"it is a link to {shown(actual)}")
         return None

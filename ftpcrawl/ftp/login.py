@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ConnectError, DNSLookupError
 
+from ftpcrawl.config.options import Options
 from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.errors import FtpError, SiteError
 from ftpcrawl.ftp.replies import Reply
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.ftp.tls import Tls
 from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.options import Options
-from ftpcrawl.sites import IMPLICIT_TLS, PLAIN, Site, account_name, to_bytes
+from ftpcrawl.model.urls import IMPLICIT_TLS, PLAIN, Address, account_name, to_bytes
 
 if TYPE_CHECKING:
     from ftpcrawl.ftp.control import Control
@@ -33,11 +33,11 @@ _NOT_IDNA = re.compile(r"_|(?:^|\.)(?:-|(?!xn)..--)|-(?:\.|$)")
 WANTS_TLS = re.compile(r"\(5.*(?:tls|ssl|encrypt|secure|\bauth\b)|^421.*(?:tls|cleartext)", re.I)
 
 
-class Doorman:
+class Connector:
     """Opens the sessions of one site."""
 
     def __init__(
-        self, site: Site, options: Options, abilities: Abilities, offered_tls: bool
+        self, site: Address, options: Options, abilities: Abilities, offered_tls: bool
     ) -> None:
         self._site = site
         self._options = options

@@ -6,12 +6,12 @@ from collections import deque
 
 from twisted.internet.defer import Deferred
 
+from ftpcrawl.config.options import Options
 from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.errors import FtpError, SiteError
-from ftpcrawl.ftp.login import Doorman
+from ftpcrawl.ftp.login import Connector
 from ftpcrawl.ftp.reader import sleep
 from ftpcrawl.ftp.session import Session
-from ftpcrawl.options import Options
 
 _LONGEST_BACK_OFF_SECONDS = 15
 _LIMIT_RETEST_SECONDS = 120
@@ -25,8 +25,8 @@ def back_off(failures: int) -> float:
 
 
 class Pool:
-    def __init__(self, doorman: Doorman, options: Options, abilities: Abilities) -> None:
-        self._doorman = doorman
+    def __init__(self, connector: Connector, options: Options, abilities: Abilities) -> None:
+        self._connector = connector
         self._options = options
         self._abilities = abilities
         self._sessions: set[Session] = set()
@@ -66,7 +66,7 @@ class Pool:
         self.error = self.error or error
         if self._pause:
             self._pause.cancel()
-        self._doorman.give_up()
+        self._connector.give_up()
         for session in list(self._sessions):
             session.control.quit()
         self._dispatch()
@@ -89,7 +89,7 @@ class Pool:
 
     async def _open(self) -> None:
         try:
-            session = await self._doorman.open()
+            session = await self._connector.open()
         except Exception as error:
             self._opening -= 1
             self._note_failure(error)
@@ -116,7 +116,7 @@ class Pool:
             return
         self._failures += 1
         retries = self._options.retries
-        if retries and self._doorman.has_logged_in:
+        if retries and self._connector.has_logged_in:
             retries += _EXTRA_RETRIES_ONCE_REACHED
         if not isinstance(error, FtpError) or self._failures > retries:
             self.error = SiteError(str(error))

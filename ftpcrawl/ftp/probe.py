@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
+from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp import pipeline
 from ftpcrawl.ftp.abilities import LIST, LIST_ALL, MLSD, Abilities
 from ftpcrawl.ftp.errors import FtpError, OutOfStepError
@@ -12,7 +13,6 @@ from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.listing.directory import COMPLETE, Directory, Listing
 from ftpcrawl.listing.entries import LINK
 from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.options import AUTO, Options
 
 _STAT_COMMANDS = (b"STAT -a", b"STAT .")
 _ROOM = 20_000

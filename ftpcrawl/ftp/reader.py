@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 from twisted.internet.defer import Deferred
 
+from ftpcrawl.config.options import Options
 from ftpcrawl.ftp.abilities import Abilities, is_stat
 from ftpcrawl.ftp.clock import Clock
 from ftpcrawl.ftp.replies import shown
 from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.listing.directory import DENIED, PARTIAL, Directory, Listing
 from ftpcrawl.listing.entries import FILE, LINK
-from ftpcrawl.listing.globs import exclusion
 from ftpcrawl.listing.parser import ListingParser
-from ftpcrawl.options import Options
+from ftpcrawl.model.globs import exclusion
 
 _UNREADABLE = re.compile(rb"(?i)denied|failed to open|unable to read|cannot open|no privilege")
 _TRUNCATED = re.compile(rb"(?im)^2\d\d[ -][^\"/\n]*(?:truncated|tronqu|too many (?:files|entries))")

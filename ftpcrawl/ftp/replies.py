@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ftpcrawl.ftp.errors import FtpError
 from ftpcrawl.listing.raw import MAX_LINE_BYTES, LimitError, RawListing, check_lines
-from ftpcrawl.names import printable
+from ftpcrawl.model.names import printable
 
 MAX_REPLY_BYTES = 1024 * 1024  # other than a listing
 STATUS_CODES = (211, 212, 213)

@@ -4,14 +4,14 @@ import asyncio
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.abilities import Abilities, is_stat
 from ftpcrawl.ftp.data import DataConnection, Sink
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, OutOfStepError
 from ftpcrawl.ftp.replies import STATUS_CODES, Reply, passive_port
 from ftpcrawl.ftp.tls import Tls
-from ftpcrawl.listing.likeness import Likeness
 from ftpcrawl.listing.raw import RawListing
-from ftpcrawl.options import AUTO, Options
+from ftpcrawl.listing.similarity import Similarity
 
 if TYPE_CHECKING:
     from ftpcrawl.ftp.control import Control
@@ -42,7 +42,7 @@ class Session:
         self._loop = asyncio.get_running_loop()
         self._peer: str = control.transport.getPeer().host
         self.data_mode = abilities.data_mode
-        self.contents: Likeness | None = None  # of the directory that it is in, if known
+        self.contents: Similarity | None = None  # of the directory that it is in, if known
         self.has_served = False
         self.was_spent_on_probe = False
 

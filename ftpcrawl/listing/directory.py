@@ -1,12 +1,13 @@
 """A directory to list, and what came of listing it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Final, NamedTuple
 
 from ftpcrawl.listing.entries import Entry, Summary, name_fingerprint, summarize
-from ftpcrawl.listing.globs import Exclusion
 from ftpcrawl.listing.spool import EntrySpool
+from ftpcrawl.model.globs import Exclusion
+from ftpcrawl.model.paths import join
 
 COMPLETE: Final = "complete"
 PARTIAL: Final = "partial"  # cut short, or with lines that were not understood
@@ -29,18 +30,6 @@ class Directory(NamedTuple):
     origin: int = LISTED
     lineage: bytes = b""  # the signatures of its ancestors' listings, for noticing loops
     failures: float = 0  # tries so far, weighted by how much each was this directory's fault
-
-
-def join(path: bytes, name: bytes) -> bytes:
-    return path + name if path == b"/" else path + b"/" + name
-
-
-def is_within(path: bytes, root: bytes) -> bool:
-    return path == root or path.startswith(join(root, b""))
-
-
-def is_below_any(path: bytes, roots: Iterable[bytes]) -> bool:
-    return any(path != root and is_within(path, root) for root in roots)
 
 
 @dataclass(slots=True)

@@ -3,11 +3,11 @@
 import logging
 import threading
 
-from ftpcrawl.catalog.database import Catalog, DatabaseLostError
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.catalog.db.connection import Catalog, DatabaseLostError
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.manager.rounds import Rounds
-from ftpcrawl.options import Options
+from ftpcrawl.manager.dispatcher import Dispatcher
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -17,7 +17,7 @@ _ROUND_SECONDS = 1
 class Manager:
     def __init__(self) -> None:
         self._is_stopped = threading.Event()
-        self._current: tuple[Catalog, Rounds] | None = None
+        self._current: tuple[Catalog, Dispatcher] | None = None
 
     def run(self) -> None:
         last_error = None
@@ -44,7 +44,7 @@ class Manager:
         options = Options.load()
         if not self._current or self._current[0].options != options:
             self._close()
-            self._current = (catalog := Catalog(options)), Rounds(catalog)
+            self._current = (catalog := Catalog(options)), Dispatcher(catalog)
         catalog, rounds = self._current
         try:
             with catalog.explaining_errors():

@@ -4,15 +4,25 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from ftpcrawl.catalog import text_search
-from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.entry_rows import rows_of
-from ftpcrawl.catalog.text_search import Keys, TextQuery
-from ftpcrawl.catalog.words import phrase_pattern, terms_of
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import text_search
+from ftpcrawl.catalog.entries.entry_rows import rows_of
+from ftpcrawl.catalog.entries.text_search import Keys, TextQuery
+from ftpcrawl.catalog.entries.words import phrase_pattern, terms_of
 from ftpcrawl.listing.entries import DIR
 from ftpcrawl.rows import Row
-from ftpcrawl.search.matching import WORD
-from ftpcrawl.search.nodes import FOLDERS, AllOf, Among, AnyOf, Between, Node, Not, QueryError, Text
+from ftpcrawl.search.index.matching import WORD
+from ftpcrawl.search.query.ast import (
+    FOLDERS,
+    AllOf,
+    Among,
+    AnyOf,
+    Between,
+    Node,
+    Not,
+    QueryError,
+    Text,
+)
 
 _COLUMNS = {"name": ("name", 1), "size": ("size", -1), "date": ("mtime", -1), "site": ("site", 1)}
 _LAST_SECOND = 253_402_300_799  # of the year 9999

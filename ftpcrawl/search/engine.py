@@ -8,14 +8,14 @@ from hashlib import blake2b
 from typing import TypeVar
 
 from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.rows import Row
-from ftpcrawl.search.filters import Context
-from ftpcrawl.search.follower import Follower, Progress, state_of
-from ftpcrawl.search.results import Results
-from ftpcrawl.search.schema import Hit
-from ftpcrawl.search.storage import IndexFolder, Snapshot, is_damage
+from ftpcrawl.search.index.follower import Follower, Progress, state_of
+from ftpcrawl.search.index.schema import Hit
+from ftpcrawl.search.index.storage import IndexFolder, Snapshot, is_damage
+from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.ranking.results import Results
 
 _T = TypeVar("_T")
 

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from ftpcrawl.listing.entries import DIR, FILE
-from ftpcrawl.search.language import literal
-from ftpcrawl.search.nodes import AllOf, Among, Between, Node, Not, Within
-from ftpcrawl.search.results import Results
+from ftpcrawl.search.query.ast import AllOf, Among, Between, Node, Not, Within
+from ftpcrawl.search.query.language import literal
+from ftpcrawl.search.ranking.results import Results
 
 DIRECTORIES = Among("type", (DIR,))
 

@@ -2,12 +2,12 @@
 
 import re
 
-from ftpcrawl.catalog import keywords, usage
-from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.words import UNSPACED
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries.words import UNSPACED
+from ftpcrawl.catalog.stats import keywords, usage
 from ftpcrawl.listing.entries import DIR
-from ftpcrawl.search.folding import fold
-from ftpcrawl.search.results import Page
+from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.ranking.results import Page
 
 # A search with more matches than this has singled none of them out. Counting its first page
 # would only make the leaders lead by more.

@@ -12,9 +12,9 @@ from fastapi.security import HTTPBasic
 from starlette_wtf.util import generate_csrf, validate_csrf
 from wtforms import ValidationError
 
-from ftpcrawl.catalog.database import Catalog
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.operations.view import Shelf
 from ftpcrawl.web.services import services_of
-from ftpcrawl.web.shelf import Shelf
 
 SESSION_SECONDS = 12 * 3_600
 _CSRF = "csrf"

@@ -7,16 +7,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from ftpcrawl.catalog import jobs, registry, summaries
+from ftpcrawl.catalog import registry, summaries
+from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.listing.entries import FILE
+from ftpcrawl.operations.view import Shelf
 from ftpcrawl.rows import ENTRY_FIELDS, plain
-from ftpcrawl.search.results import COUNTED
+from ftpcrawl.search.ranking.results import COUNTED
 from ftpcrawl.web.access import Database, Reader, require_operator, shelf_of
 from ftpcrawl.web.paging import DEEPEST_ROW
-from ftpcrawl.web.places import place_url
 from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import render
-from ftpcrawl.web.shelf import Shelf
+from ftpcrawl.web.urls import place_url
 
 
 class Failure(BaseModel):
@@ -109,7 +110,7 @@ def all_sites(catalog: Database) -> Response:
 @router.get("/admin/jobs", dependencies=[Depends(require_operator)])
 def all_jobs(catalog: Database) -> Response:
     """The rows of `ftpcrawl jobs`. Needs an operator's login, by HTTP Basic."""
-    return _json(list(map(summaries.of_job, jobs.all_jobs(catalog))))
+    return _json(list(map(summaries.of_job, job_queue.all_jobs(catalog))))
 
 
 @pages.get("/docs")

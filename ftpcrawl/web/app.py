@@ -13,10 +13,10 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ftpcrawl.catalog.database import DatabaseLostError
+from ftpcrawl.catalog.db.connection import DatabaseLostError
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.search.nodes import QueryError
-from ftpcrawl.search.storage import is_damage
+from ftpcrawl.search.index.storage import is_damage
+from ftpcrawl.search.query.ast import QueryError
 from ftpcrawl.web import api, browsing, downloads, monitoring, proposing, searching
 from ftpcrawl.web.access import (
     SESSION_SECONDS,
@@ -26,9 +26,9 @@ from ftpcrawl.web.access import (
     require_operator,
 )
 from ftpcrawl.web.admin import login, operations, settings, site_form, sites
-from ftpcrawl.web.library import IndexMissingError, Library
 from ftpcrawl.web.rendering import explain, render, translate
 from ftpcrawl.web.services import Services
+from ftpcrawl.web.view_cache import IndexMissingError, ViewCache
 
 _LARGEST_FORM_BYTES = 1_000_000
 _HEADERS = secure.Secure(
@@ -95,7 +95,7 @@ class _Prefix:
 class _DamageWatch:
     """Not an exception handler, which would not be given tantivy's panics."""
 
-    def __init__(self, app: ASGIApp, library: Library) -> None:
+    def __init__(self, app: ASGIApp, library: ViewCache) -> None:
         self._app = app
         self._library = library
 

@@ -6,23 +6,24 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from ftpcrawl.catalog.claims import now
-from ftpcrawl.catalog.database import Document
-from ftpcrawl.listing.directory import COMPLETE, is_within
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.listing.directory import COMPLETE
 from ftpcrawl.listing.entries import DIR, FILE
-from ftpcrawl.names import decode
-from ftpcrawl.rows import iso_time, quote_path
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.paths import is_within, quote_path
+from ftpcrawl.operations.view import Shelf
+from ftpcrawl.rows import iso_time
 from ftpcrawl.search import folders
-from ftpcrawl.search.filters import parse_filter
-from ftpcrawl.search.language import MAX_CHARACTERS, parse
-from ftpcrawl.search.nodes import FOLDERS, Among, Between, Node, Not, all_of
-from ftpcrawl.search.results import Page, Sort
-from ftpcrawl.search.schema import Hit
+from ftpcrawl.search.index.schema import Hit
+from ftpcrawl.search.query.ast import FOLDERS, Among, Between, Node, Not, all_of
+from ftpcrawl.search.query.filters import parse_filter
+from ftpcrawl.search.query.language import MAX_CHARACTERS, parse
+from ftpcrawl.search.ranking.results import Page, Sort
 from ftpcrawl.web.access import Reader
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
-from ftpcrawl.web.places import Place, not_found, place_of
 from ftpcrawl.web.rendering import render
-from ftpcrawl.web.shelf import Shelf
+from ftpcrawl.web.urls import Place, not_found, place_of
 
 router = APIRouter()
 

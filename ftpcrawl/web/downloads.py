@@ -9,16 +9,17 @@ from collections.abc import AsyncIterator
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.background import BackgroundTask
 
-from ftpcrawl.catalog import registry, usage
-from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.stats import usage
+from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.ftp.download import Download, GoneError
 from ftpcrawl.listing.entries import FILE
-from ftpcrawl.options import AUTO
+from ftpcrawl.transfer.download import Download, GoneError
 from ftpcrawl.web.access import Reader, visitor_of
-from ftpcrawl.web.places import Place, not_found, place_of
 from ftpcrawl.web.services import services_of
 from ftpcrawl.web.streams import FTP_ERRORS, Stream, attachment, one_of_few
+from ftpcrawl.web.urls import Place, not_found, place_of
 
 logger = logging.getLogger("ftpcrawl")
 router = APIRouter()

@@ -13,10 +13,11 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ftpcrawl.catalog import jobs, schedule
+from ftpcrawl.catalog import schedule
+from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.operations.view import Shelf
 from ftpcrawl.web.access import Database, shelf_of
-from ftpcrawl.web.shelf import Shelf
 
 router = APIRouter()
 
@@ -91,10 +92,10 @@ class _Catalogue(Collector):
 
 def _operations(shelf: Shelf) -> Iterator[Metric]:
     now = shelf.catalog.server_time()
-    queue = Counter({jobs.QUEUED: 0, jobs.RUNNING: 0})
-    queue.update(job["state"] for job in jobs.all_jobs(shelf.catalog))
+    queue = Counter({job_queue.QUEUED: 0, job_queue.RUNNING: 0})
+    queue.update(job["state"] for job in job_queue.all_jobs(shelf.catalog))
     yield _gauge("jobs", "The manager's jobs", dict(queue), "state")
-    nodes: dict[str, float] = {n["_id"]: not n["error"] for n in jobs.nodes(shelf.catalog)}
+    nodes: dict[str, float] = {n["_id"]: not n["error"] for n in job_queue.nodes(shelf.catalog)}
     yield _gauge("node_up", "Whether a node takes jobs", nodes, "node")
     active = (site for site in shelf.sites.values() if not site.get("paused"))
     late = [now - due for due in map(schedule.next_crawl, active) if due]

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from ftpcrawl.catalog import proposals
+from ftpcrawl.catalog.sites import proposals
 from ftpcrawl.errors import UsageError
-from ftpcrawl.sites import Location, parse_url, with_account, without_password
+from ftpcrawl.model.urls import Location, parse_url, with_account, without_password
 from ftpcrawl.web.access import Database, check_csrf, visitor_of
 from ftpcrawl.web.rendering import explain, redirect, render, translate
 from ftpcrawl.web.services import services_of

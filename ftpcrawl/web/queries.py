@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from ftpcrawl.search.filters import Context, parse_filter
-from ftpcrawl.search.language import MAX_CHARACTERS, parse
-from ftpcrawl.search.nodes import SORTS, Node, all_of
-from ftpcrawl.search.results import Sort
+from ftpcrawl.search.query.ast import SORTS, Node, all_of
+from ftpcrawl.search.query.filters import Context, parse_filter
+from ftpcrawl.search.query.language import MAX_CHARACTERS, parse
+from ftpcrawl.search.ranking.results import Sort
 
 _FILTERS = ("type", "site", "ext", "size", "modified")
 

@@ -17,12 +17,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.names import printable
+from ftpcrawl.model.names import printable
 from ftpcrawl.rows import human_size
-from ftpcrawl.search.language import MAX_CHARACTERS
-from ftpcrawl.search.nodes import FilterError
+from ftpcrawl.search.query.ast import FilterError
+from ftpcrawl.search.query.language import MAX_CHARACTERS
 from ftpcrawl.web.access import csrf_token, operator_of, route_path
-from ftpcrawl.web.places import place_url
+from ftpcrawl.web.urls import place_url
 
 ENGLISH, CHINESE = "en", "zh"
 _YEAR_SECONDS = 365 * 86_400

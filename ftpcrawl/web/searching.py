@@ -10,22 +10,22 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from starlette.background import BackgroundTask
 
-from ftpcrawl.catalog import keywords
-from ftpcrawl.catalog.bulk import batched
-from ftpcrawl.catalog.database import Document
+from ftpcrawl.catalog.db.bulk import batched
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.stats import keywords
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.operations.view import Shelf
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 from ftpcrawl.search import statistics
-from ftpcrawl.search.highlight import Highlighter
-from ftpcrawl.search.language import parse
-from ftpcrawl.search.nodes import Node, QueryError
-from ftpcrawl.search.results import COUNTED, Page, Sort
+from ftpcrawl.search.query.ast import Node, QueryError
+from ftpcrawl.search.query.highlight import Highlighter
+from ftpcrawl.search.query.language import parse
+from ftpcrawl.search.ranking.results import COUNTED, Page, Sort
 from ftpcrawl.web.access import Reader, visitor_of
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import explain, render
 from ftpcrawl.web.services import services_of
-from ftpcrawl.web.shelf import Shelf
 from ftpcrawl.web.streams import Stream, attachment, one_of_few
 
 router = APIRouter()

@@ -12,7 +12,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from ftpcrawl.ftp.errors import FtpError, SiteError
 from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.names import printable
+from ftpcrawl.model.names import printable
 from ftpcrawl.web.services import services_of
 
 logger = logging.getLogger("ftpcrawl")

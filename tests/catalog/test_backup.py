@@ -5,11 +5,13 @@ import uuid
 
 import pytest
 
-from ftpcrawl.catalog import backup, bulk, feed
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.flush import Flush
+from ftpcrawl.catalog import backup
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.entries import feed
+from ftpcrawl.catalog.entries.commit import Commit
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.options import Options
 from tests.conftest import stored_entries
 from tests.support.scripted import TREE, WithStat, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
@@ -99,17 +101,17 @@ def test_a_writer_that_wakes_in_the_middle_of_a_write_leaves_nothing_stale(
 ):
     newest = {"/kept/new": 3}
     store_files(catalog, "s", {"/kept/old": 1, "/gone/old": 1})
-    left, real, real_run = [0], bulk._in_slices, Flush.run
+    left, real, real_run = [0], bulk._in_slices, Commit.run
 
     def freeze_when_due(*arguments):
         left[0] -= 1
         if left[0] == 0:
-            monkeypatch.setattr(Flush, "run", real_run)
+            monkeypatch.setattr(Commit, "run", real_run)
             store_files(catalog, "s", newest)
         real(*arguments)
 
     monkeypatch.setattr(bulk, "_in_slices", freeze_when_due)
-    monkeypatch.setattr(Flush, "run", lambda flush: (left.__setitem__(0, step), real_run(flush)))
+    monkeypatch.setattr(Commit, "run", lambda flush: (left.__setitem__(0, step), real_run(flush)))
     store_files(catalog, "s", {"/kept/stale": 2, "/gone/stale": 2, "/gone/deeper/stale": 2})
     assert left[0] <= 0
     revision = catalog.sites.find_one()["revision"]

@@ -6,10 +6,10 @@ import subprocess
 import pymongo
 import pytest
 
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.documents import children, children_prefix
-from ftpcrawl.catalog.embedded.program import mongod_command
-from ftpcrawl.options import Options
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.db.embedded.program import mongod_command
+from ftpcrawl.catalog.entries.documents import children, children_prefix
+from ftpcrawl.config.options import Options
 from tests.conftest import stored_entries
 from tests.support.scripted import WIDE, Gated, WithStat, close_gate, scripted
 from tests.support.servers import free_port

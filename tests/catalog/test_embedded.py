@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 import psutil
 
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
-from ftpcrawl.options import Options
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.config.options import Options
 from tests.support.scripted import WithStat, scripted
 
 

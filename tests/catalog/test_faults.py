@@ -8,15 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from ftpcrawl.catalog import bulk, feed
-from ftpcrawl.catalog.categories import Categories
-from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
-from ftpcrawl.catalog.leases import Leases
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.catalog.entries import feed
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.catalog.writer import Writer
+from ftpcrawl.config.options import Options
 from ftpcrawl.listing.directory import Directory, Listing
 from ftpcrawl.listing.entries import Entry
-from ftpcrawl.options import Options
 from tests.conftest import stored_entries
 from tests.support.scripted import WIDE, Gated, close_gate, scripted
 from tests.support.stored import store, store_files

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from ftpcrawl.catalog import schedule
-from ftpcrawl.listing.archive import Archive
+from ftpcrawl.listing.ls_lr import LsLr
 from tests.support.scripted import Uneven, scripted
 from tests.support.servers import FtpServer
 from tests.support.trees import make_tree, on_disk
@@ -56,7 +56,7 @@ def test_variants_of_the_file(variant, root, tmp_path):
     make_tree(root, TREE)
     (tmp_path / "clean").write_bytes(ls(root))
     (tmp_path / "variant").write_bytes(variant(root))
-    clean, other = (Archive(tmp_path / name, b"/mirror") for name in ("clean", "variant"))
+    clean, other = (LsLr(tmp_path / name, b"/mirror") for name in ("clean", "variant"))
     assert other.starts == [b"/mirror"]
     for path in (b"/mirror", b"/mirror/pub", b"/mirror/pub/a b"):
         lines = [
@@ -69,7 +69,7 @@ def test_variants_of_the_file(variant, root, tmp_path):
 @pytest.mark.parametrize("folder", ["pub", "./pub/"])
 def test_a_listing_of_a_named_folder_is_stored_as_that_folder(folder, base, root, tmp_path):
     (tmp_path / "listing").write_bytes(ls(make_tree(root, TREE), folder))
-    archive = Archive(tmp_path / "listing", base)
+    archive = LsLr(tmp_path / "listing", base)
     assert (archive.starts, bool(archive.listing(b"/pub/a b", 99))) == ([b"/pub"], True)
 
 

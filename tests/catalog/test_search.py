@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from ftpcrawl.catalog.categories import Categories
+from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.errors import UsageError
 from ftpcrawl.search import direct
 from ftpcrawl.search.engine import context_of
-from ftpcrawl.search.filters import Context
-from ftpcrawl.search.language import parse
+from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.query.language import parse
 from tests.support.commands import CHECKOUT
 from tests.support.scripted import WithStat, scripted
 from tests.support.stored import store_files

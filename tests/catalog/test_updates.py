@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ftpcrawl.catalog.documents import raw_path
+from ftpcrawl.catalog.entries.documents import raw_path
 from tests.support.scripted import TREE, WithMlsd, WithStat, scripted
 
 DIRECTORY = ("dir", None)

@@ -2,9 +2,9 @@
 
 import pytest
 
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.options import Options
-from ftpcrawl.sites import parse_url, split_urls
+from ftpcrawl.model.urls import parse_url, split_urls
 from tests.support.scripted import Script, scripted
 from tests.support.servers import PASSWORD, free_port
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ftpcrawl.config.seeds import Seeds, read_seeds
 from ftpcrawl.errors import UsageError
-from ftpcrawl.ranges import Span, Targets, check_allowed, merged, parse_ports, parse_range
-from ftpcrawl.seedfile import Seeds, read_seeds
+from ftpcrawl.model.ranges import Span, Targets, check_allowed, merged, parse_ports, parse_range
 
 
 def addresses(text, *excluded):

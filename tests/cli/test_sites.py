@@ -4,8 +4,8 @@ import time
 import pytest
 
 from ftpcrawl.catalog import editing, schedule
-from ftpcrawl.listing.globs import exclusion
-from ftpcrawl.sites import parse_url
+from ftpcrawl.model.globs import exclusion
+from ftpcrawl.model.urls import parse_url
 from tests.support.scripted import TREE, Gated, Script, WithStat, close_gate, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree

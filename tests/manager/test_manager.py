@@ -5,9 +5,9 @@ import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
 
-from ftpcrawl.catalog import jobs
+from ftpcrawl.catalog.jobs import job_queue
+from ftpcrawl.config.options import Options
 from ftpcrawl.manager import nodes
-from ftpcrawl.options import Options
 from tests.support.scripted import WIDE, Gated, WithStat, close_gate, scripted
 from tests.support.servers import FtpServer
 from tests.support.trees import make_tree, on_disk
@@ -83,7 +83,7 @@ def test_a_crawl_outlives_its_process_and_its_manager_and_can_be_stopped(
             )
             server.opened.set()
             server.listed.clear()
-            jobs.queue_crawls(catalog, [server.site], is_asked=True)
+            job_queue.queue_crawls(catalog, [server.site], is_asked=True)
             wait_until(lambda: is_idle(catalog))
     assert catalog.entries() == server.expected
     assert len(server.listed) < len(server.directories) - 500

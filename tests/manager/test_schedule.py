@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ftpcrawl.catalog import schedule
-from ftpcrawl.catalog.claims import Claim
+from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.errors import UsageError
-from ftpcrawl.ranges import Targets, parse_ranges
-from ftpcrawl.sites import parse_path, path_text
+from ftpcrawl.model.ranges import Targets, parse_ranges
+from ftpcrawl.model.urls import parse_path, path_text
 
 ENDED = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -18,7 +18,7 @@ def hours_after(crawls, interval="auto"):
     site = {"interval": interval, "starts": ["/"], "state": "online", "added": ENDED}
     site["last_crawl"], waits = {"ended": ENDED}, []
     for crawl in crawls:
-        claim = Claim("a", [], 0, 0, has_changed=crawl == "c")
+        claim = WriteSession("a", [], 0, 0, has_changed=crawl == "c")
         site |= schedule.learned(site, claim, "failed" if crawl == "f" else "done")
         waits.append((schedule.next_crawl(site) - ENDED) / timedelta(hours=1))
     return waits

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from ftpcrawl.search.engine import Engine
-from ftpcrawl.search.language import parse
-from ftpcrawl.search.results import Sort
+from ftpcrawl.search.query.language import parse
+from ftpcrawl.search.ranking.results import Sort
 
 
 class Searching:

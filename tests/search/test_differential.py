@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from pypinyin import lazy_pinyin
 
-from ftpcrawl.search import paths, substrings
-from ftpcrawl.search.folding import fold
-from ftpcrawl.search.results import Sort
+from ftpcrawl.search.index import paths, substrings
+from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.ranking.results import Sort
 from tests.support.stored import store_files
 
 CHINESE = ["数据结构", "資料庫系統", "第三章", "高等数学", "線性代數", "重庆大学"]
@@ -34,7 +34,8 @@ HAN = "[\u4e00-\u9fff]"
 KILLED_WHILE_INDEXING = """
 import os, sys
 from ftpcrawl.cli.main import main
-from ftpcrawl.search import follower, storage
+from ftpcrawl.search.index import follower
+from ftpcrawl.search.index import storage
 follower._COMMIT_AFTER, add, left = 1, storage.IndexWriter.add, [int(sys.argv[1])]
 def add_or_die(writer, site, *rest):
     left[0] -= site == "b"

@@ -6,12 +6,14 @@ import os
 import random
 import time
 
-from ftpcrawl.catalog import upkeep, usage
-from ftpcrawl.catalog.database import Catalog
+from ftpcrawl.catalog import upkeep
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.stats import usage
+from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.listing.entries import Entry
-from ftpcrawl.privatefile import write_private
-from ftpcrawl.search import ranking, results, schema
-from ftpcrawl.search.results import Sort
+from ftpcrawl.search.index import schema
+from ftpcrawl.search.ranking import relevance, results
+from ftpcrawl.search.ranking.results import Sort
 from tests.support.stored import store, store_files
 
 OLD, NEW = 10**9, 15 * 10**8
@@ -106,21 +108,21 @@ def test_the_short_cuts_of_ranking_change_no_order(search, catalog, monkeypatch)
         store_files(catalog, site, {path(n): (1, chance.randint(OLD, NEW)) for n in range(500)})
         view = search.view()
     catalog.sites.update_one({"_id": "b"}, {"$set": {"state": "offline"}})
-    view, proofs, real = search.view(), [], ranking.Ranking._among_heaviest
+    view, proofs, real = search.view(), [], relevance.Ranking._among_heaviest
     queries = [*words, "ab ca", "abc -cab", "abc OR ca", "is:file", "*ab*c", "name:b size:1"]
     nodes = [search.parse(query, view) for query in queries]
-    monkeypatch.setattr(ranking, "_SOME", 10**6)
+    monkeypatch.setattr(relevance, "_SOME", 10**6)
     wholes = [view.results.page(node, Sort(), 0, 12) for node in nodes]
 
     def spy(*arguments):
         proofs.append(real(*arguments))
         return proofs[-1]
 
-    monkeypatch.setattr(ranking.Ranking, "_among_heaviest", spy)
-    monkeypatch.setattr(ranking, "_MATCHES_PER_ROW", 3)
+    monkeypatch.setattr(relevance.Ranking, "_among_heaviest", spy)
+    monkeypatch.setattr(relevance, "_MATCHES_PER_ROW", 3)
     for some, broad, rare in itertools.product((5, 30), (0, 10**6), (0, 100)):
         for name, value in (("_SOME", some), ("_BROAD", broad), ("_RARE_BONUS", rare)):
-            monkeypatch.setattr(ranking, name, value)
+            monkeypatch.setattr(relevance, name, value)
         for query, node, whole in zip(queries, nodes, wholes, strict=True):
             pages = [view.results.page(node, Sort(), start, 4) for start in (0, 4, 8)]
             assert [hit for page in pages for hit in page.hits] == whole.hits, query

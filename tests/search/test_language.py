@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.search.filters import Context
-from ftpcrawl.search.folding import fold
-from ftpcrawl.search.highlight import Highlighter
-from ftpcrawl.search.language import parse
-from ftpcrawl.search.namelist import read_names
-from ftpcrawl.search.nodes import AllOf, Among, AnyOf, Between, Not, QueryError, Text
+from ftpcrawl.search.query.ast import AllOf, Among, AnyOf, Between, Not, QueryError, Text
+from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.query.highlight import Highlighter
+from ftpcrawl.search.query.language import parse
+from ftpcrawl.search.query.namelist import read_names
 
 NOW = 10**9
 CONTEXT = Context(["a.org", "a.org:2121", "me@b.org"], ["video", "documents"], NOW)

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from ftpcrawl.catalog.embedded.packages import cached, unpack_conda
+from ftpcrawl.catalog.db.embedded.packages import cached, unpack_conda
 
 CHECKOUT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent

@@ -22,7 +22,7 @@ from pathlib import Path
 
 import psutil
 
-from ftpcrawl.catalog.embedded.packages import cached, unpack_debian
+from ftpcrawl.catalog.db.embedded.packages import cached, unpack_debian
 
 KINDS = ("vsftpd", "proftpd", "pure-ftpd", "pyftpdlib")
 USER, PASSWORD = "alice", "s3cr3t-Pw"

@@ -4,14 +4,14 @@ import posixpath
 from collections import Counter
 from pathlib import Path
 
-from ftpcrawl.catalog.bulk import batched
-from ftpcrawl.catalog.categories import Categories
+from ftpcrawl.catalog.db.bulk import batched
+from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.registry import register
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import report
 from ftpcrawl.listing.directory import LISTED, START, Directory, Listing
 from ftpcrawl.listing.entries import Entry, name_fingerprint
-from ftpcrawl.sites import parse_url
+from ftpcrawl.model.urls import parse_url
 
 
 def store(catalog, site, listings, *, may_resume=False, step=500):

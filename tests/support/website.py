@@ -12,9 +12,9 @@ import time
 import httpx
 import uvicorn
 
-from ftpcrawl.catalog.embedded.packages import cached, unpack_debian
-from ftpcrawl.operators import Operators
-from ftpcrawl.options import Options
+from ftpcrawl.catalog.db.embedded.packages import cached, unpack_debian
+from ftpcrawl.config.operators import Operators
+from ftpcrawl.config.options import Options
 
 OPERATOR = ("olga", "correct horse")
 

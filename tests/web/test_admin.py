@@ -5,9 +5,10 @@ import json
 import lxml.html
 import pytest
 
-from ftpcrawl.catalog import jobs, registry
-from ftpcrawl.catalog.leases import Leases
-from ftpcrawl.ranges import parse_range
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.jobs import job_queue
+from ftpcrawl.catalog.sites.leases import Leases
+from ftpcrawl.model.ranges import parse_range
 from tests.support.scripted import Uneven, scripted
 from tests.support.stored import store_files
 
@@ -66,7 +67,7 @@ def test_resume_takes_up_a_paused_crawl(is_unfinished, catalog, website):
     catalog.sites.update_one({}, {"$set": {"interval": 10**6, **unfinished}})
     for action in ("pause", "resume"):
         website.operator().submit("/admin/sites", "/admin", action=action, site=SITE)
-    assert [job["has_run"] for job in jobs.all_jobs(catalog)] == [True] * is_unfinished
+    assert [job["has_run"] for job in job_queue.all_jobs(catalog)] == [True] * is_unfinished
 
 
 def test_a_queued_scan_follows_its_range(ftpcrawl, catalog, website):
@@ -74,9 +75,9 @@ def test_a_queued_scan_follows_its_range(ftpcrawl, catalog, website):
     operator, text = website.operator(), "127.0.9.0/24"
     operator.submit("/admin/ranges", ranges=text, ports="21", is_saved="1")
     operator.submit("/admin/ranges", ranges=text, ports="2121", exclude_ranges="127.0.9.128/25")
-    queued = [(job["port"], job["slice"]) for job in jobs.all_jobs(catalog)]
+    queued = [(job["port"], job["slice"]) for job in job_queue.all_jobs(catalog)]
     assert queued == [(2121, "127.0.9.0-127.0.9.127")]
     for command in (["add", text], ["remove", text], ["declare", "127.1.0.0/16"]):
-        jobs.queue_scan(catalog, parse_range(text), [21], [], is_saved=True)
+        job_queue.queue_scan(catalog, parse_range(text), [21], [], is_saved=True)
         ftpcrawl("ranges", *command)
-        assert jobs.all_jobs(catalog) == []
+        assert job_queue.all_jobs(catalog) == []

@@ -9,17 +9,17 @@ from types import SimpleNamespace
 import pytest
 from starlette.responses import Response
 
-from ftpcrawl.operators import Operators
-from ftpcrawl.options import Options
+from ftpcrawl.config.operators import Operators
+from ftpcrawl.config.options import Options
 from ftpcrawl.web import access
-from ftpcrawl.web.allowance import MOST_KEYS, Allowance
 from ftpcrawl.web.connections import ImpatientHttp
+from ftpcrawl.web.rate_limit import MOST_KEYS, RateLimit
 from tests.support.website import OPERATOR, serving
 
 
 def test_each_key_has_its_own_uses_and_period():
     now = 0
-    allowance = Allowance(2, 10, lambda: now)
+    allowance = RateLimit(2, 10, lambda: now)
     assert [allowance.take(key) for key in "aabab"] == [True, True, True, False, True]
     now = 9
     allowance.give_back("b")
@@ -29,7 +29,7 @@ def test_each_key_has_its_own_uses_and_period():
 
 
 def test_memory_stops_growing_with_the_number_of_keys():
-    allowance, sizes = Allowance(1, 3_600), []
+    allowance, sizes = RateLimit(1, 3_600), []
     tracemalloc.start()
     for batch in range(3):
         assert all(allowance.take((batch, number)) for number in range(MOST_KEYS))

@@ -13,10 +13,10 @@ from xml.etree import ElementTree
 import jinja2
 from babel.messages.pofile import read_po
 
-from ftpcrawl.catalog.embedded.server import EmbeddedServer
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.config.options import FIELDS, SAVABLE, Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.options import FIELDS, SAVABLE, Options
-from ftpcrawl.search.storage import IndexFolder
+from ftpcrawl.search.index.storage import IndexFolder
 from ftpcrawl.web.admin import sites as admin_sites
 from ftpcrawl.web.app import create_app
 from ftpcrawl.web.services import Services

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from ftpcrawl.options import Options
+from ftpcrawl.config.options import Options
 from ftpcrawl.web.app import create_app
 from ftpcrawl.web.services import Services
 from tests.support.scripted import Uneven, scripted

@@ -6,12 +6,15 @@ from urllib.parse import unquote
 
 from fastapi import APIRouter, Form, Request, Response
 
-from ftpcrawl.catalog import crawls, jobs, keywords, networks, proposals, registry
-from ftpcrawl.catalog.database import Catalog
+from ftpcrawl.catalog import registry
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.jobs import crawls, job_queue, networks
+from ftpcrawl.catalog.sites import proposals
+from ftpcrawl.catalog.stats import keywords
 from ftpcrawl.errors import UsageError
-from ftpcrawl.ranges import parse_ports, parse_ranges
+from ftpcrawl.model.ranges import parse_ports, parse_ranges
+from ftpcrawl.model.urls import path_text
 from ftpcrawl.search import statistics
-from ftpcrawl.sites import path_text
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.sites import report_url
 from ftpcrawl.web.rendering import explain, redirect, render, translate
@@ -52,7 +55,7 @@ def ranges_page(request: Request, catalog: Database) -> Response:
 
 
 def _ranges_page(request: Request, catalog: Catalog, status: int, **values: object) -> Response:
-    scans = Counter(job["range"] for job in jobs.all_jobs(catalog) if "range" in job)
+    scans = Counter(job["range"] for job in job_queue.all_jobs(catalog) if "range" in job)
     known = {"declared": networks.declared(catalog), "saved": networks.saved(catalog)}
     return render(request, "admin/ranges.html", status, scans=scans, **known, **values)
 
@@ -73,8 +76,8 @@ def scan(
         networks.check(catalog, wanted)
         numbers = parse_ports(ports)
         for each in wanted:
-            jobs.stop_scan(catalog, each.text)  # it has the old ports and exclusions
-            jobs.queue_scan(catalog, each, numbers, excluded, is_saved=is_saved)
+            job_queue.stop_scan(catalog, each.text)  # it has the old ports and exclusions
+            job_queue.queue_scan(catalog, each, numbers, excluded, is_saved=is_saved)
             if is_saved:
                 networks.save(catalog, each, numbers, excluded)
                 networks.record_scan(catalog, each.text)
@@ -90,7 +93,7 @@ def stop_scan(
 ) -> Response:
     if is_forgotten:
         networks.remove(catalog, text, is_declaration=False)
-    jobs.stop_scan(catalog, text)
+    job_queue.stop_scan(catalog, text)
     return _done(request, "/admin/ranges")
 
 
@@ -98,12 +101,14 @@ def stop_scan(
 def jobs_page(request: Request, catalog: Database) -> Response:
     # A scan's waiting slices can be thousands, and the page of ranges counts them.
     shown = [
-        job for job in jobs.all_jobs(catalog) if "site" in job or job["tries"] or job.get("run")
+        job
+        for job in job_queue.all_jobs(catalog)
+        if "site" in job or job["tries"] or job.get("run")
     ]
     return render(
         request,
         "admin/jobs.html",
-        nodes=jobs.nodes(catalog),
+        nodes=job_queue.nodes(catalog),
         jobs=shown,
         records=crawls.of_jobs(catalog, (job["run"] for job in shown if job.get("run"))),
         history=crawls.latest(catalog, _LATEST_CRAWLS),

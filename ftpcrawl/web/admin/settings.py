@@ -9,10 +9,17 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.database import open_catalog, without_secrets
+from ftpcrawl.catalog.db.connection import open_catalog, without_secrets
+from ftpcrawl.config.options import (
+    FIELDS,
+    SAVABLE,
+    SAVED_SETTINGS,
+    Options,
+    parse_saved,
+    setting_text,
+)
+from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.options import FIELDS, SAVABLE, SAVED_SETTINGS, Options, parse_saved, setting_text
-from ftpcrawl.privatefile import write_private
 from ftpcrawl.web.proposing import RETYPE
 from ftpcrawl.web.rendering import explain, redirect, render, translate
 from ftpcrawl.web.services import services_of

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import ConfigDict
 
 from ftpcrawl.catalog import editing, registry, schedule
-from ftpcrawl.catalog.database import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.config.logins import Login
+from ftpcrawl.config.options import AUTO, FIELDS, PER_SITE, parse_site_options, setting_text
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.logins import Login
-from ftpcrawl.manager.checks import try_login
-from ftpcrawl.options import AUTO, FIELDS, PER_SITE, parse_site_options, setting_text
-from ftpcrawl.sites import PLAIN, Site, parse_path, path_text
+from ftpcrawl.model.urls import PLAIN, Address, parse_path, path_text
+from ftpcrawl.operations.checks import try_login
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.sites import report_url
 from ftpcrawl.web.proposing import SiteAddress
@@ -108,7 +108,9 @@ async def edit(
     return _page(request, catalog, form.to_show_again(), name, success=works)
 
 
-def _save(catalog: Catalog, form: _SiteForm, site: Site, path: bytes, old: Document | None) -> None:
+def _save(
+    catalog: Catalog, form: _SiteForm, site: Address, path: bytes, old: Document | None
+) -> None:
     starts, published = _paths(form.starts), form.folders_to_publish()
     starts = list(dict.fromkeys([path, *starts] if path != b"/" or not starts else starts))
     fields = editing.parse_fields(form.model_dump(), form.options())

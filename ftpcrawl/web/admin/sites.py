@@ -8,11 +8,14 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from ftpcrawl.catalog import crawls, editing, jobs, lookup, proposals, registry, summaries, upkeep
-from ftpcrawl.catalog.database import Catalog, Document
-from ftpcrawl.catalog.leases import is_leased
+from ftpcrawl.catalog import editing, registry, summaries, upkeep
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.jobs import crawls, job_queue
+from ftpcrawl.catalog.sites import proposals
+from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.manager.checks import check_sites
+from ftpcrawl.operations.checks import check_sites
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.rendering import explain, redirect, render, translate
@@ -23,8 +26,8 @@ router = APIRouter(prefix="/admin")
 _REPORT_ROWS, _HISTORY_ROWS = 100, 20
 _PATIENCE_SECONDS = 20  # removing a large site takes longer than a proxy would wait
 _ACTIONS: dict[str, Callable[[Catalog, Document], object]] = {
-    "crawl": lambda catalog, site: jobs.queue_crawls(catalog, [site["_id"]], is_asked=True),
-    "stop": jobs.stop_site,
+    "crawl": lambda catalog, site: job_queue.queue_crawls(catalog, [site["_id"]], is_asked=True),
+    "stop": job_queue.stop_site,
     "pause": lambda catalog, site: editing.pause(catalog, site, is_paused=True),
     "resume": lambda catalog, site: editing.pause(catalog, site, is_paused=False),
     "publish": lambda catalog, site: editing.publish(catalog, site, [b"/"]),
@@ -44,7 +47,7 @@ def report_url(site: str) -> str:
 def _rows(catalog: Catalog, records: list[Document]) -> list[Document]:
     now = catalog.server_time()
     running = crawls.holding(catalog, [record for record in records if is_leased(record, now)])
-    queued = {job.get("site"): job for job in jobs.all_jobs(catalog)}
+    queued = {job.get("site"): job for job in job_queue.all_jobs(catalog)}
     return [
         summaries.of_site(record)
         | {"crawl": running.get(record["_id"]), "job": queued.get(record["_id"])}
@@ -55,7 +58,7 @@ def _rows(catalog: Catalog, records: list[Document]) -> list[Document]:
 @router.get("")
 def sites_page(request: Request, catalog: Database) -> Response:
     rows = _rows(catalog, list(registry.all_sites(catalog)))
-    state = {"proposed": proposals.count(catalog), "has_manager": bool(jobs.nodes(catalog))}
+    state = {"proposed": proposals.count(catalog), "has_manager": bool(job_queue.nodes(catalog))}
     return render(request, "admin/sites.html", sites=rows, **state)
 
 

@@ -1,0 +1,1 @@
+"""This package connects to MongoDB and writes to it in bulk, whatever the documents mean."""

@@ -1,0 +1,1 @@
+"""This package stores files and directories, with their history and their change feed."""

@@ -1,0 +1,156 @@
+"""One listing on its way into the catalogue, and how it differs from what is there."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cached_property
+
+from pymongo import UpdateOne
+from xxhash import xxh3_128_intdigest
+
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.entries.documents import (
+    PREFIX_BYTES,
+    Describer,
+    children_prefix,
+    entry_id,
+    entry_of,
+    raw_path,
+)
+from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, PENDING, SKIPPED, Listing
+from ftpcrawl.listing.entries import DAY, DIR, FURTHEST_ZONE_SECONDS, LINK, PRECISION_SECONDS, Entry
+
+HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
+_OPTIONAL_FIELDS = ("target", "raw_target", "raw_path")
+
+
+class Diff:
+    def __init__(
+        self, claim: WriteSession, listing: Listing, charset: str | None, categories: Categories
+    ) -> None:
+        assert listing.by_fingerprint is not None, "the dedup pipeline must come first"
+        self.claim = claim
+        self.listing = listing
+        self.path = listing.directory.path
+        self.id = entry_id(claim.site, self.path)
+        self.charset = charset
+        self._categories = categories
+        self._listed = listing.by_fingerprint
+        self._summary = listing.summary()
+        self._found: set[bytes] = set()
+        self.gone: list[Document] = []
+        self.changed: list[Document] = []  # for the history
+        self.rewrites: dict[bool, list[UpdateOne]] = {True: [], False: []}  # by "is a directory"
+        self.empty_since: datetime | None = None
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of everything that its entries' documents follow from."""
+        total = self._summary.digest + self._categories.digest + self.claim.follows_links
+        total += sum(map(xxh3_128_intdigest, self.listing.followed))
+        return (total % 2**128).to_bytes(16)
+
+    @cached_property
+    def prefix(self) -> bytes:
+        return children_prefix(self.claim.site, self.path)
+
+    @cached_property
+    def describer(self) -> Describer:
+        return self.describer_of(self.path)
+
+    def describer_of(self, path: bytes) -> Describer:
+        return Describer(self.claim.site, path, self.charset, self._categories)
+
+    def covers(self, child_id: bytes) -> bool:
+        fingerprint, until = child_id[PREFIX_BYTES:], self.listing.until
+        return fingerprint > (self.listing.after or b"") and (not until or fingerprint <= until)
+
+    def new(self, *, directories: bool) -> Iterator[tuple[bytes, Entry]]:
+        prefix, found = self.prefix, self._found
+        for fingerprint, entry in self._listed.items():
+            if (entry[1] == DIR) == directories and fingerprint not in found:
+                yield prefix + fingerprint, entry
+
+    def compare(self, document: Document) -> None:
+        """Take note of one stored entry of this directory."""
+        fingerprint, old = document["_id"][PREFIX_BYTES:], entry_of(document)
+        new = self._listed.get(fingerprint)
+        if old.type == DIR and self._is_reached_otherwise(raw_path(document), old, new):
+            return
+        if not new or (new.type == DIR) != (old.type == DIR):
+            if self.listing.status == COMPLETE:  # only a complete listing may delete anything
+                self.gone.append(document)
+            return
+        self._found.add(fingerprint)
+        same_time = _is_same_time(old, new)
+        if same_time and _step(old) < _step(new):  # a loss of precision is not a change
+            new = new._replace(mtime=old.mtime, precision=old.precision)
+        if new.type == old.type and not new.target:  # nor is a method that tells no targets
+            new = new._replace(target=old.target)
+        fields = self.describer.fields(new)
+        update: Document = {"$set": {k: v for k, v in fields.items() if document.get(k) != v}}
+        if stale := [name for name in _OPTIONAL_FIELDS if name in document and name not in fields]:
+            update["$unset"] = dict.fromkeys(stale, True)
+        if update["$set"] or stale:
+            self.rewrites[new.type == DIR].append(UpdateOne({"_id": document["_id"]}, update))
+        was_retargeted = old.target and old.target != new.target
+        if new.type != DIR and (not same_time or new[1:3] != old[1:3] or was_retargeted):
+            before = {name: document.get(name) for name in ("type", "size", "mtime")}
+            self.changed.append({"_id": document["_id"], **fields, "before": before})
+
+    def _is_reached_otherwise(self, path: bytes, old: Entry, new: Entry | None) -> bool:
+        """Whether a stored directory is crawled although this listing does not have it as one."""
+        if new:
+            return new.type == LINK and (path in self.listing.followed or path in self.claim.starts)
+        return old.mtime is None and path in self.claim.starts  # one that was shown has a time
+
+    def is_as_stored(self, stored: Document) -> bool:
+        state = (stored.get("status"), stored.get("depth"), stored.get("imported", False))
+        wanted = (COMPLETE, self.claim.depth(self.path), self.claim.is_import)
+        return self.listing.status == COMPLETE and state == wanted
+
+    def commit(self, *, has_changed: bool) -> UpdateOne:
+        listing, claim = self.listing, self.claim
+        selector: Document = {"_id": self.id}
+        fields: Document = {"status": listing.status, "depth": claim.depth(self.path)}
+        update: Document = {"$set": fields}
+        if self.empty_since:
+            fields |= {"status": PARTIAL, "reason": HELD, "empty_since": self.empty_since}
+        elif listing.status == COMPLETE:
+            fields |= {"digest": self.digest, "generation": claim.generation}
+            if not claim.is_fresh:
+                update["$unset"] = {"reason": True, "empty_since": True}
+        else:
+            fields["reason"] = listing.reason
+            if listing.status == SKIPPED:  # what an earlier, deeper crawl found still stands
+                selector["status"] = {"$in": [PENDING, SKIPPED]}
+            elif listing.status == FAILED:  # only a listing may bring back what a denial hides
+                selector["status"] = {"$ne": DENIED}
+        if has_changed:
+            fields["revision"] = claim.revision + 1
+            totals = {"files": self._summary.files, "bytes": self._summary.bytes}
+            update.setdefault("$set" if listing.status == COMPLETE else "$max", {}).update(totals)
+        if claim.is_import:
+            fields["imported"] = True
+        elif listing.status in (COMPLETE, PARTIAL):
+            fields["tracked"] = True
+        if listing.status in (COMPLETE, PARTIAL, DENIED) and not (
+            claim.is_import or claim.is_fresh
+        ):
+            update.setdefault("$unset", {})["imported"] = True
+        return UpdateOne(selector, update)
+
+
+def _step(entry: Entry) -> float:
+    return PRECISION_SECONDS[entry.precision] if entry.precision else float("inf")
+
+
+def _is_same_time(one: Entry, other: Entry) -> bool:
+    """As far as the less precise of the two can tell."""
+    fine, coarse = sorted((one, other), key=_step)
+    if fine.mtime is None or coarse.mtime is None:
+        return True
+    # A day is on the server's calendar, and a time is in UTC.
+    slack = FURTHEST_ZONE_SECONDS if coarse.precision == DAY != fine.precision else 0
+    return -slack <= fine.mtime - coarse.mtime < _step(coarse) + slack

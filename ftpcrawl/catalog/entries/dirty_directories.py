@@ -1,0 +1,51 @@
+"""Directories whose stored entries cannot be trusted, because they were written with no lease.
+
+Whoever finds that out may not mend them, since the site can have another writer by then. So they
+are noted, and the next writer deals with them.
+"""
+
+from collections.abc import Iterable
+
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import removal
+from ftpcrawl.catalog.entries.documents import children, children_prefix, entry_id
+from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.model.paths import is_within
+
+
+def notes(site: str, paths: Iterable[bytes]) -> Iterable[Document]:
+    return ({"site": site, "paths": batch} for batch in bulk.batched(paths, bulk.RANGES_PER_QUERY))
+
+
+def report(catalog: Catalog, site: str, paths: list[bytes]) -> None:
+    bulk.insert(catalog.suspects, notes(site, paths))
+    _reopen(catalog, site, paths)  # meanwhile, they do not pass for complete
+    if not catalog.sites.find_one({"_id": site}):  # it was removed, so no writer will come
+        settle(catalog, WriteSession(site, [], 0, 0))
+        catalog.tombstones.delete_many({"site": site})
+
+
+def sites_with_any(catalog: Catalog) -> list[str]:
+    return catalog.suspects.distinct("site")
+
+
+def settle(catalog: Catalog, claim: WriteSession) -> None:
+    """Have each one listed and compared again; or, if it is gone, remove what was put in it."""
+    for note in catalog.suspects.find({"site": claim.site}):
+        claim.is_fresh, claim.has_changed = False, True
+        ids = _reopen(catalog, claim.site, note["paths"])
+        present = set(catalog.directories.distinct("_id", {"_id": {"$in": list(ids)}}))
+        for path in (path for id_, path in ids.items() if id_ not in present):
+            # What is above a start directory need not have a document.
+            starts = [start for start in claim.starts if start != path and is_within(start, path)]
+            removal.remove_subtree(catalog, claim, path, recorded=False, sparing=starts)
+            catalog.files.delete_many(children(children_prefix(claim.site, path)))
+            bulk.write(catalog.tombstones, [removal.tombstone(claim, path)])
+        catalog.suspects.delete_one({"_id": note["_id"]})
+
+
+def _reopen(catalog: Catalog, site: str, paths: list[bytes]) -> dict[bytes, bytes]:
+    ids = {entry_id(site, path): path for path in paths}
+    catalog.directories.update_many({"_id": {"$in": list(ids)}}, removal.REOPEN)
+    return ids

@@ -1,0 +1,113 @@
+"""How entries become documents, and documents entries again."""
+
+import functools
+import posixpath
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+from urllib.parse import unquote_to_bytes
+
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.entries.words import words_of
+from ftpcrawl.listing.entries import DIR, Entry, name_fingerprint
+from ftpcrawl.model.names import decode, is_utf8
+from ftpcrawl.model.paths import join, quote_path
+
+PREFIX_BYTES = 12
+_FIRST, _LAST = bytes(16), b"\xff" * 16
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def children_prefix(site: str, path: bytes) -> bytes:
+    """The ids of a directory's entries begin with this, so they are one range, on one shard."""
+    return blake2b(site.encode() + b"\0" + path, digest_size=PREFIX_BYTES).digest()
+
+
+def entry_id(site: str, path: bytes) -> bytes:
+    parent, name = posixpath.split(path) if path != b"/" else (b"", b"")
+    return children_prefix(site, parent) + name_fingerprint(name)
+
+
+def children(prefix: bytes, after: bytes | None = None, until: bytes | None = None) -> Document:
+    lower = {"$gt": prefix + after} if after else {"$gte": prefix + _FIRST}
+    return {"_id": {**lower, "$lte": prefix + (until or _LAST)}}
+
+
+def in_ranges(ranges: Iterable[Document]) -> Document:
+    """Arguments for `find` or `delete_many`. With no hint, the server plans each range apart."""
+    return {"filter": {"$or": list(ranges)}, "hint": "_id_"}
+
+
+def directory_key(path: bytes) -> str:
+    """The raw path as text that sorts each directory just before everything below it."""
+    return quote_path(join(path, b""))
+
+
+def path_of_key(key: str) -> bytes:
+    return unquote_to_bytes(key[:-1]) or b"/"
+
+
+def subtree(site: str, path: bytes) -> Document:
+    """Matches a directory and all directories below it."""
+    key = directory_key(path)
+    return {"site": site, "key": {"$gte": key, "$lt": key[:-1] + "0"}}  # "0" follows "/"
+
+
+def raw_path(document: Document) -> bytes:
+    path: bytes = document.get("raw_path") or document["path"].encode()
+    return path
+
+
+def entry_of(document: Document) -> Entry:
+    mtime, target = document.get("mtime"), document.get("target")
+    return Entry(
+        posixpath.basename(raw_path(document)),
+        document.get("type", DIR),
+        document.get("size"),
+        mtime and (mtime - _EPOCH) // timedelta(seconds=1),
+        document.get("mtime_precision"),
+        document.get("raw_target") or (target and target.encode()),
+    )
+
+
+@functools.lru_cache(4096)
+def _date(seconds: int | None) -> datetime | None:
+    return None if seconds is None else _EPOCH + timedelta(seconds=seconds)
+
+
+class Describer:
+    """Makes the fields that follow from an entry of one directory."""
+
+    def __init__(self, site: str, path: bytes, charset: str | None, categories: Categories) -> None:
+        self._site = site
+        self._folder = join(path, b"")
+        self._folder_text = decode(self._folder, charset)
+        self._folder_is_utf8 = is_utf8(self._folder)
+        self._charset = charset
+        self._classify = categories.classify
+
+    def fields(self, entry: Entry) -> Document:
+        raw_name, kind, size, mtime, precision, target = entry
+        name = decode(raw_name, self._charset)
+        fields: Document = {"site": self._site, "path": self._folder_text + name, "name": name}
+        if kind == DIR:
+            fields["key"] = directory_key(self._folder + raw_name)
+            fields["words"] = words_of(name)
+        else:
+            fields["type"], fields["size"] = kind, size
+            fields["ext"], fields["category"] = self._classify(name)
+            fields["words"] = words_of(name, fields["ext"])
+        fields["mtime"], fields["mtime_precision"] = _date(mtime), precision
+        if target:
+            fields["target"] = decode(target, self._charset)
+            if not is_utf8(target):
+                fields["raw_target"] = target
+        if not (self._folder_is_utf8 and is_utf8(raw_name)) or "raw_target" in fields:
+            fields["raw_path"] = self._folder + raw_name
+        return fields
+
+
+def redescribed(document: Document, charset: str | None, categories: Categories) -> Document:
+    parent = posixpath.dirname(raw_path(document))
+    return Describer(document["site"], parent, charset, categories).fields(entry_of(document))

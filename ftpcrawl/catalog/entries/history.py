@@ -1,0 +1,61 @@
+"""The record of what was added, changed and removed."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from hashlib import blake2b
+from typing import Final
+
+from pymongo import ReplaceOne
+
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.names import spellings
+from ftpcrawl.model.paths import quote_path
+
+ADDED: Final = "added"
+CHANGED: Final = "changed"
+REMOVED: Final = "removed"
+
+Change = tuple[WriteSession, str, Document]
+_KEPT = ("site", "path", "raw_path", "name", "size", "mtime", "mtime_precision", "target", "before")
+
+
+def record(catalog: Catalog, changes: list[Change]) -> None:
+    if not catalog.options.history_days:
+        return
+    at = now()
+    expires = at + timedelta(catalog.options.history_days)
+
+    def operation(claim: WriteSession, change: str, entry: Document) -> ReplaceOne[Document]:
+        kind = entry.get("type", DIR)
+        # The same for work that is done again after a crash, so nothing is recorded twice.
+        identity = entry["_id"] + f"{change} {kind} {claim.generation}".encode()
+        fields = {name: entry[name] for name in _KEPT if name in entry}
+        fields |= {"change": change, "type": kind, "key": quote_path(raw_path(entry))}
+        selector = {"_id": blake2b(identity, digest_size=16).digest()}
+        return ReplaceOne(selector, {**fields, "at": at, "expires": expires}, upsert=True)
+
+    bulk.write(catalog.changes, (operation(*change) for change in changes))
+
+
+def find(
+    catalog: Catalog, site: str | None, path: bytes, since: datetime | None, only: list[str] | None
+) -> Iterator[Document]:
+    """Oldest first."""
+    query: Document = {"site": site} if site else {}
+    if only:
+        query["change"] = {"$in": only}
+    if since:
+        query["at"] = {"$gte": since}
+    if path != b"/":
+        charsets = catalog.sites.distinct("charset", {"_id": site} if site else {})
+        keys = {
+            quote_path(each) for charset in [None, *charsets] for each in spellings(path, charset)
+        }
+        ranges = ({"key": {"$gt": key + "/", "$lt": key + "0"}} for key in keys)
+        query["$or"] = [{"key": {"$in": list(keys)}}, *ranges]
+    return catalog.changes.find(query).sort("at")

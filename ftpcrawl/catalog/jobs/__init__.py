@@ -1,0 +1,1 @@
+"""This package stores the work that is planned, running and done."""

@@ -1,0 +1,124 @@
+"""The manager's state: the `jobs` that are to run or running, and the `nodes` that run them.
+
+A job's id is what it works on, and each change names the state that it expects. So any number of
+managers can work at once, and none needs to lead.
+"""
+
+import uuid
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from pymongo import UpdateOne
+
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.jobs import crawls, networks
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.ranges import LARGEST, Range, Targets, parse_range
+
+QUEUED, RUNNING = "queued", "running"
+_NODE_MEMORY = timedelta(minutes=1)
+_SLICE_ADDRESSES = 4_096
+_MOST_SLICES = 4 * LARGEST // _SLICE_ADDRESSES
+
+
+def _insertion(name: str, fields: Document, always: Document | None = None) -> UpdateOne:
+    new = {"state": QUEUED, "queued": now(), "tries": 0, **fields}
+    return UpdateOne({"_id": name}, {"$setOnInsert": new, "$set": always or {}}, upsert=True)
+
+
+def queue_crawls(catalog: Catalog, sites: Sequence[str], *, is_asked: bool = False) -> None:
+    """One that the operator `is_asked` for runs at once, whatever the site's schedule says."""
+    asked = {"is_asked": True, "not_before": None} if is_asked else None
+    bulk.write(catalog.jobs, [_insertion(f"crawl {site}", {"site": site}, asked) for site in sites])
+
+
+def queue_resumption(catalog: Catalog, site: str) -> None:
+    """It runs in the site's allowed hours, although no crawl is due."""
+    bulk.write(catalog.jobs, [_insertion(f"crawl {site}", {"site": site, "has_run": True})])
+
+
+def queue_scan(
+    catalog: Catalog, wanted: Range, ports: list[int], excluded: list[Range], *, is_saved: bool
+) -> None:
+    networks.check(catalog, [wanted])  # its slices might pass where the whole does not
+    if wanted.size * len(ports) > _MOST_SLICES * _SLICE_ADDRESSES or len(ports) > _MOST_SLICES:
+        raise UsageError(f"{wanted.text} has too many addresses and ports for one scan.")
+    slices = Targets([(wanted, ports)], excluded).slices(_SLICE_ADDRESSES)
+    about = {"range": wanted.text, "is_saved": is_saved}
+    operations = (
+        _insertion(f"scan {wanted.text} part {number}", {**about, "port": port, "slice": text})
+        for number, (port, text) in enumerate(slices, 1)
+    )
+    bulk.write(catalog.jobs, operations)
+    if is_saved:
+        networks.record_scan(catalog, wanted.text)
+
+
+def all_jobs(catalog: Catalog) -> list[Document]:
+    return list(catalog.jobs.find().sort("queued"))
+
+
+def is_wanted(catalog: Catalog, run: str | None) -> bool:
+    """False for a run that starts after its manager has given it up."""
+    return bool(catalog.jobs.find_one({"run": run}))
+
+
+def _as_read(job: Document) -> Document:
+    return {name: job.get(name) for name in ("_id", "state", "run", "queued", "tries")}
+
+
+def assign(catalog: Catalog, job: Document, node: str) -> str | None:
+    """Return the id of its new run, unless another manager was first."""
+    fields = {"state": RUNNING, "node": node, "run": (run := uuid.uuid4().hex)}
+    update = {"$set": fields, "$currentDate": {"sent": True}}
+    return run if catalog.jobs.update_one(_as_read(job), update).matched_count else None
+
+
+def requeue(catalog: Catalog, job: Document, not_before: datetime, error: str | None) -> None:
+    fields = {"state": QUEUED, "run": None, "not_before": not_before, "error": error}
+    tries = job["tries"] + bool(error)
+    catalog.jobs.update_one(_as_read(job), {"$set": {**fields, "tries": tries, "has_run": True}})
+
+
+def finish(catalog: Catalog, job: Document) -> None:
+    catalog.jobs.delete_one(_as_read(job))
+
+
+def stop_site(catalog: Catalog, site: Document) -> None:
+    """Whoever is crawling it. What was stored stays, and the next crawl resumes."""
+    _stop(catalog, {"site": site["_id"]})
+    if "lease" in site:
+        crawls.ask_to_stop(catalog, site["lease"].get("crawl"))
+
+
+def stop_scan(catalog: Catalog, range_text: str) -> None:
+    _stop(catalog, {"range": range_text})
+
+
+def stop_forbidden_scans(catalog: Catalog) -> None:
+    """After the declarations have changed: such a scan would be refused and retried for ever."""
+    for text in catalog.jobs.distinct("range"):
+        try:
+            networks.check(catalog, [parse_range(text)])
+        except UsageError:
+            stop_scan(catalog, text)
+
+
+def _stop(catalog: Catalog, which: Document) -> None:
+    runs = catalog.jobs.distinct("run", which)
+    catalog.jobs.delete_many(which)
+    for crawl in crawls.of_jobs(catalog, filter(None, runs)).values():
+        crawls.ask_to_stop(catalog, crawl["_id"])
+
+
+def record_node(catalog: Catalog, name: str, fields: Document) -> None:
+    update = {"$set": fields, "$currentDate": {"asked": True}}
+    catalog.database.nodes.update_one({"_id": name}, update, upsert=True)
+
+
+def nodes(catalog: Catalog) -> list[Document]:
+    """Those that a manager has asked lately."""
+    since = catalog.server_time() - _NODE_MEMORY
+    return list(catalog.database.nodes.find({"asked": {"$gte": since}}).sort("_id"))

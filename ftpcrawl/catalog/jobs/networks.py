@@ -1,0 +1,39 @@
+"""The operator's declared networks, and saved ranges to scan."""
+
+from collections.abc import Sequence
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.ranges import Range, check_allowed, parse_range
+
+
+def declared(catalog: Catalog) -> list[Range]:
+    return [parse_range(network["_id"]) for network in catalog.database.networks.find().sort("_id")]
+
+
+def declare(catalog: Catalog, network: Range) -> None:
+    catalog.database.networks.replace_one({"_id": network.text}, {}, upsert=True)
+
+
+def saved(catalog: Catalog) -> list[Document]:
+    return list(catalog.database.ranges.find().sort("_id"))
+
+
+def check(catalog: Catalog, wanted: Sequence[Range]) -> None:
+    own = declared(catalog)
+    for each in wanted:
+        check_allowed(each, own)
+
+
+def save(catalog: Catalog, scanned: Range, ports: list[int], excluded: Sequence[Range]) -> None:
+    fields = {"ports": ports, "exclude_ranges": [each.text for each in excluded]}
+    catalog.database.ranges.replace_one({"_id": scanned.text}, fields, upsert=True)
+
+
+def record_scan(catalog: Catalog, text: str, error: str | None = None) -> None:
+    catalog.database.ranges.update_one({"_id": text}, {"$set": {"scanned": now(), "error": error}})
+
+
+def remove(catalog: Catalog, text: str, *, is_declaration: bool) -> bool:
+    collection = catalog.database.networks if is_declaration else catalog.database.ranges
+    return bool(collection.delete_one({"_id": text}).deleted_count)

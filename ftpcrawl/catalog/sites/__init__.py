@@ -1,0 +1,1 @@
+"""This package is the only writer of the `sites` collection."""

@@ -1,0 +1,1 @@
+"""This package counts what people search for and download."""

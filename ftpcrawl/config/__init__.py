@@ -1,0 +1,1 @@
+"""What the operator configures outside the database: options, logins and seed files."""

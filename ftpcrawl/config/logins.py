@@ -1,0 +1,49 @@
+"""What it takes to log in, and logins from the user's .netrc file."""
+
+import io
+import netrc
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ftpcrawl.config.options import Options
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.urls import Address, account_name
+
+Logins = dict[str, tuple[str, str]]  # host: user, password
+
+
+class Login(NamedTuple):
+    site: Address
+    options: Options
+    offered_tls: bool  # before, so the password must not go in the clear now
+
+
+def read_netrc() -> Logins:
+    path = Path(os.environ.get("NETRC") or "~/.netrc").expanduser()
+    parsed = netrc.netrc(os.devnull)
+    try:
+        text = path.read_text("utf-8-sig", "surrogateescape")
+        # The constructor opens the file itself, and takes a byte order mark for a keyword.
+        parsed._parse(str(path), io.StringIO(text), False)  # type: ignore[attr-defined]
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except netrc.NetrcParseError as error:  # its message may quote a password
+        raise UsageError(f"{path} has a syntax error near line {error.lineno}.") from None
+    # A `default` entry would send its password to every host that is crawled.
+    return {
+        host.lower(): (user, password)
+        for host, (user, _, password) in parsed.hosts.items()
+        if host != "default" and account_name(user, password)
+    }
+
+
+def with_login(site: Address, logins: Logins) -> Address:
+    """Complete a site that names no user, or a user but no password."""
+    user, password = logins.get(site.host, ("", ""))
+    if user and site.password is None and site.user in ("", user):
+        return replace(site, user=user, password=password)
+    return site

@@ -1,0 +1,220 @@
+"""One round of the manager: judge the running jobs, queue what is due, and start what fits."""
+
+import contextlib
+import logging
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+
+from ftpcrawl.catalog import registry, schedule
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import dirty_directories
+from ftpcrawl.catalog.jobs import crawls, job_queue
+from ftpcrawl.catalog.sites.leases import is_leased
+from ftpcrawl.manager import planner
+from ftpcrawl.manager.nodes import Load, Node, NodeError, nodes_of
+from ftpcrawl.operations.processes import Process, spawn
+
+logger = logging.getLogger("ftpcrawl")
+
+_SENDING = timedelta(seconds=20)  # until a node must know of a job that any manager has sent
+_LONGEST_START = timedelta(minutes=10)
+_FULL_AFTER = timedelta(seconds=15)  # a node whose job is still pending has fewer places
+_NODE_REST = timedelta(seconds=30)  # after it failed
+_LONGEST_RETRY_SECONDS = 3_600
+_MOST_CHECKED = 1_000
+
+
+class Dispatcher:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._lease = timedelta(seconds=catalog.options.lease_seconds)
+        self._nodes = {node.name: node for node in nodes_of(catalog.options)}
+        self._resting: dict[str, datetime] = {}
+        self._loads: dict[str, Load] = {}  # of the nodes that answer
+        self._sent: set[str] = set()  # runs that a node has confirmed to this manager
+        self._checking: Process | None = None
+        self._watching_since: datetime | None = None
+
+    def run(self) -> None:
+        catalog = self._catalog
+        watching_since, self._watching_since = self._watching_since, None
+        self._now = catalog.server_time()
+        # While the database was away no crawl could show that it was alive, so each gets time.
+        self._is_patient = self._now - (watching_since := watching_since or self._now) < self._lease
+        # In this order: a run that its node no longer has will have closed its record by then.
+        running = [job for job in job_queue.all_jobs(catalog) if job["state"] == job_queue.RUNNING]
+        self._ask_nodes()
+        records = crawls.of_jobs(catalog, (job["run"] for job in running))
+        sites = self._sites()
+        for job in running:
+            self._judge(job, records.get(job["run"]), sites.get(job.get("site", "")))
+        self._sent &= {job["run"] for job in running}
+        planner.queue_what_is_due(catalog, sites, job_queue.all_jobs(catalog), self._now)
+        self._dispatch(job_queue.all_jobs(catalog))
+        self._check(sites)
+        self._watching_since = watching_since
+
+    def close(self) -> None:
+        for node in self._nodes.values():
+            node.close()
+        if self._checking:
+            self._checking.kill()
+
+    def _sites(self) -> dict[str, Document]:
+        return {site["_id"]: site for site in registry.all_sites(self._catalog)}
+
+    def _ask_nodes(self) -> None:
+        def ask(node: Node) -> Load | NodeError:
+            try:
+                return node.load()
+            except NodeError as error:
+                return error
+
+        awake = [n for n in self._nodes.values() if n.name in self._loads or not self._rests(n)]
+        with ThreadPoolExecutor(32) as pool:
+            answers = list(pool.map(ask, awake))
+        self._loads = {}
+        for node, answer in zip(awake, answers, strict=True):
+            if isinstance(answer, NodeError):
+                self._rest(node, str(answer))
+                continue
+            self._loads[node.name] = answer
+            fields: Document = {"jobs": sum(map(len, answer)), "places": node.places}
+            job_queue.record_node(
+                self._catalog, node.name, fields | ({} if self._rests(node) else {"error": None})
+            )
+
+    def _rests(self, node: Node) -> bool:
+        return self._resting.get(node.name, self._now) > self._now
+
+    def _rest(self, node: Node, cause: str) -> None:
+        logger.warning("Node %s gets no jobs for now: %s.", node.name, cause)
+        self._resting[node.name] = self._now + min(_NODE_REST, self._lease)
+        job_queue.record_node(self._catalog, node.name, {"error": cause, "places": node.places})
+
+    def _judge(self, job: Document, record: Document | None, site: Document | None) -> None:
+        """By its record, since scrapyd calls a crash "finished"."""
+        load, age = self._loads.get(job["node"]), self._now - job["sent"]
+        is_known = job["run"] in self._sent or age > _SENDING
+        has_ended = bool(load and is_known and job["run"] not in load.running | load.pending)
+        if not record:
+            if has_ended:
+                self._retry(job, "it ended before it reached the database; see the node's log")
+            elif age > (_LONGEST_START if load else max(self._lease, _SENDING)):
+                self._retry(job, "its node did not start it")
+        elif record["status"] != crawls.RUNNING:
+            self._settle(job, record)
+        elif has_ended or (not self._is_patient and self._now - record["heartbeat"] > self._lease):
+            cause = "its process died" if has_ended else "it went silent"
+            crawls.ask_to_stop(self._catalog, record["_id"], status=crawls.FAILED, error=cause)
+            self._retry(job, cause, is_nodes_fault=not has_ended)
+        elif site and not self._may_run(job, site):
+            crawls.ask_to_stop(self._catalog, record["_id"])
+
+    def _settle(self, job: Document, record: Document) -> None:
+        if record["status"] == crawls.INTERRUPTED:
+            job_queue.requeue(self._catalog, job, self._now, None)
+        elif record["status"] == crawls.FINISHED or self._is_up_to_site(record):
+            logger.info(
+                "Job %s: %s.", job["_id"], (record["error"] or record["status"]).rstrip(".")
+            )
+            job_queue.finish(self._catalog, job)
+        else:
+            self._retry(job, record["error"] or "it failed", is_nodes_fault=False)
+
+    @staticmethod
+    def _is_up_to_site(record: Document) -> bool:
+        """The site's own record has the failure, and its schedule says when to try again."""
+        return any(site["result"] in ("failed", "incomplete") for site in record["sites"])
+
+    def _retry(self, job: Document, cause: str, *, is_nodes_fault: bool = True) -> None:
+        cause = cause.rstrip(".")
+        logger.warning("Job %s on %s will be run again: %s.", job["_id"], job["node"], cause)
+        wait = timedelta(seconds=min(2 ** min(job["tries"], 20) - 1, _LONGEST_RETRY_SECONDS))
+        job_queue.requeue(self._catalog, job, self._now + wait, cause)
+        if (node := self._nodes.get(job["node"])) and node.name in self._loads:
+            with contextlib.suppress(NodeError):
+                node.cancel(job["run"])
+            if is_nodes_fault:
+                self._rest(node, f"a job failed there ({cause})")
+
+    def _may_run(self, job: Document, site: Document) -> bool:
+        return bool(job.get("is_asked")) or schedule.is_allowed(site, self._now)
+
+    def _dispatch(self, everything: list[Document]) -> None:
+        catalog = self._catalog
+        waiting = [job for job in everything if job["state"] == job_queue.QUEUED]
+        if not waiting:
+            return
+        running = [job for job in everything if job["state"] == job_queue.RUNNING]
+        # Read after the jobs, so that a crawl which another manager has just settled is seen.
+        sites, suspected = self._sites(), dirty_directories.sites_with_any(catalog)
+        taken = self._places_taken(running)
+        scanning = {job["node"] for job in running if "range" in job}
+        for job in sorted(waiting, key=lambda job: not job.get("is_asked")):
+            site = sites.get(job.get("site", ""))
+            is_wanted = job.get("is_asked") or job.get("has_run")
+            if "site" in job and not (
+                site
+                and site["starts"]
+                and (is_wanted or planner.is_due(site, self._now, suspected))
+            ):
+                job_queue.finish(catalog, job)
+                continue
+            if (job.get("not_before") or self._now) > self._now:
+                continue
+            if site and (is_leased(site, self._now) or not self._may_run(job, site)):
+                continue
+            # A node scans one slice at a time, so that its rate of probes holds.
+            free = [
+                n for n in taken if taken[n] < self._nodes[n].places and (site or n not in scanning)
+            ]
+            if free:
+                name = min(
+                    free, key=lambda n: (n == job.get("node"), taken[n] / self._nodes[n].places)
+                )
+                taken[name] += (
+                    1 if self._start(job, self._nodes[name]) else self._nodes[name].places
+                )
+                scanning |= set() if site else {name}
+
+    def _places_taken(self, running: list[Document]) -> Counter[str]:
+        """On the nodes that can be given a job."""
+        taken = Counter[str]()
+        for name, load in self._loads.items():
+            own = {job["run"]: job["sent"] for job in running if job["node"] == name}
+            is_full = any(self._now - own.get(run, self._now) > _FULL_AFTER for run in load.pending)
+            if not (is_full or self._rests(self._nodes[name])):
+                taken[name] = len(load.running | load.pending | set(own))
+        return taken
+
+    def _start(self, job: Document, node: Node) -> bool:
+        """Return whether the node is fit for more."""
+        arguments = {"_catalogue": self._catalog.catalogue_id()}
+        if "site" in job:
+            arguments["registered"] = job["site"]
+        else:
+            arguments |= {"ranges": job["slice"], "ports": str(job["port"])}
+            arguments["_hand_over"] = "saved" if job["is_saved"] else "once"
+        if run := job_queue.assign(self._catalog, job, node.name):
+            try:
+                node.start(run, f"scan {job['range']}" if "range" in job else job["_id"], arguments)
+            except NodeError as error:
+                self._rest(node, str(error))
+                sent = job | {"state": job_queue.RUNNING, "run": run}
+                job_queue.requeue(self._catalog, sent, self._now, f"{node.name}: {error}")
+                return False
+            self._sent.add(run)
+            logger.info("Job %s: started on %s.", job["_id"], node.name)
+        return True
+
+    def _check(self, sites: dict[str, Document]) -> None:
+        if self._checking and self._checking.poll() is None:
+            return
+        every = timedelta(minutes=self._catalog.options.check_minutes)
+        idle = (site for site in sites.values() if not is_leased(site, self._now))
+        due = [site for site in idle if schedule.is_check_due(site, self._now, every)]
+        mine = [s["_id"] for s in due[:_MOST_CHECKED] if registry.claim_check(self._catalog, s)]
+        if mine:
+            self._checking = spawn(self._catalog.options, "checks", "sites", "check", "--", *mine)

@@ -1,0 +1,45 @@
+"""A path is the server's bytes, absolute and normalized. These functions compare and quote them."""
+
+import itertools
+from collections.abc import Collection, Iterable
+from urllib.parse import quote_from_bytes
+
+ROOT = b"/"
+_URL_SAFE = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~/"
+
+
+def join(path: bytes, name: bytes) -> bytes:
+    return path + name if path == ROOT else path + b"/" + name
+
+
+def lineage(path: bytes) -> list[bytes]:
+    """Return the root, each directory on the way to `path`, and then `path` itself."""
+    return list(itertools.accumulate(filter(None, path.split(b"/")), join, initial=ROOT))
+
+
+def is_within(path: bytes, folder: bytes) -> bool:
+    return path == folder or path.startswith(join(folder, b""))
+
+
+def is_within_any(path: bytes, folders: Iterable[bytes]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def is_below_any(path: bytes, folders: Iterable[bytes]) -> bool:
+    return any(path != folder and is_within(path, folder) for folder in folders)
+
+
+def outermost(folders: Collection[bytes]) -> tuple[bytes, ...]:
+    """Return, in order, those folders that do not lie inside another."""
+    return tuple(sorted({folder for folder in folders if not is_below_any(folder, folders)}))
+
+
+def overlap(these: Collection[bytes], those: Collection[bytes]) -> tuple[bytes, ...]:
+    """Return the folders that lie within both one of `these` and one of `those`."""
+    both = (f for f in (*these, *those) if is_within_any(f, these) and is_within_any(f, those))
+    return tuple(sorted(set(both)))
+
+
+def quote_path(path: bytes) -> str:
+    """Percent-encode a path, as in a URL."""
+    return quote_from_bytes(path) if path.rstrip(_URL_SAFE) else path.decode()

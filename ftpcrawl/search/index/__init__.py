@@ -1,0 +1,1 @@
+"""This package writes the tantivy index, and matches a query's tree against it."""

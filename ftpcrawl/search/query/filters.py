@@ -1,0 +1,146 @@
+"""The values of filters, such as the `>1gb` of `size:>1gb`."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Literal
+
+from ftpcrawl.errors import UsageError
+from ftpcrawl.listing.entries import DIR, FILE, LINK
+from ftpcrawl.model.urls import parse_url, without_password
+from ftpcrawl.search.query.ast import FOLDERS, Among, Between, FilterError, Node
+
+FILTERS = ("site", "ext", "type", "is", "size", "modified", "added")
+_TYPES = {"file": FILE, "dir": DIR, "folder": DIR, "directory": DIR, "link": LINK}
+_SIZE = re.compile(r"(\d{1,19}(?:\.\d{1,9})?) ?(?:([kmgtp])(?:i?b)?|b?)")
+_DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?")
+_AGE = re.compile(r"(\d{1,6})(min|h|d|w|mo|y)")
+_DAY = 86_400
+_SECONDS = {"min": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY, "mo": 30 * _DAY, "y": 365 * _DAY}
+_LARGEST = 2**63 - 2
+
+_Span = tuple[int, int]  # the first and last values that a size or a date stands for
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the values of filters are read against."""
+
+    sites: Collection[str]
+    categories: Collection[str]
+    now: int
+
+
+def parse_filter(name: str, value: str, context: Context) -> Node:
+    try:
+        return _parse(name, value, context)
+    except ValueError as expected:
+        shown = without_password(value) if name == "site" else value
+        raise FilterError(f"{name}:{shown}", expected) from None
+
+
+def _parse(name: str, value: str, context: Context) -> Node:
+    """Raises ValueError with what is expected."""
+    values = [each for part in value.split(",") if (each := part.strip())] or [""]
+    if name == "site":
+        return Among("site", tuple(site for each in values for site in _sites(each, context)))
+    values = [each.lower() for each in values]
+    if name == "ext":
+        endings = tuple(each.lstrip("*.") for each in values)
+        if not all(re.fullmatch(r"[^\s*?/]+", ending) for ending in endings):
+            raise ValueError("an ending is like iso or tar.gz")
+        return Among("ext", endings)
+    if name == "type":
+        return Among("category", tuple(_category(each, context) for each in values))
+    if name == "is":
+        if not set(values) <= set(_TYPES):
+            raise ValueError("an entry is a file, dir or link")
+        return Among("type", tuple(_TYPES[each] for each in values))
+    if name == "size":
+        return Between("size", *_bounds(value.lower(), _size))
+    return _times("mtime" if name == "modified" else "added", value.lower(), context.now)
+
+
+def _sites(text: str, context: Context) -> list[str]:
+    """The site with that id or URL, or else every site on that host."""
+    if text in context.sites:
+        return [text]
+    try:
+        wanted = parse_url(text).site
+    except UsageError:
+        raise ValueError("a site is a host, host:port or user@host") from None
+    if wanted.id in context.sites:
+        return [wanted.id]
+    on_host = [site for site in context.sites if parse_url(site).site.host == wanted.host]
+    if not on_host or wanted.user or wanted.port != 21:
+        raise ValueError("the catalogue has no such site")
+    return on_host
+
+
+def _category(text: str, context: Context) -> str:
+    known = sorted({*context.categories, FOLDERS})
+    for spelling in (text, text + "s", text.rstrip("s"), text.replace("courseware", "documents")):
+        if spelling in known:
+            return spelling
+    raise ValueError(f"the types are {', '.join(known)}")
+
+
+def _bounds(text: str, read: Callable[[str], _Span]) -> tuple[int | None, int | None]:
+    if comparison := re.fullmatch(r"(?s)([<>]=?)(.*)", text):
+        first, last = read(comparison[2])
+        choices = {"<": (None, first - 1), "<=": (None, last), ">": (last + 1, None)}
+        return choices.get(comparison[1], (first, None))
+    start, dots, end = text.removeprefix("=").partition("..")
+    if not (dots and (start or end)):
+        return read(start)
+    low, high = read(start)[0] if start else None, read(end)[1] if end else None
+    if low is not None and high is not None and low > high:
+        raise ValueError("a range goes from its lower end to its higher")
+    return low, high
+
+
+def _size(text: str) -> _Span:
+    size = _SIZE.fullmatch(text)
+    if not size:
+        raise ValueError("a size is like >1gb, <=500kb or 10mb..1gb")
+    count = min(int(Decimal(size[1]) * 1024 ** " kmgtp".index(size[2] or " ")), _LARGEST)
+    return count, count
+
+
+def _times(field: Literal["mtime", "added"], text: str, now: int) -> Between:
+    if not _AGE.search(text):
+        return Between(field, *_bounds(text, _date))
+    least, most = _bounds(f"<={text}" if _AGE.fullmatch(text) else text, _age)
+    return Between(
+        field, None if most is None else now - most, None if least is None else now - least
+    )
+
+
+_TIME_HELP = "a time is like 2024, >2024-03, 2020..2024-03-05 or <7d (min, h, d, w, mo, y)"
+
+
+def _age(text: str) -> _Span:
+    if not (age := _AGE.fullmatch(text)):
+        raise ValueError(_TIME_HELP)
+    seconds = int(age[1]) * _SECONDS[age[2]]
+    return seconds, seconds
+
+
+def _date(text: str) -> _Span:
+    if not (date := _DATE.fullmatch(text)):
+        raise ValueError(_TIME_HELP)
+    year, month, day = (int(part or 1) for part in date.groups())
+    try:
+        first = _midnight(year, month, day)
+        if date[3]:
+            return first, first + _DAY - 1
+        is_in_year = bool(date[2]) and month < 12
+        return first, (_midnight(year, month + 1) if is_in_year else _midnight(year + 1, 1)) - 1
+    except ValueError:
+        raise ValueError("there is no such date") from None
+
+
+def _midnight(year: int, month: int, day: int = 1) -> int:
+    return int(datetime(year, month, day, tzinfo=UTC).timestamp())

@@ -1,0 +1,1 @@
+"""This package orders, counts and pages the matches of a query."""

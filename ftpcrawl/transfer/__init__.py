@@ -1,0 +1,1 @@
+"""Files are fetched from their servers here."""
