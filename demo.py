@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.urls import parse_url, without_password
@@ -54,7 +54,7 @@ def sample_site():
 def a_stored_word(url):
     file = None
     with contextlib.suppress(FtpcrawlError), open_catalog(Options.load()) as catalog:
-        host = re.escape(parse_url(url).site.host)  # the crawl has reported any error
+        host = re.escape(parse_url(url).address.host)  # the crawl has reported any error
         file = catalog.files.find_one({"site": {"$regex": host}, "words": {"$ne": ""}})
     return [file["words"].split()[0]] if file else []
 

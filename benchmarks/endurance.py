@@ -16,7 +16,7 @@ from subprocess import PIPE
 from benchmarks import clients, storage, trees
 from benchmarks.delay import silent_network
 from benchmarks.figures import Figure
-from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError

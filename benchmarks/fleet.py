@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -14,10 +15,11 @@ import psutil
 from benchmarks import storage, trees
 from benchmarks.delay import FAR, NEAR, delayed_network
 from benchmarks.figures import Figure, megabytes
-from ftpcrawl.catalog import editing
-from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.entries import dirty_directories
 from ftpcrawl.model.urls import Address
+from ftpcrawl.operations import sites
+from ftpcrawl.operations.edits import parse_edit
 from tests.support.scrapyd import Scrapyd
 from tests.support.servers import FtpServer
 from tests.support.website import Website, wait_until
@@ -36,8 +38,8 @@ def _sites(catalog, count, *server_options, host=FAR, interval="auto"):
             options = [f"pasv_address={host}", *server_options]
             server = FtpServer("vsftpd", root, options, host=NEAR if host == FAR else host)
             site = Address(host, stack.enter_context(server).port)
-            editing.add(catalog, site, [b"/"], editing.parse_fields({"interval": interval}, {}))
-            roots[site.id] = root
+            sites.add(catalog, site, replace(parse_edit({"interval": interval}, {}), starts=[b"/"]))
+            roots[site.name] = root
         yield roots
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import storage, trees
 from benchmarks.figures import Figure
-from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.database import open_catalog
 from tests.support.commands import BIN
 from tests.support.servers import FtpServer
 from tests.support.website import Website

@@ -34,7 +34,7 @@ from ftpcrawl.search.ranking.results import Results, Sort
 
 SITE = "mirror.test"
 _PER_CLASS = 50
-_CONTEXT = Context([SITE], Categories(Path("/nonexistent")).names, int(time.time()))
+_CONTEXT = Context({}, Categories(Path("/nonexistent")).names, int(time.time()))
 _FILTERED = ("size:>100kb", "modified:2024", "type:documents", "ext:png,html", "path:share/doc")
 
 

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 
 from benchmarks import clients
-from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.config.options import Options

@@ -18,9 +18,11 @@ import aiohttp
 
 from benchmarks import clients, search, storage
 from benchmarks.figures import Figure, megabytes
-from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.urls import Address
+from ftpcrawl.operations import sites
+from ftpcrawl.operations.edits import Edit
 from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.index.follower import state_of
 from ftpcrawl.search.ranking.results import Results
@@ -34,11 +36,11 @@ _FILE_BYTES = 2 * 2**30
 def _indexed_site(options, source):
     """Register a site, and give it an index that passes for up to date."""
     with open_catalog(options) as catalog:
-        registry.register(catalog, Address(search.SITE), [b"/"], {})
+        sites.add(catalog, Address(search.SITE), Edit({"interval": "off"}, starts=[b"/"]))
         folder = Engine(catalog).folder
         folder.path.parent.mkdir()
         search.apart(
-            search.build, source, folder.path, state_of(catalog, registry.all_sites(catalog))
+            search.build, source, folder.path, state_of(catalog, repository.all_sites(catalog))
         )
     return Results(folder.open().searcher, [], 0)
 

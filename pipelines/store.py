@@ -24,7 +24,7 @@ _MOST_PER_WRITE = 20_000  # entries and listings
 class StorePipeline:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._keeper = CatalogSession(run)
+        self._catalog = CatalogSession(run)
         self._waiting: deque[tuple[ListingsItem, asyncio.Event]] = deque()
         self._has_work = asyncio.Event()
         self._is_closing = False
@@ -39,11 +39,11 @@ class StorePipeline:
 
     async def open_spider(self) -> None:
         try:
-            await self._keeper.open()
+            await self._catalog.open()
         except FtpcrawlError as error:
             self._run.abort(str(error), error.exit_status)
             return
-        self._run.keeper = self._keeper
+        self._run.catalog = self._catalog
         self._writing = asyncio.create_task(self._write())
 
     async def process_item(self, item: ListingsItem) -> ListingsItem:
@@ -65,17 +65,17 @@ class StorePipeline:
             while self._waiting or not self._is_closing:
                 await self._has_work.wait()
                 items = self._next_items()
-                await self._keeper.store(items)
+                await self._catalog.store(items)
                 for _ in items:
                     self._waiting.popleft()[1].set()
                 if not (self._waiting or self._is_closing):
                     self._has_work.clear()
-            await self._keeper.close()
+            await self._catalog.close()
         except Exception as error:
             if not isinstance(error, FtpcrawlError):
                 logger.exception("The store failed.")
             self._run.abort(f"The crawl could not be stored. {error}")
-            await self._keeper.close_after_failure(error)
+            await self._catalog.close_after_failure(error)
         finally:
             for _, is_stored in self._waiting:
                 is_stored.set()

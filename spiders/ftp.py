@@ -44,50 +44,52 @@ class FtpSpider(Spider):
         return super().from_crawler(crawler, run, plan)
 
     async def start(self) -> AsyncIterator[DirectoryRequest]:
-        async for request in self._admission.requests(self._visits()):
+        async for request in self._admission.requests(self._crawls()):
             yield request
 
-    async def _visits(self) -> AsyncIterator[SiteCrawl]:
-        plan, keeper = self._plan, self.run.keeper
+    async def _crawls(self) -> AsyncIterator[SiteCrawl]:
+        plan, catalog = self._plan, self.run.catalog
         # First, so that a range that is refused stops the crawl before it has begun.
-        discovered = await keeper.discover(plan) if plan.has_ranges else None
-        visits = plan.visits
-        if plan.registered or not (visits or discovered):
-            named = {visit.site.id for visit in visits}
-            visits += [
-                v for v in await keeper.registered(plan.registered) if v.site.id not in named
+        discovered = await catalog.discover(plan) if plan.has_ranges else None
+        crawls = plan.crawls
+        if plan.registered or not (crawls or discovered):
+            named = {crawl.address.name for crawl in crawls}
+            crawls += [
+                each
+                for each in await catalog.registered(plan.registered)
+                if each.address.name not in named
             ]
-        if not visits and not discovered:
+        if not crawls and not discovered:
             raise UsageError("No site is registered yet; name one, such as ftp://host/pub.")
-        for visit in visits:
-            yield visit
+        for crawl in crawls:
+            yield crawl
         if discovered:
-            async for visit in discovered:
-                yield visit
+            async for crawl in discovered:
+                yield crawl
 
     def parse(
         self, response: Response, **_: Any
     ) -> Iterator[ListingsItem | DirectoryRequest | None]:
         assert isinstance(response, ListingResponse)
-        visit = response.visit
-        if self.run.is_stopping and visit.client.error:
+        crawl = response.crawl
+        if self.run.is_stopping and crawl.client.error:
             return  # we closed its connections ourselves, so its failures mean nothing
-        if visit not in self._walks:
-            self._walks[visit] = Walk(visit), Packer(visit)
-        walk, packer = self._walks[visit]
+        if crawl not in self._walks:
+            self._walks[crawl] = Walk(crawl), Packer(crawl)
+        walk, packer = self._walks[crawl]
         for listings in bounded(response.listings, response.room):
             listings, children = walk.step(listings)
-            visit.outstanding += len(children)
+            crawl.outstanding += len(children)
             yield packer.pack(listings)
             if children:
-                yield DirectoryRequest(visit, children)
+                yield DirectoryRequest(crawl, children)
         # Scrapy resumes here only when the last item has passed the pipelines.
-        yield DirectoryRequest(visit, response.unlisted) if response.unlisted else None
-        visit.busy -= 1
-        visit.outstanding -= len(response.listings)
-        if not visit.outstanding:
+        yield DirectoryRequest(crawl, response.unlisted) if response.unlisted else None
+        crawl.busy -= 1
+        crawl.outstanding -= len(response.listings)
+        if not crawl.outstanding:
             walk.finish()
-            visit.client.close()
-            del self._walks[visit]
+            crawl.client.close()
+            del self._walks[crawl]
             yield from packer.finish()
-            self._admission.leave(visit)
+            self._admission.leave(crawl)

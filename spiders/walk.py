@@ -1,4 +1,4 @@
-"""Which directories of a site to visit next."""
+"""Which directories of a site to list next."""
 
 import posixpath
 
@@ -8,28 +8,28 @@ from ftpcrawl.ftp.real_paths import RealPaths
 from ftpcrawl.ftp.replies import shown
 from ftpcrawl.listing.directory import DENIED, LINKED, SKIPPED, START, Directory, Listing
 from ftpcrawl.listing.entries import DIR, FILE, Entry
-from ftpcrawl.model.names import is_utf8, spellings
-from ftpcrawl.model.paths import is_below_any, join, quote_path
+from ftpcrawl.model.paths import join
+from ftpcrawl.model.roots import ANY_TARGET
 from ftpcrawl.model.urls import path_text
 
 
 class Walk:
     """Lists each directory once, whatever start directories and links lead to it."""
 
-    def __init__(self, visit: SiteCrawl) -> None:
-        self._visit = visit
-        self._options = visit.options
-        self._starts = set(visit.starts)
-        self._told = visit.client.real_paths  # by the server, in PWD
+    def __init__(self, crawl: SiteCrawl) -> None:
+        self._crawl = crawl
+        self._options = crawl.options
+        self._starts = set(crawl.starts)
+        self._told = crawl.client.real_paths  # by the server, in PWD
         self._read = RealPaths()  # from the targets of links
         self._listed = RealPaths()  # from real paths to the paths that they are listed by
-        for path in visit.starts:
+        for path in crawl.starts:
             self._listed.add(path, path)
         self._entries = 0
 
     def step(self, listings: list[Listing]) -> tuple[list[Listing], list[Directory]]:
         """Return what to record, and what to list."""
-        if not self._visit.client.was_reached:
+        if not self._crawl.client.was_reached or self._crawl.is_abandoned:
             return [], []
         recorded: list[Listing] = []
         children: list[Directory] = []
@@ -45,43 +45,30 @@ class Walk:
         return recorded, children
 
     def finish(self) -> None:
-        visit, client = self._visit, self._visit.client
+        crawl, client = self._crawl, self._crawl.client
         if client.error:
-            visit.was_lost = True
+            crawl.was_lost = True
             what = "was lost during the crawl" if client.was_reached else "could not be crawled"
-            visit.error = visit.error or f"{visit.site.id} {what}: {client.error}."
+            crawl.error = crawl.error or f"{crawl.id} {what}: {client.error}."
         elif self._is_over_limit():
             limit = f"{self._options.max_site_entries:,} entries"
-            visit.error = f"{visit.site.id} was cut short at the limit of {limit}."
+            crawl.error = f"{crawl.id} was cut short at the limit of {limit}."
 
     def _judged(self, listing: Listing) -> Listing:
         directory = listing.directory
         if directory.origin == START and listing.status == DENIED:
-            visit = self._visit
-            visit.missing_starts.append(directory.path)
-            # A folder that was once crawled by itself must not fail every crawl of the site.
-            if not (
-                visit.error or (visit.is_registered and is_below_any(directory.path, visit.starts))
-            ):
-                visit.error, visit.refused_start = self._refusal(listing), directory.path
+            crawl = self._crawl
+            if not (crawl.error or directory.path in crawl.inner_starts):
+                cause = listing.reason.rstrip(".")
+                crawl.error = (
+                    f"{crawl.id}{path_text(directory.path)} could not be crawled: {cause}."
+                )
+                crawl.refused_start = directory.path
         if directory.origin == START or self._options.follow_links:
             first = self._claim(directory)
             if first != directory.path and directory.origin != START:
                 return Listing(directory, SKIPPED, f"it is listed as {shown(first)}")
         return listing
-
-    def _refusal(self, listing: Listing) -> str:
-        visit, path = self._visit, listing.directory.path
-        cause = listing.reason.rstrip(".")
-        if not path.isascii() and is_utf8(path):
-            *_, legacy = spellings(path, visit.charset)
-            advice = (
-                f"write {quote_path(legacy)}"
-                if legacy != path
-                else "add --charset to see its bytes"
-            )
-            cause += f"; if its name is not in UTF-8, {advice}"
-        return f"{visit.site.id}{path_text(path)} could not be crawled: {cause}."
 
     def _children(self, listing: Listing) -> list[Directory]:
         parent = listing.directory
@@ -99,6 +86,7 @@ class Walk:
                 children.append(Directory(path, depth, lineage=lineage))
             elif self._follows(path, entry):
                 children.append(Directory(path, depth, LINKED))
+                self._crawl.links[path] = [(path, entry.target or ANY_TARGET)]
         if self._options.follow_links:
             listing.followed = frozenset(c.path for c in children if c.origin == LINKED)
         return children
@@ -110,7 +98,7 @@ class Walk:
         if target and self._listed.find(target):
             return False
         if not self._options.follow_links:
-            self._visit.tally[OUTSIDE_LINKS] += 1
+            self._crawl.tally[OUTSIDE_LINKS] += 1
         elif target:
             self._read.add(path, target)
         return self._options.follow_links

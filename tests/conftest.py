@@ -9,7 +9,7 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
-from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.config.options import Options

@@ -1,15 +1,26 @@
 """Bring a database of an older format up to date. Each step can be repeated after a crash."""
 
+import contextlib
 from collections.abc import Callable
 from urllib.parse import unquote_to_bytes
 
-from pymongo import UpdateOne
+from pymongo import ReplaceOne, UpdateOne
+from pymongo.errors import OperationFailure
 
+from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
-from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import history
-from ftpcrawl.catalog.entries.documents import entry_id
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.catalog.entries.documents import entry_id, entry_of, raw_path
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.sites.documents import document_of, site_of
+from ftpcrawl.listing.entries import DIR, LINK
+from ftpcrawl.model.globs import anchored
+from ftpcrawl.model.purge import Purge
+from ftpcrawl.model.roots import ANY_TARGET
+from ftpcrawl.model.schedule import AUTO, OFF
+from ftpcrawl.model.site import DONE, INCOMPLETE, Site
+from ftpcrawl.model.state import LOGIN, OFFLINE, REFUSED
 
 
 def _from_1(catalog: Catalog) -> None:
@@ -30,4 +41,83 @@ def _from_1(catalog: Catalog) -> None:
     catalog.sites.update_many(unset, {"$set": {"published": []}})
 
 
-STEPS: dict[int, Callable[[Catalog], None]] = {1: _from_1}
+def _from_2(catalog: Catalog) -> None:
+    """Sites gain an address apart from their id, and their crawls a collection of their own."""
+    for old in catalog.sites.find({"address": {"$exists": False}}):
+        _mark_entrances(catalog, old)
+        # Only if it is still old: another process may be migrating too, or be done and crawling.
+        unchanged = {"_id": old["_id"], "address": {"$exists": False}}
+        catalog.sites.replace_one(unchanged, document_of(_site_of_2(old)))
+    added = {site.id: site.added for site in repository.all_sites(catalog)}
+    for run in catalog.crawls.find():
+        shared: Document = {
+            name: run[name] for name in ("started", "host", "expires") if name in run
+        }
+        shared |= {"crawl": run["_id"], "ended": run.get("finished", run.get("heartbeat"))}
+        # An earlier crawl was of a site that was removed before this one was added.
+        ended = shared["ended"] or run["started"]
+        own = (
+            each for each in run["sites"] if each["site"] in added and added[each["site"]] <= ended
+        )
+        operations = (
+            ReplaceOne({"site": each["site"], "crawl": run["_id"]}, each | shared, upsert=True)
+            for each in own
+        )
+        bulk.write(catalog.site_crawls, operations)
+    for site_id in added:
+        got_through = {"site": site_id, "result": {"$in": [DONE, INCOMPLETE]}}
+        if last := catalog.site_crawls.find_one(got_through, sort=[("crawl", -1)]):
+            never_set = {"_id": site_id, "last_success": None}
+            catalog.sites.update_one(never_set, {"$set": {"last_success": last["ended"]}})
+    with contextlib.suppress(OperationFailure):  # it has been dropped, or was never made
+        catalog.crawls.drop_index("sites.site_1__id_1")
+
+
+def _site_of_2(old: Document) -> Site:
+    last = old.get("last_crawl", {})
+    new = old | {
+        "provisional_starts": [start for start in old.get("doubted", []) if start in old["starts"]],
+        "last_whole_crawl": last.get("whole_ended", last.get("ended")),
+        "last_success": last["ended"] if last.get("result") in (DONE, INCOMPLETE) else None,
+        "last_crawl": {k: v for k, v in last.items() if k not in ("site", "whole_ended")} or None,
+        "checked": max(filter(None, [old.get("checked"), old.get("last_seen")]), default=None),
+        "enforced_excludes": old.get("purged"),
+    }
+    if "interval" in old and not old["interval"]:
+        new["interval"] = OFF
+    if unfinished := old.get("unfinished"):
+        new["unfinished"] = unfinished | {"began": unfinished["active"]}
+    if old["published"] not in ([], ["/"]):
+        new |= {"chosen_folders": old["published"], "withheld": True}
+    if old["state"] == OFFLINE:
+        new["state"] = (
+            LOGIN if old.get("closed") else REFUSED if old.get("refused_login") else OFFLINE
+        )
+        new["checked"] = new["checked"] or last.get("ended")
+    site = site_of(new)
+    # A glob that was typed in a way which format 2 did not understand has left nothing out.
+    globs = tuple(anchored(site.settings.get("exclude", ()), site.starts))
+    return site.with_purge(Purge(globs, site.settings.get("charset", AUTO))) if globs else site
+
+
+def _mark_entrances(catalog: Catalog, site: Document) -> None:
+    """Format 2 told a directory that no listing showed only by its lack of a time."""
+    starts = {entry_id(site["_id"], unquote_to_bytes(start)) for start in site["starts"]}
+    wanted = {"site": site["_id"], "$or": [{"mtime": None}, {"_id": {"$in": list(starts)}}]}
+    for directories in batched(catalog.directories.find(wanted), bulk.STEP):
+        same_path = {"_id": {"$in": [each["_id"] for each in directories]}, "type": LINK}
+        targets = {link["_id"]: entry_of(link).target for link in catalog.files.find(same_path)}
+        operations = []
+        for directory in directories:
+            own, is_timeless = directory["_id"], directory.get("mtime") is None
+            fields: Document = {"unlisted": True}
+            if own in targets:  # one that has a time was a plain directory, and the link is new
+                link = [raw_path(directory), targets[own] or ANY_TARGET]
+                fields["links"] = [link] if is_timeless else []
+            if own in targets or (own in starts and is_timeless):
+                fields["hidden"] = is_timeless
+                operations.append(UpdateOne({"_id": own}, {"$set": fields}))
+        bulk.write(catalog.directories, operations)
+
+
+STEPS: dict[int, Callable[[Catalog], None]] = {1: _from_1, 2: _from_2}

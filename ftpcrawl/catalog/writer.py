@@ -1,18 +1,21 @@
 """Everything that one crawl writes. It blocks, and is meant for one thread."""
 
+from dataclasses import replace
 from datetime import timedelta
 
-from ftpcrawl.catalog import registry, schedule, upkeep
-from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import dirty_directories, progress
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries import dirty_directories, progress, purging, recoding, totals
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.commit import Commit
 from ftpcrawl.catalog.entries.diff import Diff
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs.crawls import CrawlRecord
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.listing.directory import COMPLETE, Listing
-from ftpcrawl.model.clock import now
+from ftpcrawl.model.clock import has_passed, now
+from ftpcrawl.model.paths import outermost
+from ftpcrawl.model.site import Site, Unfinished
 
 # An older unfinished crawl is begun again: too much may have changed in what it had listed.
 _RESUMABLE_FOR = timedelta(days=1)
@@ -26,82 +29,81 @@ class Writer:
         self.record = CrawlRecord(catalog, job)
         self.leases = Leases(catalog, self.record.id)
 
-    def begin(self, record: Document, scope: str, *, may_resume: bool) -> WriteSession:
+    def begin(self, site: Site, scope: str, *, may_resume: bool) -> WriteSession:
         """Start a site's crawl, under its lease. Crawls of one `scope` list the same things."""
-        site, unfinished = record["_id"], record.get("unfinished", {})
-        is_resumed = (
+        catalog, earlier = self.catalog, site.unfinished
+        scope = f"{scope} after purge {site.purges}"  # a purge undoes part of what was listed
+        is_resumed = bool(
             may_resume
-            and unfinished.get("scope") == scope
-            and now() - unfinished["active"] < _RESUMABLE_FOR
+            and earlier
+            and earlier.scope == scope
+            and not has_passed(_RESUMABLE_FOR, earlier.active, now())
         )
-        generation = record["generation"] + (not is_resumed)
+        session = WriteSession(site.id, site.starts, site.generation, site.revision)
+        session.is_resumed, session.has_changed = is_resumed, bool(earlier)
         if not is_resumed:  # tries that list nothing must not keep an old crawl resumable
-            fields = {"generation": generation, "unfinished": {"scope": scope, "active": now()}}
-            self.catalog.sites.update_one({"_id": site}, {"$set": fields})
-        is_fresh = not self.catalog.directories.find_one({"site": site}, {"_id": True})
-        claim = WriteSession(
-            site, registry.starts_of(record), generation, record["revision"], is_fresh
-        )
-        claim.is_resumed, claim.has_changed = is_resumed, bool(unfinished)
-        progress.stamp_noted(self.catalog, claim)
-        dirty_directories.settle(self.catalog, claim)
-        return claim
+            session.generation += 1
+            begun = Unfinished(scope, now(), now())
+            repository.change(
+                catalog,
+                site.id,
+                lambda stored: replace(stored, generation=session.generation, unfinished=begun),
+            )
+        progress.stamp_noted(catalog, session)
+        was_dirty = dirty_directories.settle(catalog, session)
+        purging.apply(catalog, session, site)
+        # Where one start lies inside another, a directory can be met twice even in a first crawl.
+        may_be_fresh = not was_dirty and len(outermost(site.starts)) == len(site.starts)
+        session.is_fresh = may_be_fresh and not catalog.directories.find_one({"site": site.id})
+        return session
 
     def write(self, listings: list[tuple[WriteSession, Listing, str | None]]) -> list[Diff]:
-        lost = self.leases.lost_among(list({claim.site for claim, _, _ in listings}))
-        for claim, _, _ in listings:
-            claim.is_lost |= claim.site in lost
-        updates = [Diff(*each, self._categories) for each in listings if not each[0].is_lost]
-        claims = {update.claim.site: update.claim for update in updates}
+        """Store listings, each with the charset of its names, and publish them to readers."""
+        lost = self.leases.lost_among(list({session.site for session, _, _ in listings}))
+        for session, _, _ in listings:
+            session.is_lost |= session.site in lost
+        diffs = [Diff(*each, self._categories) for each in listings if not each[0].is_lost]
+        sessions = {diff.session for diff in diffs}
         try:
-            Commit(self.catalog, updates).run()
+            Commit(self.catalog, diffs).run()
         except BaseException:
-            for claim in claims.values():
-                claim.is_fresh = False  # part of it may have landed
+            for session in sessions:
+                session.is_fresh = False  # part of it may have landed
             raise
-        self._publish(claims, updates)
-        return updates
+        self._publish(sessions, diffs)
+        return diffs
 
-    def _publish(self, claims: dict[str, WriteSession], updates: list[Diff]) -> None:
-        """A lease is no fence: it may have passed to another writer during the flush."""
-        # Not an increment, which a retry after a lost reply would make twice.
-        published: dict[str, Document] = {
-            site: {"$max": {"revision": claim.revision + 1}} for site, claim in claims.items()
-        }
+    def _publish(self, sessions: set[WriteSession], diffs: list[Diff]) -> None:
         # A crawl that only fails again at the same place must in the end begin afresh.
-        for site in {update.claim.site for update in updates if update.listing.status == COMPLETE}:
-            published[site]["$set"] = {"unfinished.active": now()}
-        lost = self.leases.renew(list(claims), published)
-        for claim in claims.values():
-            claim.revision += 1
-            claim.is_lost = claim.site in lost
-        for site in lost:
-            paths = [update.path for update in updates if update.claim.site == site]
+        active = {diff.session.site for diff in diffs if diff.listing.status == COMPLETE}
+        lost = self.leases.publish({each.site: each.revision + 1 for each in sessions}, active)
+        for session in sessions:
+            session.revision += 1
+            session.is_lost = session.site in lost
+        for site in lost:  # a lease is no fence: it may have passed on during the write
+            paths = [diff.path for diff in diffs if diff.session.site == site]
             dirty_directories.report(self.catalog, site, paths)
 
-    def end(
-        self, claim: WriteSession, fields: Document, result: Document, *, is_finished: bool
-    ) -> None:
-        """Record how a site's crawl went, and give up its lease."""
-        catalog, site = self.catalog, claim.site
-        claim.is_lost |= bool(self.leases.lost_among([site]))
-        if not claim.is_lost:
-            stored = registry.get(catalog, site) or {}
-            if claim.has_changed or "totals" not in stored:
-                fields["totals"] = upkeep.count_totals(catalog, site)
-            if is_finished:
-                progress.forget(catalog, site)
-            fields["last_crawl"] = {**result, "crawl": self.record.id, "ended": now()}
-            if claim.is_whole:
-                fields |= schedule.learned(stored, claim, result["result"])
-            else:
-                fields["last_crawl"]["whole_ended"] = schedule.last_whole_crawl(stored)
-            unset = {"lease": True, **({"unfinished": True} if is_finished else {})}
-            catalog.sites.update_one(
-                {"_id": site, **self.leases.mine},
-                {"$set": fields, "$unset": unset, "$inc": {"revision": 1}},
-            )
-        self.record.add_site(result)
+    def recode(self, session: WriteSession, charset: str | None) -> None:
+        recoding.recode(self.catalog, session, charset, self._categories)
 
-    def recode(self, claim: WriteSession, charset: str | None) -> None:
-        upkeep.recode(self.catalog, claim, charset, self._categories)
+    def end(self, session: WriteSession, findings: repository.Rule, *, is_finished: bool) -> None:
+        """Add a crawl's findings to its site, and give up the lease."""
+        catalog, site_id = self.catalog, session.site
+        session.is_lost |= bool(self.leases.lost_among([site_id]))
+        if session.is_lost:
+            return
+        stored = repository.get(catalog, site_id)
+        counted = stored and stored.totals
+        if session.has_changed or not counted:
+            counted = totals.of_site(catalog, site_id)
+        if is_finished:
+            progress.forget(catalog, site_id)
+
+        def ended(site: Site) -> Site:
+            if site.purge and site.purge.is_total:  # what was crawled has been removed meanwhile
+                return site
+            unfinished = None if is_finished else site.unfinished
+            return findings(replace(site, totals=counted, unfinished=unfinished))
+
+        self.leases.release(site_id, ended)

@@ -5,31 +5,26 @@ import re
 import sys
 from datetime import UTC, datetime, timedelta
 
-from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.db.bulk import batched
-from ftpcrawl.catalog.db.connection import open_catalog
-from ftpcrawl.catalog.entries import history
-from ftpcrawl.catalog.entries.entry_rows import rows_of
+from ftpcrawl.batches import batched
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import parse_path
-from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
+from ftpcrawl.operations.changes import FIELDS, find_changes
+from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.rows import RowWriter
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_FIELDS = ("at", "change", *ENTRY_FIELDS)
 _TABLE_FIELDS = ("at", "change", "type", "size", "site", "path")
 
 
 def changes(arguments: argparse.Namespace) -> None:
     since = _moment(arguments.since) if arguments.since else None
     path = parse_path(arguments.path)
-    fields = _TABLE_FIELDS if arguments.format == "table" else _FIELDS
-    columns = list(map(_FIELDS.index, fields))
+    fields = _TABLE_FIELDS if arguments.format == "table" else FIELDS
+    columns = list(map(FIELDS.index, fields))
     writer = RowWriter(sys.stdout, fields, arguments.format)
     with open_catalog(Options.load()) as catalog:
-        site = arguments.site and registry.find(catalog, arguments.site)["_id"]
-        found = rows_of(catalog, history.find(catalog, site, path, since, arguments.only))
-        rows = ((change["at"], change["change"], *row) for change, row in found)
+        rows = find_changes(catalog, arguments.site, path, since, arguments.only)
         writer.write([])
         for batch in batched(rows, 2_000):
             writer.write([[row[column] for column in columns] for row in batch])

@@ -26,7 +26,7 @@ _SPIDER_ARGUMENTS = ("sites", "registered", "ranges", "exclude_ranges", "ports",
 def crawl(arguments: argparse.Namespace) -> int:
     status, crawler = _run(arguments, {}, None)
     run = run_of(crawler)
-    rows = [report.summary_row(visit, is_live=visit in run.live) for visit in run.visits]
+    rows = [report.summary_row(crawl, is_live=crawl in run.live) for crawl in run.crawls]
     RowWriter(sys.stdout, report.SUMMARY_FIELDS, arguments.format).write(rows)
     return status
 

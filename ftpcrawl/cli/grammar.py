@@ -147,9 +147,14 @@ def _add_sites(actions: Any) -> None:
         parser.add_argument("--paused", action=argparse.BooleanOptionalAction, help="leave it be")
         _add_site_options(parser)
 
+    move = _command(actions, "move", "sites.move", "give a site another address, keeping all else")
+    move.add_argument("site", metavar="SITE")
+    move.add_argument("address", metavar="ADDRESS", help="host, host:port or ftpes://host")
+
     publish = _command(actions, "publish", "sites.publish", "show sites or folders to visitors")
     publish.add_argument("sites", nargs="*", metavar="SITE[/FOLDER]")
     publish.add_argument("--discovered", action="store_true", help="all that scans have found")
+    publish.add_argument("--as-before", action="store_true", help="the folders last published")
     unpublish = _command(actions, "unpublish", "sites.unpublish", "hide sites from visitors")
     stop = _command(actions, "stop", "sites.stop", "stop the crawls of sites, wherever they run")
     for parser in (unpublish, stop):
@@ -163,7 +168,7 @@ def _add_sites(actions: Any) -> None:
     for parser in (list_, show, check):
         _add_format(parser)
 
-    confirm = _command(actions, "confirm", "sites.confirm", "agree that held directories are empty")
+    confirm = _command(actions, "confirm", "sites.confirm", "accept what a crawl has held back")
     confirm.add_argument("site", metavar="SITE")
     confirm.add_argument("path", metavar="PATH", nargs="?", default="/")
     remove = _command(actions, "remove", "sites.remove", "delete sites, their entries and history")
@@ -208,6 +213,7 @@ def _add_database(actions: Any) -> None:
     restore = _command(actions, "restore", "db.restore", "fill an empty database from a backup")
     for parser in (backup, restore):
         parser.add_argument("file", metavar="FILE")
+    _command(actions, "purge", "db.purge", "finish deleting what was excluded or removed")
     _command(actions, "uri", "db.uri", "print the address, starting the embedded server if need be")
     _command(actions, "status", "db.status", "say where the database is and what it holds")
     _command(actions, "stop", "db.stop", "stop the embedded server")
@@ -222,7 +228,7 @@ def _group(commands: Any, name: str, about: str, default_function: str) -> Any:
 
 
 def _add_scan_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--ports", help="to probe in a range, such as 21,2121 (default: 21)")
+    parser.add_argument("--ports", help="of ranges and bare hosts: 21,2121 (default: 21)")
     parser.add_argument("--exclude-ranges", action="append", default=[], metavar="RANGES")
 
 
@@ -254,7 +260,7 @@ def _add_site_options(parser: argparse.ArgumentParser) -> None:
 
 def site_options(arguments: argparse.Namespace) -> dict[str, Any]:
     given = {name: value for name in PER_SITE if (value := getattr(arguments, name)) is not None}
-    return {name: ",".join(v) if isinstance(v, list) else v for name, v in given.items()}
+    return {name: "\n".join(v) if isinstance(v, list) else v for name, v in given.items()}
 
 
 def _port(text: str) -> int:

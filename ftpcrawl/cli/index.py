@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from ftpcrawl.catalog.db.connection import Catalog, open_catalog
 from ftpcrawl.config.options import Options
+from ftpcrawl.operations.opening import Catalog, open_catalog
 from ftpcrawl.rows import human_size
-from ftpcrawl.search.engine import Engine, View
+from ftpcrawl.search.engine import Engine, IndexView
 from ftpcrawl.search.index.follower import Progress
 
 _T = TypeVar("_T")
@@ -27,7 +27,7 @@ def index(arguments: argparse.Namespace) -> None:
     print(f"The index is up to date: {entries:,} entries, {size} in {engine.folder.path}")
 
 
-def on_index(catalog: Catalog, job: Callable[[View], _T]) -> _T:
+def on_index(catalog: Catalog, job: Callable[[IndexView], _T]) -> _T:
     with _progress_bar() as progress:
         return Engine(catalog).run(job, progress)
 

@@ -5,11 +5,10 @@ import logging
 import signal
 import sys
 
-from ftpcrawl.catalog import summaries
-from ftpcrawl.catalog.db.connection import open_catalog
-from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.config.options import Options
 from ftpcrawl.manager.service import Manager
+from ftpcrawl.operations import jobs
+from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import RowWriter
 
 
@@ -30,5 +29,5 @@ def manage(_: argparse.Namespace) -> None:
 
 def list_jobs(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        rows = [list(summaries.of_job(job).values()) for job in job_queue.all_jobs(catalog)]
-    RowWriter(sys.stdout, summaries.JOB_FIELDS, arguments.format).write(rows)
+        rows = [list(job.values()) for job in jobs.summaries(catalog)]
+    RowWriter(sys.stdout, jobs.FIELDS, arguments.format).write(rows)

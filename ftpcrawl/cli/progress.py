@@ -27,14 +27,14 @@ def progress(crawler: Crawler, *, live: bool) -> Iterator[None]:
         nonlocal updated
         if time.monotonic() - updated > _UPDATE_SECONDS:
             updated, run = time.monotonic(), run_of(crawler)
-            queued = sum(visit.outstanding for visit in run.live)
-            done = f"{len(run.visits) - len(run.live)} of {len(run.visits)} sites done"
+            queued = sum(crawl.outstanding for crawl in run.live)
+            done = f"{len(run.crawls) - len(run.live)} of {len(run.crawls)} sites done"
             spinner.update(text=Text(f"{report.sentence(run.tally)}; {queued:,} queued; {done}"))
 
     crawler.signals.connect(update, signals.item_scraped)
     display = Live(spinner, console=console, transient=True, redirect_stdout=False)
     with display if live else contextlib.nullcontext():
         yield
-    if run_of(crawler).visits:
+    if run_of(crawler).crawls:
         summary = report.sentence(run_of(crawler).tally)
         console.print(Text(f"Listed {summary}, in {time.monotonic() - began:.1f} s."))

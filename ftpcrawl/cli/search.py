@@ -1,28 +1,24 @@
 """`ftpcrawl search`."""
 
 import argparse
-import contextlib
 import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.db.bulk import batched
-from ftpcrawl.catalog.db.connection import Catalog, open_catalog
-from ftpcrawl.catalog.entries import text_search
-from ftpcrawl.catalog.entries.categories import OTHER, Categories
+from ftpcrawl.batches import batched
 from ftpcrawl.cli.index import on_index
 from ftpcrawl.config.options import Options
-from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
+from ftpcrawl.operations import keywords, searching
+from ftpcrawl.operations.opening import Catalog, open_catalog
 from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
-from ftpcrawl.search import statistics
-from ftpcrawl.search.engine import View, context_of
+from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.query.ast import Node, Text, all_of, any_of
 from ftpcrawl.search.query.filters import Context
-from ftpcrawl.search.query.language import check_length, literal, parse
+from ftpcrawl.search.query.language import check_length, parse
 from ftpcrawl.search.ranking.results import COUNTED, Page, Results, Sort
 
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
@@ -43,10 +39,8 @@ def search(arguments: argparse.Namespace) -> None:
             command.directly()
         else:
             page = command.in_index()
-        # A user who may only read the database can still search.
-        with contextlib.suppress(FtpcrawlError), catalog.explaining_errors():
-            if not arguments.explain:
-                statistics.record(catalog, command.query, page)
+        if not arguments.explain:
+            keywords.record(catalog, command.query, page)
 
 
 class _Search:
@@ -67,7 +61,7 @@ class _Search:
         arguments, limit = self._arguments, self._limit
         sort = Sort(arguments.sort or "relevance", arguments.reverse)
 
-        def first_page(view: View) -> tuple[View, list[Node], Page]:
+        def first_page(view: IndexView) -> tuple[IndexView, list[Node], Page]:
             parts = self._parts(view.context(self._catalog))
             size = min(limit or _LARGEST_PAGE, _LARGEST_PAGE)
             counted = COUNTED if arguments.counts else ()
@@ -94,15 +88,14 @@ class _Search:
         from ftpcrawl.search import direct
 
         arguments, catalog, limit = self._arguments, self._catalog, self._limit
-        sites = [site["_id"] for site in registry.all_sites(catalog)]
-        node = all_of(*self._parts(context_of(catalog, sites)))
+        node = all_of(*self._parts(searching.direct_context(catalog)))
         query = direct.translate(node, arguments.sort, is_reversed=arguments.reverse)
         if arguments.explain and arguments.format == "jsonl":
-            print(text_search.as_json(catalog, query))
+            print(searching.as_json(catalog, query))
         elif arguments.explain:
-            print(*map(printable, text_search.as_mongosh(catalog, query, limit)), sep="\n")
+            print(*map(printable, searching.as_mongosh(catalog, query, limit)), sep="\n")
         else:
-            rows = direct.search(catalog, query, limit and limit + 1)
+            rows = searching.direct(catalog, query, limit and limit + 1)
             shown = self._show(itertools.islice(rows, limit), node)
             if next(rows, None):
                 _note(f"These are the first {shown:,}; add --all or --limit N for more.")
@@ -123,16 +116,7 @@ class _Search:
         return shown
 
     def _name_missing(self, results: Results, rest: list[Node]) -> None:
-        classify = Categories(self._catalog.options.home_folder).classify
-        missing, within_others = [], []
-        for name in self._names:
-            is_a_files = classify(name.typed)[1] != OTHER and "/" not in name.typed
-            if is_a_files and results.count(all_of(literal("whole", name.typed), *rest)):
-                continue
-            if not results.count(all_of(name, *rest)):
-                missing.append(name.typed)
-            elif is_a_files:  # x.tar.gz.sig is no sign that x.tar.gz is there
-                within_others.append(name.typed)
+        missing, within_others = searching.unmatched(self._catalog, results, self._names, rest)
         for what, names in (("No match", missing), ("Only longer names", within_others)):
             if names:
                 _note(

@@ -10,11 +10,11 @@ import threading
 
 import uvicorn
 
+from ftpcrawl import reactor
 from ftpcrawl.cli.manage import log_to_standard_error
 from ftpcrawl.config.options import Options
 from ftpcrawl.descriptors import raise_descriptor_limit
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.ftp import reactor
 from ftpcrawl.manager.service import Manager
 from ftpcrawl.web.app import create_app
 from ftpcrawl.web.connections import ImpatientHttp
@@ -54,7 +54,7 @@ def serve(arguments: argparse.Namespace) -> None:
     managing = threading.Thread(target=manager.run)
 
     async def run() -> None:
-        async with services.library.following():
+        async with services.view_cache.following():
             if not arguments.no_manager:
                 managing.start()
             print(f"Serving at http://{f'[{host}]' if ':' in host else host}:{port}{prefix}/")

@@ -5,11 +5,11 @@ import json
 import sys
 from typing import Any
 
-from ftpcrawl.catalog import registry, summaries
-from ftpcrawl.catalog.db.connection import open_catalog
-from ftpcrawl.catalog.entries import lookup
 from ftpcrawl.config.options import Options
+from ftpcrawl.model import wording
 from ftpcrawl.model.names import printable
+from ftpcrawl.operations import site_reports, sites
+from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import RowWriter, plain
 
 _LIST_FIELDS = (
@@ -21,21 +21,22 @@ _LIST_FIELDS = (
     "last_seen",
     "result",
     "description",
+    "reason",
 )
 
 
 def list_sites(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        found = list(map(summaries.of_site, registry.all_sites(catalog)))
+        found = list(map(site_reports.summary, sites.all_sites(catalog)))
     rows = [[summary[field] for field in _LIST_FIELDS] for summary in found]
     RowWriter(sys.stdout, _LIST_FIELDS, arguments.format).write(rows)
 
 
 def show(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        record = registry.find(catalog, arguments.site)
-        summary, fields = summaries.of_site(record), ("status", "path", "reason")
-        troubled = lookup.incomplete(catalog, record["_id"])
+        site = sites.find(catalog, arguments.site)
+        summary, fields = site_reports.summary(site), ("status", "path", "reason")
+        troubled = site_reports.incomplete(catalog, site)
         problems = ([each.get(field) for field in fields] for each in troubled)
         if arguments.format == "jsonl":
             summary["incomplete"] = [dict(zip(fields, row, strict=True)) for row in problems]
@@ -45,9 +46,11 @@ def show(arguments: argparse.Namespace) -> None:
             RowWriter(sys.stdout, fields, "csv").write(list(problems))
             return
         for name, value in summary.items():
-            if value not in (None, "", {}, []):
+            if value not in (None, "", {}, []) and (name, value) != ("needs_crawl", False):
                 print(printable(f"{name}: {_as_text(value)}"))
-        is_whole = "totals" in record and not summary["error"]
+        if site.found_at:
+            print(wording.move_offer(site))
+        is_whole = site_reports.is_current(site)
         for status, path, reason in problems:
             is_whole = False
             print(printable(f"{status}: {path}: {reason or 'it has yet to be listed'}"))
@@ -56,19 +59,13 @@ def show(arguments: argparse.Namespace) -> None:
 
 
 def check(arguments: argparse.Namespace) -> int:
-    from ftpcrawl.ftp import reactor
-    from ftpcrawl.operations.checks import check_sites
+    from ftpcrawl import reactor
+    from ftpcrawl.operations import checks
 
     with open_catalog(Options.load()) as catalog:
-        named = [registry.find(catalog, name) for name in arguments.sites]
-        records = named or [
-            r for r in registry.all_sites(catalog) if r["state"] != registry.WANTS_LOGIN
-        ]
-        errors = reactor.run(lambda: check_sites(catalog, records))
-    rows = [
-        (record["_id"], registry.OFFLINE if error else registry.ONLINE, error)
-        for record, error in zip(records, errors, strict=True)
-    ]
+        named = [sites.find(catalog, name) for name in arguments.sites] or checks.checkable(catalog)
+        found = reactor.run(lambda: checks.check(catalog, named))
+    rows = [(site.id, state.name, error) for site, (state, error) in zip(named, found, strict=True)]
     RowWriter(sys.stdout, ("site", "state", "error"), arguments.format).write(rows)
     return int(any(error for _, _, error in rows))
 

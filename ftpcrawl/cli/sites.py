@@ -1,103 +1,124 @@
-"""`ftpcrawl sites`: the commands that change the registry."""
+"""`ftpcrawl sites`: the commands that change sites."""
 
 import argparse
+import sys
+from collections import defaultdict
 from dataclasses import replace
 
-from ftpcrawl.catalog import editing, registry, upkeep
-from ftpcrawl.catalog.db.connection import Catalog, Document, open_catalog
-from ftpcrawl.catalog.entries import lookup
-from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.cli.grammar import site_options
 from ftpcrawl.cli.prompts import read_password
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.paths import is_within
-from ftpcrawl.model.urls import Address, parse_path, parse_url, path_text, with_password
+from ftpcrawl.model import wording
+from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.urls import (
+    Address,
+    parse_path,
+    parse_site_name,
+    parse_url,
+    path_text,
+    with_password,
+)
+from ftpcrawl.operations import sites
+from ftpcrawl.operations.edits import Edit, parse_edit, with_folder
+from ftpcrawl.operations.opening import open_catalog
 
 
 def add(arguments: argparse.Namespace) -> None:
-    site, path = parse_url(arguments.site)
-    site = _with_typed_password(with_login(site, read_netrc()), arguments)
-    starts = list(map(parse_path, arguments.start))
-    if path != b"/" or not starts:
-        starts.insert(0, path)
-    fields = _fields(arguments)
+    address, path = parse_url(arguments.site)
+    address = _with_typed_password(with_login(address, read_netrc()), arguments)
+    asked = _edit_of(arguments, [])
     with open_catalog(Options.load()) as catalog:
-        editing.add(catalog, site, starts, fields)
-    print(f"Registered {site.id}.")
+        outcome = sites.add(
+            catalog, address, replace(asked, starts=with_folder(path, asked.starts))
+        )
+    _report(f"Registered {outcome.site.id}.", outcome)
 
 
 def edit(arguments: argparse.Namespace) -> None:
-    fields, starts = _fields(arguments), list(map(parse_path, arguments.start))
-    unset = [name.replace("-", "_") for name in arguments.unset]
+    asked = _edit_of(arguments, [name.replace("-", "_") for name in arguments.unset])
     with open_catalog(Options.load()) as catalog:
-        for name, record in [(name, registry.find(catalog, name)) for name in arguments.sites]:
-            site = replace(registry.site_of(record), password=parse_url(name).site.password)
-            editing.edit(catalog, _with_typed_password(site, arguments), starts, fields, unset)
-            print(f"Changed {site.id}.")
+        for name, site in [(name, sites.find(catalog, name)) for name in arguments.sites]:
+            typed = site.address if name == site.id else parse_site_name(name).address
+            address = replace(site.address.with_tls_of(typed), password=typed.password)
+            own = replace(asked, address=_with_typed_password(address, arguments))
+            _report(f"Changed {site.id}.", sites.edit(catalog, site, own))
+
+
+def move(arguments: argparse.Namespace) -> None:
+    address, path = parse_url(arguments.address)
+    if path != ROOT:
+        raise UsageError("Give the new address without a folder: a move keeps every path.")
+    with open_catalog(Options.load()) as catalog:
+        outcome = sites.move(catalog, sites.find(catalog, arguments.site), address)
+    _report(f"Moved {outcome.site.id} to {outcome.site.address.name}.", outcome)
 
 
 def publish(arguments: argparse.Namespace) -> None:
-    """A URL with a path publishes that folder alone."""
+    """A name with a path publishes that folder alone."""
     if bool(arguments.sites) == arguments.discovered:
         raise UsageError("Name the sites or folders to publish, or give --discovered.")
     with open_catalog(Options.load()) as catalog:
-        chosen = [(registry.find(catalog, n)["_id"], parse_url(n).path) for n in arguments.sites]
-        if arguments.discovered:
-            found = (site for site in registry.all_sites(catalog) if site.get("discovered"))
-            free = (s for s in found if not s.get("withheld") and s["published"] in ([], ["/"]))
-            chosen = [(s["_id"], b"/") for s in free if s["state"] != registry.WANTS_LOGIN]
-        for site in dict(chosen):
-            folders = [path for each, path in chosen if each == site]
-            editing.publish(catalog, registry.find(catalog, site), folders)
-            print(f"Published {site}: {', '.join(map(path_text, folders))}")
+        folders = defaultdict(list)
+        for name in arguments.sites:
+            folders[sites.find(catalog, name).id].append(parse_site_name(name).path)
+        outcomes = sites.publish_discovered(catalog) if arguments.discovered else []
+        for site in [sites.find(catalog, site_id) for site_id in folders]:
+            if arguments.as_before:
+                outcomes.append(sites.publish_chosen(catalog, site))
+            else:
+                outcomes.append(sites.publish(catalog, site, folders[site.id]))
+    for outcome in outcomes:
+        shown = ", ".join(map(path_text, outcome.site.published))
+        _report(f"Published {outcome.site.id}: {shown}", outcome)
 
 
 def unpublish(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        for record in [registry.find(catalog, name) for name in arguments.sites]:
-            editing.publish(catalog, record, [])
-            print(f"Unpublished {record['_id']}.")
+        for site in [sites.find(catalog, name) for name in arguments.sites]:
+            _report(f"Unpublished {site.id}.", sites.publish(catalog, site, []))
 
 
 def stop(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        for record in [registry.find(catalog, name) for name in arguments.sites]:
-            job_queue.stop_site(catalog, record)
+        for site in [sites.find(catalog, name) for name in arguments.sites]:
+            sites.stop(catalog, site)
 
 
 def remove(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        for site in [_whole_site(catalog, name) for name in arguments.sites]:
-            upkeep.remove_site(catalog, site)
-            print(f"Removed {site}.")
-
-
-def _whole_site(catalog: Catalog, name: str) -> str:
-    record = registry.find(catalog, name)
-    path = lookup.stored_path(catalog, record, parse_url(name).path)
-    if not all(is_within(start, path) for start in registry.starts_of(record)):
-        raise UsageError(
-            f"This would remove all of {record['_id']}, so name it without a folder. To drop one "
-            "folder, use `ftpcrawl sites edit` with --exclude or --start."
-        )
-    return str(record["_id"])
+        named = {(site := sites.find_whole(catalog, name)).id: site for name in arguments.sites}
+        for site in named.values():
+            _report(f"Removed {site.id}.", sites.remove(catalog, site))
 
 
 def confirm(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        record = registry.find(catalog, arguments.site)
-        path = lookup.stored_path(catalog, record, parse_path(arguments.path))
-        count = upkeep.confirm_emptied(catalog, site := record["_id"], path)
-    if not count:
-        raise UsageError(f"No directory there is held; see `ftpcrawl sites show {site}`.")
-    print(f"Confirmed {count}. The next crawl of {site} removes what is still gone.")
+        site = sites.find(catalog, arguments.site)
+        count = sites.confirm(catalog, site, parse_path(arguments.path))
+    print(f"Confirmed {count}. The next crawl of {site.id} takes what it finds there.")
 
 
-def _fields(arguments: argparse.Namespace) -> Document:
-    return editing.parse_fields(vars(arguments), site_options(arguments))
+def _edit_of(arguments: argparse.Namespace, unset: list[str]) -> Edit:
+    asked = parse_edit(vars(arguments), site_options(arguments), unset)
+    return replace(asked, starts=list(map(parse_path, arguments.start)))
 
 
-def _with_typed_password(site: Address, arguments: argparse.Namespace) -> Address:
-    return with_password(site, read_password()) if arguments.ask_password else site
+def _with_typed_password(address: Address, arguments: argparse.Namespace) -> Address:
+    return with_password(address, read_password()) if arguments.ask_password else address
+
+
+def _report(headline: str, outcome: sites.Outcome) -> None:
+    print(headline)
+    for glob, count in outcome.excluded.items():
+        print(wording.exclude_note(glob, count))
+    if outcome.is_deleting:
+        print("They are hidden now, and are being deleted; `ftpcrawl db purge` waits for that.")
+    for folder in outcome.unseen:
+        cause = (
+            "the server refuses anonymous logins"
+            if outcome.site.state.is_closed
+            else "crawl its URL"
+        )
+        print(f"Visitors see nothing of {path_text(folder)} yet: {cause}.", file=sys.stderr)

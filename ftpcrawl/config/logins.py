@@ -15,7 +15,7 @@ Logins = dict[str, tuple[str, str]]  # host: user, password
 
 
 class Login(NamedTuple):
-    site: Address
+    address: Address
     options: Options
     offered_tls: bool  # before, so the password must not go in the clear now
 
@@ -41,9 +41,9 @@ def read_netrc() -> Logins:
     }
 
 
-def with_login(site: Address, logins: Logins) -> Address:
-    """Complete a site that names no user, or a user but no password."""
-    user, password = logins.get(site.host, ("", ""))
-    if user and site.password is None and site.user in ("", user):
-        return replace(site, user=user, password=password)
-    return site
+def with_login(address: Address, logins: Logins) -> Address:
+    """Complete an address that names no user, or a user but no password."""
+    user, password = logins.get(address.host, ("", ""))
+    if user and address.password is None and address.user in ("", user):
+        return replace(address, user=user, password=password)
+    return address

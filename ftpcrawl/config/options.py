@@ -14,8 +14,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from urllib.parse import unquote
 
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.globs import anchored, join_globs, split_globs
 
 _T = TypeVar("_T")
 AUTO = "auto"
@@ -83,10 +85,6 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
-def _globs(text: str) -> Sequence[str]:
-    return [glob for part in re.split(r"[,\n]", text) if (glob := part.strip())]
-
-
 def _database_name(text: str) -> str:
     if not re.fullmatch(r"[\w-]{1,63}", text, re.ASCII):
         raise ValueError("up to 63 letters, digits, dashes and underscores")
@@ -114,7 +112,7 @@ def _per_site(default: _T, parse: Callable[[str], _T], about: str) -> _T:
 class Options:
     home: str = _setting("", str, "folder of the embedded database, index and key")
     mongo_uri: str = _setting("", str, "MongoDB server to use instead of the embedded one")
-    mongo_database: str = _setting("ftpcrawl", _database_name, "name of the database")
+    mongo_database: str = _setting("", _database_name, "name of the database")
     mongod: str = _setting("", str, "mongod program to run instead of downloading one")
     conda_channel: str = _setting("conda-forge", str, "channel or mirror to download mongod from")
     max_sites: int = _setting(200, whole_number(1, 10_000), "sites crawled at once")
@@ -141,7 +139,7 @@ class Options:
     connections: int = _per_site(4, whole_number(1, 64), "most connections to one site")
     downloads: int = _per_site(4, whole_number(0, 1_000), "most downloads at once from one site")
     delay: float = _per_site(0.0, _seconds, "seconds between directories, on one connection")
-    exclude: Sequence[str] = _per_site((), _globs, "globs of paths to leave out, with commas")
+    exclude: Sequence[str] = _per_site((), split_globs, "globs of paths to leave out, with commas")
     timeout: int = _per_site(90, whole_number(1, 86_400), "seconds to wait for a silent listing")
     retries: int = _per_site(3, whole_number(0, 20), "further tries after a failure")
     exact_times: bool = _per_site(False, yes_or_no, "get each file's time to the second; slower")
@@ -162,7 +160,7 @@ class Options:
 
     @classmethod
     def load(cls, settings: Mapping[Any, Any] | None = None) -> Self:
-        """From Scrapy's `settings`, or else the environment, or else what is saved."""
+        """Read each from Scrapy's `settings`, or else the environment, or else what is saved."""
         values = {}
         for name in FIELDS:
             variable = f"FTPCRAWL_{name.upper()}"
@@ -180,10 +178,20 @@ class Options:
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(f"Cannot read {path}: {error}.") from None
 
-    def overridden(self, values: Mapping[str, Any]) -> Self:
-        """Exclusions add up: no later source can bring back what an earlier one keeps out."""
-        exclude = list(dict.fromkeys([*self.exclude, *values.get("exclude", ())]))
+    def overridden(self, values: Mapping[str, Any], starts: Sequence[bytes] = ()) -> Self:
+        """Return the options of a site that has these values and start directories.
+
+        Excludes add up: no later source can bring back what an earlier one keeps out.
+        """
+        exclude = anchored([*self.exclude, *values.get("exclude", ())], starts)
         return dataclasses.replace(self, **{**values, "exclude": exclude})
+
+    @property
+    def database_name(self) -> str:
+        """It is the setting, or else the URI's database, unless that is only for logging in."""
+        in_uri = re.match(r"mongodb(?:\+srv)?://[^/]*/([^?]+)", self.mongo_uri)
+        name = unquote(in_uri[1]) if in_uri else "admin"
+        return self.mongo_database or ("ftpcrawl" if name in ("admin", "$external") else name)
 
     @property
     def home_folder(self) -> Path:
@@ -202,10 +210,10 @@ SHARED_WITH_NODES = [name for name in SAVABLE if not name.startswith(("mongo_", 
 
 
 def setting_text(value: object) -> str:
-    """As a person would give it."""
+    """Return a setting's value as a person would give it."""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return ",".join(value) if isinstance(value, list | tuple) else str(value)
+    return join_globs(value) if isinstance(value, list | tuple) else str(value)
 
 
 def parse_saved(texts: Mapping[str, str]) -> dict[str, Any]:

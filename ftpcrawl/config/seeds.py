@@ -6,52 +6,91 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ftpcrawl.config.textfile import read_lines
+from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.ranges import Range, looks_like_range, parse_ports, parse_range
-from ftpcrawl.model.urls import Location, account_name, is_sendable, parse_path, parse_url, to_bytes
+from ftpcrawl.model.urls import (
+    EXPLICIT_TLS,
+    IMPLICIT_TLS,
+    PLAIN,
+    Location,
+    account_name,
+    is_sendable,
+    parse_path,
+    parse_url,
+    to_bytes,
+)
 
+# The first five are the columns of a table with no header. Each has its headings.
 _COLUMNS = {
-    "host": "host hostname hosts address ip ipaddress url urls server servers site sites 主机 地址",
-    "port": "port 端口",
-    "user": "user username login account 用户 用户名",
-    "password": "password pass passwd pwd 密码",
-    "description": "description comment comments note notes 描述 备注",
+    "host": "host hostname hosts address ip ipaddress url urls server servers "
+    "主机 地址 主机地址 ip地址",
+    "port": "port portnumber portno 端口 端口号",
+    "user": "user username userid uid login loginname logon account "
+    "用户 用户名 账号 帐号 账户 帐户",
+    "password": "password pass passwd pwd pw passphrase 密码 口令",
+    "description": "description comment comments note notes 描述 备注 说明",
     "path": "path directory folder 路径 目录",
+    "protocol": "protocol scheme encryption tls ssl 协议 加密",
+    "site": "site sites 站点",  # the host, unless another column is; and then its description
 }
 _COLUMN_OF = {word: column for column, words in _COLUMNS.items() for word in words.split()}
+# To ignore such a column could crawl a private server as a public one, or in the clear.
+_ABOUT_LOGIN = re.compile(
+    r"user|log[io]n|account|pass|pwd|secret|proto|tls|ssl|crypt|用户|[账帐]|密"
+)
+_SCHEMES = {
+    **dict.fromkeys(["", "ftp", "plain", "none", "no"], PLAIN),
+    **dict.fromkeys(["ftpes", "explicit", "explicittls", "tls", "yes"], EXPLICIT_TLS),
+    **dict.fromkeys(["ftps", "implicit", "implicittls"], IMPLICIT_TLS),
+}
+_BARE_HOST = re.compile(r"[^:/@]+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:]*")
 _SEPARATORS = ",;\t|"
 _AN_ADDRESS = re.compile(r"://|\w\.\w+\.\w|\w:\d|\w\.[a-z]{2,}\b")
 
 
 @dataclass
 class Seeds:
+    ports: list[int] | None = None  # given for the run, for a range or bare host with none
     locations: list[Location] = field(default_factory=list)
-    descriptions: dict[str, str] = field(default_factory=dict)  # by site id
+    descriptions: dict[str, str] = field(default_factory=dict)  # by the name of an address
     ranges: list[tuple[Range, list[int] | None]] = field(default_factory=list)  # with own ports
 
     def add(self, text: str) -> None:
-        if looks_like_range(text):
+        """Take a URL, a host or a range. With ports, a bare address is a range of one."""
+        text = text.strip()
+        ports = self.ports if _BARE_HOST.fullmatch(text) else None
+        if looks_like_range(text) or (ports and re.fullmatch(r"[\d.]+|.*:.*", text)):
             self.ranges.append((parse_range(text), None))
-        else:
-            self.locations.append(parse_url(text))
+            return
+        address, path = parse_url(text)
+        self.locations += [
+            Location(replace(address, port=p), path) for p in ports or [address.port]
+        ]
 
 
 def read_seeds(path: Path, seeds: Seeds) -> None:
-    lines = read_lines(path)
+    lines, is_unicode = read_text_file(path)
     count = len(seeds.locations) + len(seeds.ranges)
-    number = 0
+    where = ""
     try:
-        for number, row in _rows(lines):  # noqa: B007
+        for number, row in _rows(lines):
+            where = f", line {number}"
+            known = len(seeds.locations)
             _add_row(row, seeds)
+            passwords = [address.password or "" for address, _ in seeds.locations[known:]]
+            if not (is_unicode or "".join(passwords).isascii() or "%" in row.get("host", "")):
+                raise UsageError(
+                    "its password is in a charset that can only be guessed; save the file as UTF-8."
+                )
     except (UsageError, csv.Error) as error:
-        raise UsageError(f"{path}, line {number}: {error}") from None
+        raise UsageError(f"{path}{where}: {error}") from None
     if len(seeds.locations) + len(seeds.ranges) == count:
         raise UsageError(f"{path} names no site or range.")
 
 
 def _rows(lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and its cells, by column."""
+    """Yield each row's line number and its cells, by column."""
     start, separator, columns = _layout(lines)
     if not separator:
         for number, line in enumerate(lines[start:], start + 1):
@@ -70,16 +109,17 @@ def _rows(lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def _layout(lines: list[str]) -> tuple[int, str | None, list[str]]:
-    """Where the rows begin, their separator if they have cells, and what each cell is."""
+    """Return where the rows begin, their separator if they have cells, and what each cell is."""
     for index, line in enumerate(lines):
         separator = max(_SEPARATORS, key=line.count)
         cells = next(csv.reader([line.lstrip("# ")], delimiter=separator), [])
-        columns = [_COLUMN_OF.get(re.sub(r"[\W_]|^ftp", "", cell.lower()), "") for cell in cells]
+        headings = [re.sub(r"[\W_]|^\s*ftp", "", cell.lower()) for cell in cells]
+        has_host = any(_COLUMN_OF.get(heading) in ("host", "site") for heading in headings)
         is_row = any(cell.strip().isdigit() for cell in cells) or _AN_ADDRESS.search(
             "".join(cells[:1])
         )
-        if "host" in columns and not is_row and (len(cells) > 1 or not line.startswith("#")):
-            return index + 1, separator if len(cells) > 1 else None, columns
+        if has_host and not is_row and (len(cells) > 1 or not line.startswith("#")):
+            return index + 1, separator if len(cells) > 1 else None, _columns(cells, headings)
         if _AN_ADDRESS.search(line) and not line.lstrip().startswith("#"):
             break
     # With no header, what comes first is a title if it has spaces and no address.
@@ -94,6 +134,23 @@ def _layout(lines: list[str]) -> tuple[int, str | None, list[str]]:
         if text and not (is_title or text.startswith(("#", "sep="))):
             return index, separator if is_table else None, list(_COLUMNS)[:5]
     return len(lines), None, []
+
+
+def _columns(cells: list[str], headings: list[str]) -> list[str]:
+    """Return what each heading means, or raise UsageError if the header is ambiguous."""
+    columns = [_COLUMN_OF.get(heading, "") for heading in headings]
+    free = [each for each in ("host", "description") if each not in columns]
+    columns = [next(iter(free), "") if each == "site" else each for each in columns]
+    for at, (cell, heading, column) in enumerate(zip(cells, headings, columns, strict=True)):
+        if not column and _ABOUT_LOGIN.search(heading):
+            raise UsageError(
+                f"the column {cell.strip()!r} seems to be about the login; head it `user`, "
+                "`password` or `protocol`, or delete it."
+            )
+        if column in columns[:at] and column not in ("", "description"):
+            first = cells[columns.index(column)].strip()
+            raise UsageError(f"the columns {first!r} and {cell.strip()!r} both give the {column}.")
+    return [column if column not in columns[:at] else "" for at, column in enumerate(columns)]
 
 
 def _add_row(row: dict[str, str], seeds: Seeds) -> None:
@@ -114,16 +171,33 @@ def _add_row(row: dict[str, str], seeds: Seeds) -> None:
         return
     if re.search(r"[\s,;|]", re.sub(r"^\w+://", "", host).partition("/")[0].rpartition("@")[2]):
         raise UsageError("it is not one URL, host or range; a table needs a header with `host`.")
-    site, path = parse_url(host)
+    if not any(cell for column, cell in row.items() if column not in ("host", "")):
+        seeds.add(host)
+        return
+    address, path = parse_url(_with_protocol(host, row.get("protocol", "")))
     if row.get("path"):
         path = parse_path(row["path"])
     if not is_sendable(to_bytes(password + row.get("user", ""))):
         raise UsageError("its user or password holds a line break.")
-    user, typed = row.get("user") or site.user, password if password.strip() else site.password
+    user, typed = (
+        row.get("user") or address.user,
+        password if password.strip() else address.password,
+    )
     if account := account_name(user, (typed or "") if row.get("user") else typed):
-        typed = typed if site.user else typed or None  # the URL's empty one was for anonymous
-    for each in ports or [site.port]:
-        site = replace(site, port=each, user=account, password=typed)
-        seeds.locations.append(Location(site, path))
+        typed = typed if address.user else typed or None  # the URL's empty one was for anonymous
+    elif password.strip() and not user and "@" not in password:  # an e-mail address is no secret
+        raise UsageError("it has a password but no user.")
+    for each in ports or (_BARE_HOST.fullmatch(host) and seeds.ports) or [address.port]:
+        address = replace(address, port=each, user=account, password=typed)
+        seeds.locations.append(Location(address, path))
         if row.get("description"):
-            seeds.descriptions[site.id] = row["description"]
+            seeds.descriptions[address.name] = row["description"]
+
+
+def _with_protocol(host: str, protocol: str) -> str:
+    if not (scheme := _SCHEMES.get(re.sub(r"[\W_]", "", protocol.lower()))):
+        raise UsageError("its protocol must be ftp, ftpes or ftps.")
+    own, _, rest = host.rpartition("://")
+    if scheme != PLAIN and own.lower() not in ("", PLAIN, scheme):
+        raise UsageError("its URL and its protocol disagree.")
+    return host if scheme == PLAIN else f"{scheme}://{rest}"

@@ -2,17 +2,22 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from ftpcrawl.errors import UsageError
 
 
-def read_lines(path: Path) -> list[str]:
-    """With their line ends."""
+class TextFile(NamedTuple):
+    lines: list[str]  # with their ends
+    is_unicode: bool  # so its characters are certain, and not a guess
+
+
+def read_text_file(path: Path) -> TextFile:
     import chardet
 
     try:
         data = path.expanduser().read_bytes()
-        text = data.decode(chardet.detect(data)["encoding"] or "utf-8")
+        text = data.decode(encoding := chardet.detect(data)["encoding"] or "utf-8")
     except (OSError, UnicodeError) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', 'not text')}.") from None
-    return re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
+    return TextFile(re.split(r"(?<=\n)|(?<=\r)(?!\n)", text), encoding.lower().startswith("utf"))

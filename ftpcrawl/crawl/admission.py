@@ -19,8 +19,8 @@ class Admission:
         self._places = asyncio.Semaphore(run.options.max_sites)
         self._requests: asyncio.Queue[DirectoryRequest | None] = asyncio.Queue(1)
 
-    async def requests(self, visits: AsyncIterator[SiteCrawl]) -> AsyncIterator[DirectoryRequest]:
-        admitting = asyncio.create_task(self._admit_all(visits))
+    async def requests(self, crawls: AsyncIterator[SiteCrawl]) -> AsyncIterator[DirectoryRequest]:
+        admitting = asyncio.create_task(self._admit_all(crawls))
         try:
             while request := await self._requests.get():
                 yield request
@@ -29,18 +29,18 @@ class Admission:
         finally:
             admitting.cancel()
 
-    def leave(self, visit: SiteCrawl) -> None:
-        self._run.live.remove(visit)
+    def leave(self, crawl: SiteCrawl) -> None:
+        self._run.live.remove(crawl)
         self._places.release()
 
-    async def _admit_all(self, visits: AsyncIterator[SiteCrawl]) -> None:
+    async def _admit_all(self, crawls: AsyncIterator[SiteCrawl]) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                async for visit in visits:
+                async for crawl in crawls:
                     await self._places.acquire()
-                    self._run.visits.append(visit)
-                    self._run.live.add(visit)
-                    tasks.create_task(self._admit(visit))
+                    self._run.crawls.append(crawl)
+                    self._run.live.add(crawl)
+                    tasks.create_task(self._admit(crawl))
         except* FtpcrawlError as errors:
             self._run.abort(
                 str(errors.exceptions[0]), getattr(errors.exceptions[0], "exit_status", 1)
@@ -49,18 +49,18 @@ class Admission:
             if not asyncio.current_task().cancelling():  # type: ignore[union-attr]
                 await self._requests.put(None)
 
-    async def _admit(self, visit: SiteCrawl) -> None:
-        keeper = self._run.keeper
-        if refusal := await keeper.claim(visit):
-            visit.error = f"{visit.site.id} was not crawled: {refusal}."
-            logger.error("%s", visit.error)
-            self.leave(visit)
+    async def _admit(self, crawl: SiteCrawl) -> None:
+        catalog = self._run.catalog
+        if refusal := await catalog.begin(crawl):
+            crawl.error = f"{crawl.id} was not crawled: {refusal}."
+            logger.error("%s", crawl.error)
+            self.leave(crawl)
             return
         # A site ends when nothing is outstanding, so each batch waits for the next to be counted.
         held: list[Directory] = []
-        async for directories in keeper.remaining(visit):
-            visit.outstanding += len(directories)
+        async for directories in catalog.remaining(crawl):
+            crawl.outstanding += len(directories)
             if held:
-                await self._requests.put(DirectoryRequest(visit, held))
+                await self._requests.put(DirectoryRequest(crawl, held))
             held = directories
-        await self._requests.put(DirectoryRequest(visit, held))
+        await self._requests.put(DirectoryRequest(crawl, held))

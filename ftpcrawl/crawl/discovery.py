@@ -5,31 +5,39 @@ import contextlib
 import itertools
 import logging
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
+from collections.abc import AsyncIterator
+from dataclasses import replace
 
-from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.jobs import job_queue, networks
-from ftpcrawl.config.options import AUTO
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.crawl.site_session import Call
 from ftpcrawl.errors import UsageError
-from ftpcrawl.ftp.scan import OPEN, Scan
+from ftpcrawl.ftp.scan import Scan
+from ftpcrawl.model import roots, schedule
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.ranges import Targets, parse_range
-from ftpcrawl.model.urls import Address
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.state import Contact, Event
+from ftpcrawl.model.urls import IMPLICIT_TLS, Address
 
 logger = logging.getLogger("ftpcrawl")
+_NO_ANSWER = Contact(Event.UNREACHABLE, "it did not answer a scan")
 
 
 class Discovery:
-    def __init__(self, catalog: Catalog, call: Callable[[Any], Awaitable[Any]], plan: Plan) -> None:
+    def __init__(self, catalog: Catalog, call: Call, plan: Plan, contacted: set[str]) -> None:
+        """`contacted` gains the id of each site that the scan finds, or finds missing."""
         self._catalog = catalog
-        self._call = call  # runs a blocking function of the catalogue
+        self._call = call
         self._plan = plan
+        self._contacted = contacted
         self._targets: list[Targets] = []
-        self._records: dict[str, Document] = {}
+        self._sites: list[Site] = []
+        self._hosts: dict[str, set[str]] = {}  # the addresses of each host name
         self._taken: set[tuple[str, int]] = set()  # addresses that another site stands for
 
     async def prepare(self) -> None:
@@ -41,87 +49,82 @@ class Discovery:
                 groups.append(([(parse_range(saved["_id"]), saved["ports"])], excluded))
             if not groups:
                 raise UsageError("No range is saved; add one with `ftpcrawl ranges add`.")
-        wanted = [each for ranges, _ in groups for each, _ in ranges]
+        wanted = [each for ranges, _ in groups for each in ranges]
         await self._call(lambda: networks.check(catalog, wanted))
         self._targets = [Targets(ranges, excluded) for ranges, excluded in groups]
-        records = await self._call(lambda: list(registry.all_sites(catalog)))
-        self._records = {record["_id"]: record for record in records}
-        named = [visit.site for visit in plan.visits]
-        self._taken = {(site.host, site.port) for site in named}
-        known = [*named, *(registry.site_of(r) for r in records if not r.get("discovered"))]
-        await asyncio.gather(*map(self._resolve, known))
-
-    async def _resolve(self, site: Address) -> None:
-        with contextlib.suppress(OSError):
-            found = await asyncio.to_thread(socket.getaddrinfo, site.host, None)
-            addresses = {str(info[4][0]) for info in found}
+        self._sites = await self._call(lambda: repository.all_sites(catalog))
+        named = [crawl.address for crawl in plan.crawls]
+        known = [*named, *(site.address for site in self._sites if not site.discovered)]
+        await asyncio.gather(*map(self._resolve, {address.host for address in known}))
+        self._taken = {(address.host, address.port) for address in named}
+        for address in known:
             # The anonymous site of an address is found as itself, and keeps its start directories.
-            if site.user or addresses != {site.host}:
-                self._taken |= {(address, site.port) for address in addresses}
+            if address.user or self._hosts[address.host] != {address.host}:
+                self._taken |= {(each, address.port) for each in self._hosts[address.host]}
 
-    async def visits(self) -> AsyncIterator[SiteCrawl]:
+    async def _resolve(self, host: str) -> None:
+        self._hosts[host] = set()
+        with contextlib.suppress(OSError):
+            found = await asyncio.to_thread(socket.getaddrinfo, host, None)
+            self._hosts[host] = {str(info[4][0]) for info in found}
+
+    async def crawls(self) -> AsyncIterator[SiteCrawl]:
         options = self._plan.options
-        answers: asyncio.Queue[tuple[str, int, str] | None] = asyncio.Queue()
+        answers: asyncio.Queue[tuple[str, int, Event] | None] = asyncio.Queue()
         scan = Scan(options.scan_rate, options.scan_timeout, lambda *each: answers.put_nowait(each))
         scanning = asyncio.create_task(scan.run(itertools.chain(*self._targets)))
         scanning.add_done_callback(lambda _: answers.put_nowait(None))
-        seen: set[str] = set()
+        seen: set[tuple[str, int]] = set()
         try:
             while answer := await answers.get():
-                site, is_open = Address(*answer[:2]), answer[2] == OPEN
-                if site.id not in seen:
-                    seen.add(site.id)
-                    if visit := await self._admit(site, is_open):
-                        yield visit
+                if answer[:2] not in seen:
+                    seen.add(answer[:2])
+                    if crawl := await self._call(lambda: self._admit(*answer)):
+                        yield crawl
             await scanning
         finally:
             scanning.cancel()
-        await self._call(lambda: self._mark_missing(seen))
+        await self._call(lambda: self._record_missing(seen))
         level = logging.INFO if seen else logging.WARNING
         logger.log(level, "The scan made %d probes and found %d servers.", scan.probes, len(seen))
 
-    async def _admit(self, site: Address, is_open: bool) -> SiteCrawl | None:
-        # Read now: it may have been edited since the scan began.
-        plan, record = self._plan, await self._call(lambda: registry.get(self._catalog, site.id))
-        is_named_now = any(visit.site.id == site.id for visit in plan.visits)
-        if is_named_now or (not record and (site.host, site.port) in self._taken):
+    def _admit(self, host: str, port: int, event: Event) -> SiteCrawl | None:
+        """Record a server that has answered, and return its crawl if this run is to make one."""
+        catalog, plan, address = self._catalog, self._plan, Address(host, port)
+        if any(crawl.address.name == address.name for crawl in plan.crawls):
             return None
-        is_discovered = not record or record.get("discovered", False)
-        starts = registry.starts_of(record) if record else []
-        if is_discovered:
-            starts = starts or [b"/"]
-            state = registry.ONLINE if is_open else registry.WANTS_LOGIN
-            fields = {"discovered": True, "state": state, "last_seen": now()}
-            if plan.scans_saved_ranges or plan.orders.hand_over == "saved":
-                fields["interval"] = AUTO  # one that an operator has edited is not `discovered`
-            await self._call(lambda: registry.register(self._catalog, site, starts, fields))
-        elif is_open:
-            await self._call(lambda: registry.forget_wanted_login(self._catalog, site.id))
-        if not is_open:
-            await self._call(lambda: registry.mark_closed(self._catalog, site.id))
+        if (host, port) in self._taken and not repository.at_address(catalog, address):
+            return None
+        is_closed = event == Event.ANONYMOUS_REFUSED
+        contact = Contact(event, "it refused an anonymous login" if is_closed else None)
+
+        def found(site: Site) -> Site:
+            if site.discovered:
+                site = roots.with_chosen(site, [ROOT])
+                if plan.scans_saved_ranges or plan.job.hand_over == "saved":
+                    site = replace(site, interval=schedule.AUTO)
+            return site.after(contact, now())
+
+        site = repository.register(catalog, address, found, discovered=True)
+        self._contacted.add(site.id)
+        if is_closed:
             logger.warning("%s wants a login; `ftpcrawl sites add` takes one.", site.id)
-        elif plan.orders.hand_over:
-            if is_discovered and "totals" not in (record or {}):
-                is_asked = plan.orders.hand_over == "once"  # the others are on a schedule
-                await self._call(
-                    lambda: job_queue.queue_crawls(self._catalog, [site.id], is_asked=is_asked)
-                )
-        elif starts and not (record or {}).get("paused"):
-            return SiteCrawl(
-                site,
-                starts,
-                plan.options,
-                plan.given,
-                is_discovered=is_discovered,
-                is_registered=True,
-            )
+        elif not plan.job.hand_over:
+            if site.starts and not site.paused:
+                return SiteCrawl.of(site, plan.options, plan.given)
+        elif site.discovered and not site.totals:
+            is_asked = plan.job.hand_over == "once"  # the others are on a schedule
+            job_queue.queue_crawls(catalog, [site.id], is_asked=is_asked)
         return None
 
-    def _mark_missing(self, seen: set[str]) -> None:
-        missing = [
-            site
-            for site, record in self._records.items()
-            if record.get("discovered") and site not in seen
-            if any(targets.covers(record["host"], record["port"]) for targets in self._targets)
-        ]
-        registry.mark_offline(self._catalog, missing)
+    def _record_missing(self, seen: set[tuple[str, int]]) -> None:
+        for site in self._sites:
+            host, port = site.address.host, site.address.port
+            hosts = self._hosts.get(host, {host})
+            probed = {h for h in hosts if any(targets.covers(h, port) for targets in self._targets)}
+            # A server with implicit TLS sends no greeting. IPv6 is seldom a name's only way in.
+            is_judged = probed and site.address.scheme != IMPLICIT_TLS
+            is_judged = is_judged and all(":" in each for each in hosts - probed)
+            if is_judged and seen.isdisjoint((each, port) for each in probed):
+                repository.record_contact(self._catalog, site, _NO_ANSWER)
+                self._contacted.add(site.id)

@@ -12,9 +12,9 @@ class DirectoryHandler(BaseDownloadHandler):
     async def download_request(self, request: Request) -> ListingResponse:
         assert isinstance(request, DirectoryRequest)
         # Run by Twisted, the client resumes inside each read, with no turn of the event loop.
-        listing = request.visit.client.list(request.directories, request.room)
+        listing = request.crawl.client.list(request.directories, request.room)
         try:
             result = await deferred_to_future(Deferred.fromCoroutine(listing))
         finally:
-            request.visit.downloading -= 1
+            request.crawl.downloading -= 1
         return ListingResponse(request, *result)

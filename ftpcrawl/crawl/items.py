@@ -27,18 +27,18 @@ def bounded(listings: list[Listing], room: int) -> Iterator[list[Listing]]:
 
 
 class Packer:
-    def __init__(self, visit: SiteCrawl) -> None:
-        self._visit = visit
+    def __init__(self, crawl: SiteCrawl) -> None:
+        self._crawl = crawl
         self._held: list[Listing] = []
         self._held_size = 0
         self._has_doubt = False
 
     def pack(self, listings: list[Listing]) -> ListingsItem | None:
-        visit = self._visit
+        crawl = self._crawl
         self._held += listings
-        if visit.options.charset == AUTO and not visit.guess.is_settled:
+        if crawl.options.charset == AUTO and not crawl.guess.is_settled:
             self._sample(listings)
-            if self._has_doubt and not visit.guess.is_settled:
+            if self._has_doubt and not crawl.guess.is_settled:
                 self._held_size += sum(len(listing.entries) + 1 for listing in listings)
                 if self._held_size < _MOST_HELD:
                     return None
@@ -48,11 +48,11 @@ class Packer:
         """The last item is empty: it stores the site's counts, which lack its own entries."""
         if self._held:
             yield self._release()
-        yield ListingsItem(self._visit, [], self._visit.charset, is_last=True)
+        yield ListingsItem(self._crawl, [], self._crawl.charset, is_last=True)
 
     def _release(self) -> ListingsItem:
         listings, self._held = self._held, []
-        return ListingsItem(self._visit, listings, self._visit.charset)
+        return ListingsItem(self._crawl, listings, self._crawl.charset)
 
     def _sample(self, listings: list[Listing]) -> None:
         for listing in listings:
@@ -63,4 +63,4 @@ class Packer:
                 for name in names:
                     if not is_utf8(name):
                         self._has_doubt = True
-                        self._visit.guess.add(name)
+                        self._crawl.guess.add(name)

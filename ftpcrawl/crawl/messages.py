@@ -16,11 +16,10 @@ from ftpcrawl.rows import Row, entry_rows
 class DirectoryRequest(Request):
     """From the spider, directories to queue; from the scheduler, directories to list now."""
 
-    def __init__(self, visit: SiteCrawl, directories: list[Directory], room: int = 0) -> None:
-        site = visit.site
-        meta = {"download_slot": site.id, "verbatim_url": True}
-        super().__init__("ftp:" + site.url.partition(":")[2], meta=meta, dont_filter=True)
-        self.visit = visit
+    def __init__(self, crawl: SiteCrawl, directories: list[Directory], room: int = 0) -> None:
+        meta = {"download_slot": crawl.id, "verbatim_url": True}
+        super().__init__("ftp:" + crawl.address.url.partition(":")[2], meta=meta, dont_filter=True)
+        self.crawl = crawl
         self.directories = directories
         self.room = room  # for entries in memory
 
@@ -30,7 +29,7 @@ class ListingResponse(Response):
         self, request: DirectoryRequest, listings: list[Listing], unlisted: list[Directory]
     ) -> None:
         super().__init__(request.url, request=request)
-        self.visit = request.visit
+        self.crawl = request.crawl
         self.room = request.room
         self.listings = listings
         self.unlisted = unlisted
@@ -40,13 +39,13 @@ class ListingResponse(Response):
 class ListingsItem:
     """Listings of one site, parents before children, with a bounded number of entries."""
 
-    visit: SiteCrawl = field(repr=False)
+    crawl: SiteCrawl = field(repr=False)
     listings: list[Listing] = field(repr=False)
     charset: str | None = None
     is_last: bool = False  # of its site
 
     def rows(self, *, urls: bool = True) -> list[Row]:
-        site, url = self.visit.site.id, self.visit.site.url if urls else None
+        site, url = self.crawl.id, self.crawl.address.url if urls else None
         return [
             row
             for listing in self.listings

@@ -1,4 +1,4 @@
-"""From the spider's arguments to what it will visit and scan. All are checked before it starts."""
+"""From the spider's arguments to what it will crawl and scan. All are checked before it starts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,8 +29,8 @@ class JobArguments(NamedTuple):
 class Plan:
     options: Options
     given: Mapping[str, Any]
-    orders: JobArguments
-    visits: list[SiteCrawl] = field(default_factory=list)
+    job: JobArguments
+    crawls: list[SiteCrawl] = field(default_factory=list)
     registered: list[str] = field(default_factory=list)  # to crawl from their own start directories
     ranges: list[tuple[Range, list[int]]] = field(default_factory=list)  # with their ports
     excluded_ranges: list[Range] = field(default_factory=list)
@@ -52,16 +52,16 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
         rest.pop("seeds", None),
         rest.pop("_ls_lr", None),
     )
-    ports = parse_ports(str(rest.pop("ports", 21)))
+    ports = parse_ports(str(rest.pop("ports"))) if "ports" in rest else None
     excluded = parse_ranges(rest.pop("exclude_ranges", ""))
     registered: str | Sequence[str] = rest.pop("registered", [])
-    orders = JobArguments(*(rest.pop(f"_{name}", None) for name in JobArguments._fields))
-    plan = Plan(options, parse_site_options(rest), orders, excluded_ranges=excluded)
+    job = JobArguments(*(rest.pop(f"_{name}", None) for name in JobArguments._fields))
+    plan = Plan(options, parse_site_options(rest), job, excluded_ranges=excluded)
     plan.registered = split_urls(registered) if isinstance(registered, str) else list(registered)
-    if orders.catalogue and registered:  # a manager names one, whose id may have a comma
+    if job.catalogue and registered:  # a manager names one, whose id may have a comma
         plan.registered = [str(registered)]
 
-    seeds = Seeds()
+    seeds = Seeds(ports)
     for text in split_urls(sites) if isinstance(sites, str) else sites:
         seeds.add(text)
     plan.scans_saved_ranges = ranges == "saved"
@@ -69,35 +69,35 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
         seeds.ranges += [(each, None) for each in parse_ranges(ranges)]
     if path:
         read_seeds(Path(path), seeds)
-    plan.ranges = [(each, own or ports) for each, own in seeds.ranges]
-    plan.visits = _visits(seeds, plan)
+    plan.ranges = [(each, own or ports or [21]) for each, own in seeds.ranges]
+    plan.crawls = _crawls(seeds, plan)
     if listing:
         from ftpcrawl.listing.ls_lr import LsLr
 
-        if len(plan.visits) != 1:
+        if len(plan.crawls) != 1:
             raise UsageError("An import is of one site.")
-        (visit,) = plan.visits
-        visit.archive = LsLr(Path(listing), visit.starts[0])
-        visit.starts = visit.archive.starts
+        (crawl,) = plan.crawls
+        crawl.archive = LsLr(Path(listing), crawl.starts[0])
+        crawl.starts = crawl.archive.starts
     return plan
 
 
-def _visits(seeds: Seeds, plan: Plan) -> list[SiteCrawl]:
-    """One for each site, however many times and ways it was named."""
+def _crawls(seeds: Seeds, plan: Plan) -> list[SiteCrawl]:
+    """Return one for each site, however many times and ways it was named."""
     logins = read_netrc() if seeds.locations else {}
-    visits: dict[str, SiteCrawl] = {}
+    crawls: dict[str, SiteCrawl] = {}
     for named, path in seeds.locations:
-        site = with_login(named, logins)
-        visit = visits.setdefault(site.id, SiteCrawl(site, [], plan.options, plan.given))
-        known = visit.site
-        if site.user and len({site.password, known.password} - {None}) > 1:
-            raise UsageError(f"{site.id} is named twice, with different passwords.")
-        visit.site = replace(
+        address = with_login(named, logins)
+        crawl = crawls.setdefault(address.name, SiteCrawl(address, [], plan.options, plan.given))
+        known = crawl.address
+        if address.user and len({address.password, known.password} - {None}) > 1:
+            raise UsageError(f"{address.name} is named twice, with different passwords.")
+        crawl.address = replace(
             known,
-            password=site.password if known.password is None else known.password,
-            scheme=site.scheme if known.scheme == PLAIN else known.scheme,
+            password=address.password if known.password is None else known.password,
+            scheme=address.scheme if known.scheme == PLAIN else known.scheme,
         )
-        visit.description = seeds.descriptions.get(named.id, visit.description)
-        if path not in visit.starts:
-            visit.starts.append(path)
-    return list(visits.values())
+        crawl.description = seeds.descriptions.get(named.name, crawl.description)
+        if path not in crawl.starts:
+            crawl.starts.append(path)
+    return list(crawls.values())

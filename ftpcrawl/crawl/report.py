@@ -6,7 +6,10 @@ from collections import Counter
 from ftpcrawl.crawl.messages import ListingsItem
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, LINKED, PARTIAL, SKIPPED
-from ftpcrawl.listing.entries import DIR, FILE, LINK
+from ftpcrawl.listing.entries import DIR, FILE, LARGEST_SIZE, LINK
+from ftpcrawl.model import site, wording
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.rows import Row, human_size
 
@@ -25,40 +28,65 @@ SUMMARY_FIELDS = ("site", "result", *COUNTS)
 
 
 def record(item: ListingsItem) -> None:
-    visit, tally = item.visit, item.visit.tally
+    crawl, tally = item.crawl, item.crawl.tally
     entries = [entry for listing in item.listings for entry in listing.entries]
     tally.update([entry[1] for entry in entries])
     tally[BYTES] += sum([entry[2] or 0 for entry in entries])
     for listing in item.listings:
+        crawl.used_excludes |= listing.excluded_by
         is_link_to_file = listing.directory.origin == LINKED and listing.status == DENIED
         if listing.until is None and not is_link_to_file:
             tally[listing.status] += 1
-            if listing.status != COMPLETE and listing.directory.path != visit.refused_start:
+            if listing.status != COMPLETE and listing.directory.path != crawl.refused_start:
                 path = printable(decode(listing.directory.path, item.charset))
-                logger.warning("%s: %s%s: %s", listing.status, visit.site.id, path, listing.reason)
-    if item.is_last and tally[OUTSIDE_LINKS]:
+                logger.warning("%s: %s%s: %s", listing.status, crawl.id, path, listing.reason)
+    if item.is_last:
+        _conclude(crawl)
+
+
+def _conclude(crawl: SiteCrawl) -> None:
+    tally = crawl.tally
+    if tally[OUTSIDE_LINKS]:
         logger.warning(
             "%s: links that lead outside the crawled tree and were not followed: %d; to follow "
             "them, add --follow-links (under Scrapy, -a follow_links=yes)",
-            visit.site.id,
+            crawl.id,
             tally[OUTSIDE_LINKS],
         )
-    if item.is_last and visit.error:
-        logger.log(logging.WARNING if visit.is_discovered else logging.ERROR, "%s", visit.error)
+    # A crawl that was resumed, or cut short, has not seen all that a glob could match.
+    if not (crawl.error or crawl.is_resumed):
+        for glob in anchored(
+            crawl.given.get("exclude", ()), crawl.site.starts if crawl.site else crawl.starts
+        ):
+            if glob not in crawl.used_excludes:
+                logger.warning("%s: %s", crawl.id, wording.exclude_note(glob, 0))
+    if crawl.is_outdated:
+        logger.warning("%s: its settings were widened during the crawl; crawl it again.", crawl.id)
+    if crawl.error:
+        logger.log(logging.WARNING if crawl.is_discovered else logging.ERROR, "%s", crawl.error)
+
+
+def resuming(resumed: site.Site) -> None:
+    assert resumed.unfinished
+    minutes = max(int((now() - resumed.unfinished.began).total_seconds()) // 60, 0)
+    age = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min"
+    logger.warning(
+        "%s: resuming an interrupted crawl; its oldest listing is %s old.", resumed.id, age
+    )
 
 
 def counts(tally: Counter[str]) -> dict[str, int]:
-    return {name: tally[key] for name, key in COUNTS.items()}
+    return {name: min(tally[key], LARGEST_SIZE) for name, key in COUNTS.items()}
 
 
-def result(visit: SiteCrawl, *, is_live: bool = False) -> str:
+def result(crawl: SiteCrawl, *, is_live: bool = False) -> str:
     if is_live:
-        return "interrupted"
-    return "failed" if visit.error else "incomplete" if visit.has_failed else "done"
+        return site.INTERRUPTED
+    return site.FAILED if crawl.error else site.INCOMPLETE if crawl.has_failed else site.DONE
 
 
-def summary_row(visit: SiteCrawl, *, is_live: bool) -> Row:
-    return (visit.site.id, result(visit, is_live=is_live), *counts(visit.tally).values())
+def summary_row(crawl: SiteCrawl, *, is_live: bool) -> Row:
+    return (crawl.id, result(crawl, is_live=is_live), *counts(crawl.tally).values())
 
 
 def sentence(tally: Counter[str]) -> str:

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 
 from scrapy.crawler import Crawler
 
+from ftpcrawl.crawl import survey
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
@@ -21,20 +22,21 @@ class NoCatalog:
     """What a crawl asks of the catalogue. These are the answers when it has none."""
 
     async def registered(self, names: list[str]) -> list[SiteCrawl]:
-        """The sites of these names; or with none, all that can be crawled."""
+        """Return the crawls of these sites or, with no names, of all that can be crawled."""
         return []
 
     async def discover(self, plan: Plan) -> AsyncIterator[SiteCrawl]:
         """Check that the plan's ranges may be scanned, and return open sites as they are found."""
         raise UsageError("Scanning a range needs the catalogue.")
 
-    async def claim(self, visit: SiteCrawl) -> str | None:
-        """Become the site's only writer and tell `visit` what is known of it, or say why not."""
+    async def begin(self, crawl: SiteCrawl) -> str | None:
+        """Make the site ready for its walk, or return why it cannot be crawled."""
+        await survey.respell_starts(crawl)
         return None
 
-    async def remaining(self, visit: SiteCrawl) -> AsyncIterator[list[Directory]]:
-        """The start directories, or what an interrupted crawl of them left to do. Never nothing."""
-        yield [Directory(path, origin=START) for path in visit.starts]
+    async def remaining(self, crawl: SiteCrawl) -> AsyncIterator[list[Directory]]:
+        """Yield the start directories, or what an interrupted crawl left to do: never nothing."""
+        yield [Directory(path, origin=START) for path in crawl.starts]
 
 
 class Run:
@@ -42,10 +44,10 @@ class Run:
         self._crawler = crawler
         self.options = plan.options
         self.given = plan.given
-        self.orders = plan.orders
-        self.keeper = NoCatalog()
+        self.job = plan.job
+        self.catalog = NoCatalog()
         self.may_resume = True
-        self.visits: list[SiteCrawl] = []  # begun
+        self.crawls: list[SiteCrawl] = []  # begun
         self.live: set[SiteCrawl] = set()
         self.has_admitted_all = False
         self.error: str | None = None  # why the crawl as a whole ended early
@@ -64,13 +66,13 @@ class Run:
     def exit_status(self) -> int:
         if self.error:
             return self.error_status
-        return int(self.was_interrupted or any(visit.has_failed for visit in self.visits))
+        return int(self.was_interrupted or any(crawl.has_failed for crawl in self.crawls))
 
     @property
     def tally(self) -> Counter[str]:
         total = Counter[str]()
-        for visit in self.visits:
-            total.update(visit.tally)
+        for crawl in self.crawls:
+            total.update(crawl.tally)
         return total
 
     def abort(self, message: str, status: int = 1, *, quietly: bool = False) -> None:
@@ -89,8 +91,8 @@ class Run:
     def watch(self) -> None:
         if self.is_stopping:
             # Scrapy waits for downloads to end, and a stalled site would take minutes.
-            for visit in list(self.live):
-                visit.client.close()
+            for crawl in list(self.live):
+                crawl.client.close()
         asyncio.get_running_loop().call_later(_WATCH_SECONDS, self.watch)
 
 

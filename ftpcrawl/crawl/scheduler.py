@@ -49,33 +49,33 @@ class SiteScheduler(BaseScheduler):
     def enqueue_request(self, request: Request) -> bool:
         assert isinstance(request, DirectoryRequest)
         if request.directories:
-            backlog = self._backlogs.setdefault(request.visit, _Backlog())
+            backlog = self._backlogs.setdefault(request.crawl, _Backlog())
             fresh = [directory for directory in request.directories if not directory.failures]
             backlog.retries += [
                 directory for directory in request.directories if directory.failures
             ]
-            self._frontier.push(request.visit.site.id, fresh)
+            self._frontier.push(request.crawl.id, fresh)
             backlog.queued += len(fresh)
         return True
 
     def next_request(self) -> Request | None:
-        for visit, backlog in self._backlogs.items():
+        for crawl, backlog in self._backlogs.items():
             # While one batch is stored, its connection lists the next.
-            slots = visit.client.slots
-            if visit.downloading >= slots or visit.busy >= 2 * slots:
+            slots = crawl.client.slots
+            if crawl.downloading >= slots or crawl.busy >= 2 * slots:
                 continue
             if backlog.retries:  # alone, so that nothing waits through its back-off
                 directories = [backlog.retries.popleft()]
             else:
-                count = visit.client.batch_size(backlog.queued, self._least_batch())
-                directories = self._frontier.pop(visit.site.id, min(count, _most_unstored(visit)))
+                count = crawl.client.batch_size(backlog.queued, self._least_batch())
+                directories = self._frontier.pop(crawl.id, min(count, _most_unstored(crawl)))
                 backlog.queued -= len(directories)
             if not (backlog.queued or backlog.retries):
-                del self._backlogs[visit]
-            visit.busy += 1
-            visit.downloading += 1
-            room = _TOTAL_ROOM // (len(self._run.live) * visit.options.connections)
-            return DirectoryRequest(visit, directories, min(max(room, _LEAST_ROOM), _MOST_ROOM))
+                del self._backlogs[crawl]
+            crawl.busy += 1
+            crawl.downloading += 1
+            room = _TOTAL_ROOM // (len(self._run.live) * crawl.options.connections)
+            return DirectoryRequest(crawl, directories, min(max(room, _LEAST_ROOM), _MOST_ROOM))
         return None
 
     def _least_batch(self) -> int:
@@ -91,9 +91,9 @@ class SiteScheduler(BaseScheduler):
         self._frontier.close()
 
 
-def _most_unstored(visit: SiteCrawl) -> int:
+def _most_unstored(crawl: SiteCrawl) -> int:
     """The largest batch, such that a crash would lose little of the site's work."""
-    if visit.known_directories is None:
+    if not crawl.site:
         return sys.maxsize
-    size = max(visit.known_directories, visit.tally[DIR])
-    return max(int(size * _SHARE_AT_RISK / (2 * visit.client.slots)), _LEAST_AT_RISK)
+    size = max(crawl.site.totals.directories if crawl.site.totals else 0, crawl.tally[DIR])
+    return max(int(size * _SHARE_AT_RISK / (2 * crawl.client.slots)), _LEAST_AT_RISK)

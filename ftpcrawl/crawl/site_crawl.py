@@ -1,16 +1,20 @@
 """One site's part in a crawl."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.listing.directory import FAILED, PARTIAL
 from ftpcrawl.model.names import CharsetGuess
-from ftpcrawl.model.paths import is_below_any
+from ftpcrawl.model.paths import is_within_any
+from ftpcrawl.model.roots import Link
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.state import Contact
 from ftpcrawl.model.urls import Address
 
 if TYPE_CHECKING:
@@ -19,52 +23,74 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class SiteCrawl:
-    site: Address
+    address: Address
     starts: list[bytes]
     defaults: Options
     given: Mapping[str, Any]  # options named for this run, which outrank the saved ones
     description: str | None = None
     archive: "LsLr | None" = None  # to read instead of the server
-    is_discovered: bool = False  # by a scan; nobody named it
-    is_registered: bool = False  # it comes from the registry, and not from a URL
-    # From the catalogue, before the visit begins.
-    saved: Mapping[str, Any] = field(default_factory=dict)
-    offered_tls: bool = False
-    guess: CharsetGuess = field(default_factory=CharsetGuess)
-    known_directories: int | None = None  # None with no catalogue
+    is_registered: bool = False  # it comes from the catalogue, and not from a URL
+    has_other_password: bool = False  # than the site's, so its refusal says nothing of the site
+    site: Site | None = None  # as it was when the crawl began; None with no catalogue
 
+    inner_starts: Collection[bytes] = ()  # that nobody named for it, so they cannot fail it
+    guess: CharsetGuess = field(default_factory=CharsetGuess)
+    links: dict[bytes, Collection[Link]] = field(default_factory=dict)  # on the way to a folder
+    identity: Contact | None = None  # whether the server has proved to be the site's
     tally: Counter[str] = field(default_factory=Counter)  # entries by type, directories by status
+    used_excludes: set[str] = field(default_factory=set)  # that have matched something
     error: str | None = None  # a sentence, if the site as a whole failed
+    refused_start: bytes | None = None  # the start that `error` tells of
     was_lost: bool = False  # it could not be reached, or stopped answering
-    missing_starts: list[bytes] = field(default_factory=list)  # that the server refused
-    refused_start: bytes | None = None  # the one of those that `error` tells of
+    is_abandoned: bool = False  # nothing more of it is to be stored
+    is_resumed: bool = False
+    is_outdated: bool = False  # its settings were widened while it ran
+
     outstanding: int = 0  # directories that are queued or being listed
     downloading: int = 0  # batches with the client
     busy: int = 0  # batches between the scheduler and the end of the pipelines
 
+    @classmethod
+    def of(cls, site: Site, defaults: Options, given: Mapping[str, Any]) -> Self:
+        """Return the crawl of a registered site, from its own start directories."""
+        return cls(site.address, list(site.starts), defaults, given, is_registered=True, site=site)
+
+    @property
+    def id(self) -> str:
+        return self.site.id if self.site else self.address.name
+
+    @property
+    def is_discovered(self) -> bool:
+        return bool(self.site and self.site.discovered)
+
     @cached_property
     def options(self) -> Options:
-        return self.defaults.overridden(self.saved).overridden(self.given)
+        saved, starts = (self.site.settings, self.site.starts) if self.site else ({}, self.starts)
+        return self.defaults.overridden(saved, starts).overridden(self.given, starts)
 
     @cached_property
     def client(self) -> SiteClient:
+        login = Login(self.address, self.options, bool(self.site and self.site.offered_tls))
         if self.archive:
             from ftpcrawl.ftp.ls_lr_client import LsLrClient
 
-            return LsLrClient(self.site, self.options, self.archive)
-        return SiteClient(self.site, self.options, offered_tls=self.offered_tls)
+            return LsLrClient(login, self.archive)
+        return SiteClient(login)
 
     @property
     def charset(self) -> str | None:
         return self.guess.charset if self.options.charset == AUTO else self.options.charset
 
-    def covers(self, starts: list[bytes]) -> bool:
-        """Whether it crawls all of a site that has these."""
-        is_inside = (start in self.starts or is_below_any(start, self.starts) for start in starts)
-        return not self.archive and "depth" not in self.given and all(is_inside)
-
     @property
     def has_failed(self) -> bool:
-        return bool(
-            (self.error and not self.is_discovered) or self.tally[FAILED] or self.tally[PARTIAL]
-        )
+        is_short = self.tally[FAILED] or self.tally[PARTIAL] or self.is_outdated
+        return bool((self.error and not self.is_discovered) or is_short)
+
+    def covers(self, starts: Collection[bytes]) -> bool:
+        """Return whether it crawls all of a site that has these start directories."""
+        is_inside = all(is_within_any(start, self.starts) for start in starts)
+        return is_inside and not self.archive and "depth" not in self.given
+
+    def abandon(self, cause: str) -> None:
+        self.is_abandoned, self.error = True, self.error or f"{self.id} {cause}."
+        self.client.close()

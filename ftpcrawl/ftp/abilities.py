@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MLSD, LIST_ALL, LIST = b"MLSD", b"LIST -a", b"LIST"
+STAT_COMMANDS = (b"STAT -a", b"STAT .")
 
 # Some listings are known from their server's source to have dot files and never to be cut. They
 # are told by the wording of their replies, which, unlike a greeting, cannot be configured.

@@ -1,15 +1,18 @@
 """A site's client: lists batches of directories, and decides what to try again."""
 
+import itertools
 import time
 from collections import deque
-from dataclasses import dataclass, field
-from itertools import takewhile
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
-from ftpcrawl.config.options import AUTO, Options
+from ftpcrawl.config.logins import Login
+from ftpcrawl.config.options import AUTO
 from ftpcrawl.ftp import pipeline
 from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.endless_trees import EndlessTrees
-from ftpcrawl.ftp.errors import FtpError, HungUpError, SiteError, StalledError
+from ftpcrawl.ftp.errors import FtpError, HungUpError, SiteError, StalledError, StoppedError
 from ftpcrawl.ftp.lister import Lister, RelistError, has_odd_name
 from ftpcrawl.ftp.login import Connector
 from ftpcrawl.ftp.pool import Pool, back_off
@@ -18,11 +21,13 @@ from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.listing.directory import DENIED, FAILED, LISTED, SKIPPED, Directory, Listing
 from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.model.globs import exclusion
-from ftpcrawl.model.urls import Address, is_sendable
+from ftpcrawl.model.urls import is_sendable
 
 # The least and most directories. By pipelined STAT, a few dozen take no longer than one.
 _FAST_BATCH, _SLOW_BATCH = (48, 400), (1, 48)
 _BYTES_PER_LINE = 80
+_ROOM_AHEAD = 1_000  # entries in memory, for each listing that waits for the walk
+_T = TypeVar("_T")
 _MOST_PIPELINE_FAULTS = 3
 # What a failure counts against a directory's retries.
 _NOT_ITS_FAULT, _FAILURE, _STALL = 0.25, 1, 2
@@ -42,19 +47,20 @@ class Batch:
 
 
 class SiteClient:
-    def __init__(self, site: Address, options: Options, *, offered_tls: bool = False) -> None:
-        self._options = options
+    def __init__(self, login: Login) -> None:
+        self._options = options = login.options
         self.abilities = Abilities()
         if options.data_mode != AUTO:
             self.abilities.data_mode = options.data_mode.upper().encode()
         self.real_paths = RealPaths()
-        self._connector = Connector(site, options, self.abilities, offered_tls)
+        self._connector = Connector(login, self.abilities)
         self._pool = Pool(self._connector, options, self.abilities)
         self._lister = Lister(options, self.abilities, self.real_paths)
         self._endless_trees = EndlessTrees(options, self._lister)
         self._excluded = exclusion(options.exclude, options.charset)
         self._pipeline_faults = 0.0
         self._next_turn = 0.0
+        self._answers: dict[Directory, Listing] = {}  # that are ready before they are asked for
 
     @property
     def slots(self) -> int:
@@ -81,8 +87,43 @@ class SiteClient:
     def was_reached(self) -> bool:
         return self._connector.has_logged_in
 
+    @property
+    def greeting(self) -> str | None:
+        return self._connector.greeting
+
     def close(self) -> None:
-        self._pool.close(SiteError("the crawl was stopped"))
+        self._pool.close(StoppedError("the crawl was stopped"))
+
+    async def run(self, step: Callable[[Session], Awaitable[_T]]) -> _T | None:
+        """Return what a step on one of its sessions gives, or give the site up and return None."""
+        for failures in itertools.count(1):
+            try:
+                session = await self._pool.acquire()
+            except SiteError:
+                break
+            try:
+                return await step(session)
+            except (FtpError, LimitError) as error:
+                session.abandon(error)
+                if failures > self._options.retries or isinstance(error, LimitError):
+                    self._pool.close(SiteError(str(error)))
+            finally:
+                session.drop_data()
+                self._pool.release(session)
+            await self._pool.wait(back_off(failures))
+        return None
+
+    async def list_ahead(self, directory: Directory) -> Listing:
+        """List one directory now, and keep the listing for when the walk asks for it."""
+        listings: list[Listing] = []
+        left = [directory]
+        while not listings:
+            listings, left = await self.list(left, _ROOM_AHEAD)
+        self.answer_with(listing := replace(listings[0], directory=directory))
+        return listing
+
+    def answer_with(self, listing: Listing) -> None:
+        self._answers[listing.directory] = listing
 
     async def list(
         self, directories: list[Directory], room: int
@@ -93,7 +134,9 @@ class SiteClient:
         """
         batch = Batch(deque(), room)
         for directory in directories:
-            if not is_sendable(directory.path):
+            if self._answers and directory in self._answers:
+                batch.add(self._answers.pop(directory))
+            elif not is_sendable(directory.path):
                 batch.add(
                     Listing(
                         directory, DENIED, "its path has a line break, which would end a command"
@@ -153,7 +196,7 @@ class SiteClient:
 
         try:
             if abilities.pipelining:
-                run = takewhile(is_routine, batch.todo)
+                run = itertools.takewhile(is_routine, batch.todo)
                 places = [(each.path, self.real_paths.real(each.path)) for each in run]
                 await pipeline.list_all(session, abilities.command, places, receive)
             else:  # only one, so that the session is still there if PWD has to be asked

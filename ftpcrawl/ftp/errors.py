@@ -1,7 +1,21 @@
 """What can go wrong on a connection, by what can be done about it."""
 
+from ftpcrawl.model.state import Contact, Event
 
-class FtpError(Exception):
+
+class ContactError(Exception):
+    """Its `event` says what it shows of the site, if it is what ends the contact."""
+
+    def __init__(self, message: str, event: Event = Event.UNREACHABLE) -> None:
+        super().__init__(message)
+        self.event = event
+
+    @property
+    def contact(self) -> Contact:
+        return Contact(self.event, str(self))
+
+
+class FtpError(ContactError):
     """The connection can no longer be trusted. A new one may do better."""
 
 
@@ -21,5 +35,9 @@ class HungUpError(FtpError):
     """The server ended the session."""
 
 
-class SiteError(Exception):
+class SiteError(ContactError):
     """The site cannot be crawled now, and trying again would not help."""
+
+
+class StoppedError(SiteError):
+    """We gave the site up ourselves, which shows nothing of it."""

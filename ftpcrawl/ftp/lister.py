@@ -137,7 +137,7 @@ class Lister:
         actual = working_directory(reply, expected)
         if actual is None:
             self._abilities.tells_directory = self._abilities.pipelining = False
-        elif directory.origin != LISTED or _is_respelling(actual, expected):
+        elif directory.origin != LISTED or is_respelling(actual, expected):
             self._real_paths.learn(directory.path, actual)
         elif has_odd_name(expected):
             return Listing(directory, FAILED, f"the server entered {shown(actual)} instead")
@@ -156,7 +156,7 @@ def has_odd_name(path: bytes) -> bool:
     return bool(_ODD_NAME.search(path.rpartition(b"/")[2]))
 
 
-def _is_respelling(actual: bytes, expected: bytes) -> bool:
+def is_respelling(actual: bytes, expected: bytes) -> bool:
     """PWD may answer in another case or charset than the listing used."""
     if actual.lower() == expected.lower():
         return True

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ConnectError, DNSLookupError
 
-from ftpcrawl.config.options import Options
+from ftpcrawl.config.logins import Login
 from ftpcrawl.ftp.abilities import Abilities
-from ftpcrawl.ftp.errors import FtpError, SiteError
+from ftpcrawl.ftp.errors import ContactError, FtpError, HungUpError, SiteError
 from ftpcrawl.ftp.replies import Reply
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.ftp.tls import Tls
 from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.model.urls import IMPLICIT_TLS, PLAIN, Address, account_name, to_bytes
+from ftpcrawl.model.identity import greeting_mark
+from ftpcrawl.model.state import Event
+from ftpcrawl.model.urls import IMPLICIT_TLS, PLAIN, account_name, to_bytes
 
 if TYPE_CHECKING:
     from ftpcrawl.ftp.control import Control
@@ -36,14 +38,11 @@ WANTS_TLS = re.compile(r"\(5.*(?:tls|ssl|encrypt|secure|\bauth\b)|^421.*(?:tls|c
 class Connector:
     """Opens the sessions of one site."""
 
-    def __init__(
-        self, site: Address, options: Options, abilities: Abilities, offered_tls: bool
-    ) -> None:
-        self._site = site
-        self._options = options
+    def __init__(self, login: Login, abilities: Abilities) -> None:
+        self._address, self._options, self._offered_tls_before = login
         self._abilities = abilities
         self.has_logged_in = False
-        self._offered_tls_before = offered_tls
+        self.greeting: str | None = None  # the part of it that does not vary
         self._opening: set[Any] = set()
         self._fact_request = b""
 
@@ -57,11 +56,14 @@ class Connector:
         except (FtpError, SiteError, LimitError) as error:
             control.fail(FtpError("the login failed"))
             # Anonymous sessions are faster in the clear, and have no secret: TLS only on demand.
-            if not used_tls and not self._site.user and WANTS_TLS.search(str(error)):
+            if not used_tls and not self._address.user and WANTS_TLS.search(str(error)):
                 abilities.uses_tls = True
                 return await self.open()
             kind = FtpError if isinstance(error, FtpError) else SiteError
-            raise kind(self._without_password(str(error))) from None
+            event = error.event if isinstance(error, ContactError) else Event.UNREACHABLE
+            if isinstance(error, HungUpError) and BUSY.search(str(error).encode()):
+                event = Event.BUSY
+            raise kind(self._without_password(str(error)), event) from None
         finally:
             self._opening.discard(control)
         self.has_logged_in = True
@@ -80,11 +82,15 @@ class Connector:
 
         from ftpcrawl.ftp.control import Control
 
-        site, options = self._site, self._options
+        address, options = self._address, self._options
         kind: Any = endpoints.HostnameEndpoint  # tries each of a name's addresses
-        if isIPAddress(site.host) or isIPv6Address(site.host) or _NOT_IDNA.search(site.host):
+        if (
+            isIPAddress(address.host)
+            or isIPv6Address(address.host)
+            or _NOT_IDNA.search(address.host)
+        ):
             kind = endpoints.TCP4ClientEndpoint  # despite its name, it takes either family
-        endpoint = kind(reactor, site.host, site.port, min(_CONNECT_SECONDS, options.timeout))
+        endpoint = kind(reactor, address.host, address.port, min(_CONNECT_SECONDS, options.timeout))
         control = Control(options.timeout, options.max_directory_entries)
         connecting = endpoints.connectProtocol(endpoint, control)  # type: ignore[no-untyped-call]
         self._opening.add(connecting)
@@ -101,12 +107,13 @@ class Connector:
         return control
 
     async def _log_in(self, control: "Control") -> Tls | None:
-        site, abilities = self._site, self._abilities
-        tls = await self._start_tls(control) if site.scheme == IMPLICIT_TLS else None
+        address, abilities = self._address, self._abilities
+        tls = await self._start_tls(control) if address.scheme == IMPLICIT_TLS else None
         (greeting,) = await control.replies(control.greeting_exchange)
         if greeting.code >= 400:
-            raise self._refusal("it turned the connection away", greeting)
-        if not tls and (site.user or site.scheme != PLAIN or abilities.uses_tls):
+            raise self._refusal("it turned the connection away", greeting, Event.UNREACHABLE)
+        self.greeting = greeting_mark(greeting.text)
+        if not tls and (address.user or address.scheme != PLAIN or abilities.uses_tls):
             (reply,) = await control.ask(b"AUTH TLS")
             if reply.code < 400:
                 tls = await self._start_tls(control)
@@ -115,7 +122,7 @@ class Connector:
         await self._send_account(control)
         if tls:
             _, reply = await control.ask(b"PBSZ 0", b"PROT P")
-            if reply.code >= 400 and site.scheme != PLAIN and not self._options.allow_plaintext:
+            if reply.code >= 400 and address.scheme != PLAIN and not self._options.allow_plaintext:
                 raise SiteError(f"it will not encrypt its data ({reply}); {_ALLOWING} that")
             tls = tls if reply.code < 400 else None
         if not self.has_logged_in:
@@ -123,11 +130,11 @@ class Connector:
             lines = reply.text.upper().replace(b"211-", b"").splitlines()[1:-1]
             abilities.features = {line.split()[0] for line in lines if line.strip()}
             # With a user it has been tried. Pure-FTPd claims it even with no certificate.
-            abilities.offers_tls |= not site.user and b"AUTH" in abilities.features
+            abilities.offers_tls |= not address.user and b"AUTH" in abilities.features
             if re.search(rb"(?i)MLST(?:.*;)? ?(?:type|size|modify);", reply.text):  # without a star
                 self._fact_request = b"OPTS MLST type;size;modify;unique;"  # RFC 3659, section 7.9
             if self._offered_tls_before and not abilities.offers_tls:
-                logger.warning("%s no longer offers TLS.", site.id)
+                logger.warning("%s no longer offers TLS.", address.name)
         if b"UTF8" in abilities.features:  # IIS otherwise turns foreign letters into `?`
             await control.ask(b"OPTS UTF8 ON")
         if self._fact_request:
@@ -136,22 +143,24 @@ class Connector:
         return tls
 
     async def _send_account(self, control: "Control") -> None:
-        site = self._site
-        password = site.password
-        if not (password or account_name(site.user, "")):
+        address = self._address
+        password = address.password
+        if not (password or account_name(address.user, "")):
             password = ANONYMOUS_PASSWORD
-        user = to_bytes(site.user or "anonymous")
+        user = to_bytes(address.user or "anonymous")
         (reply,) = await control.ask(b"USER " + user)
         if reply.code == 331:
             if password is None:
-                raise SiteError("it needs a password; put one in the URL or in ~/.netrc")
+                cause = "it needs a password; put one in the URL or in ~/.netrc"
+                raise SiteError(cause, Event.PASSWORD_MISSING)
             (reply,) = await control.ask(b"PASS " + to_bytes(password))
         if reply.code >= 300:
-            raise self._refusal("the login was refused", reply)
+            event = Event.PASSWORD_REFUSED if address.user else Event.ANONYMOUS_REFUSED
+            raise self._refusal("the login was refused", reply, event)
 
     async def _start_tls(self, control: "Control") -> Tls:
-        site, pin = self._site, self._options.pin
-        tls = Tls(site.host, verify=bool(site.user) and not pin, is_pinned=bool(pin))
+        address, pin = self._address, self._options.pin
+        tls = Tls(address.host, verify=bool(address.user) and not pin, is_pinned=bool(pin))
         control.handshake = handshake = Deferred[None]()
         control.transport.startTLS(tls)
         await handshake
@@ -159,7 +168,7 @@ class Connector:
         if pin:
             distrust = None if tls.fingerprint == pin else "is not the pinned one"
         else:
-            distrust = tls.distrust() if site.user else None
+            distrust = tls.distrust() if address.user else None
         if distrust:
             raise SiteError(
                 f"its certificate {distrust}, so no login was sent; if it is the right one, add "
@@ -168,8 +177,8 @@ class Connector:
         return tls
 
     def _check_plaintext_is_allowed(self, reply: Reply) -> None:
-        site, options = self._site, self._options
-        if site.scheme != PLAIN or self._abilities.uses_tls:
+        address, options = self._address, self._options
+        if address.scheme != PLAIN or self._abilities.uses_tls:
             raise SiteError(f"it refused to start TLS ({reply})")
         if reply.code < 500:
             raise FtpError(f"it could not start TLS ({reply})")
@@ -179,13 +188,17 @@ class Connector:
                 "in the clear"
             )
 
-    def _refusal(self, what: str, reply: Reply) -> Exception:
+    def _refusal(self, what: str, reply: Reply, event: Event) -> ContactError:
+        if BUSY.search(reply.text):
+            event = Event.BUSY
+        elif reply.code < 500:
+            event = Event.UNREACHABLE
         # Repeating a wrong password could lock the account. A full server is worth another try.
-        may_pass = reply.code < 500 or self.has_logged_in or BUSY.search(reply.text)
-        return (FtpError if may_pass else SiteError)(f"{what} ({reply})")
+        may_pass = reply.code < 500 or self.has_logged_in or event == Event.BUSY
+        return (FtpError if may_pass else SiteError)(f"{what} ({reply})", event)
 
     def _without_password(self, message: str) -> str:
-        password = self._site.password
+        password = self._address.password
         return message.replace(password, "***") if password else message
 
 

@@ -1,6 +1,6 @@
 """Stands in for a site's client, and lists from the site's published ls-lR."""
 
-from ftpcrawl.config.options import Options
+from ftpcrawl.config.logins import Login
 from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.ftp.reader import Reader
 from ftpcrawl.ftp.replies import Reply
@@ -8,16 +8,15 @@ from ftpcrawl.ftp.session import Answer
 from ftpcrawl.listing.directory import FAILED, SKIPPED, Directory, Listing
 from ftpcrawl.listing.ls_lr import LsLr
 from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.model.urls import Address
 
 _BATCH = 400
 
 
 class LsLrClient(SiteClient):
-    def __init__(self, site: Address, options: Options, archive: LsLr) -> None:
-        super().__init__(site, options)
+    def __init__(self, login: Login, archive: LsLr) -> None:
+        super().__init__(login)
         self._archive = archive
-        self._reader = Reader(options, self.abilities, lambda: archive.time)
+        self._reader = Reader(login.options, self.abilities, lambda: archive.time)
 
     @property
     def was_reached(self) -> bool:

@@ -8,10 +8,11 @@ from twisted.internet.defer import Deferred
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.ftp.abilities import Abilities
-from ftpcrawl.ftp.errors import FtpError, SiteError
+from ftpcrawl.ftp.errors import ContactError, FtpError, SiteError
 from ftpcrawl.ftp.login import Connector
 from ftpcrawl.ftp.reader import sleep
 from ftpcrawl.ftp.session import Session
+from ftpcrawl.model.state import Event
 
 _LONGEST_BACK_OFF_SECONDS = 15
 _LIMIT_RETEST_SECONDS = 120
@@ -119,7 +120,8 @@ class Pool:
         if retries and self._connector.has_logged_in:
             retries += _EXTRA_RETRIES_ONCE_REACHED
         if not isinstance(error, FtpError) or self._failures > retries:
-            self.error = SiteError(str(error))
+            event = error.event if isinstance(error, ContactError) else Event.UNREACHABLE
+            self.error = SiteError(str(error), event)
         elif not self._pause:
             self._pause = asyncio.get_running_loop().call_later(
                 back_off(self._failures), self._resume

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp import pipeline
-from ftpcrawl.ftp.abilities import LIST, LIST_ALL, MLSD, Abilities
+from ftpcrawl.ftp.abilities import LIST, LIST_ALL, MLSD, STAT_COMMANDS, Abilities
 from ftpcrawl.ftp.errors import FtpError, OutOfStepError
 from ftpcrawl.ftp.reader import Reader, agree
 from ftpcrawl.ftp.session import Answer, Session
@@ -14,7 +14,6 @@ from ftpcrawl.listing.directory import COMPLETE, Directory, Listing
 from ftpcrawl.listing.entries import LINK
 from ftpcrawl.listing.raw import LimitError
 
-_STAT_COMMANDS = (b"STAT -a", b"STAT .")
 _ROOM = 20_000
 _SMALL_ENOUGH_TO_REPEAT = 2_000
 _NOT_UNDERSTOOD = (500, 501, 502, 504)
@@ -90,7 +89,7 @@ class Probe:
         abilities, method = self._abilities, self._options.method
         commands = [LIST_ALL, LIST]
         if method == "stat":
-            commands = list(_STAT_COMMANDS)
+            commands = list(STAT_COMMANDS)
         elif self._knows_transfer:
             commands = [abilities.transfer]
         elif method == "mlsd":
@@ -119,7 +118,7 @@ class Probe:
         return best, results[best]
 
     async def _try_stat(self, session: Session, ordinary: Listing) -> tuple[bytes, Listing] | None:
-        for command in _STAT_COMMANDS:
+        for command in STAT_COMMANDS:
             answer = await session.list_here(command)
             listing = await self._reader.read(session, ordinary.directory, answer, _ROOM)
             if listing.status != COMPLETE or not listing.count or not agree(listing, ordinary):

@@ -10,16 +10,13 @@ import resource
 import socket
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Final
 
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.ftp.errors import FtpError
 from ftpcrawl.ftp.login import ANONYMOUS_PASSWORD, BUSY, WANTS_TLS
 from ftpcrawl.ftp.replies import Reply, ReplyParser
 from ftpcrawl.listing.raw import LimitError
-
-OPEN: Final = "open"
-WANTS_LOGIN: Final = "login"
+from ftpcrawl.model.state import Event
 
 _TICK_SECONDS = 0.005
 _LONGEST_CATCH_UP_SECONDS = 0.1  # after a hold-up, no more than this goes out in a burst
@@ -27,7 +24,7 @@ _CONVERSATION_SECONDS = 20  # servers look up our name, and delay refusals
 _DESCRIPTORS_FOR_THE_CRAWL = 2_000
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
-Found = Callable[[str, int, str], None]  # address, port, and OPEN or WANTS_LOGIN
+Found = Callable[[str, int, Event], None]  # an address, a port and what came of the login
 
 
 class Scan:
@@ -114,8 +111,8 @@ class Scan:
             self._found(host, port, verdict)
 
 
-async def knock(connection: socket.socket) -> str | None:
-    """OPEN, WANTS_LOGIN, or None for what is not an FTP server."""
+async def knock(connection: socket.socket) -> Event | None:
+    """Try an anonymous login. Return None for what is not an FTP server."""
     loop, parser = asyncio.get_running_loop(), ReplyParser(0)
     replies: deque[Reply] = deque()
     verdict = None
@@ -141,7 +138,7 @@ async def knock(connection: socket.socket) -> str | None:
             if reply.code == 220:
                 reply = await ask("USER anonymous", range(230, 600))
                 # Mail and news servers greet alike, but do not know USER.
-                verdict = WANTS_LOGIN if reply.code not in (500, 502) else None
+                verdict = Event.ANONYMOUS_REFUSED if reply.code not in (500, 502) else None
                 if reply.code == 331:
                     reply = await ask(f"PASS {ANONYMOUS_PASSWORD}")
             elif reply.code != 421:
@@ -149,5 +146,5 @@ async def knock(connection: socket.socket) -> str | None:
     except (OSError, FtpError, LimitError):
         return verdict
     # A full server, or one that wants TLS, may well be open: the crawl will see.
-    may_be_open = reply.code < 300 or BUSY.search(reply.text) or WANTS_TLS.search(f"({reply})")
-    return OPEN if may_be_open else verdict
+    may_be_open = BUSY.search(reply.text) or WANTS_TLS.search(f"({reply})")
+    return Event.LOGGED_IN if reply.code < 300 else Event.BUSY if may_be_open else verdict

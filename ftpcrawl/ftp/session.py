@@ -19,7 +19,14 @@ if TYPE_CHECKING:
 _OTHER_MODE = {b"EPSV": b"PASV", b"PASV": b"EPSV"}
 _NO_DATA_CONNECTION = 425
 _DATA_NEEDS_TLS = (521, 522, 534)
-_SAYS_EMPTY = re.compile(rb"no files|empty|no such file|not found|no entries|no match", re.I)
+# All that a server says of an empty directory. What else is "not found" may be a disk or a share.
+_SAYS_EMPTY = re.compile(
+    rb"""(?ix) \d{3}[ -] (?: (?:\S*|.*["']): \s* )?  # it may name the argument first
+    (?: no\ (?:files?|entries|match(?:es|ing\ files)?) (?:\ found)?
+      | no\ such\ file (?:\ or\ directory)? | (?:files?\ )? not\ found
+      | (?:the\ )? (?:directory|folder)\ (?:is\ )? empty | empty (?:\ directory|\ folder)?
+    ) \.? \s*"""
+)
 
 
 class Answer(NamedTuple):
@@ -139,7 +146,7 @@ class Session:
             raise FtpError(str(reply))
         if received.size:
             raise FtpError(f"the listing broke off ({reply})")
-        if reply.code in (450, 550) and _SAYS_EMPTY.search(reply.text):
+        if reply.code in (450, 550) and _SAYS_EMPTY.fullmatch(reply.text):
             return Answer(command, reply, received)
         if reply.code < 500 and not re.search(rb"(?i)denied|permission", reply.text):
             raise FtpError(str(reply))

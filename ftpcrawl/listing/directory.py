@@ -47,6 +47,7 @@ class Listing:
     until: bytes | None = None
     whole: Summary | None = None
     followed: frozenset[bytes] = frozenset()  # the paths of those links that the crawl follows
+    excluded_by: frozenset[str] = frozenset()  # the globs that left some entry out
     by_fingerprint: dict[bytes, Entry] | None = None  # set by the dedup pipeline
 
     def add(self, entries: list[Entry], room: int, excluded: Exclusion | None = None) -> None:
@@ -54,7 +55,9 @@ class Listing:
         self.count += len(entries)
         self.signature += sum([hash(entry[0]) for entry in entries])
         if excluded:
-            entries = [e for e in entries if not excluded(join(self.directory.path, e.name))]
+            globs = [excluded(join(self.directory.path, entry.name)) for entry in entries]
+            entries = [entry for entry, glob in zip(entries, globs, strict=True) if not glob]
+            self.excluded_by |= frozenset(filter(None, globs))
         self.entries += entries
         if self.count > max(room, _ALWAYS_IN_MEMORY) and self.entries:
             self.spool = self.spool or EntrySpool()
@@ -65,11 +68,6 @@ class Listing:
     def has_content(self) -> bool:
         """Whether it proves that the command lists. An empty answer can mean anything."""
         return bool(self.count or self.dots)
-
-    @property
-    def looks_unmounted(self) -> bool:
-        """Whatever is excluded."""
-        return not self.count or (self.count, self.signature) == (1, hash(b"lost+found"))
 
     @property
     def lineage_mark(self) -> bytes:

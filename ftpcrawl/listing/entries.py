@@ -15,7 +15,7 @@ SECOND: Final = "second"
 PRECISION_SECONDS: Final = {DAY: 86_400, MINUTE: 60, SECOND: 1}
 FURTHEST_ZONE_SECONDS: Final = 14 * 3600  # from UTC
 
-_LARGEST_SIZE = 2**63 - 1  # MongoDB and SQLite hold no more
+LARGEST_SIZE = 2**63 - 1  # MongoDB and SQLite hold no more
 
 
 class Entry(NamedTuple):
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 
 def read_size(digits: bytes) -> int | None:
-    if digits.isdigit() and len(digits) < 20 and (size := int(digits)) <= _LARGEST_SIZE:
+    if digits.isdigit() and len(digits) < 20 and (size := int(digits)) <= LARGEST_SIZE:
         return size
     return None
 
@@ -49,5 +49,5 @@ def summarize(entries: list[Entry], so_far: Summary = Summary()) -> Summary:  # 
     return Summary(
         so_far.digest + sum(map(xxh3_128_intdigest, lines)),
         so_far.files + sum([entry[1] != DIR for entry in entries]),
-        min(so_far.bytes + sum([entry[2] or 0 for entry in entries]), _LARGEST_SIZE),
+        min(so_far.bytes + sum([entry[2] or 0 for entry in entries]), LARGEST_SIZE),
     )

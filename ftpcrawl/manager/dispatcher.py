@@ -6,13 +6,16 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
-from ftpcrawl.catalog import registry, schedule
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import dirty_directories
 from ftpcrawl.catalog.jobs import crawls, job_queue
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.manager import planner
 from ftpcrawl.manager.nodes import Load, Node, NodeError, nodes_of
+from ftpcrawl.model import schedule
+from ftpcrawl.model.clock import has_passed
+from ftpcrawl.model.site import Site
+from ftpcrawl.operations import deletion
 from ftpcrawl.operations.processes import Process, spawn
 
 logger = logging.getLogger("ftpcrawl")
@@ -22,7 +25,7 @@ _LONGEST_START = timedelta(minutes=10)
 _FULL_AFTER = timedelta(seconds=15)  # a node whose job is still pending has fewer places
 _NODE_REST = timedelta(seconds=30)  # after it failed
 _LONGEST_RETRY_SECONDS = 3_600
-_MOST_CHECKED = 1_000
+_PURGE_REST = timedelta(seconds=30)  # between tries at what nobody is deleting
 
 
 class Dispatcher:
@@ -34,6 +37,7 @@ class Dispatcher:
         self._loads: dict[str, Load] = {}  # of the nodes that answer
         self._sent: set[str] = set()  # runs that a node has confirmed to this manager
         self._checking: Process | None = None
+        self._purged: datetime | None = None
         self._watching_since: datetime | None = None
 
     def run(self) -> None:
@@ -50,9 +54,10 @@ class Dispatcher:
         for job in running:
             self._judge(job, records.get(job["run"]), sites.get(job.get("site", "")))
         self._sent &= {job["run"] for job in running}
-        planner.queue_what_is_due(catalog, sites, job_queue.all_jobs(catalog), self._now)
+        planner.queue_what_is_due(catalog, sites.values(), job_queue.all_jobs(catalog), self._now)
         self._dispatch(job_queue.all_jobs(catalog))
         self._check(sites)
+        self._purge()
         self._watching_since = watching_since
 
     def close(self) -> None:
@@ -61,8 +66,8 @@ class Dispatcher:
         if self._checking:
             self._checking.kill()
 
-    def _sites(self) -> dict[str, Document]:
-        return {site["_id"]: site for site in registry.all_sites(self._catalog)}
+    def _sites(self) -> dict[str, Site]:
+        return {site.id: site for site in repository.all_sites(self._catalog)}
 
     def _ask_nodes(self) -> None:
         def ask(node: Node) -> Load | NodeError:
@@ -93,8 +98,8 @@ class Dispatcher:
         self._resting[node.name] = self._now + min(_NODE_REST, self._lease)
         job_queue.record_node(self._catalog, node.name, {"error": cause, "places": node.places})
 
-    def _judge(self, job: Document, record: Document | None, site: Document | None) -> None:
-        """By its record, since scrapyd calls a crash "finished"."""
+    def _judge(self, job: Document, record: Document | None, site: Site | None) -> None:
+        """Judge a job by its record, since scrapyd calls a crash "finished"."""
         load, age = self._loads.get(job["node"]), self._now - job["sent"]
         is_known = job["run"] in self._sent or age > _SENDING
         has_ended = bool(load and is_known and job["run"] not in load.running | load.pending)
@@ -139,7 +144,7 @@ class Dispatcher:
             if is_nodes_fault:
                 self._rest(node, f"a job failed there ({cause})")
 
-    def _may_run(self, job: Document, site: Document) -> bool:
+    def _may_run(self, job: Document, site: Site) -> bool:
         return bool(job.get("is_asked")) or schedule.is_allowed(site, self._now)
 
     def _dispatch(self, everything: list[Document]) -> None:
@@ -149,17 +154,14 @@ class Dispatcher:
             return
         running = [job for job in everything if job["state"] == job_queue.RUNNING]
         # Read after the jobs, so that a crawl which another manager has just settled is seen.
-        sites, suspected = self._sites(), dirty_directories.sites_with_any(catalog)
+        sites = self._sites()
+        due = planner.due_sites(catalog, sites.values(), self._now)
         taken = self._places_taken(running)
         scanning = {job["node"] for job in running if "range" in job}
         for job in sorted(waiting, key=lambda job: not job.get("is_asked")):
             site = sites.get(job.get("site", ""))
             is_wanted = job.get("is_asked") or job.get("has_run")
-            if "site" in job and not (
-                site
-                and site["starts"]
-                and (is_wanted or planner.is_due(site, self._now, suspected))
-            ):
+            if "site" in job and not (site and site.starts and (is_wanted or site.id in due)):
                 job_queue.finish(catalog, job)
                 continue
             if (job.get("not_before") or self._now) > self._now:
@@ -180,7 +182,7 @@ class Dispatcher:
                 scanning |= set() if site else {name}
 
     def _places_taken(self, running: list[Document]) -> Counter[str]:
-        """On the nodes that can be given a job."""
+        """Return how many places are taken on each node that can be given a job."""
         taken = Counter[str]()
         for name, load in self._loads.items():
             own = {job["run"]: job["sent"] for job in running if job["node"] == name}
@@ -209,12 +211,15 @@ class Dispatcher:
             logger.info("Job %s: started on %s.", job["_id"], node.name)
         return True
 
-    def _check(self, sites: dict[str, Document]) -> None:
+    def _check(self, sites: dict[str, Site]) -> None:
         if self._checking and self._checking.poll() is None:
             return
-        every = timedelta(minutes=self._catalog.options.check_minutes)
-        idle = (site for site in sites.values() if not is_leased(site, self._now))
-        due = [site for site in idle if schedule.is_check_due(site, self._now, every)]
-        mine = [s["_id"] for s in due[:_MOST_CHECKED] if registry.claim_check(self._catalog, s)]
-        if mine:
+        if mine := planner.claim_checks(self._catalog, sites.values(), self._now):
             self._checking = spawn(self._catalog.options, "checks", "sites", "check", "--", *mine)
+
+    def _purge(self) -> None:
+        if has_passed(_PURGE_REST, self._purged, self._now) and deletion.is_neglected(
+            self._catalog
+        ):
+            self._purged = self._now
+            deletion.in_background(self._catalog)

@@ -4,10 +4,11 @@ import logging
 import threading
 
 from ftpcrawl.catalog.db.connection import Catalog, DatabaseLostError
-from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.manager.dispatcher import Dispatcher
+from ftpcrawl.operations import database
+from ftpcrawl.operations.opening import connect
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -44,16 +45,14 @@ class Manager:
         options = Options.load()
         if not self._current or self._current[0].options != options:
             self._close()
-            self._current = (catalog := Catalog(options)), Dispatcher(catalog)
-        catalog, rounds = self._current
+            self._current = (catalog := connect(options)), Dispatcher(catalog)
+        catalog, dispatcher = self._current
         try:
             with catalog.explaining_errors():
-                rounds.run()
+                dispatcher.run()
         except DatabaseLostError:
-            # One that was stopped on purpose stays so.
-            if not options.mongo_uri and (server := EmbeddedServer(options)).has_crashed():
-                logger.warning("The embedded MongoDB has crashed, and is being started again.")
-                server.start()
+            if database.restart_if_crashed(options):
+                logger.warning("The embedded MongoDB has crashed, and was started again.")
             raise
 
     def _close(self) -> None:

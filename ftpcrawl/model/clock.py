@@ -6,7 +6,9 @@ _MOST_DRIFT = timedelta(minutes=10)
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    """Return the time to the millisecond, so that it is the same after MongoDB has held it."""
+    time = datetime.now(UTC)
+    return time.replace(microsecond=time.microsecond // 1000 * 1000)
 
 
 def is_believable(time: datetime, at: datetime) -> bool:

@@ -2,7 +2,10 @@
 
 import contextlib
 import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 
+LEGACY_CHARSETS = ("gb18030", "big5", "cp932", "euc-kr", "cp1251", "koi8-r", "cp1252", "cp1250")
 _SAMPLE_NAMES = 64
 _ONE_ALPHABET = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257")
 # Control characters, and the marks that reorder or break a line, and what XML cannot hold.
@@ -37,11 +40,17 @@ def decode(raw: bytes, charset: str | None) -> str:
     return raw.decode(charset, "replace")
 
 
-def spellings(typed: bytes, charset: str | None) -> list[bytes]:
-    """What a path may be on the server, if it was typed as `decode` shows it."""
+def spellings(typed: bytes, charsets: Iterable[str]) -> dict[bytes, str | None]:
+    """Return what a name that was typed as text may be on the server, with the charset of each."""
+    found: dict[bytes, str | None] = {typed: None}
     with contextlib.suppress(UnicodeError):
-        return list(dict.fromkeys([typed, typed.decode().encode(charset or "utf-8")]))
-    return [typed]
+        text = typed.decode()
+        for form in ("NFC", "NFD"):  # macOS stores accents apart from their letters
+            found.setdefault(unicodedata.normalize(form, text).encode(), None)
+        for charset in charsets:
+            with contextlib.suppress(UnicodeError):
+                found.setdefault(unicodedata.normalize("NFC", text).encode(charset), charset)
+    return found
 
 
 def printable(text: str) -> str:
@@ -54,8 +63,9 @@ def printable(text: str) -> str:
 class CharsetGuess:
     """A site's legacy charset, from a sample of its names that are not UTF-8."""
 
-    def __init__(self, sample: list[bytes] | None = None) -> None:
-        self.sample = list(sample or [])
+    def __init__(self, sample: Sequence[bytes] = (), hint: str | None = None) -> None:
+        self.sample = list(sample)
+        self.hint = hint  # a charset in which a name is known, which beats a guess if it fits
         self._guess: str | None = None
         self._guessed_from = 0
 
@@ -72,6 +82,10 @@ class CharsetGuess:
 
     @property
     def charset(self) -> str | None:
+        if self.hint:
+            with contextlib.suppress(UnicodeError):
+                b"\n".join(self.sample).decode(self.hint)
+                return self.hint
         if self._guessed_from != len(self.sample):
             import chardet
 

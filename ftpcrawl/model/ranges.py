@@ -12,6 +12,7 @@ from ftpcrawl.errors import UsageError
 
 LARGEST_UNDECLARED = 2**16
 LARGEST = 2**24
+_MOST_PROBES, _MOST_PORTS = 4 * LARGEST, 16_384
 _MOST_SPANS_IN_SLICE = 500  # a slice travels as one argument of a command
 _OCTET = r"(?:\d+(?:-\d+)?|\*)"
 _LOOKS_LIKE_RANGE = re.compile(
@@ -129,7 +130,7 @@ def parse_ports(text: str) -> list[int]:
     return list(dict.fromkeys(ports))
 
 
-def check_allowed(wanted: Range, declared: Sequence[Range]) -> None:
+def check_allowed(wanted: Range, declared: Sequence[Range], ports: int = 1) -> None:
     """Raise UsageError unless the range is the operator's to scan."""
     if not merged(wanted.spans, without=_NEVER_SPANS):
         raise UsageError(
@@ -137,6 +138,8 @@ def check_allowed(wanted: Range, declared: Sequence[Range]) -> None:
         )
     if wanted.size > LARGEST:
         raise UsageError(f"{wanted.text} has more than the limit of {LARGEST:,} addresses.")
+    if wanted.size * ports > _MOST_PROBES or ports > _MOST_PORTS:
+        raise UsageError(f"{wanted.text} has too many addresses and ports for one scan.")
     if declared:
         own = [span for network in declared for span in network.spans]
         cause = "is outside your declared networks" if merged(wanted.spans, without=own) else ""

@@ -1,4 +1,4 @@
-"""A site is a server and an account on it. This module reads and writes their URLs."""
+"""The address of a site is a server and an account on it. This module reads and writes URLs."""
 
 import contextlib
 import ipaddress
@@ -35,15 +35,20 @@ class Address:
     password: str | None = field(default=None, repr=False)
 
     @cached_property
-    def id(self) -> str:
+    def name(self) -> str:
+        """It is `host`, `host:port` or `user@host`, and is also the id of the first site there."""
         return f"{self.user}@{self._address(21)}" if self.user else self._address(21)
 
     @cached_property
     def url(self) -> str:
-        """As other programs take it: no password, no path, and `ftp` for explicit TLS."""
+        """It is as other programs take it: no password, no path, and `ftp` for explicit TLS."""
         scheme = IMPLICIT_TLS if self.scheme == IMPLICIT_TLS else PLAIN
         account = f"{quote(self.user, safe='')}@" if self.user else ""
         return f"{scheme}://{account}{self._address(_PORTS[scheme])}"
+
+    def with_tls_of(self, named: "Address") -> "Address":
+        """Take the scheme of another name for it. A plain URL does not undo TLS."""
+        return self if named.scheme == PLAIN else replace(self, scheme=named.scheme)
 
     def _address(self, usual_port: int) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
@@ -51,7 +56,7 @@ class Address:
 
 
 class Location(NamedTuple):
-    site: Address
+    address: Address
     path: bytes
 
 
@@ -91,8 +96,23 @@ def parse_url(text: str) -> Location:
     account = account_name(user, password)
     if user and not account:
         password = password or ""  # so that .netrc does not complete it
-    site = Address(host, int(port), account, scheme, password)
-    return Location(site, posixpath.normpath(b"/" + path.lstrip(b"/")))
+    address = Address(host, int(port), account, scheme, password)
+    return Location(address, posixpath.normpath(b"/" + path.lstrip(b"/")))
+
+
+class SiteName(NamedTuple):
+    id: str
+    address: Address
+    path: bytes
+    is_url: bool  # so it means the site that is at the address now, whichever has that id
+
+
+def parse_site_name(text: str) -> SiteName:
+    """Read a URL, or a site's id with an optional path. The second id at an address is `host~2`."""
+    numbered = re.fullmatch(r"(?s)([^/]*)(~\d+)(/.*)?", text.strip())
+    address, path = parse_url(numbered[1] + (numbered[3] or "") if numbered else text)
+    site_id = address.name + (numbered[2] if numbered else "")
+    return SiteName(site_id, address, path, bool(re.match(_SCHEME, text.strip())))
 
 
 def parse_path(text: str) -> bytes:
@@ -100,25 +120,25 @@ def parse_path(text: str) -> bytes:
     return parse_url(f"host/{text}").path
 
 
-def with_password(site: Address, password: str) -> Address:
-    if not site.user:
+def with_password(address: Address, password: str) -> Address:
+    if not address.user:
         raise UsageError("A password needs a user; name the site as ftp://user@host.")
     if not is_sendable(to_bytes(password)):
         raise UsageError("The password holds a line break or a NUL.")
-    return replace(site, password=password)
+    return replace(address, password=password)
 
 
-def with_account(site: Address, port: str, user: str, password: str) -> Address:
+def with_account(address: Address, port: str, user: str, password: str) -> Address:
     """From the fields of a form. Those that are empty change nothing."""
     if port and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65_536):
         raise UsageError("The port must be a number from 1 to 65535.")
     if not user.isprintable():
         raise UsageError("The user holds a line break or another control character.")
-    account = account_name(user or site.user, password or site.password or None)
-    if account and not site.user:  # the URL's empty password was for anonymous
-        site = replace(site, password=site.password or None)
-    site = replace(site, port=int(port or site.port), user=account)
-    return with_password(site, password) if password and (site.user or not user) else site
+    account = account_name(user or address.user, password or address.password or None)
+    if account and not address.user:  # the URL's empty password was for anonymous
+        address = replace(address, password=address.password or None)
+    address = replace(address, port=int(port or address.port), user=account)
+    return with_password(address, password) if password and (address.user or not user) else address
 
 
 def path_text(path: bytes) -> str:

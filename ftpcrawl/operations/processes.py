@@ -15,9 +15,9 @@ def log_path(options: Options, name: str) -> Path:
 
 
 def spawn(options: Options, log_name: str, *arguments: str) -> Process:
-    """Its output replaces the last log of that name, so the logs do not grow over months."""
+    """Start a command. Its output replaces the last log of that name, so logs do not grow."""
     chosen = {"HOME": options.home_folder, "MONGO_URI": options.mongo_uri}
-    chosen["MONGO_DATABASE"] = options.mongo_database
+    chosen["MONGO_DATABASE"] = options.database_name
     path = log_path(options, log_name)
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     with path.open("wb") as log:

@@ -1,77 +1,80 @@
 """The catalogue at one moment, as one kind of reader may see it. Pages read nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from ftpcrawl.catalog import registry
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import lookup
 from ftpcrawl.listing.entries import FILE
-from ftpcrawl.model.paths import is_within
+from ftpcrawl.model.paths import is_below_any, outermost, overlap
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.visibility import Visibility
 from ftpcrawl.search import folders
-from ftpcrawl.search.engine import View
+from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.folders import Totals
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import Among, Node
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.ranking.results import Page, Sort
-from ftpcrawl.search.visibility import Publicity
 
 
 @dataclass(frozen=True)
-class Shelf:
+class View:
     catalog: Catalog
-    view: View  # its sites and results are only those that the reader may see
-    publicity: Publicity
+    index: IndexView  # its sites and results are only those that the reader may see
+    public: Mapping[str, Visibility]  # of the sites that visitors see something of
     is_operator: bool
-    is_behind: bool  # the index lacks a finished crawl
+    is_behind: bool  # the index lacks a finished crawl, or a purge
 
     @property
-    def sites(self) -> dict[str, Document]:
-        return self.view.sites
+    def sites(self) -> dict[str, Site]:
+        return self.index.sites
 
     def context(self) -> Context:
-        return self.view.context(self.catalog)
+        return self.index.context(self.catalog)
 
     def page(
         self, node: Node, sort: Sort, offset: int, limit: int, counted: tuple[str, ...] = ()
     ) -> Page:
-        page = self.view.results.page(node, sort, offset, limit, counted)
+        page = self.index.results.page(node, sort, offset, limit, counted)
         return replace(page, hits=list(map(self._shown, page.hits)))
 
     def stream(self, node: Node, sort: Sort) -> Iterator[Hit]:
-        return map(self._shown, self.view.results.stream(node, sort))
+        return map(self._shown, self.index.results.stream(node, sort))
+
+    def is_public(self, site: str, path: bytes) -> bool:
+        return site in self.public and self.public[site].shows(path)
 
     def entry(self, site: str, path: bytes) -> Document | None:
-        if site not in self.sites or not (self.is_operator or self.publicity.shows(site, path)):
+        if site not in self.sites or not (self.is_operator or self.is_public(site, path)):
             return None
-        entry = lookup.entry(self.catalog, site, path)
+        entry = lookup.entry(self.catalog, self.sites[site], path)
         return entry and entry | ({} if self._sees_all_of(site) else {"target": None})
 
-    def roots(self, site: str) -> list[bytes]:
-        """The outermost folders that can be browsed."""
-        starts = registry.starts_of(self.sites[site])
+    def roots_below(self, site_id: str, folder: bytes) -> tuple[bytes, ...]:
+        """Return the outermost folders below this one that can be browsed."""
+        site = self.sites[site_id]
+        tops = site.starts
         if not self.is_operator:
-            pairs = ((s, folder) for s in starts for folder in self.publicity.published[site])
-            nested = (max(p, key=len) for p in pairs if is_within(*p) or is_within(*p[::-1]))
-            starts = [path for path in nested if self.publicity.shows(site, path)]
-        return sorted({p for p in starts if not any(p != o and is_within(p, o) for o in starts)})
+            published = overlap(site.starts, site.published)
+            tops = tuple(path for path in published if self.is_public(site_id, path))
+        return outermost([top for top in tops if is_below_any(top, [folder]) and site.keeps(top)])
 
-    def totals(self, site: str) -> Totals:
-        stored = self.sites[site].get("totals")
-        hides_nothing = self.is_operator or not self.publicity.denied.get(site)
-        if stored and self._sees_all_of(site) and hides_nothing:
-            return Totals(stored["files"], stored["bytes"])
-        return folders.totals(self.view.results, Among("site", (site,)))
+    def totals(self, site_id: str) -> Totals:
+        site = self.sites[site_id]
+        hides_nothing = self.is_operator or not self.public[site_id].hidden
+        if site.totals and not site.purge and self._sees_all_of(site_id) and hides_nothing:
+            return Totals(site.totals.files, site.totals.bytes)
+        return folders.totals(self.index.results, Among("site", (site_id,)))
 
     def other_copies(self, hit: Hit) -> int:
         if hit.type != FILE or hit.size is None:
             return 0
-        return self.view.results.count(folders.copies_of(hit.name, hit.size)) - 1
+        return self.index.results.count(folders.copies_of(hit.name, hit.size)) - 1
 
     def _sees_all_of(self, site: str) -> bool:
-        return self.is_operator or self.publicity.is_whole(site)
+        return self.is_operator or self.public[site].is_whole
 
     def _shown(self, hit: Hit) -> Hit:
-        """A link's target may name what is private."""
+        """Take out a link's target, where it may name what is private."""
         return hit._replace(target=None) if hit.target and not self._sees_all_of(hit.site) else hit

@@ -1,16 +1,12 @@
 """Run a parsed query on MongoDB's text index, which knows whole words of names."""
 
 import re
-from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import text_search
-from ftpcrawl.catalog.entries.entry_rows import rows_of
+from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.text_search import Keys, TextQuery
 from ftpcrawl.catalog.entries.words import phrase_pattern, terms_of
 from ftpcrawl.listing.entries import DIR
-from ftpcrawl.rows import Row
 from ftpcrawl.search.index.matching import WORD
 from ftpcrawl.search.query.ast import (
     FOLDERS,
@@ -38,10 +34,6 @@ def translate(node: Node, sort: str | None = None, *, is_reversed: bool = False)
         raise _cannot(f"sort by {sort}")
     column, direction = _COLUMNS[sort]
     return TextQuery(choices, conditions, (column, -direction if is_reversed else direction))
-
-
-def search(catalog: Catalog, query: TextQuery, limit: int | None) -> Iterator[Row]:
-    return (row for _, row in rows_of(catalog, text_search.matching(catalog, query, limit)))
 
 
 def _cannot(what: str) -> QueryError:

@@ -2,7 +2,7 @@
 
 import re
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.words import UNSPACED
 from ftpcrawl.catalog.stats import keywords, usage
 from ftpcrawl.listing.entries import DIR
@@ -27,13 +27,6 @@ def record(catalog: Catalog, query: str, page: Page | None, mark: int | None = N
     if page and page.total <= _FEW:
         files = [(hit.site, hit.raw_path) for hit in page.hits if hit.type != DIR]
         usage.count(catalog, usage.SEARCHED, files)
-
-
-def related(catalog: Catalog, query: str, limit: int, *, is_public: bool = False) -> list[Document]:
-    """Other phrases that share a word with it, or two adjacent Chinese characters."""
-    phrase = phrase_of(query)
-    found = keywords.most_searched(catalog, limit + 1, words_of(phrase), is_public=is_public)
-    return [keyword for keyword in found if keyword["_id"] != phrase][:limit]
 
 
 def words_of(phrase: str) -> list[str]:

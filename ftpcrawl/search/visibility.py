@@ -1,35 +1,29 @@
-"""What visitors may see: the published folders of each site, less what its server denies."""
+"""The query for what visitors may not see, which lies beneath every query of theirs."""
 
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 
-from ftpcrawl.model.paths import is_within, join
+from ftpcrawl.model.visibility import Visibility
 from ftpcrawl.search.query.ast import AllOf, Among, Node, Not, Within, any_of
 
 
-@dataclass(frozen=True)
-class Publicity:
-    published: Mapping[str, Sequence[bytes]]  # has only the sites that show something
-    denied: Mapping[str, frozenset[bytes]]
+def hidden_from_visitors(shown: Mapping[str, Visibility], indexed: Iterable[str]) -> Node | None:
+    """Match exactly the entries of the `indexed` sites that no visibility shows."""
 
-    def shows(self, site: str, path: bytes) -> bool:
-        if not any(is_within(path, folder) for folder in self.published.get(site, ())):
-            return False
-        lineage = itertools.accumulate(filter(None, path.split(b"/")), join, initial=b"/")
-        return self.denied.get(site, frozenset()).isdisjoint(lineage)
+    def under(places: Iterable[tuple[str, bytes]]) -> Within:
+        return Within(tuple(sorted(places)), deep=True)
 
-    def is_whole(self, site: str) -> bool:
-        return b"/" in self.published.get(site, ())
-
-    def hidden(self, indexed_sites: Iterable[str]) -> Node | None:
-        """Matches exactly the entries that it does not show."""
-        parts: list[Node] = []
-        if private := sorted(set(indexed_sites) - self.published.keys()):
-            parts.append(Among("site", tuple(private)))
-        if partly := [site for site in self.published if not self.is_whole(site)]:
-            shown = tuple((site, folder) for site in partly for folder in self.published[site])
-            parts.append(AllOf((Among("site", tuple(partly)), Not(Within(shown, deep=True)))))
-        if denied := sorted((s, path) for s in self.published for path in self.denied.get(s, ())):
-            parts.append(Within(tuple(denied), deep=True))
-        return any_of(*parts) if parts else None
+    parts: list[Node] = []
+    if private := sorted(set(indexed) - shown.keys()):
+        parts.append(Among("site", tuple(private)))
+    if partly := [site for site, each in shown.items() if not each.is_whole]:
+        published = under((site, folder) for site in partly for folder in shown[site].folders)
+        parts.append(AllOf((Among("site", tuple(partly)), Not(published))))
+    barriers = [
+        (site, *pair) for site, each in shown.items() for pair in sorted(each.hidden.items())
+    ]
+    if total := [(site, folder) for site, folder, exempt in barriers if not exempt]:
+        parts.append(under(total))
+    for site, folder, exempt in barriers:
+        if exempt:
+            parts.append(AllOf((under([(site, folder)]), Not(under((site, e) for e in exempt)))))
+    return any_of(*parts) if parts else None

@@ -1,18 +1,25 @@
 """Fetch one file, no faster than it is taken, and never let a broken transfer look whole."""
 
 import asyncio
+import posixpath
 import re
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 
 from ftpcrawl.config.logins import Login
+from ftpcrawl.ftp import locating
 from ftpcrawl.ftp.abilities import Abilities
-from ftpcrawl.ftp.errors import FtpError, SiteError
+from ftpcrawl.ftp.errors import ContactError, FtpError, SiteError
 from ftpcrawl.ftp.login import Connector
-from ftpcrawl.ftp.reactor import from_twisted
 from ftpcrawl.ftp.session import Session
+from ftpcrawl.listing.entries import FILE, Entry
+from ftpcrawl.listing.raw import LimitError
+from ftpcrawl.model.roots import Link, unknown_link
+from ftpcrawl.model.state import Contact, Event
 from ftpcrawl.model.urls import is_sendable
+from ftpcrawl.reactor import from_twisted
 
+FTP_ERRORS = (ContactError, LimitError)
 _CHUNK_BYTES = 512 * 1024
 
 
@@ -23,9 +30,14 @@ class GoneError(SiteError):
 class Download:
     """Call `open`, then `start`, then read `chunks`; and `close` whatever happens."""
 
-    def __init__(self, login: Login, path: bytes, data_mode: str) -> None:
+    def __init__(
+        self, login: Login, path: bytes, data_mode: str, links: Collection[Link] | None
+    ) -> None:
+        """Unless `links` is None, they are the only ones that the way to the file may have."""
         self._login = login
         self._path = path
+        self._links = links
+        self.contact: Contact | None = None  # what came of the login
         self._abilities = Abilities(data_mode=data_mode.upper().encode())
         self._session: Session | None = None
         self._received: deque[bytes] = deque()
@@ -96,16 +108,30 @@ class Download:
         return bool(self._received)
 
     async def _open(self) -> tuple[int | None, str | None]:
-        site, options, offered_tls = self._login
-        self._session = session = await Connector(
-            site, options, self._abilities, offered_tls
-        ).open()
+        try:
+            self._session = session = await Connector(self._login, self._abilities).open()
+        except ContactError as error:
+            self.contact = error.contact
+            raise
+        self.contact = Contact(Event.LOGGED_IN)
+        listed = None if self._links is None else await self._plain_file(session, self._links)
         path = session.argument(self._path)
         kind, size, time = await session.control.ask(b"TYPE I", b"SIZE " + path, b"MDTM " + path)
         if kind.code >= 400:
             raise FtpError(f"it will not send files unchanged ({kind})")
         sized, dated = (re.match(rb"213 +(\d{1,19})\b", each.text) for each in (size, time))
+        if listed and sized and listed.size not in (None, int(sized[1])):
+            raise FtpError("it changed while it was being checked")
         return int(sized[1]) if sized else None, dated[1].decode() if dated else None
+
+    async def _plain_file(self, session: Session, known: Collection[Link]) -> Entry:
+        """Return the file's entry, if the server's listings show that no new link leads to it."""
+        method = self._login.options.method
+        found = await locating.links_to(session, posixpath.dirname(self._path), method)
+        entry = await locating.entry_at(session, self._path, method)
+        if unknown_link(found, known) or not entry or entry.type != FILE:
+            raise GoneError("it is no longer the plain file that was crawled")
+        return entry
 
     async def _seek(self, offset: int) -> int:
         assert self._session

@@ -12,8 +12,8 @@ from fastapi.security import HTTPBasic
 from starlette_wtf.util import generate_csrf, validate_csrf
 from wtforms import ValidationError
 
-from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.operations.view import Shelf
+from ftpcrawl.operations.opening import Catalog
+from ftpcrawl.operations.view import View
 from ftpcrawl.web.services import services_of
 
 SESSION_SECONDS = 12 * 3_600
@@ -103,31 +103,31 @@ async def check_csrf(request: Request) -> None:
             ) from None
 
 
-async def shelf_of(request: Request) -> Shelf:
+async def view_of(request: Request) -> View:
     sees_all = await is_operator(request)
-    library = services_of(request).library
+    view_cache = services_of(request).view_cache
     if request.headers.get("cache-control") == "no-cache":  # RFC 9111, section 5.2.1.4
-        await library.changed()
-    shelves = await library.shelves()
-    return shelves.operators if sees_all else shelves.visitors
+        await view_cache.changed()
+    views = await view_cache.views()
+    return views.operators if sees_all else views.visitors
 
 
-async def _reader(request: Request) -> AsyncIterator[Shelf]:
-    shelf = await shelf_of(request)
-    with shelf.catalog.explaining_errors():
-        yield shelf
+async def _reader(request: Request) -> AsyncIterator[View]:
+    view = await view_of(request)
+    with view.catalog.explaining_errors():
+        yield view
 
 
 async def _database(request: Request) -> AsyncIterator[Catalog]:
-    library = services_of(request).library
-    catalog = await library.catalog()
+    view_cache = services_of(request).view_cache
+    catalog = await view_cache.catalog()
     try:
         with catalog.explaining_errors():
             yield catalog
     finally:
         if request.method == "POST":
-            await library.changed()
+            await view_cache.changed()
 
 
-Reader = Annotated[Shelf, Depends(_reader, scope="function")]
+Reader = Annotated[View, Depends(_reader, scope="function")]
 Database = Annotated[Catalog, Depends(_database, scope="function")]

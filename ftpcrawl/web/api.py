@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from ftpcrawl.catalog import registry, summaries
-from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.listing.entries import FILE
-from ftpcrawl.operations.view import Shelf
+from ftpcrawl.operations import jobs, site_reports
+from ftpcrawl.operations.sites import all_sites as registered_sites
+from ftpcrawl.operations.view import View
 from ftpcrawl.rows import ENTRY_FIELDS, plain
 from ftpcrawl.search.ranking.results import COUNTED
-from ftpcrawl.web.access import Database, Reader, require_operator, shelf_of
+from ftpcrawl.web.access import Database, Reader, require_operator, view_of
 from ftpcrawl.web.paging import DEEPEST_ROW
 from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import render
@@ -57,7 +57,7 @@ class Answer(BaseModel):
 class SiteRow(BaseModel):
     site: str
     description: str
-    state: str = Field(description="online, offline, new or login")
+    state: str = Field(description="new, online, offline, login, refused or replaced")
     files: int
     bytes: int
 
@@ -71,46 +71,46 @@ def _json(value: Any) -> Response:
 @router.get("/search", response_model=Answer)
 async def search(request: Request, search: Annotated[_ApiSearch, Query()]) -> Response:
     """Find entries by any part of a name. `/export` takes the same query, and gives every row."""
-    shelf = await shelf_of(request)
-    return await asyncio.to_thread(_answer, shelf, search, request.scope["root_path"])
+    view = await view_of(request)
+    return await asyncio.to_thread(_answer, view, search, request.scope["root_path"])
 
 
-def _answer(shelf: Shelf, search: _ApiSearch, prefix: str) -> Response:
-    node, counted = search.node(shelf.context()), COUNTED if search.counts else ()
-    page = shelf.page(node, search.order, search.offset, search.limit, counted)
+def _answer(view: View, search: _ApiSearch, prefix: str) -> Response:
+    node, counted = search.node(view.context()), COUNTED if search.counts else ()
+    page = view.page(node, search.order, search.offset, search.limit, counted)
     hits = []
     for hit in page.hits:
         url = place_url(prefix, "download", hit.site, hit.raw_path) if hit.type == FILE else None
-        hits.append(dict(zip(ENTRY_FIELDS, shelf.view.row(hit), strict=True), download_url=url))
+        hits.append(dict(zip(ENTRY_FIELDS, view.index.row(hit), strict=True), download_url=url))
     return _json(
-        {"total": page.total, "hits": hits, "counts": page.counts, "is_behind": shelf.is_behind}
+        {"total": page.total, "hits": hits, "counts": page.counts, "is_behind": view.is_behind}
     )
 
 
 @router.get("/sites")
-def sites(shelf: Reader) -> list[SiteRow]:
+def sites(view: Reader) -> list[SiteRow]:
     """The sites that can be searched."""
     return [
         SiteRow(
             site=name,
-            description=s["description"],
-            state=s["state"],
-            **shelf.totals(name)._asdict(),
+            description=s.description,
+            state=s.state.name,
+            **view.totals(name)._asdict(),
         )
-        for name, s in shelf.sites.items()
+        for name, s in view.sites.items()
     ]
 
 
 @router.get("/admin/sites", dependencies=[Depends(require_operator)])
 def all_sites(catalog: Database) -> Response:
     """Every site, as `ftpcrawl sites show` has it. Needs an operator's login, by HTTP Basic."""
-    return _json(list(map(summaries.of_site, registry.all_sites(catalog))))
+    return _json(list(map(site_reports.summary, registered_sites(catalog))))
 
 
 @router.get("/admin/jobs", dependencies=[Depends(require_operator)])
 def all_jobs(catalog: Database) -> Response:
     """The rows of `ftpcrawl jobs`. Needs an operator's login, by HTTP Basic."""
-    return _json(list(map(summaries.of_job, job_queue.all_jobs(catalog))))
+    return _json(jobs.summaries(catalog))
 
 
 @pages.get("/docs")

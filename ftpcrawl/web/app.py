@@ -13,8 +13,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ftpcrawl.catalog.db.connection import DatabaseLostError
 from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.operations.opening import DatabaseLostError
 from ftpcrawl.search.index.storage import is_damage
 from ftpcrawl.search.query.ast import QueryError
 from ftpcrawl.web import api, browsing, downloads, monitoring, proposing, searching
@@ -25,7 +25,7 @@ from ftpcrawl.web.access import (
     operator_of,
     require_operator,
 )
-from ftpcrawl.web.admin import login, operations, settings, site_form, sites
+from ftpcrawl.web.admin import login, queues, settings, site_form, sites
 from ftpcrawl.web.rendering import explain, render, translate
 from ftpcrawl.web.services import Services
 from ftpcrawl.web.view_cache import IndexMissingError, ViewCache
@@ -60,13 +60,13 @@ def create_app(services: Services, prefix: str) -> FastAPI:
     ):
         app.include_router(router, include_in_schema=False)
     guards = [Depends(require_operator), Depends(check_csrf)]
-    for module in (sites, site_form, operations, settings):
+    for module in (sites, site_form, queues, settings):
         app.include_router(module.router, dependencies=guards, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
 
     for kind in (HTTPException, RequestValidationError, FtpcrawlError):
         app.add_exception_handler(kind, _error_response)
-    app.add_middleware(_DamageWatch, library=services.library)
+    app.add_middleware(_DamageWatch, view_cache=services.view_cache)
     app.add_middleware(_Sessions, secret=services.secret, prefix=prefix)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_LARGEST_FORM_BYTES)
     app.add_middleware(SecureASGIMiddleware, secure=_HEADERS)
@@ -95,16 +95,16 @@ class _Prefix:
 class _DamageWatch:
     """Not an exception handler, which would not be given tantivy's panics."""
 
-    def __init__(self, app: ASGIApp, library: ViewCache) -> None:
+    def __init__(self, app: ASGIApp, view_cache: ViewCache) -> None:
         self._app = app
-        self._library = library
+        self._view_cache = view_cache
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await self._app(scope, receive, send)
         except BaseException as error:
             if is_damage(error):
-                self._library.suspect_damage()
+                self._view_cache.suspect_damage()
             raise
 
 

@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.listing.directory import COMPLETE
 from ftpcrawl.listing.entries import DIR, FILE
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.paths import is_within, quote_path
-from ftpcrawl.operations.view import Shelf
+from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.site import Site
+from ftpcrawl.operations.view import View
 from ftpcrawl.rows import iso_time
 from ftpcrawl.search import folders
 from ftpcrawl.search.index.schema import Hit
@@ -34,17 +34,17 @@ _SiteName = Annotated[str, Query(max_length=MAX_CHARACTERS)]
 
 
 @router.get("/sites")
-def sites_page(request: Request, shelf: Reader) -> Response:
-    totals = {site: shelf.totals(site) for site in shelf.sites}
-    return render(request, "sites.html", shelf=shelf, totals=totals)
+def sites_page(request: Request, view: Reader) -> Response:
+    totals = {site: view.totals(site) for site in view.sites}
+    return render(request, "sites.html", view=view, totals=totals)
 
 
 @router.get("/site/{place:any}")
-def site_page(request: Request, shelf: Reader) -> Response:
+def site_page(request: Request, view: Reader) -> Response:
     name = place_of(request).site
-    if name not in shelf.sites:
+    if name not in view.sites:
         raise not_found()
-    results, its_own = shelf.view.results, Among("site", (name,))
+    results, its_own = view.index.results, Among("site", (name,))
     by_type = folders.totals_by(results, its_own, {"terms": {"field": "category", "size": 1_000}})
     hour = int(time.time()) // 3_600 * 3_600  # so that the answer can be cached
     edges = [None, *(hour - days * 86_400 for days in _AGE_DAYS.values()), None]
@@ -56,9 +56,9 @@ def site_page(request: Request, shelf: Reader) -> Response:
     return render(
         request,
         "site.html",
-        shelf=shelf,
-        site=shelf.sites[name],
-        totals=shelf.totals(name),
+        view=view,
+        site=view.sites[name],
+        totals=view.totals(name),
         folder_count=results.count(all_of(its_own, folders.DIRECTORIES)),
         by_type=by_type,
         by_age={age: by_age.get(age, folders.Totals(0, 0)) for age in ages},
@@ -68,28 +68,28 @@ def site_page(request: Request, shelf: Reader) -> Response:
 @router.get("/browse/{place:any}")
 def folder_page(
     request: Request,
-    shelf: Reader,
+    view: Reader,
     sort: Literal["name", "size", "date"] = "name",
     reverse: bool = False,
     page: PageNumber = 1,
 ) -> Response:
     site, path = place = place_of(request)
-    directory = shelf.entry(site, path)
+    directory = view.entry(site, path)
     if directory and "type" not in directory:
-        listing = _listing(shelf, place, Sort(sort, reverse), offset_of(page, _FOLDER_ROWS))
-    elif site in shelf.sites:
-        listing = _roots_below(shelf, place)
+        listing = _listing(view, place, Sort(sort, reverse), offset_of(page, _FOLDER_ROWS))
+    elif site in view.sites:
+        listing = _roots_below(view, place)
     else:
         raise not_found()
-    results = shelf.view.results
+    results = view.index.results
     subfolders = [hit.raw_path for hit in listing.hits if hit.type == DIR]
     sizes = {p: folders.totals(results, folders.inside(site, p, deep=True)) for p in subfolders}
     return render(
         request,
         "folder.html",
-        shelf=shelf,
-        site=shelf.sites[site],
-        crumbs=_crumbs(shelf.sites[site], path),
+        view=view,
+        site=view.sites[site],
+        crumbs=_crumbs(view.sites[site], path),
         hits=listing.hits,
         sizes=sizes,
         totals=folders.totals(results, folders.inside(site, path, deep=True)),
@@ -100,26 +100,26 @@ def folder_page(
 
 
 @router.get("/file/{place:any}")
-def file_page(request: Request, shelf: Reader, page: PageNumber = 1) -> Response:
+def file_page(request: Request, view: Reader, page: PageNumber = 1) -> Response:
     site, path = place = place_of(request)
-    file = shelf.entry(site, path)
+    file = view.entry(site, path)
     if not file or "type" not in file:
         raise not_found()
     copies = Page(0, [])
     if file["type"] == FILE and file["size"] is not None:
         same = folders.copies_of(file["name"], file["size"])
-        copies = shelf.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
-    record = shelf.sites[site]
+        copies = view.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
+    record = view.sites[site]
     return render(
         request,
         "file.html",
-        shelf=shelf,
+        view=view,
         site=record,
         file=file,
         path=path,
         crumbs=_crumbs(record, posixpath.dirname(path)),
-        ftp_url=shelf.view.site_urls[site] + quote_path(path),
-        mirror_url=record.get("mirror") and record["mirror"] + quote_path(path),
+        ftp_url=view.index.site_urls[site] + quote_path(path),
+        mirror_url=record.mirror and record.mirror + quote_path(path),
         hits=[hit for hit in copies.hits if (hit.site, hit.raw_path) != place],
         pager=Pager(page, _COPY_ROWS, copies.total),
     )
@@ -127,16 +127,16 @@ def file_page(request: Request, shelf: Reader, page: PageNumber = 1) -> Response
 
 @router.get("/new")
 def news_page(
-    request: Request, shelf: Reader, q: str = "", site: _SiteName = "", page: PageNumber = 1
+    request: Request, view: Reader, q: str = "", site: _SiteName = "", page: PageNumber = 1
 ) -> Response:
-    found = shelf.page(_news(shelf, q, site), Sort("added"), offset_of(page, _NEW_ROWS), _NEW_ROWS)
+    found = view.page(_news(view, q, site), Sort("added"), offset_of(page, _NEW_ROWS), _NEW_ROWS)
     pager = Pager(page, _NEW_ROWS, found.total)
-    return render(request, "new.html", shelf=shelf, q=q, site=site, hits=found.hits, pager=pager)
+    return render(request, "new.html", view=view, q=q, site=site, hits=found.hits, pager=pager)
 
 
 @router.get("/new.atom")
-def news_feed(request: Request, shelf: Reader, q: str = "", site: _SiteName = "") -> Response:
-    hits = shelf.page(_news(shelf, q, site), Sort("added"), 0, 2 * _NEW_ROWS).hits
+def news_feed(request: Request, view: Reader, q: str = "", site: _SiteName = "") -> Response:
+    hits = view.page(_news(view, q, site), Sort("added"), 0, 2 * _NEW_ROWS).hits
     updated = hits[0].added if hits else int(now().timestamp())
     values = {"q": q, "site": site, "hits": hits, "updated": updated, "iso_time": iso_time}
     response = render(request, "new.xml", **values)
@@ -144,29 +144,27 @@ def news_feed(request: Request, shelf: Reader, q: str = "", site: _SiteName = ""
     return response
 
 
-def _news(shelf: Shelf, query: str, site: str) -> Node:
+def _news(view: View, query: str, site: str) -> Node:
     parts: list[Node] = [Between("added", 0, None)]
-    parts += [parse(query, shelf.context())] if query.strip() else []
-    parts += [parse_filter("site", site, shelf.context())] if site else []
+    parts += [parse(query, view.context())] if query.strip() else []
+    parts += [parse_filter("site", site, view.context())] if site else []
     return all_of(*parts)
 
 
-def _listing(shelf: Shelf, place: Place, sort: Sort, offset: int) -> Page:
+def _listing(view: View, place: Place, sort: Sort, offset: int) -> Page:
     """Folders, and then files."""
     inside = folders.inside(*place)
     folder_order = Sort("name") if sort.by == "size" else sort
-    first = shelf.page(all_of(inside, folders.DIRECTORIES), folder_order, offset, _FOLDER_ROWS)
+    first = view.page(all_of(inside, folders.DIRECTORIES), folder_order, offset, _FOLDER_ROWS)
     files = all_of(inside, Not(folders.DIRECTORIES))
-    then = shelf.page(files, sort, max(offset - first.total, 0), _FOLDER_ROWS)
+    then = view.page(files, sort, max(offset - first.total, 0), _FOLDER_ROWS)
     return Page(first.total + then.total, (first.hits + then.hits)[:_FOLDER_ROWS])
 
 
-def _roots_below(shelf: Shelf, place: Place) -> Page:
+def _roots_below(view: View, place: Place) -> Page:
     """For a folder above all that was crawled or published."""
-    site, charset = place.site, shelf.sites[place.site].get("charset")
-    roots = [
-        root for root in shelf.roots(site) if is_within(root, place.path) and root != place.path
-    ]
+    site, charset = place.site, view.sites[place.site].charset
+    roots = view.roots_below(*place)
     if not roots and place.path != b"/":
         raise not_found()
     hits = [
@@ -176,9 +174,9 @@ def _roots_below(shelf: Shelf, place: Place) -> Page:
     return Page(len(hits), hits)
 
 
-def _crumbs(site: Document, path: bytes) -> list[tuple[str, bytes]]:
+def _crumbs(site: Site, path: bytes) -> list[tuple[str, bytes]]:
     names = [name for name in path.split(b"/") if name]
     return [
-        (decode(name, site.get("charset")), b"/" + b"/".join(names[:depth]))
+        (decode(name, site.charset), b"/" + b"/".join(names[:depth]))
         for depth, name in enumerate(names, 1)
     ]

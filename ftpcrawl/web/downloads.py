@@ -4,21 +4,18 @@ import asyncio
 import contextlib
 import logging
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.background import BackgroundTask
 
-from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.stats import usage
-from ftpcrawl.config.options import AUTO
-from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.listing.entries import FILE
-from ftpcrawl.transfer.download import Download, GoneError
+from ftpcrawl.operations import downloads
+from ftpcrawl.operations.opening import Catalog
+from ftpcrawl.transfer.download import FTP_ERRORS, Download, GoneError
 from ftpcrawl.web.access import Reader, visitor_of
 from ftpcrawl.web.services import services_of
-from ftpcrawl.web.streams import FTP_ERRORS, Stream, attachment, one_of_few
+from ftpcrawl.web.streams import Stream, attachment, one_of_few
 from ftpcrawl.web.urls import Place, not_found, place_of
 
 logger = logging.getLogger("ftpcrawl")
@@ -28,21 +25,18 @@ _ONE_RANGE = re.compile(r"bytes=(?:(\d{1,19})-(\d{0,19})|-(\d{1,19}))")
 
 
 @router.api_route("/download/{place:any}", methods=["GET", "HEAD"])
-async def download(request: Request, shelf: Reader) -> Response:
+async def download(request: Request, view: Reader) -> Response:
     place = place_of(request)
-    file = await asyncio.to_thread(shelf.entry, *place)
-    if not file or file.get("type") != FILE:  # a link could lead out of what is published
+    if not (prepared := await asyncio.to_thread(downloads.prepare, view, *place)):
         raise not_found()
-    site = shelf.sites[place.site]
-    abilities, login = site.get("abilities", {}), registry.login_of(shelf.catalog, site)
-    if not login.options.downloads:
+    site, file, most_at_once, transfer = prepared
+    if not most_at_once:
         raise HTTPException(403, "This site's files are not passed on here. Use an FTP client.")
-    most = min(login.options.downloads, abilities.get("login_limit") or login.options.downloads)
-    is_learned = login.options.data_mode == AUTO
-    mode = abilities.get("data_mode", "epsv") if is_learned else login.options.data_mode
+    if not transfer:
+        raise HTTPException(502, "Another server is now at this site's address.")
     with contextlib.ExitStack() as held:
-        held.enter_context(one_of_few(request, f"site {place.site}", most))
-        transfer = held.enter_context(contextlib.closing(Download(login, place.path, mode)))
+        held.enter_context(one_of_few(request, f"site {place.site}", most_at_once))
+        held.callback(transfer.close)
         try:
             response = await _respond(request, transfer, file)
         except GoneError:
@@ -52,18 +46,20 @@ async def download(request: Request, shelf: Reader) -> Response:
             raise HTTPException(
                 502, "The file's server is offline or busy. Try again later."
             ) from None
+        finally:
+            await asyncio.to_thread(downloads.record_contact, view.catalog, site, transfer.contact)
         if isinstance(response, Stream):
             response.held = held.pop_all()
-            response.background = BackgroundTask(_count, request, shelf.catalog, place)
+            response.background = BackgroundTask(_count, request, view.catalog, place)
         return response
 
 
-async def _respond(request: Request, transfer: Download, file: Document) -> Response:
+async def _respond(request: Request, transfer: Download, file: Mapping[str, Any]) -> Response:
     told_size, time = await transfer.open()
     size = file["size"] if told_size is None else told_size
     # Some servers strip a space from the end of a command, and would send another file.
     if file["name"] != file["name"].rstrip() and size != file["size"]:
-        raise GoneError
+        raise GoneError("it would send another file")
     headers = attachment(file["name"]) | {"Content-Type": "application/octet-stream"}
     wanted = None
     if size is not None:
@@ -111,5 +107,4 @@ def _range(header: str, size: int) -> range | None:
 
 def _count(request: Request, catalog: Catalog, place: Place) -> None:
     if services_of(request).statistics.take((visitor_of(request), place)):
-        with contextlib.suppress(FtpcrawlError), catalog.explaining_errors():
-            usage.count(catalog, usage.DOWNLOADED, [place])
+        downloads.count(catalog, *place)

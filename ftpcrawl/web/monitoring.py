@@ -13,11 +13,11 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ftpcrawl.catalog import schedule
-from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.operations.view import Shelf
-from ftpcrawl.web.access import Database, shelf_of
+from ftpcrawl.model import schedule
+from ftpcrawl.operations import jobs
+from ftpcrawl.operations.view import View
+from ftpcrawl.web.access import Database, view_of
 
 router = APIRouter()
 
@@ -52,12 +52,12 @@ async def health(_: Database) -> dict[str, str]:
 @router.get("/metrics", response_class=Response)
 async def metrics(request: Request) -> Response:
     """For Prometheus. With an operator's login, by HTTP Basic, it adds private sites and jobs."""
-    shelf = None
+    view = None
     with contextlib.suppress(FtpcrawlError):
-        shelf = await shelf_of(request)
-    own = await asyncio.to_thread(generate_latest, _Catalogue(shelf))
+        view = await view_of(request)
+    own = await asyncio.to_thread(generate_latest, _Catalogue(view))
     # The library's registry adds Python's version and the process's figures.
-    rest = generate_latest(REGISTRY if shelf and shelf.is_operator else _RESPONSES)
+    rest = generate_latest(REGISTRY if view and view.is_operator else _RESPONSES)
     return Response(own + rest, media_type=CONTENT_TYPE_LATEST)
 
 
@@ -71,35 +71,35 @@ def _gauge(name: str, about: str, values: float | dict[str, float], label: str =
 
 
 class _Catalogue(Collector):
-    def __init__(self, shelf: Shelf | None) -> None:
-        self._shelf = shelf
+    def __init__(self, view: View | None) -> None:
+        self._view = view
 
     def collect(self) -> Iterator[Metric]:
-        shelf = self._shelf
-        yield _gauge("up", "Whether the database and the index can be read", bool(shelf))
-        if not shelf:
+        view = self._view
+        yield _gauge("up", "Whether the database and the index can be read", bool(view))
+        if not view:
             return
-        totals = [shelf.totals(site) for site in shelf.sites]
-        states = Counter(site["state"] for site in shelf.sites.values())
+        totals = [view.totals(site) for site in view.sites]
+        states = Counter(site.state.name for site in view.sites.values())
         yield _gauge("sites", "Sites", dict(states), "state")
         yield _gauge("files", "Files and links", sum(each.files for each in totals))
         yield _gauge("file_bytes", "Size of the files", sum(each.bytes for each in totals))
-        yield _gauge("index_behind", "Whether the index lacks a finished crawl", shelf.is_behind)
-        if shelf.is_operator:
-            with shelf.catalog.explaining_errors():
-                yield from _operations(shelf)
+        yield _gauge("index_behind", "Whether the index lacks a finished crawl", view.is_behind)
+        if view.is_operator:
+            with view.catalog.explaining_errors():
+                yield from _operations(view)
 
 
-def _operations(shelf: Shelf) -> Iterator[Metric]:
-    now = shelf.catalog.server_time()
-    queue = Counter({job_queue.QUEUED: 0, job_queue.RUNNING: 0})
-    queue.update(job["state"] for job in job_queue.all_jobs(shelf.catalog))
+def _operations(view: View) -> Iterator[Metric]:
+    now = view.catalog.server_time()
+    queue = Counter({jobs.QUEUED: 0, jobs.RUNNING: 0})
+    queue.update(job["state"] for job in jobs.summaries(view.catalog))
     yield _gauge("jobs", "The manager's jobs", dict(queue), "state")
-    nodes: dict[str, float] = {n["_id"]: not n["error"] for n in job_queue.nodes(shelf.catalog)}
+    nodes: dict[str, float] = {n["_id"]: not n["error"] for n in jobs.nodes(view.catalog)}
     yield _gauge("node_up", "Whether a node takes jobs", nodes, "node")
-    active = (site for site in shelf.sites.values() if not site.get("paused"))
-    late = [now - due for due in map(schedule.next_crawl, active) if due]
+    active = (site for site in view.sites.values() if not site.paused)
+    late = [now - due for site in active if (due := schedule.next_crawl(site, now))]
     longest = max([timedelta(), *late]).total_seconds()
     yield _gauge("overdue_seconds", "How long the most overdue site has waited", longest)
-    failing = sum(bool(site.get("failures")) for site in shelf.sites.values())
+    failing = sum(bool(site.failures) for site in view.sites.values())
     yield _gauge("failing_sites", "Sites whose last crawl failed", failing)

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from ftpcrawl.catalog.sites import proposals
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import Location, parse_url, with_account, without_password
+from ftpcrawl.operations import proposals
 from ftpcrawl.web.access import Database, check_csrf, visitor_of
 from ftpcrawl.web.rendering import explain, redirect, render, translate
 from ftpcrawl.web.services import services_of
@@ -54,10 +54,10 @@ def proposal_page(request: Request) -> Response:
 @router.post("/propose")
 def propose(request: Request, catalog: Database, form: Annotated[_Proposal, Form()]) -> Response:
     try:
-        site, folder = form.location()
+        location = form.location()
         if not services_of(request).proposals.take(visitor_of(request)):
             raise HTTPException(429, "You have proposed several sites. Try again in an hour.")
-        proposals.submit(catalog, site, folder, form.description, form.contact)
+        proposals.submit(catalog, location, form.description, form.contact)
     except UsageError as error:
         shown = form.to_show_again()
         return render(request, "propose.html", 400, form=shown, error=explain(request, error))

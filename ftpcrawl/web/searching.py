@@ -4,17 +4,15 @@ import asyncio
 import contextlib
 import hmac
 import io
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Literal
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from starlette.background import BackgroundTask
 
-from ftpcrawl.catalog.db.bulk import batched
-from ftpcrawl.catalog.db.connection import Document
-from ftpcrawl.catalog.stats import keywords
-from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.operations.view import Shelf
+from ftpcrawl.batches import batched
+from ftpcrawl.operations import keywords
+from ftpcrawl.operations.view import View
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 from ftpcrawl.search import statistics
 from ftpcrawl.search.query.ast import Node, QueryError
@@ -50,44 +48,42 @@ class _Export(Search):
 
 
 @router.get("/")
-def front_page(request: Request, shelf: Reader) -> Response:
-    popular = keywords.most_searched(shelf.catalog, 3 * _PHRASES, is_public=True)
-    totals = {site: shelf.totals(site) for site in shelf.sites}
-    return render(
-        request, "front.html", shelf=shelf, totals=totals, popular=_phrases(shelf, popular)
-    )
+def front_page(request: Request, view: Reader) -> Response:
+    popular = keywords.most_searched(view.catalog, 3 * _PHRASES, is_public=True)
+    totals = {site: view.totals(site) for site in view.sites}
+    return render(request, "front.html", view=view, totals=totals, popular=_phrases(view, popular))
 
 
 @router.get("/search")
 def results_page(
-    request: Request, shelf: Reader, search: Annotated[_PagedSearch, Query()]
+    request: Request, view: Reader, search: Annotated[_PagedSearch, Query()]
 ) -> Response:
-    context = shelf.context()
+    context = view.context()
     try:
         node = search.node(context)
-        page = shelf.page(node, search.order, offset_of(search.page, _ROWS), _ROWS, COUNTED)
+        page = view.page(node, search.order, offset_of(search.page, _ROWS), _ROWS, COUNTED)
     except QueryError as error:
         return render(request, "search.html", 400, search=search, error=explain(request, error))
     counts = dict(page.counts)
     # Each choice is counted as if it were not made, so that its alternatives stay in sight.
     for chosen, field in (("type", "category"), ("ext", "ext"), ("site", "site")):
         if getattr(search, chosen):
-            counts |= shelf.view.results.counts(search.node(context, without=chosen), (field,))
-    related = statistics.related(shelf.catalog, search.q, 2 * _PHRASES, is_public=True)
+            counts |= view.index.results.counts(search.node(context, without=chosen), (field,))
+    related = keywords.related(view.catalog, search.q, 2 * _PHRASES, is_public=True)
     response = render(
         request,
         "search.html",
-        shelf=shelf,
+        view=view,
         search=search,
         hits=page.hits,
         counts=counts,
         pager=Pager(search.page, _ROWS, page.total),
         marked=Highlighter(node).split,
-        related=_phrases(shelf, related),
+        related=_phrases(view, related),
     )
     is_submitted = search.is_plain and search.page == 1 and "x-keystroke" not in request.headers
     if is_submitted:
-        response.background = BackgroundTask(_record, request, shelf, search.q, page)
+        response.background = BackgroundTask(_record, request, view, search.q, page)
     return response
 
 
@@ -97,46 +93,45 @@ def help_page(request: Request) -> Response:
 
 
 @router.get("/export")
-async def export(request: Request, shelf: Reader, search: Annotated[_Export, Query()]) -> Response:
-    node = search.node(shelf.context())
-    await asyncio.to_thread(shelf.view.results.count, node)  # an error must come before the headers
+async def export(request: Request, view: Reader, search: Annotated[_Export, Query()]) -> Response:
+    node = search.node(view.context())
+    await asyncio.to_thread(view.index.results.count, node)  # an error must come before the headers
     ending, media_type = _EXPORTS[search.format]
-    text = _exported(shelf, node, search.order, search.format)
+    text = _exported(view, node, search.order, search.format)
     response = Stream(text, 200, attachment(f"results.{ending}"), media_type)
     response.held = contextlib.ExitStack()
     response.held.enter_context(one_of_few(request, "exports", _EXPORTS_AT_ONCE))
     return response
 
 
-def _exported(shelf: Shelf, node: Node, sort: Sort, style: str) -> Iterator[str]:
+def _exported(view: View, node: Node, sort: Sort, style: str) -> Iterator[str]:
     writer = RowWriter(text := io.StringIO(newline=""), ENTRY_FIELDS, style)
     text.write("\ufeff" * (style == "csv"))  # or Excel reads it in the system's charset
     writer.write([])
-    for hits in batched(shelf.stream(node, sort), 1_000):
-        writer.write(list(map(shelf.view.row, hits)))
+    for hits in batched(view.stream(node, sort), 1_000):
+        writer.write(list(map(view.index.row, hits)))
         yield text.getvalue()
         text.seek(0)
         text.truncate()
     yield text.getvalue()
 
 
-def _phrases(shelf: Shelf, candidates: Iterable[Document]) -> list[str]:
-    """Only those that find something for this reader, so that none tells of what is private."""
+def _phrases(view: View, candidates: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Return those that find something for this reader, so that none tells of what is private."""
     phrases: list[str] = []
     for keyword in candidates:
         with contextlib.suppress(QueryError):
-            node = parse(keyword["text"], shelf.context())
-            if len(phrases) < _PHRASES and shelf.view.results.count(node):
+            node = parse(keyword["text"], view.context())
+            if len(phrases) < _PHRASES and view.index.results.count(node):
                 phrases.append(keyword["text"])
     return phrases
 
 
-def _record(request: Request, shelf: Shelf, query: str, page: Page) -> None:
+def _record(request: Request, view: View, query: str, page: Page) -> None:
     services = services_of(request)
     asked = f"{visitor_of(request)} {statistics.phrase_of(query)}"
     digest = hmac.digest(services.secret.encode(), asked.encode(), "sha256")
     if services.statistics.take(digest):
         # An operator's search may be for something private, so it does not count as a visitor's.
-        mark = None if shelf.is_operator else digest[0] % _MARKS
-        with contextlib.suppress(FtpcrawlError), shelf.catalog.explaining_errors():
-            statistics.record(shelf.catalog, query, page, mark)
+        mark = None if view.is_operator else digest[0] % _MARKS
+        keywords.record(view.catalog, query, page, mark)

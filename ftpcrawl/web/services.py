@@ -5,9 +5,9 @@ from collections import Counter
 
 from starlette.requests import HTTPConnection
 
-from ftpcrawl.catalog.sites.passwords import derived_secret
 from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
+from ftpcrawl.operations.settings import derived_secret
 from ftpcrawl.web.rate_limit import RateLimit
 from ftpcrawl.web.view_cache import ViewCache
 
@@ -16,7 +16,7 @@ _HASHES_AT_ONCE = 2  # each takes 64 MB
 
 class Services:
     def __init__(self, options: Options) -> None:
-        self.library = ViewCache()
+        self.view_cache = ViewCache()
         self.operators = Operators(options)
         self.secret = derived_secret(options, "website")
         self.hashing = asyncio.Semaphore(_HASHES_AT_ONCE)

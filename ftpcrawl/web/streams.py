@@ -10,14 +10,12 @@ from fastapi import HTTPException, Request
 from fastapi.responses import StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
-from ftpcrawl.ftp.errors import FtpError, SiteError
-from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.model.names import printable
+from ftpcrawl.transfer.download import FTP_ERRORS
 from ftpcrawl.web.services import services_of
 
 logger = logging.getLogger("ftpcrawl")
 
-FTP_ERRORS = (FtpError, SiteError, LimitError)
 _SEND_SECONDS = 120  # for one chunk
 
 

@@ -1,4 +1,4 @@
-"""Give each request a current shelf, or soon say why there is none."""
+"""Give each request a current view, or soon say why there is none."""
 
 import asyncio
 import contextlib
@@ -6,10 +6,10 @@ import logging
 import time
 from collections.abc import AsyncIterator
 
-from ftpcrawl.catalog.db.connection import Catalog, DatabaseLostError
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.operations.view_builder import Shelves, Stock
+from ftpcrawl.operations.opening import Catalog, DatabaseLostError, connect
+from ftpcrawl.operations.view_builder import ViewBuilder, Views
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -25,25 +25,25 @@ class IndexMissingError(FtpcrawlError):
 
 class ViewCache:
     def __init__(self) -> None:
-        self._stock: Stock | None = None
-        self._reading: asyncio.Task[tuple[Catalog, Shelves | None]] | None = None
+        self._builder: ViewBuilder | None = None
+        self._reading: asyncio.Task[tuple[Catalog, Views | None]] | None = None
         self._began = self._stale_at = 0.0
         self._behind_since: float | None = None
         self._last_error = ""
 
     async def catalog(self) -> Catalog:
-        """One that has just answered."""
+        """Return a catalogue that has just answered."""
         return (await self._current())[0]
 
-    async def shelves(self) -> Shelves:
+    async def views(self) -> Views:
         """After a crawl, it waits a little for the index, so that a search sees that crawl."""
         while True:
-            _, shelves = await self._current()
-            if shelves and not shelves.visitors.is_behind:
-                return shelves
+            _, views = await self._current()
+            if views and not views.visitors.is_behind:
+                return views
             if time.monotonic() - (self._behind_since or 0) > _INDEX_WAIT_SECONDS:
-                if shelves:
-                    return shelves
+                if views:
+                    return views
                 raise IndexMissingError("The search index is being built. Try again shortly.")
             await asyncio.sleep(_FRESH_SECONDS)
 
@@ -54,8 +54,8 @@ class ViewCache:
         self._stale_at = 0
 
     def suspect_damage(self) -> None:
-        if self._stock:
-            self._stock.suspect_damage()
+        if self._builder:
+            self._builder.suspect_damage()
 
     @contextlib.asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
@@ -73,10 +73,10 @@ class ViewCache:
             yield
         finally:
             task.cancel()
-            if self._stock:
-                self._stock.close()
+            if self._builder:
+                self._builder.close()
 
-    async def _current(self) -> tuple[Catalog, Shelves | None]:
+    async def _current(self) -> tuple[Catalog, Views | None]:
         reading = self._fresh_reading()
         if not reading.done():
             await asyncio.wait([reading], timeout=self._began + _ANSWER_SECONDS - time.monotonic())
@@ -84,34 +84,34 @@ class ViewCache:
             raise DatabaseLostError("MongoDB does not answer.")
         return reading.result()
 
-    def _fresh_reading(self) -> asyncio.Task[tuple[Catalog, Shelves | None]]:
+    def _fresh_reading(self) -> asyncio.Task[tuple[Catalog, Views | None]]:
         if not self._reading or (self._reading.done() and time.monotonic() > self._stale_at):
             self._began = time.monotonic()
             self._reading = asyncio.create_task(asyncio.to_thread(self._read))
             self._reading.add_done_callback(self._report)
         return self._reading
 
-    def _report(self, reading: asyncio.Task[tuple[Catalog, Shelves | None]]) -> None:
+    def _report(self, reading: asyncio.Task[tuple[Catalog, Views | None]]) -> None:
         error = None if reading.cancelled() else reading.exception()
         if error and type(error).__name__ != self._last_error:
             is_expected = isinstance(error, FtpcrawlError)
             logger.error("The website waits: %s", error, exc_info=None if is_expected else error)
         self._last_error = type(error).__name__
 
-    def _read(self) -> tuple[Catalog, Shelves | None]:
+    def _read(self) -> tuple[Catalog, Views | None]:
         try:
             options = Options.load()
-            if self._stock and self._stock.catalog.options != options:
-                stock, self._stock = self._stock, None
-                stock.close()
-            self._stock = self._stock or Stock(Catalog(options))
-            with self._stock.catalog.explaining_errors():
-                shelves = self._stock.take()
+            if self._builder and self._builder.catalog.options != options:
+                builder, self._builder = self._builder, None
+                builder.close()
+            self._builder = self._builder or ViewBuilder(connect(options))
+            with self._builder.catalog.explaining_errors():
+                views = self._builder.build()
         finally:
             now = time.monotonic()
             self._stale_at = now + min(max(5 * (now - self._began), _FRESH_SECONDS), 1)
-        is_behind = not shelves or shelves.visitors.is_behind
+        is_behind = not views or views.visitors.is_behind
         self._behind_since = (self._behind_since or now) if is_behind else None
         if is_behind:
             self._stale_at = now + _FRESH_SECONDS
-        return self._stock.catalog, shelves
+        return self._builder.catalog, views

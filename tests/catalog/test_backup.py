@@ -6,10 +6,11 @@ import uuid
 import pytest
 
 from ftpcrawl.catalog import backup
+from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db import bulk
-from ftpcrawl.catalog.db.connection import open_catalog
 from ftpcrawl.catalog.entries import feed
 from ftpcrawl.catalog.entries.commit import Commit
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from tests.conftest import stored_entries
@@ -117,4 +118,4 @@ def test_a_writer_that_wakes_in_the_middle_of_a_write_leaves_nothing_stale(
     revision = catalog.sites.find_one()["revision"]
     store_files(catalog, "s", newest)
     assert catalog.entries() == {b"/kept": ("dir", None), b"/kept/new": ("file", 3)}
-    assert b"/gone" in feed.changed(catalog, catalog.sites.find_one(), revision)
+    assert b"/gone" in feed.changed(catalog, repository.get(catalog, "s"), revision)

@@ -6,7 +6,7 @@ import subprocess
 import pymongo
 import pytest
 
-from ftpcrawl.catalog.db.connection import open_catalog
+from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db.embedded.program import mongod_command
 from ftpcrawl.catalog.entries.documents import children, children_prefix
 from ftpcrawl.config.options import Options

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db import bulk
-from ftpcrawl.catalog.db.connection import open_catalog
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.catalog.entries import feed
 from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.config.options import Options
@@ -70,10 +71,7 @@ def test_an_unchanged_recrawl_resumes_too(ftpcrawl, catalog):
 def test_a_lease_keeps_a_second_process_off(ftpcrawl, catalog):
     with scripted(Gated) as server:
         first = crawl_until(ftpcrawl, server, 4)
-        assert (
-            f"process {first.pid} on " in ftpcrawl("sites", "remove", server.site, status=1).stderr
-        )
-        assert "is crawling it" in ftpcrawl("crawl", server.url, status=1).stderr
+        assert f"process {first.pid} on " in ftpcrawl("crawl", server.url, status=1).stderr
         server.opened.set()
         ftpcrawl.finish(first)
     assert catalog.entries() == server.expected
@@ -164,20 +162,20 @@ def test_a_crash_between_any_two_writes_leaves_no_false_digest(then, catalog, mo
 
 
 def test_a_write_that_is_repeated_after_a_lost_reply_hides_no_later_one(catalog, monkeypatch):
-    renew, write, seen = Leases.renew, Writer.write, []
+    publish, write, seen = Leases.publish, Writer.write, []
 
     def lose_the_reply(*arguments):
-        renew(*arguments)
+        publish(*arguments)
         raise CrashError
 
     def write_twice(writer, listings):
         published = catalog.sites.find_one()["revision"]
-        monkeypatch.setattr(Leases, "renew", lose_the_reply)
+        monkeypatch.setattr(Leases, "publish", lose_the_reply)
         with pytest.raises(CrashError):
             write(writer, listings)
-        monkeypatch.setattr(Leases, "renew", renew)
+        monkeypatch.setattr(Leases, "publish", publish)
         write(writer, listings)
-        seen.extend(feed.changed(catalog, catalog.sites.find_one(), published))
+        seen.extend(feed.changed(catalog, repository.get(catalog, "site"), published))
 
     monkeypatch.setattr(Writer, "write", write_twice)
     crawl_directly(catalog, {b"/": {b"d": None}, b"/d": {b"e": None}, b"/d/e": {b"f": 1}})
@@ -214,10 +212,10 @@ def test_failed_tries_do_not_keep_an_old_crawl_resumable(ftpcrawl, catalog):
 def test_only_a_listing_keeps_a_crawl_resumable(catalog):
     store_files(catalog, "a", {"/d/f": 1})
     writer = Writer(catalog, Categories(Path("/nonexistent")), None)
-    claim = writer.begin(writer.leases.take("a"), "scope", may_resume=True)
+    session = writer.begin(writer.leases.take("a"), "scope", may_resume=True)
     for status, is_resumed in (("complete", True), ("failed", False)):
         long_ago = datetime.now(UTC) - timedelta(days=2)
         catalog.sites.update_one({}, {"$set": {"unfinished.active": long_ago}})
-        writer.write([(claim, Listing(Directory(b"/d"), status, by_fingerprint={}), None)])
-        again = writer.begin(catalog.sites.find_one(), "scope", may_resume=True)
+        writer.write([(session, Listing(Directory(b"/d"), status, by_fingerprint={}), None)])
+        again = writer.begin(repository.get(catalog, "a"), "scope", may_resume=True)
         assert again.is_resumed == is_resumed

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from ftpcrawl.catalog import schedule
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.listing.ls_lr import LsLr
 from tests.support.scripted import Uneven, scripted
 from tests.support.servers import FtpServer
@@ -91,7 +91,7 @@ def test_an_import_neither_undoes_a_denial_nor_counts_as_a_crawl(root, ftpcrawl,
     (tmp_path / "ls-lR").write_bytes(ls(make_tree(root, {"pub/f": 1})))
     with scripted(Uneven) as server:
         ftpcrawl("import", server.site, "ls-lR")
-        assert schedule.last_whole_crawl(catalog.sites.find_one()) is None
+        assert repository.get(catalog, server.site).last_whole_crawl is None
         server.denied = [b"/pub"]
         ftpcrawl("crawl")
         ftpcrawl("import", server.site, "ls-lR")

@@ -7,8 +7,8 @@ import pytest
 
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.errors import UsageError
+from ftpcrawl.operations import searching
 from ftpcrawl.search import direct
-from ftpcrawl.search.engine import context_of
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.language import parse
 from tests.support.commands import CHECKOUT
@@ -87,8 +87,8 @@ def test_all_words_must_match(crawled, catalog):
 
 
 def directly(catalog, query):
-    node = parse(query, context_of(catalog, catalog.sites.distinct("_id"), []))
-    return sorted(row[2] for row in direct.search(catalog, direct.translate(node), None))
+    node = parse(query, searching.direct_context(catalog))
+    return sorted(row[2] for row in searching.direct(catalog, direct.translate(node), None))
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def directly(catalog, query):
 )
 def test_what_the_text_index_cannot_do_is_refused(query, cause):
     with pytest.raises(UsageError, match=cause):
-        direct.translate(parse(query, Context([], [], 0)))
+        direct.translate(parse(query, Context({}, [], 0)))
 
 
 def test_the_command(crawled, ftpcrawl):

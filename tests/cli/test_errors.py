@@ -24,7 +24,11 @@ from tests.support.servers import PASSWORD, free_port
 )
 def test_urls(url, site, path, password):
     location = parse_url(url)
-    assert (location.site.id, location.path, location.site.password) == (site, path, password)
+    assert (location.address.name, location.path, location.address.password) == (
+        site,
+        path,
+        password,
+    )
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,9 @@ def test_the_guard(text, declared, refusal):
 def seeds_of(tmp_path, content):
     (tmp_path / "seeds").write_bytes(content if isinstance(content, bytes) else content.encode())
     read_seeds(tmp_path / "seeds", seeds := Seeds())
-    sites = [(s.id, s.password, path, seeds.descriptions.get(s.id)) for s, path in seeds.locations]
+    sites = [
+        (s.name, s.password, path, seeds.descriptions.get(s.name)) for s, path in seeds.locations
+    ]
     return sites, [(each.text, ports) for each, ports in seeds.ranges]
 
 
@@ -169,7 +171,7 @@ def test_a_bad_line_is_named(content, message, tmp_path):
 def test_the_account_of_a_row(row, site, password, tmp_path):
     (tmp_path / "seeds").write_text(f"host,port,user,password\n{row}\n")
     read_seeds(tmp_path / "seeds", seeds := Seeds())
-    assert [(each.id, each.password) for each, _ in seeds.locations] == [(site, password)]
+    assert [(each.name, each.password) for each, _ in seeds.locations] == [(site, password)]
 
 
 def test_a_first_row_that_reads_like_a_header_is_a_row(tmp_path):

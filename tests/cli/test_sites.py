@@ -1,11 +1,12 @@
 import stat
 import time
 
-import pytest
-
-from ftpcrawl.catalog import editing, schedule
-from ftpcrawl.model.globs import exclusion
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.model import schedule
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.urls import parse_url
+from ftpcrawl.operations import sites
+from ftpcrawl.operations.edits import Edit
 from tests.support.scripted import TREE, Gated, Script, WithStat, close_gate, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree
@@ -44,7 +45,7 @@ def test_a_site_is_crawled_as_it_was_registered(ftpcrawl, catalog):
 def test_sites_are_listed_by_number_and_a_near_miss_names_them(ftpcrawl, catalog):
     names = ["127.0.0.9:2121", "127.0.0.10:2121", "127.0.0.100"]
     for name in reversed(names):
-        editing.add(catalog, parse_url(name).site, [b"/"], {})
+        sites.add(catalog, parse_url(name).address, Edit(starts=[b"/"]))
     assert [row["site"] for row in ftpcrawl("sites", "list", "--format=jsonl").rows] == names
     assert "has 127.0.0.9:2121." in ftpcrawl("sites", "remove", "127.0.0.9", status=2).stderr
 
@@ -69,22 +70,6 @@ def test_excluding_removes_from_the_catalogue_and_the_history(ftpcrawl, catalog)
     assert catalog.entries() == server.expected
 
 
-@pytest.mark.parametrize(
-    ("glob", "matches", "misses"),
-    [
-        ("*.tmp", ["/a.tmp", "/x/y.tmp/z"], ["/a.tmp2"]),
-        ("/pub/*/old/", ["/pub/a/old", "/pub/a/old/f"], ["/pub/a/b/old", "/x/pub/a/old"]),
-        ("*/tmp/*", ["/tmp/f", "/a/b/tmp/f"], ["/tmp", "/atmp/f"]),
-        ("/a/**/z", ["/a/z", "/a/b/c/z"], ["/b/z"]),
-        ("v[1-3]", ["/v2", "/v[1-3]"], ["/v4"]),
-        ("私人", ["/私人/x", "/私人".encode("gbk")], ["/私"]),
-    ],
-)
-def test_globs(glob, matches, misses):
-    paths = [path if isinstance(path, bytes) else path.encode() for path in matches + misses]
-    assert list(filter(exclusion([glob]), paths)) == paths[: len(matches)]
-
-
 def test_a_charset_is_corrected_without_a_recrawl(ftpcrawl, catalog):
     tree = {f"{folder}/軟體.doc".encode("big5"): 1 for folder in ("資料", "私人")}
     with scripted(WithStat, tree) as server:
@@ -104,8 +89,7 @@ def test_a_path_may_be_typed_as_it_is_shown(ftpcrawl, catalog):
 
     with scripted(WithStat) as server:
         serve("x", "课件/旧.ppt", *(f"课件/大目录/{n}" for n in range(100)))
-        unknown = ftpcrawl("list", f"{server.url}/课件", "--charset=gbk", status=1)
-        assert "write /%BF%CE%BC%FE." in unknown.stderr
+        assert ftpcrawl.list(f"{server.url}/课件").rows[0]["path"].startswith("/课件/")
         ftpcrawl("crawl", server.url, "--charset=gbk")
         serve("x", "课件/新.ppt", "课件/大目录")
         crawl = ftpcrawl("crawl", f"{server.url}/课件", "--charset=gbk")
@@ -164,13 +148,13 @@ def test_a_site_that_was_tried_by_hand_is_scheduled_once_it_is_added(ftpcrawl, c
         ftpcrawl("crawl", server.url)
         catalog.sites.update_one({}, {"$set": {"state": "login"}})  # as a scan may leave it
         ftpcrawl("sites", "add", server.url)
-        due = schedule.next_crawl(catalog.sites.find_one())
+        due = schedule.next_crawl(repository.get(catalog, server.site), now())
         assert due
         ftpcrawl("crawl", f"{server.url}/pub")
         ftpcrawl("crawl", "--depth=0")
-        assert schedule.next_crawl(catalog.sites.find_one()) == due
+        assert schedule.next_crawl(repository.get(catalog, server.site), now()) == due
         ftpcrawl("crawl")
-        assert schedule.next_crawl(catalog.sites.find_one()) > due
+        assert schedule.next_crawl(repository.get(catalog, server.site), now()) > due
 
 
 def test_what_is_changed_while_a_site_waits_its_turn_holds(ftpcrawl, catalog):
@@ -180,7 +164,7 @@ def test_what_is_changed_while_a_site_waits_its_turn_holds(ftpcrawl, catalog):
         scripted(WithStat, host="127.0.0.3") as narrowed,
     ):
         for server in (first, removed, narrowed):
-            editing.add(catalog, parse_url(server.url).site, [b"/"], {})
+            sites.add(catalog, parse_url(server.url).address, Edit(starts=[b"/"]))
         close_gate(first, 1)
         ftpcrawl.environment["FTPCRAWL_MAX_SITES"] = "1"
         process = ftpcrawl.start("ftpcrawl", "crawl")

@@ -8,14 +8,14 @@ from datetime import UTC, datetime, timedelta
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.config.options import Options
 from ftpcrawl.manager import nodes
-from tests.support.scripted import WIDE, Gated, WithStat, close_gate, scripted
+from tests.support.scripted import WIDE, Gated, Uneven, WithStat, close_gate, scripted
 from tests.support.servers import FtpServer
 from tests.support.trees import make_tree, on_disk
 from tests.support.website import wait_until
 
 
 def crawls_of(catalog, server):
-    return catalog.crawls.count_documents({"sites.site": server.site})
+    return catalog.site_crawls.count_documents({"site": server.site})
 
 
 def is_idle(catalog):
@@ -28,13 +28,13 @@ def test_two_managers_do_what_is_due_once(ftpcrawl, catalog, managing, root):
     with (
         FtpServer("vsftpd", root) as added,
         FtpServer("vsftpd", root, host="127.0.6.2") as found,
-        scripted(WithStat) as by_hand,
+        scripted(Uneven) as by_hand,
         scripted(WithStat) as at_night,
         scripted(WithStat) as paused,
     ):
         ftpcrawl("crawl", by_hand.url)
         long_ago = datetime.now(UTC) - timedelta(days=30)
-        catalog.sites.update_one({}, {"$set": {"last_crawl.ended": long_ago}})
+        catalog.sites.update_one({}, {"$set": {"last_whole_crawl": long_ago}})
         ftpcrawl("sites", "add", f"{added.url}/pub")
         ftpcrawl("sites", "add", at_night.url, f"--hours={(hour + 3) % 24}-{(hour + 5) % 24}")
         ftpcrawl("sites", "add", paused.url, "--paused")
@@ -44,15 +44,16 @@ def test_two_managers_do_what_is_due_once(ftpcrawl, catalog, managing, root):
                 lambda: crawls_of(catalog, added) and crawls_of(catalog, found) and is_idle(catalog)
             )
             make_tree(root, {"pub/b": 3})
-            catalog.sites.update_one({"_id": added.site}, {"$set": {"last_crawl.ended": long_ago}})
+            catalog.sites.update_one({"_id": added.site}, {"$set": {"last_whole_crawl": long_ago}})
             wait_until(lambda: crawls_of(catalog, added) > 1 and is_idle(catalog))
             assert catalog.entries(added.site).keys() == {b"/pub", b"/pub/a", b"/pub/b"}
 
             added.__exit__()
             a_while_ago = datetime.now(UTC) - timedelta(minutes=20)
-            times = {"added": a_while_ago, "last_crawl.ended": a_while_ago}
-            catalog.sites.update_one({"_id": added.site}, {"$set": times})
-            wait_until(lambda: catalog.sites.find_one({"_id": added.site})["state"] == "offline")
+            by_hand.password = b"new"
+            checked = {"_id": {"$in": [added.site, by_hand.site]}}
+            catalog.sites.update_many(checked, {"$set": {"checked": a_while_ago}})
+            wait_until(lambda: catalog.sites.distinct("state", checked) == ["login", "offline"])
             added.__enter__()
     assert [crawls_of(catalog, each) for each in (added, found, by_hand)] == [2, 1, 1]
     assert at_night.commands == paused.commands == []

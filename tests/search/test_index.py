@@ -6,11 +6,10 @@ import os
 import random
 import time
 
-from ftpcrawl.catalog import upkeep
-from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.listing.entries import Entry
+from ftpcrawl.operations import sites
 from ftpcrawl.search.index import schema
 from ftpcrawl.search.ranking import relevance, results
 from ftpcrawl.search.ranking.results import Sort
@@ -144,11 +143,11 @@ def test_only_what_changed_is_read(search, catalog):
 def test_a_start_directory_is_an_entry_and_a_site_can_go_and_return(search, catalog):
     store(catalog, "a", {b"/pub/linux": [Entry(b"old", "file", 1, None, None)]})
     assert search("linux") == ["/pub/linux", "/pub/linux/old"]
-    upkeep.remove_site(catalog, "a")
+    sites.remove(catalog, sites.find(catalog, "a"))
     for _ in range(3):  # past the revision that the index has
         store_files(catalog, "a", {"/linux2": 1})
     assert search("linux") == ["/linux2"]
-    upkeep.remove_site(catalog, "a")
+    sites.remove(catalog, sites.find(catalog, "a"))
     assert search("linux") == []
 
 
@@ -192,23 +191,6 @@ def test_a_damaged_or_outdated_index_is_rebuilt(search, catalog, monkeypatch):
     monkeypatch.setattr(schema, "VERSION", "next")
     search.engine = type(search.engine)(catalog)
     assert (search("file1"), search.read) == (expected, 330)
-
-
-def test_format_1_is_upgraded(search, catalog):
-    for site in ("a", "me@a"):
-        store_files(catalog, site, {"/old": 1})
-    store_files(catalog, "a", {"/old": 1, "/new/file": 1})
-    entries = catalog.entries("a")
-    catalog.database.meta.update_one({}, {"$set": {"version": 1}})
-    catalog.sites.update_many({}, {"$unset": {"published": True}})
-    for collection in (catalog.files, catalog.directories):
-        collection.update_many({}, {"$unset": {"added": True}})
-    catalog.directories.drop_index("site_1_revision_1")
-    Catalog(catalog.options).close()
-    assert sorted(search("added:<1d")) == ["/new", "/new/file"]
-    assert {s["_id"]: s["published"] for s in catalog.sites.find()} == {"a": ["/"], "me@a": []}
-    assert "site_1_revision_1" in catalog.directories.index_information()
-    assert (catalog.entries("a"), catalog.database.meta.find_one()["version"]) == (entries, 2)
 
 
 def test_the_commands(catalog, ftpcrawl, tmp_path):

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.urls import parse_url
 from ftpcrawl.search.query.ast import AllOf, Among, AnyOf, Between, Not, QueryError, Text
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.folding import fold
@@ -16,7 +17,8 @@ from ftpcrawl.search.query.language import parse
 from ftpcrawl.search.query.namelist import read_names
 
 NOW = 10**9
-CONTEXT = Context(["a.org", "a.org:2121", "me@b.org"], ["video", "documents"], NOW)
+SITES = {name: parse_url(name).address for name in ("a.org", "a.org:2121", "me@b.org")}
+CONTEXT = Context(SITES, ["video", "documents"], NOW)
 
 
 def shape(node):

@@ -2,29 +2,39 @@
 
 import posixpath
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
-from ftpcrawl.catalog.db.bulk import batched
+from ftpcrawl.batches import batched
 from ftpcrawl.catalog.entries.categories import Categories
-from ftpcrawl.catalog.registry import register
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import report
 from ftpcrawl.listing.directory import LISTED, START, Directory, Listing
 from ftpcrawl.listing.entries import Entry, name_fingerprint
+from ftpcrawl.model import roots
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.site import CrawlResult
+from ftpcrawl.model.state import Contact, Event
 from ftpcrawl.model.urls import parse_url
 
 
 def store(catalog, site, listings, *, may_resume=False, step=500):
     """`listings` maps each directory, parents first, to its entries."""
-    start = next(iter(listings))
-    register(catalog, parse_url(site).site, [start], {"discovered": False})
+    start, address = next(iter(listings)), parse_url(site).address
+    repository.register(catalog, address, lambda each: roots.with_chosen(each, [start]))
     writer = Writer(catalog, Categories(Path("/nonexistent")), None)
     catalog.sites.update_one({"_id": site}, {"$unset": {"lease": True}})
-    claim = writer.begin(writer.leases.take(site), "scope", may_resume=may_resume)
+    session = writer.begin(writer.leases.take(site), "scope", may_resume=may_resume)
     for batch in batched(listings.items(), step):
-        writer.write([(claim, _listing(*each, start), None) for each in batch])
-    result = {"site": site, "result": "done", **report.counts(Counter())}
-    writer.end(claim, {"state": "online"}, result, is_finished=True)
+        writer.write([(session, _listing(*each, start), None) for each in batch])
+    result = CrawlResult("done", None, report.counts(Counter()), now(), writer.record.id)
+
+    def findings(each):
+        return replace(each.after(Contact(Event.RECOGNIZED), now()), last_crawl=result)
+
+    writer.end(session, findings, is_finished=True)
+    writer.record.add_site(site, result)
 
 
 def _listing(path, entries, start):

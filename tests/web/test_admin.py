@@ -5,9 +5,10 @@ import json
 import lxml.html
 import pytest
 
-from ftpcrawl.catalog import registry
 from ftpcrawl.catalog.jobs import job_queue
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.ranges import parse_range
 from tests.support.scripted import Uneven, scripted
 from tests.support.stored import store_files
@@ -45,25 +46,27 @@ def test_a_tested_password_is_asked_for_again(catalog, website, tmp_path):
     assert website.visitor.submit("/propose", address=SITE, user="ann").status_code == 400
 
 
-def test_a_change_that_is_refused_during_a_crawl_can_be_made_later(catalog, website):
+def test_narrowing_hides_at_once_although_the_site_has_another_writer(catalog, website):
     store_files(catalog, SITE, {"/pub/a": 1, "/pub/private/b": 1, "/other/c": 1})
-    operator, leases = website.operator(), Leases(catalog)
-    leases.take(SITE)
-    refused = press(operator, operator.get(f"/admin/edit?id={SITE}"), exclude="/pub/private")
-    assert "cannot be changed while" in refused.text
-    leases.release(SITE)
-    press(operator, refused)
+    operator = website.operator()
+    Leases(catalog, "a crawl").take(SITE)
+    saved = press(operator, operator.get(f"/admin/edit?id={SITE}"), exclude="/pub/private\n/typo")
+    assert "Entries that /pub/private removes: 2." in saved.text
+    assert "The exclude /typo matches nothing." in saved.text
     assert website.visitor.paths("is:file") == ["/other/c", "/pub/a"]
     press(operator, operator.get(f"/admin/edit?id={SITE}"), starts=" /pub \r\n")
     assert website.visitor.paths("is:file") == ["/pub/a"]
+    assert catalog.files.count_documents({}) == 3
     press(operator, operator.get(f"/admin/edit?id={SITE}"), user="ann", password="hush")
-    assert registry.find(catalog, f"ann@{SITE}")["published"] == []
+    assert repository.find(catalog, f"ann@{SITE}").published == ()
 
 
 @pytest.mark.parametrize("is_unfinished", [True, False])
 def test_resume_takes_up_a_paused_crawl(is_unfinished, catalog, website):
     store_files(catalog, SITE, {"/a": 1})
-    unfinished = {"unfinished": {"scope": ""}} if is_unfinished else {}
+    unfinished = (
+        {"unfinished": {"scope": "", "began": now(), "active": now()}} if is_unfinished else {}
+    )
     catalog.sites.update_one({}, {"$set": {"interval": 10**6, **unfinished}})
     for action in ("pause", "resume"):
         website.operator().submit("/admin/sites", "/admin", action=action, site=SITE)

@@ -98,17 +98,6 @@ def test_only_submitted_searches_of_several_visitors_become_popular(catalog, web
     assert "Linux kernel" not in visitor.get("/").text
 
 
-def test_a_slip_in_a_sites_address_loses_nothing(catalog, website):
-    store_files(catalog, "a", {"/d/talk.pdf": 1})
-    operator = website.operator()
-    assert "Saved" in operator.submit("/admin/edit?id=a", address="a", port="2121").text
-    assert {site["_id"]: site.get("paused", False) for site in catalog.sites.find()} == {
-        "a": True,
-        "a:2121": False,
-    }
-    assert (operator.paths("talk"), website.visitor.paths("talk")) == (["/d/talk.pdf"], [])
-
-
 def test_a_long_action_goes_on_and_its_failure_is_logged(catalog, ftpcrawl, monkeypatch, caplog):
     def remove(*_):
         may_end.wait(60)

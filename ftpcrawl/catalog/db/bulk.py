@@ -1,17 +1,16 @@
 """Unordered bulk writes that can be repeated."""
 
-import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from pymongo import UpdateOne
 from pymongo.errors import BulkWriteError
 
+from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db.connection import Collection, Document
 
-_T = TypeVar("_T")
 RANGES_PER_QUERY = 200
 STEP = 2_000  # documents to hold at a time
 _DUPLICATE_KEY = 11_000
@@ -21,12 +20,6 @@ _WRITERS = 2
 _SET_ONCE = ("_id", "first_seen", "added", "status", "depth", "tracked")
 
 _executor = ThreadPoolExecutor(_WRITERS, "mongodb")
-
-
-def batched(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
-    iterator = iter(items)
-    while batch := list(itertools.islice(iterator, size)):
-        yield batch
 
 
 def insert(collection: Collection, documents: Iterable[Document]) -> None:
@@ -78,7 +71,6 @@ def _insert(collection: Collection, documents: list[Document]) -> None:
 
 
 def _as_update(document: Document) -> UpdateOne:
-    # A start directory's own document lacks the time that its parent's listing gives.
     fields = {k: v for k, v in document.items() if k not in _SET_ONCE and v is not None}
     return UpdateOne({"_id": document["_id"]}, {"$set": fields})
 

@@ -1,4 +1,4 @@
-"""Open the catalogue, wherever it is."""
+"""The connection to the catalogue's database, its collections and indexes, and its errors."""
 
 import contextlib
 import re
@@ -19,15 +19,17 @@ from ftpcrawl.listing.directory import DENIED, FAILED, PARTIAL, PENDING, SKIPPED
 Document = dict[str, Any]
 Collection = pymongo.collection.Collection[Document]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _CONNECT_MILLISECONDS = 5_000
 _REPLY_MILLISECONDS = 300_000
 # `words` is already split and folded. Stemming and stop words would only lose names.
 _TEXT: Document = {"default_language": "none", "language_override": "_language"}
 _NOT_UTF8: Document = {"partialFilterExpression": {"raw_path": {"$exists": True}}, "name": "legacy"}
 INCOMPLETE: Document = {"status": {"$in": [DENIED, FAILED, PARTIAL, PENDING, SKIPPED]}}
+LINKED: Document = {"links.0": {"$exists": True}}
 SEARCHED_BY_SEVERAL: Document = {"marks.2": {"$exists": True}}
 _INDEXES = {
+    "sites": [pymongo.IndexModel("address", unique=True, sparse=True)],
     "files": [
         pymongo.IndexModel([("words", "text")], **_TEXT),
         pymongo.IndexModel("site", **_NOT_UTF8),
@@ -37,6 +39,7 @@ _INDEXES = {
         pymongo.IndexModel(["site", "key"]),
         pymongo.IndexModel(["site", "revision"]),
         pymongo.IndexModel(["site", "status", "key"], partialFilterExpression=INCOMPLETE),
+        pymongo.IndexModel("site", partialFilterExpression=LINKED, name="linked"),
     ],
     "changes": [
         pymongo.IndexModel("at"),
@@ -45,7 +48,10 @@ _INDEXES = {
     ],
     "crawls": [
         pymongo.IndexModel("job"),
-        pymongo.IndexModel(["sites.site", "_id"]),
+        pymongo.IndexModel("expires", expireAfterSeconds=0),
+    ],
+    "site_crawls": [
+        pymongo.IndexModel(["site", "crawl"]),
         pymongo.IndexModel("expires", expireAfterSeconds=0),
     ],
     "nodes": [pymongo.IndexModel("asked", expireAfterSeconds=3_600)],
@@ -87,8 +93,8 @@ def without_secrets(uri: str) -> str:
 
 
 class Catalog:
-    def __init__(self, options: Options, *, is_checked: bool = True) -> None:
-        """Unless it `is_checked`, nothing is read or written yet."""
+    def __init__(self, options: Options) -> None:
+        """Nothing is read or written yet."""
         self.options = options
         uri = server_uri(options)
         self.address = without_secrets(uri) if options.mongo_uri else "the embedded server"
@@ -107,7 +113,7 @@ class Catalog:
             j=True, w=self._client.write_concern.document.get("w", "majority")
         )
         self.database = self._client.get_database(
-            options.mongo_database,
+            options.database_name,
             write_concern=durable,
             read_preference=pymongo.ReadPreference.PRIMARY,
         )
@@ -115,6 +121,7 @@ class Catalog:
         self.directories: Collection = self.database.directories
         self.files: Collection = self.database.files
         self.crawls: Collection = self.database.crawls
+        self.site_crawls: Collection = self.database.site_crawls
         self.changes: Collection = self.database.changes
         self.progress: Collection = self.database.progress
         self.tombstones: Collection = self.database.tombstones
@@ -124,51 +131,35 @@ class Catalog:
         quick = self.database.with_options(write_concern=pymongo.WriteConcern(w=1))
         self.keywords: Collection = quick.keywords
         self.usage: Collection = quick.usage
-        if is_checked:
-            try:
-                with self.explaining_errors():
-                    self.check_format()
-            except BaseException:
-                self.close()
-                raise
 
     def format_record(self) -> Document | None:
         return self.database.meta.find_one({"_id": "format"})
 
-    def check_format(self) -> None:
-        """Set up a new database, or upgrade an old one."""
-        record = self.format_record()
-        if not record:
+    def check_format(self) -> Document:
+        """Return the record of the format, after setting up a database that is new."""
+        if not (record := self.format_record()):
             self.create_indexes()
             new = {"version": FORMAT_VERSION, "catalogue_id": uuid.uuid4().hex}
             self.database.meta.update_one({"_id": "format"}, {"$setOnInsert": new}, upsert=True)
-        elif record.get("is_being_restored"):
+            return self.check_format()
+        if record.get("is_being_restored"):
             raise FtpcrawlError(
                 "The database is being restored. If that was cut short, run `ftpcrawl db restore` "
                 "again."
             )
-        elif record["version"] > FORMAT_VERSION:
+        if record["version"] > FORMAT_VERSION:
             raise FtpcrawlError(
                 f"The database has format {record['version']}, from a newer ftpcrawl than this "
                 f"one, which knows format {FORMAT_VERSION}; upgrade ftpcrawl."
             )
-        elif record["version"] < FORMAT_VERSION:
-            from ftpcrawl.catalog.migrations import STEPS
-
-            self.create_indexes()
-            for version in range(record["version"], FORMAT_VERSION):
-                STEPS[version](self)
-                self.database.meta.update_one({"_id": "format"}, {"$max": {"version": version + 1}})
+        return record
 
     def catalogue_id(self) -> str:
-        """It differs after the database was dropped, even under a running program."""
-        if (record := self.format_record()) and "catalogue_id" in record:
-            return str(record["catalogue_id"])
-        self.check_format()
-        return self.catalogue_id()
+        """Return an id that differs once the database is dropped, even under a running program."""
+        return str(self.check_format()["catalogue_id"])
 
     def server_time(self) -> datetime:
-        """The one clock that all machines share."""
+        """Read the one clock that all machines share."""
         time: datetime = self.database.command("hello")["localTime"]
         return time.replace(tzinfo=UTC)
 
@@ -212,21 +203,3 @@ def _client(uri: str) -> "pymongo.MongoClient[Document]":
     if not uri.startswith(("mongodb://", "mongodb+srv://")):
         raise ValueError
     return pymongo.MongoClient(uri, tz_aware=True, appname="ftpcrawl", **unset)
-
-
-@contextlib.contextmanager
-def open_catalog(options: Options, *, is_checked: bool = True) -> Iterator[Catalog]:
-    catalog = Catalog(options, is_checked=is_checked)
-    with contextlib.closing(catalog), catalog.explaining_errors():
-        yield catalog
-
-
-def managers_catalog(options: Options, catalogue_id: str) -> Catalog:
-    """For a job that a manager sent: the manager's database, and no other."""
-    advice = "set FTPCRAWL_MONGO_URI and FTPCRAWL_MONGO_DATABASE there as the manager has them."
-    if not options.mongo_uri and EmbeddedServer(options).pid() is None:
-        raise FtpcrawlError(f"This node has no database; {advice}")
-    with open_catalog(options, is_checked=False) as catalog:
-        if (catalog.format_record() or {}).get("catalogue_id") != catalogue_id:
-            raise FtpcrawlError(f"This node has another database than its manager; {advice}")
-    return Catalog(options)

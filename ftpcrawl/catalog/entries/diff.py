@@ -17,50 +17,65 @@ from ftpcrawl.catalog.entries.documents import (
     entry_of,
     raw_path,
 )
+from ftpcrawl.catalog.entries.removal import UNLIST
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, PENDING, SKIPPED, Listing
+from ftpcrawl.listing.directory import (
+    COMPLETE,
+    DENIED,
+    FAILED,
+    LISTED,
+    PARTIAL,
+    PENDING,
+    SKIPPED,
+    Listing,
+)
 from ftpcrawl.listing.entries import DAY, DIR, FURTHEST_ZONE_SECONDS, LINK, PRECISION_SECONDS, Entry
 
 HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
-_OPTIONAL_FIELDS = ("target", "raw_target", "raw_path")
+_OPTIONAL_FIELDS = ("target", "raw_target", "raw_path", "unlisted", "hidden")
 
 
 class Diff:
     def __init__(
-        self, claim: WriteSession, listing: Listing, charset: str | None, categories: Categories
+        self, session: WriteSession, listing: Listing, charset: str | None, categories: Categories
     ) -> None:
         assert listing.by_fingerprint is not None, "the dedup pipeline must come first"
-        self.claim = claim
+        self.session = session
         self.listing = listing
         self.path = listing.directory.path
-        self.id = entry_id(claim.site, self.path)
+        self.id = entry_id(session.site, self.path)
         self.charset = charset
         self._categories = categories
         self._listed = listing.by_fingerprint
-        self._summary = listing.summary()
+        self.summary = listing.summary()
         self._found: set[bytes] = set()
-        self.gone: list[Document] = []
+        self.gone_files: list[Document] = []
+        self.gone_directories: list[bytes] = []
         self.changed: list[Document] = []  # for the history
         self.rewrites: dict[bool, list[UpdateOne]] = {True: [], False: []}  # by "is a directory"
-        self.empty_since: datetime | None = None
+        self.empty_since: datetime | None = None  # set if the removal guard holds it back
 
     @cached_property
     def digest(self) -> bytes:
-        """Of everything that its entries' documents follow from."""
-        total = self._summary.digest + self._categories.digest + self.claim.follows_links
+        """It covers everything that its entries' documents follow from."""
+        total = self.summary.digest + self._categories.digest + self.session.follows_links
         total += sum(map(xxh3_128_intdigest, self.listing.followed))
         return (total % 2**128).to_bytes(16)
 
     @cached_property
     def prefix(self) -> bytes:
-        return children_prefix(self.claim.site, self.path)
+        return children_prefix(self.session.site, self.path)
 
     @cached_property
     def describer(self) -> Describer:
         return self.describer_of(self.path)
 
     def describer_of(self, path: bytes) -> Describer:
-        return Describer(self.claim.site, path, self.charset, self._categories)
+        return Describer(self.session.site, path, self.charset, self._categories)
+
+    @property
+    def may_delete(self) -> bool:
+        return self.listing.status == COMPLETE and not self.empty_since
 
     def covers(self, child_id: bytes) -> bool:
         fingerprint, until = child_id[PREFIX_BYTES:], self.listing.until
@@ -76,11 +91,14 @@ class Diff:
         """Take note of one stored entry of this directory."""
         fingerprint, old = document["_id"][PREFIX_BYTES:], entry_of(document)
         new = self._listed.get(fingerprint)
-        if old.type == DIR and self._is_reached_otherwise(raw_path(document), old, new):
+        if old.type == DIR and new and new.type == LINK and self._stays_linked(document, new):
+            self.rewrites[True].append(UpdateOne({"_id": document["_id"]}, UNLIST))
             return
         if not new or (new.type == DIR) != (old.type == DIR):
-            if self.listing.status == COMPLETE:  # only a complete listing may delete anything
-                self.gone.append(document)
+            if self.may_delete and old.type == DIR:
+                self.gone_directories.append(raw_path(document))
+            elif self.may_delete:
+                self.gone_files.append(document)
             return
         self._found.add(fingerprint)
         same_time = _is_same_time(old, new)
@@ -99,28 +117,32 @@ class Diff:
             before = {name: document.get(name) for name in ("type", "size", "mtime")}
             self.changed.append({"_id": document["_id"], **fields, "before": before})
 
-    def _is_reached_otherwise(self, path: bytes, old: Entry, new: Entry | None) -> bool:
-        """Whether a stored directory is crawled although this listing does not have it as one."""
-        if new:
-            return new.type == LINK and (path in self.listing.followed or path in self.claim.starts)
-        return old.mtime is None and path in self.claim.starts  # one that was shown has a time
+    def _stays_linked(self, directory: Document, link: Entry) -> bool:
+        """Return whether what was found behind a link stays. A plain crawl says nothing of it."""
+        path = raw_path(directory)
+        if self.session.follows_links:
+            return path in self.listing.followed
+        targets = [target for each, target in directory.get("links", ()) if each == path]
+        return any(not (link.target and old) or link.target == old for old in targets)
 
     def is_as_stored(self, stored: Document) -> bool:
         state = (stored.get("status"), stored.get("depth"), stored.get("imported", False))
-        wanted = (COMPLETE, self.claim.depth(self.path), self.claim.is_import)
-        return self.listing.status == COMPLETE and state == wanted
+        wanted = (COMPLETE, self.session.depth(self.path), self.session.is_import)
+        is_no_longer_linked = stored.get("links") and self.listing.directory.origin == LISTED
+        return self.listing.status == COMPLETE and state == wanted and not is_no_longer_linked
 
     def commit(self, *, has_changed: bool) -> UpdateOne:
-        listing, claim = self.listing, self.claim
+        listing, session = self.listing, self.session
         selector: Document = {"_id": self.id}
-        fields: Document = {"status": listing.status, "depth": claim.depth(self.path)}
+        fields: Document = {"status": listing.status, "depth": session.depth(self.path)}
         update: Document = {"$set": fields}
         if self.empty_since:
             fields |= {"status": PARTIAL, "reason": HELD, "empty_since": self.empty_since}
         elif listing.status == COMPLETE:
-            fields |= {"digest": self.digest, "generation": claim.generation}
-            if not claim.is_fresh:
-                update["$unset"] = {"reason": True, "empty_since": True}
+            fields |= {"digest": self.digest, "generation": session.generation}
+            if not session.is_fresh:
+                stale = ["reason", "empty_since", *["links"] * (listing.directory.origin == LISTED)]
+                update["$unset"] = dict.fromkeys(stale, True)
         else:
             fields["reason"] = listing.reason
             if listing.status == SKIPPED:  # what an earlier, deeper crawl found still stands
@@ -128,15 +150,15 @@ class Diff:
             elif listing.status == FAILED:  # only a listing may bring back what a denial hides
                 selector["status"] = {"$ne": DENIED}
         if has_changed:
-            fields["revision"] = claim.revision + 1
-            totals = {"files": self._summary.files, "bytes": self._summary.bytes}
-            update.setdefault("$set" if listing.status == COMPLETE else "$max", {}).update(totals)
-        if claim.is_import:
+            fields["revision"] = session.revision + 1
+        if has_changed and self.may_delete:
+            fields |= {"files": self.summary.files, "bytes": self.summary.bytes}
+        if session.is_import:
             fields["imported"] = True
         elif listing.status in (COMPLETE, PARTIAL):
             fields["tracked"] = True
         if listing.status in (COMPLETE, PARTIAL, DENIED) and not (
-            claim.is_import or claim.is_fresh
+            session.is_import or session.is_fresh
         ):
             update.setdefault("$unset", {})["imported"] = True
         return UpdateOne(selector, update)
@@ -147,7 +169,7 @@ def _step(entry: Entry) -> float:
 
 
 def _is_same_time(one: Entry, other: Entry) -> bool:
-    """As far as the less precise of the two can tell."""
+    """Return whether they agree, as far as the less precise of the two can tell."""
     fine, coarse = sorted((one, other), key=_step)
     if fine.mtime is None or coarse.mtime is None:
         return True

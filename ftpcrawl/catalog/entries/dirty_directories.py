@@ -5,17 +5,18 @@ are noted, and the next writer deals with them.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
+from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import removal
 from ftpcrawl.catalog.entries.documents import children, children_prefix, entry_id
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.model.paths import is_within
 
 
 def notes(site: str, paths: Iterable[bytes]) -> Iterable[Document]:
-    return ({"site": site, "paths": batch} for batch in bulk.batched(paths, bulk.RANGES_PER_QUERY))
+    return ({"site": site, "paths": batch} for batch in batched(paths, bulk.RANGES_PER_QUERY))
 
 
 def report(catalog: Catalog, site: str, paths: list[bytes]) -> None:
@@ -30,19 +31,21 @@ def sites_with_any(catalog: Catalog) -> list[str]:
     return catalog.suspects.distinct("site")
 
 
-def settle(catalog: Catalog, claim: WriteSession) -> None:
-    """Have each one listed and compared again; or, if it is gone, remove what was put in it."""
-    for note in catalog.suspects.find({"site": claim.site}):
-        claim.is_fresh, claim.has_changed = False, True
-        ids = _reopen(catalog, claim.site, note["paths"])
+def settle(catalog: Catalog, session: WriteSession) -> bool:
+    """Have each listed again, or cleared if it is gone. Return whether there was any."""
+    notes = catalog.suspects.find({"site": session.site})
+    for note in notes:
+        session.has_changed = True
+        ids = _reopen(catalog, session.site, note["paths"])
         present = set(catalog.directories.distinct("_id", {"_id": {"$in": list(ids)}}))
         for path in (path for id_, path in ids.items() if id_ not in present):
-            # What is above a start directory need not have a document.
-            starts = [start for start in claim.starts if start != path and is_within(start, path)]
-            removal.remove_subtree(catalog, claim, path, recorded=False, sparing=starts)
-            catalog.files.delete_many(children(children_prefix(claim.site, path)))
-            bulk.write(catalog.tombstones, [removal.tombstone(claim, path)])
+            # What is above a start directory need not have a document, and the start is spared.
+            others = replace(session, starts=[start for start in session.starts if start != path])
+            removal.remove_subtree(catalog, others, path, recorded=False)
+            catalog.files.delete_many(children(children_prefix(session.site, path)))
+            bulk.write(catalog.tombstones, [removal.tombstone(session, path)])
         catalog.suspects.delete_one({"_id": note["_id"]})
+    return notes.retrieved > 0
 
 
 def _reopen(catalog: Catalog, site: str, paths: list[bytes]) -> dict[bytes, bytes]:

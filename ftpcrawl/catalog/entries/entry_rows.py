@@ -1,24 +1,26 @@
-"""Stored entries as the rows that commands print."""
+"""Stored entries and changes as the rows that commands print."""
 
+import functools
 import posixpath
 from collections.abc import Iterable, Iterator
 
-from ftpcrawl.catalog import registry
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries.documents import entry_of, raw_path
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.rows import Row, entry_rows
 
 
 def rows_of(catalog: Catalog, documents: Iterable[Document]) -> Iterator[tuple[Document, Row]]:
-    site_urls: dict[str, str] = {}
+    """Yield each document with its row, except those that wait only to be deleted."""
+    site_of = functools.cache(functools.partial(repository.get, catalog))
     for document in documents:
-        site = document["site"]
-        if site not in site_urls:
-            site_urls[site] = registry.url_of(catalog, site)
-        parent = posixpath.dirname(raw_path(document))
-        (row,) = entry_rows(site, site_urls[site], parent, [entry_of(document)], None)
+        if not (site := site_of(document["site"])):
+            continue
+        path, purge = raw_path(document), site.purge
+        if purge and (purge.erases_history_of if "change" in document else purge.covers)(path):
+            continue
+        entry, url = entry_of(document), site.address.url
+        (row,) = entry_rows(site.id, url, posixpath.dirname(path), [entry], None)
         # The stored text was read in the site's charset.
-        yield (
-            document,
-            (site, document["path"], document["name"], *row[3:-1], document.get("target")),
-        )
+        texts = document["path"], document["name"]
+        yield document, (site.id, *texts, *row[3:-1], document.get("target"))

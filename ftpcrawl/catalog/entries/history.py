@@ -1,5 +1,6 @@
 """The record of what was added, changed and removed."""
 
+import itertools
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from hashlib import blake2b
@@ -21,6 +22,7 @@ CHANGED: Final = "changed"
 REMOVED: Final = "removed"
 
 Change = tuple[WriteSession, str, Document]
+_MOST_SPELLINGS = 256  # of one path, each of whose names may be in another charset
 _KEPT = ("site", "path", "raw_path", "name", "size", "mtime", "mtime_precision", "target", "before")
 
 
@@ -30,10 +32,10 @@ def record(catalog: Catalog, changes: list[Change]) -> None:
     at = now()
     expires = at + timedelta(catalog.options.history_days)
 
-    def operation(claim: WriteSession, change: str, entry: Document) -> ReplaceOne[Document]:
+    def operation(session: WriteSession, change: str, entry: Document) -> ReplaceOne[Document]:
         kind = entry.get("type", DIR)
         # The same for work that is done again after a crash, so nothing is recorded twice.
-        identity = entry["_id"] + f"{change} {kind} {claim.generation}".encode()
+        identity = entry["_id"] + f"{change} {kind} {session.generation}".encode()
         fields = {name: entry[name] for name in _KEPT if name in entry}
         fields |= {"change": change, "type": kind, "key": quote_path(raw_path(entry))}
         selector = {"_id": blake2b(identity, digest_size=16).digest()}
@@ -45,17 +47,18 @@ def record(catalog: Catalog, changes: list[Change]) -> None:
 def find(
     catalog: Catalog, site: str | None, path: bytes, since: datetime | None, only: list[str] | None
 ) -> Iterator[Document]:
-    """Oldest first."""
+    """Return the changes at or below a path, which may be typed as text, oldest first."""
     query: Document = {"site": site} if site else {}
     if only:
         query["change"] = {"$in": only}
     if since:
         query["at"] = {"$gte": since}
     if path != b"/":
-        charsets = catalog.sites.distinct("charset", {"_id": site} if site else {})
-        keys = {
-            quote_path(each) for charset in [None, *charsets] for each in spellings(path, charset)
-        }
+        charsets = list(
+            filter(None, catalog.sites.distinct("charset", {"_id": site} if site else {}))
+        )
+        choices = itertools.product(*(spellings(name, charsets) for name in path.split(b"/")))
+        keys = [quote_path(b"/".join(each)) for each in itertools.islice(choices, _MOST_SPELLINGS)]
         ranges = ({"key": {"$gt": key + "/", "$lt": key + "0"}} for key in keys)
-        query["$or"] = [{"key": {"$in": list(keys)}}, *ranges]
+        query["$or"] = [{"key": {"$in": keys}}, *ranges]
     return catalog.changes.find(query).sort("at")

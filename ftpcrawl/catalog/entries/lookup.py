@@ -1,58 +1,79 @@
-"""Read single entries, and the directories of a site that are not complete."""
+"""Read single entries, small samples, and the directories of a site that are not complete."""
 
 import posixpath
 from collections.abc import Iterator
 
-from ftpcrawl.catalog.db.connection import INCOMPLETE, Catalog, Document
-from ftpcrawl.catalog.entries.documents import entry_id, path_of_key, subtree
+from ftpcrawl.catalog.db.connection import INCOMPLETE, LINKED, Catalog, Document
+from ftpcrawl.catalog.entries.documents import (
+    children,
+    children_prefix,
+    entry_id,
+    entry_of,
+    path_of_key,
+    subtree,
+)
 from ftpcrawl.listing.directory import COMPLETE, DENIED
-from ftpcrawl.listing.entries import FILE
-from ftpcrawl.model.names import spellings
+from ftpcrawl.listing.entries import FILE, Entry, name_fingerprint
+from ftpcrawl.model.names import LEGACY_CHARSETS, spellings
+from ftpcrawl.model.paths import ROOT, join
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.visibility import Barriers
 
 
-def entry(catalog: Catalog, site: str, path: bytes) -> Document | None:
-    wanted = {"_id": entry_id(site, path)}
+def entry(catalog: Catalog, site: Site, path: bytes) -> Document | None:
+    if not site.keeps(path):
+        return None
+    wanted = {"_id": entry_id(site.id, path)}
     return catalog.files.find_one(wanted) or catalog.directories.find_one(wanted)
 
 
-def find_entry(catalog: Catalog, site: Document, path: bytes) -> Document | None:
-    """By a path that a person gave: its raw bytes, or its text as it is shown."""
-    found = (entry(catalog, site["_id"], each) for each in spellings(path, site.get("charset")))
-    return next(filter(None, found), None)
+def stored_path(catalog: Catalog, site: Site, typed: bytes) -> bytes:
+    """Return a path that a person gave as text in the server's bytes, as far as they are known."""
+    charsets, path = [*filter(None, [site.charset]), *LEGACY_CHARSETS], ROOT
+    for name in filter(None, typed.split(b"/")):
+        choices = [] if name.isascii() else [join(path, each) for each in spellings(name, charsets)]
+        path = next((each for each in choices if is_known(catalog, site, each)), join(path, name))
+    return path
 
 
-def stored_path(catalog: Catalog, site: Document | None, path: bytes) -> bytes:
-    """The server's bytes for a path that a person gave, if they are known."""
-    if not site or path.isascii():
-        return path
-    choices = spellings(path, site.get("charset"))
-    return next((each for each in choices if _is_known(catalog, site["_id"], each)), path)
+def is_known(catalog: Catalog, site: Site, path: bytes) -> bool:
+    """Return whether the catalogue has this path. What is above a start has no document."""
+    return bool(entry(catalog, site, path) or catalog.directories.find_one(subtree(site.id, path)))
 
 
-def seems_absent(catalog: Catalog, site: Document, folder: bytes) -> bool:
-    """The catalogue has a file there, or a whole listing without it, or doubts its spelling."""
-    name, above = site["_id"], folder
-    if _is_known(catalog, name, folder):
-        return (entry(catalog, name, folder) or {}).get("type") == FILE
-    while not (found := entry(catalog, name, above)) and above != b"/":
-        above = posixpath.dirname(above)
-    is_unlisted = bool(found and found.get("status") == COMPLETE)
-    return is_unlisted or len(spellings(folder, site.get("charset"))) > 1
+def seems_absent(catalog: Catalog, site: Site, folder: bytes) -> bool:
+    """Return whether the catalogue has a file there, or a complete listing that lacks it."""
+    if is_known(catalog, site, folder):
+        return (entry(catalog, site, folder) or {}).get("type") == FILE
+    while not (found := entry(catalog, site, folder)) and folder != ROOT:
+        folder = posixpath.dirname(folder)
+    return bool(found and found.get("status") == COMPLETE)
 
 
-def _is_known(catalog: Catalog, site: str, path: bytes) -> bool:
-    """What is above a start directory has no document."""
-    return bool(entry(catalog, site, path) or catalog.directories.find_one(subtree(site, path)))
+def sample(catalog: Catalog, site: str, folder: bytes, size: int) -> list[Entry]:
+    """Return a directory's first entries in the order of their fingerprints."""
+    inside = children(children_prefix(site, folder))
+    entries = [
+        entry_of(document)
+        for collection in (catalog.files, catalog.directories)
+        for document in collection.find(inside).sort("_id").limit(size)
+        if not document.get("unlisted")
+    ]
+    return sorted(entries, key=lambda each: name_fingerprint(each.name))[:size]
+
+
+def barriers(catalog: Catalog, site: str) -> Barriers:
+    denied = catalog.directories.find({"site": site, "status": DENIED}, {"key": True})
+    linked = catalog.directories.find({"site": site, **LINKED}, {"links": True}).hint("linked")
+    return Barriers(
+        frozenset(path_of_key(directory["key"]) for directory in denied),
+        frozenset(link for directory in linked for link, _ in directory["links"]),
+    )
 
 
 def incomplete(catalog: Catalog, site: str, skip: int = 0, limit: int = 0) -> Iterator[Document]:
     found = catalog.directories.find({"site": site, **INCOMPLETE})
     return found.sort([("status", 1), ("key", 1)]).skip(skip).limit(limit)
-
-
-def denied(catalog: Catalog, site: str) -> frozenset[bytes]:
-    found = catalog.directories.find({"site": site, "status": DENIED}, {"key": True})
-    return frozenset(path_of_key(directory["key"]) for directory in found)
 
 
 def incomplete_below(catalog: Catalog, site: str, path: bytes) -> int:

@@ -16,42 +16,42 @@ from ftpcrawl.listing.directory import COMPLETE, START, Directory
 def note(catalog: Catalog, unchanged: Mapping[WriteSession, list[bytes]]) -> None:
     if unchanged:
         catalog.progress.insert_many(
-            {"site": claim.site, "generation": claim.generation, "directories": ids}
-            for claim, ids in unchanged.items()
+            {"site": session.site, "generation": session.generation, "directories": ids}
+            for session, ids in unchanged.items()
         )
 
 
-def stamp_noted(catalog: Catalog, claim: WriteSession) -> None:
-    for noted in catalog.progress.find({"site": claim.site, "generation": claim.generation}):
+def stamp_noted(catalog: Catalog, session: WriteSession) -> None:
+    for noted in catalog.progress.find({"site": session.site, "generation": session.generation}):
         # One that is no longer complete was reopened since, and must be listed again.
         done = {"_id": {"$in": noted["directories"]}, "status": COMPLETE}
-        catalog.directories.update_many(done, {"$set": {"generation": claim.generation}})
-    forget(catalog, claim.site)
+        catalog.directories.update_many(done, {"$set": {"generation": session.generation}})
+    forget(catalog, session.site)
 
 
 def forget(catalog: Catalog, site: str) -> None:
     catalog.progress.delete_many({"site": site})
 
 
-def remaining(catalog: Catalog, claim: WriteSession, starts: list[bytes]) -> Iterator[Directory]:
-    """The queue of an interrupted crawl: what its generation found and did not complete."""
+def remaining(catalog: Catalog, session: WriteSession, starts: list[bytes]) -> Iterator[Directory]:
+    """Yield the queue of an interrupted crawl: what it found and did not complete."""
     start_keys = set(map(directory_key, starts))
     for start in starts:
         top, queued = directory_key(start), None
         stored = catalog.directories.find(
-            subtree(claim.site, start), {"key": True, "generation": True}
+            subtree(session.site, start), {"key": True, "generation": True, "unlisted": True}
         )
         has_begun = False
         for directory in stored.sort("key"):
             key = directory["key"]
-            if not has_begun and (key != top or directory.get("generation") != claim.generation):
+            if not has_begun and (key != top or directory.get("generation") != session.generation):
                 break
             has_begun = True
             if queued and key.startswith(queued):
                 continue  # it will be reached from above
-            if key != top and key in start_keys:
-                queued = key
-            elif directory.get("generation") != claim.generation:
+            if key != top and (key in start_keys or directory.get("unlisted")):
+                queued = key  # no walk from this start leads into it
+            elif directory.get("generation") != session.generation:
                 queued, depth = key, key.count("/") - top.count("/")
                 yield Directory(unquote_to_bytes(key[:-1]), depth)
         if not has_begun:

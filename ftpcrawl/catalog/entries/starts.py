@@ -1,74 +1,110 @@
-"""Start directories, which are stored although no parent's listing may have shown them."""
+"""The stored side of the directories that a crawl enters by their own paths: starts and links.
 
-import posixpath
-from collections.abc import Collection, Iterator
+Such a directory's document is `unlisted` while no listing of its parent shows it, and `hidden` if
+it could be listed all the same. Its `links` are those that were on the way to it.
+"""
 
-from ftpcrawl.catalog.db import bulk
-from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import lookup, removal
-from ftpcrawl.catalog.entries.categories import Categories
-from ftpcrawl.catalog.entries.commit import EMPTY_FOR
-from ftpcrawl.catalog.entries.documents import Describer, entry_id
+import itertools
+from collections.abc import Collection, Iterable
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import removal, totals
+from ftpcrawl.catalog.entries.documents import entry_id, raw_path, subtree
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.listing.directory import DENIED, PENDING
-from ftpcrawl.listing.entries import DIR, Entry
+from ftpcrawl.listing.directory import COMPLETE, DENIED
+from ftpcrawl.model import roots, visibility
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.paths import is_below_any, quote_path
+from ftpcrawl.model.paths import is_below_any, is_within, lineage, outermost
+from ftpcrawl.model.removal import WAIT, Removal, held_since
+from ftpcrawl.model.roots import ANY_TARGET, Entrance, Fate, Link, Reach
+from ftpcrawl.model.site import Site
 
+NEW_LINK = "the way to it has a new link"  # the start of the reason why it was not entered
 _DENIED_ABOVE = {"status": DENIED, "reason": "a directory above it was denied"}
 
 
-def settle_refused(catalog: Catalog, claim: WriteSession, refused: list[bytes]) -> None:
-    """Forget those that were mistyped, and those that have gone from inside another."""
-    for start in refused:
-        itself, text = {"_id": entry_id(claim.site, start)}, quote_path(start)
-        stored, site = catalog.directories.find_one(itself) or {}, {"_id": claim.site}
-        is_gone = start in claim.cut_off
-        if "files" in stored and stored["mtime"] is None and is_below_any(start, claim.starts):
-            since = stored.get("empty_since", now())  # no listing shows it, so none can remove it
-            catalog.directories.update_one(itself, {"$set": {"empty_since": since}})
-            is_gone |= now() - since >= EMPTY_FOR
-        if is_gone:
-            removal.reopen_parents(catalog, claim, [(start, 0, 0)])
-            removal.remove_gone(catalog, claim, start, recorded=True, refused=refused)
-            claim.has_changed = True
-        if is_gone or "files" not in stored:  # or else it has been listed
-            which = site if is_gone else site | {"doubted": text}
-            catalog.sites.update_one(which, {"$pull": {"starts": text, "doubted": text}})
+def known_links(catalog: Catalog, site: Site, path: bytes) -> set[Link]:
+    """Return the links that may lie on the way to a directory, going by what crawls have met."""
+    stored = _along(catalog, site.id, path)
+    known = {(link, target) for d in stored.values() for link, target in d.get("links", ())}
+    # Nothing is known of the way to a directory that is new, or that was entered without a look.
+    untraced = outermost(site.starts) if visibility.is_open(site) else ()
+    for each in lineage(path):
+        directory = stored.get(each, {"unlisted": each == path})
+        if "links" not in directory and (directory.get("unlisted") or each in untraced):
+            known |= {(step, ANY_TARGET) for step in lineage(each)}
+    return known
 
 
-def replace_starts(
-    catalog: Catalog,
-    claim: WriteSession,
-    starts: list[bytes],
-    charset: str | None,
-    categories: Categories,
-) -> None:
-    """Leave nothing that a crawl from these cannot update."""
-    site, denied = claim.site, lookup.denied(catalog, claim.site)
-    # The denial that hides one from visitors may be about to go.
-    hidden = [entry_id(site, start) for start in starts if is_below_any(start, denied)]
-    catalog.directories.update_many({"_id": {"$in": hidden}}, {"$set": _DENIED_ABOVE})
-    removal.remove_subtree(catalog, claim, b"/", recorded=False, sparing=starts)
-    dropped = [old for old in claim.starts if old not in starts and is_below_any(old, starts)]
-    claim.starts = starts
-    for old in dropped:
-        if not catalog.directories.find_one({"_id": entry_id(site, old)}):
-            continue
-        # If it is gone from the server, a listing of one of these will remove it.
-        above = list(_ancestors(old, starts))
-        for path in above:
-            parent, name = posixpath.split(path)
-            entry = Entry(name, DIR, None, None, None)
-            fields = Describer(site, parent, charset, categories).fields(entry)
-            fields |= {"_id": entry_id(site, path), "depth": claim.depth(path), "status": PENDING}
-            bulk.insert(catalog.directories, [fields | {"tracked": False, "first_seen": now()}])
-        removal.reopen_parents(catalog, claim, [(path, 0, 0) for path in [old, *above]])
-    catalog.sites.update_one(
-        {"_id": site}, {"$set": {"starts": list(map(quote_path, starts)), "doubted": []}}
+def hide_until_listed(catalog: Catalog, site: str, new_starts: Iterable[bytes]) -> None:
+    """Pass a denial on to each new start below it, since a start is shown on its own account."""
+    for start in new_starts:
+        if any(each["status"] == DENIED for each in _along(catalog, site, start).values()):
+            itself = {"_id": entry_id(site, start), "status": {"$ne": DENIED}}
+            catalog.directories.update_one(itself, {"$set": _DENIED_ABOVE})
+
+
+def settle(
+    catalog: Catalog, session: WriteSession, site: Site, walked: Collection[bytes], depth: int
+) -> set[bytes]:
+    """Act on what a crawl has shown of its entrances. Return the starts to forget."""
+    forgotten = set()
+    for path in sorted({*walked, *session.refused}, reverse=True):
+        stored = _along(catalog, site.id, path)
+        own, itself = stored.get(path, {}), {"_id": entry_id(site.id, path)}
+        reach = _reach(path, stored, session.starts, depth)
+        is_shown = bool(own) and not own.get("unlisted")
+        is_provisional = path in site.provisional_starts
+        entrance = Entrance(
+            reach, path in session.refused, is_provisional, "files" in own, is_shown
+        )
+        fate = roots.fate(entrance)
+        if fate == Fate.KEEP_HIDDEN and reach == Reach.ABSENT and not own.get("hidden"):
+            catalog.directories.update_one(itself, {"$set": {"hidden": True}})
+        if fate == Fate.REMOVE:
+            # Only a listing that has dropped it is a second witness that it is gone.
+            is_unconfirmed = bool(own.get("hidden")) or reach != Reach.ABSENT
+            lost = Removal(totals.entries_in(catalog, subtree(site.id, path)), 0, is_unconfirmed)
+            if since := held_since(lost, own.get("empty_since"), now()):
+                catalog.directories.update_one(itself, {"$set": {"empty_since": since}})
+                continue
+            session.starts = [start for start in session.starts if start != path]
+            session.has_changed = True
+            removal.reopen_parents(catalog, session, [path])
+            removal.remove_subtree(catalog, session, path, recorded=True)
+        if fate in (Fate.FORGET, Fate.REMOVE):
+            forgotten.add(path)
+    return forgotten
+
+
+def confirm(catalog: Catalog, site: Site, path: bytes) -> int:
+    """Let the next crawl believe what was held at or below `path`, and return how much that is."""
+    held = {**subtree(site.id, path), "empty_since": {"$exists": True}}
+    emptied = catalog.directories.update_many(held, {"$set": {"empty_since": now() - WAIT}})
+    tops = [entry_id(site.id, top) for top in outermost(site.starts) if is_within(top, path)]
+    relinked = catalog.directories.update_many(
+        {"_id": {"$in": tops}, "status": DENIED, "reason": {"$regex": f"^{NEW_LINK}"}},
+        {"$set": {"unlisted": True}, "$unset": {"links": True}},
     )
+    return emptied.matched_count + relinked.matched_count
 
 
-def _ancestors(path: bytes, starts: Collection[bytes]) -> Iterator[bytes]:
-    while is_below_any(path, starts):
-        yield (path := posixpath.dirname(path))
+def _along(catalog: Catalog, site: str, path: bytes) -> dict[bytes, Document]:
+    ids = [entry_id(site, each) for each in lineage(path)]
+    return {raw_path(each): each for each in catalog.directories.find({"_id": {"$in": ids}})}
+
+
+def _reach(
+    path: bytes, stored: dict[bytes, Document], starts: Collection[bytes], depth: int
+) -> Reach:
+    if not is_below_any(path, starts):
+        return Reach.OUTERMOST
+    nearest = max((start for start in starts if is_below_any(path, [start])), key=len)
+    way = [each for each in lineage(path) if is_within(each, nearest)]
+    for parent, child in itertools.pairwise(way):
+        above = stored.get(parent, {})
+        if "files" not in above or above["status"] == DENIED:
+            return Reach.BLOCKED
+        if stored.get(child, {"unlisted": True}).get("unlisted"):
+            return Reach.ABSENT if above["status"] == COMPLETE else Reach.BLOCKED
+    return Reach.REACHED if len(way) - 1 <= depth else Reach.BLOCKED

@@ -1,32 +1,35 @@
-"""A site while this process is its writer."""
+"""A site while this process holds its lease and writes its entries."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.paths import is_within
+from ftpcrawl.model.paths import ROOT, is_within
+from ftpcrawl.model.roots import Link
 
 
 @dataclass(eq=False)
 class WriteSession:
     site: str
-    starts: list[bytes]  # every start directory that the site has
+    starts: Collection[bytes]  # every start directory that the site has
     generation: int  # of its crawl; a resumed crawl keeps it
     revision: int  # the latest that is published; writes are stamped with the next
+    began: datetime = field(default_factory=now)
+
     is_fresh: bool = False  # nothing was stored before, so there is nothing to compare with
     is_resumed: bool = False
-    walked: list[bytes] = field(default_factory=list)  # the start directories of this crawl
-    cut_off: set[bytes] = field(default_factory=set)  # those of them that a listing says are gone
-    is_whole: bool = True  # it is a crawl of all the site, and so counts for the schedule
-    follows_links: bool = False
     is_import: bool = False
-    is_lost: bool = False
+    follows_links: bool = False
+    skips_guard: bool = False  # the operator has accepted whatever this crawl finds
+    # For the directories that the crawl enters by their own paths, the links on the way there.
+    links: dict[bytes, Collection[Link]] = field(default_factory=dict)
+
+    refused: set[bytes] = field(default_factory=set)  # of those directories
+    is_lost: bool = False  # the lease has passed to another writer
     has_changed: bool = False
-    began: datetime = field(default_factory=lambda: now())
 
     def depth(self, path: bytes) -> int:
-        """Levels below the outermost start directory, whichever one this crawl began at."""
-        start = min(
-            (start for start in self.starts if is_within(path, start)), key=len, default=b"/"
-        )
+        """Return the levels below the outermost start, whichever one this crawl began at."""
+        start = min((each for each in self.starts if is_within(path, each)), key=len, default=ROOT)
         return path[len(start) :].lstrip(b"/").count(b"/") + (path != start)

@@ -1,4 +1,4 @@
-"""The `crawls` collection: how each run went, and how it is going."""
+"""`crawls` tells how each run went or is going, and `site_crawls` how each site fared in it."""
 
 import os
 import socket
@@ -8,21 +8,25 @@ from datetime import timedelta
 from bson import ObjectId
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.sites.documents import result_fields
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.site import CrawlResult, Site
 
 RUNNING, FINISHED, FAILED, INTERRUPTED = "running", "finished", "failed", "interrupted"
 _LEAST_DAYS_KEPT = 30
+_SITES_NAMED = 20  # in the record of a run, which may have any number
 
 
 class CrawlRecord:
-    """This process's own."""
+    """This is the record of this process's own run."""
 
     def __init__(self, catalog: Catalog, job: str | None) -> None:
         self._crawls = catalog.crawls
+        self._site_crawls = catalog.site_crawls
         self.id = ObjectId()
         self._kept_for = timedelta(max(catalog.options.history_days, _LEAST_DAYS_KEPT))
-        process = {"host": socket.gethostname(), "pid": os.getpid(), "job": job}
-        self.beat({"status": RUNNING, "started": now(), **process, "sites": []})
+        self._origin = {"started": now(), "host": socket.gethostname()}
+        self.beat({"status": RUNNING, **self._origin, "pid": os.getpid(), "job": job, "sites": []})
 
     def beat(self, fields: Document) -> bool:
         """Show that the run is alive, and return whether it has been asked to stop."""
@@ -31,8 +35,12 @@ class CrawlRecord:
         before = self._crawls.find_one_and_update({"_id": self.id}, update, ["stop"], upsert=True)
         return bool(before and before.get("stop"))
 
-    def add_site(self, result: Document) -> None:
-        self._crawls.update_one({"_id": self.id}, {"$addToSet": {"sites": result}})
+    def add_site(self, site: str, result: CrawlResult) -> None:
+        own = {"site": site, **result_fields(result)}
+        kept = {**own, **self._origin, "expires": now() + self._kept_for}
+        self._site_crawls.replace_one({"site": site, "crawl": self.id}, kept, upsert=True)
+        has_room = {"_id": self.id, f"sites.{_SITES_NAMED - 1}": {"$exists": False}}
+        self._crawls.update_one(has_room, {"$addToSet": {"sites": own}})
 
     def close(self, fields: Document) -> None:
         self.beat({**fields, "finished": now()})
@@ -46,26 +54,31 @@ def of_jobs(catalog: Catalog, jobs: Iterable[str]) -> dict[str, Document]:
     return {crawl["job"]: crawl for crawl in catalog.crawls.find({"job": {"$in": list(jobs)}})}
 
 
-def holding(catalog: Catalog, sites: Iterable[Document]) -> dict[str, Document]:
-    """The run that holds each of these sites."""
-    held = {site["_id"]: site["lease"].get("crawl") for site in sites if "lease" in site}
+def holding(catalog: Catalog, sites: Iterable[Site]) -> dict[str, Document]:
+    """Return the run that holds each of these sites."""
+    held = {site.id: site.lease.crawl for site in sites if site.lease}
     runs = catalog.crawls.find({"_id": {"$in": list(held.values())}}, {"sites": False})
     by_id = {run["_id"]: run for run in runs}
     return {site: by_id[crawl] for site, crawl in held.items() if crawl in by_id}
 
 
-def latest(catalog: Catalog, limit: int, site: str | None = None) -> list[Document]:
-    """With a `site`, each has that site's results in place of the whole run's."""
-    if not site:
-        runs = catalog.crawls.find({}, {"sites": {"$slice": 4}}).sort("_id", -1).limit(limit)
-        # A process that was killed could not close its record.
-        alive_since = catalog.server_time() - timedelta(seconds=catalog.options.lease_seconds)
-        return [
-            run | {"status": INTERRUPTED}
-            if run["status"] == RUNNING and (run.get("heartbeat") or run["started"]) < alive_since
-            else run
-            for run in runs
-        ]
-    shown = {"started": True, "finished": True, "host": True, "sites.$": True}
-    runs = catalog.crawls.find({"sites.site": site}, shown).sort("_id", -1).limit(limit)
-    return [run | run["sites"][0] for run in runs]
+def latest(catalog: Catalog, limit: int) -> list[Document]:
+    runs = catalog.crawls.find({}, {"sites": {"$slice": 4}}).sort("_id", -1).limit(limit)
+    # A process that was killed could not close its record.
+    alive_since = catalog.server_time() - timedelta(seconds=catalog.options.lease_seconds)
+    return [
+        run | {"status": INTERRUPTED}
+        if run["status"] == RUNNING and (run.get("heartbeat") or run["started"]) < alive_since
+        else run
+        for run in runs
+    ]
+
+
+def of_site(catalog: Catalog, site: str, limit: int) -> list[Document]:
+    return list(catalog.site_crawls.find({"site": site}).sort("crawl", -1).limit(limit))
+
+
+def forget_site(catalog: Catalog, site: str) -> None:
+    runs = {"_id": {"$in": catalog.site_crawls.distinct("crawl", {"site": site})}}
+    catalog.crawls.update_many(runs, {"$pull": {"sites": {"site": site}}})
+    catalog.site_crawls.delete_many({"site": site})

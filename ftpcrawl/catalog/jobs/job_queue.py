@@ -13,14 +13,13 @@ from pymongo import UpdateOne
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.jobs import crawls, networks
-from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.ranges import LARGEST, Range, Targets, parse_range
+from ftpcrawl.model.ranges import Range, Targets
+from ftpcrawl.model.site import Site
 
 QUEUED, RUNNING = "queued", "running"
 _NODE_MEMORY = timedelta(minutes=1)
 _SLICE_ADDRESSES = 4_096
-_MOST_SLICES = 4 * LARGEST // _SLICE_ADDRESSES
 
 
 def _insertion(name: str, fields: Document, always: Document | None = None) -> UpdateOne:
@@ -29,22 +28,20 @@ def _insertion(name: str, fields: Document, always: Document | None = None) -> U
 
 
 def queue_crawls(catalog: Catalog, sites: Sequence[str], *, is_asked: bool = False) -> None:
-    """One that the operator `is_asked` for runs at once, whatever the site's schedule says."""
+    """Queue their crawls. One that the operator `is_asked` for ignores the schedule."""
     asked = {"is_asked": True, "not_before": None} if is_asked else None
     bulk.write(catalog.jobs, [_insertion(f"crawl {site}", {"site": site}, asked) for site in sites])
 
 
 def queue_resumption(catalog: Catalog, site: str) -> None:
-    """It runs in the site's allowed hours, although no crawl is due."""
+    """Queue a crawl that runs in the site's allowed hours, although none is due."""
     bulk.write(catalog.jobs, [_insertion(f"crawl {site}", {"site": site, "has_run": True})])
 
 
 def queue_scan(
     catalog: Catalog, wanted: Range, ports: list[int], excluded: list[Range], *, is_saved: bool
 ) -> None:
-    networks.check(catalog, [wanted])  # its slices might pass where the whole does not
-    if wanted.size * len(ports) > _MOST_SLICES * _SLICE_ADDRESSES or len(ports) > _MOST_SLICES:
-        raise UsageError(f"{wanted.text} has too many addresses and ports for one scan.")
+    networks.check(catalog, [(wanted, ports)])  # its slices might pass where the whole does not
     slices = Targets([(wanted, ports)], excluded).slices(_SLICE_ADDRESSES)
     about = {"range": wanted.text, "is_saved": is_saved}
     operations = (
@@ -61,7 +58,7 @@ def all_jobs(catalog: Catalog) -> list[Document]:
 
 
 def is_wanted(catalog: Catalog, run: str | None) -> bool:
-    """False for a run that starts after its manager has given it up."""
+    """Return False for a run that starts after its manager has given it up."""
     return bool(catalog.jobs.find_one({"run": run}))
 
 
@@ -86,24 +83,15 @@ def finish(catalog: Catalog, job: Document) -> None:
     catalog.jobs.delete_one(_as_read(job))
 
 
-def stop_site(catalog: Catalog, site: Document) -> None:
-    """Whoever is crawling it. What was stored stays, and the next crawl resumes."""
-    _stop(catalog, {"site": site["_id"]})
-    if "lease" in site:
-        crawls.ask_to_stop(catalog, site["lease"].get("crawl"))
+def stop_site(catalog: Catalog, site: Site) -> None:
+    """Stop whoever is crawling it. What was stored stays, and the next crawl resumes."""
+    _stop(catalog, {"site": site.id})
+    if site.lease:
+        crawls.ask_to_stop(catalog, site.lease.crawl)
 
 
 def stop_scan(catalog: Catalog, range_text: str) -> None:
     _stop(catalog, {"range": range_text})
-
-
-def stop_forbidden_scans(catalog: Catalog) -> None:
-    """After the declarations have changed: such a scan would be refused and retried for ever."""
-    for text in catalog.jobs.distinct("range"):
-        try:
-            networks.check(catalog, [parse_range(text)])
-        except UsageError:
-            stop_scan(catalog, text)
 
 
 def _stop(catalog: Catalog, which: Document) -> None:
@@ -119,6 +107,6 @@ def record_node(catalog: Catalog, name: str, fields: Document) -> None:
 
 
 def nodes(catalog: Catalog) -> list[Document]:
-    """Those that a manager has asked lately."""
+    """Return the nodes that a manager has asked lately."""
     since = catalog.server_time() - _NODE_MEMORY
     return list(catalog.database.nodes.find({"asked": {"$gte": since}}).sort("_id"))

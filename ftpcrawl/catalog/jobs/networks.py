@@ -19,10 +19,11 @@ def saved(catalog: Catalog) -> list[Document]:
     return list(catalog.database.ranges.find().sort("_id"))
 
 
-def check(catalog: Catalog, wanted: Sequence[Range]) -> None:
+def check(catalog: Catalog, scans: Sequence[tuple[Range, Sequence[int]]]) -> None:
+    """Raise UsageError unless each range may be scanned on its ports."""
     own = declared(catalog)
-    for each in wanted:
-        check_allowed(each, own)
+    for wanted, ports in scans:
+        check_allowed(wanted, own, len(ports))
 
 
 def save(catalog: Catalog, scanned: Range, ports: list[int], excluded: Sequence[Range]) -> None:

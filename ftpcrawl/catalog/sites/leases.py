@@ -1,23 +1,33 @@
 """One writer for each site. A lease is a site document's `lease` field, timed by the server."""
 
+import contextlib
 import functools
 import os
 import socket
+import threading
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from pymongo import ReturnDocument, UpdateMany, UpdateOne
+from pymongo.errors import PyMongoError
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.sites.documents import site_of
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.site import Lease, Site
+
+_RENEWAL: Document = {"$currentDate": {"lease.renewed": True}}
 
 
 @functools.cache
 def _machine() -> str | None:
-    """Equal only for processes that see the same process ids."""
+    """Return a mark that is equal only for processes which see the same process ids."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return f"{boot} {os.readlink('/proc/self/ns/pid')}"
@@ -25,30 +35,30 @@ def _machine() -> str | None:
         return None
 
 
-def _is_dead(lease: Document) -> bool:
-    if not _machine() or lease.get("machine") != _machine():
+def _is_dead(lease: Lease) -> bool:
+    if not _machine() or lease.machine != _machine():
         return False
     try:
-        os.kill(lease["pid"], 0)
-        return Path(f"/proc/{lease['pid']}/stat").read_bytes().rpartition(b") ")[2][:1] == b"Z"
+        os.kill(lease.pid, 0)
+        return Path(f"/proc/{lease.pid}/stat").read_bytes().rpartition(b") ")[2][:1] == b"Z"
     except ProcessLookupError:
         return True
     except OSError:
         return False
 
 
-def is_leased(site: Document, at: datetime) -> bool:
-    """Whether a writer that may be alive holds it."""
-    lease = site.get("lease")
-    if not lease or _is_dead(lease):
+def is_leased(site: Site, at: datetime) -> bool:
+    """Return whether a writer that may be alive holds the site."""
+    if not (lease := site.lease) or _is_dead(lease):
         return False
-    return bool(at - lease["renewed"] <= timedelta(seconds=lease.get("seconds", 60)))
+    return at - lease.renewed <= timedelta(seconds=lease.seconds)
 
 
 class Leases:
-    """This process's leases."""
+    """These are the leases of one crawl, or of one piece of work outside a crawl."""
 
     def __init__(self, catalog: Catalog, crawl: object = None) -> None:
+        self._catalog = catalog
         self._sites = catalog.sites
         self.renew_seconds = catalog.options.lease_seconds / 4
         self._renewed: dict[str, float] = {}
@@ -60,47 +70,46 @@ class Leases:
             "seconds": catalog.options.lease_seconds,
             "crawl": crawl,
         }
-        self.mine: Document = {"lease.owner": self._holder["owner"]}
+        self._mine: Document = {"lease.owner": self._holder["owner"]}
 
-    def take(self, site: str) -> Document | None:
-        """Return the site's document if the lease is now ours."""
-        found = self._sites.find_one({"_id": site}, {"lease": True})
-        lease = (found or {}).get("lease")
-        expiry = {"$add": ["$lease.renewed", (lease or {}).get("seconds", 60) * 1000]}
-        free: list[Document] = [{"lease": None}, self.mine, {"$expr": {"$lt": [expiry, "$$NOW"]}}]
+    def holder(self, site: str) -> Lease | None:
+        stored = self._sites.find_one({"_id": site})
+        return site_of(stored).lease if stored else None
+
+    def take(self, site: str) -> Site | None:
+        """Return the site if the lease is now ours."""
+        lease = self.holder(site)
+        expiry = {"$add": ["$lease.renewed", (lease.seconds if lease else 60) * 1000]}
+        free: list[Document] = [{"lease": None}, self._mine, {"$expr": {"$lt": [expiry, "$$NOW"]}}]
         if lease and _is_dead(lease):
-            free.append({"lease.owner": lease["owner"]})
+            free.append({"lease.owner": lease.owner})
         self._renewed[site] = time.time()
-        return self._sites.find_one_and_update(
+        taken = self._sites.find_one_and_update(
             {"_id": site, "$or": free},
             {
                 "$set": {f"lease.{key}": value for key, value in self._holder.items()},
-                "$currentDate": {"lease.renewed": True},
+                **_RENEWAL,
                 # Publishes whatever a writer that died had stamped with the next revision.
-                "$inc": {"revision": 1},
+                "$inc": {"revision": 1, "version": 1},
             },
             return_document=ReturnDocument.AFTER,
         )
+        return site_of(taken) if taken else None
 
-    def holder(self, site: str) -> str:
-        lease = (self._sites.find_one({"_id": site}) or {}).get("lease")
-        return f"process {lease['pid']} on {lease['host']}" if lease else "another process"
+    def renew(self, sites: list[str]) -> set[str]:
+        """Return the sites whose lease was lost."""
+        return self._write(sites, [UpdateMany({"_id": {"$in": sites}, **self._mine}, _RENEWAL)])
 
-    def renew(self, sites: list[str], updates: Mapping[str, Document] | None = None) -> set[str]:
-        """Return the sites whose lease was lost. Each of the others gets its part of `updates`."""
-        held = {"_id": {"$in": sites}, **self.mine}
-        renewal: Document = {"$currentDate": {"lease.renewed": True}}
-        operations: list[Any] = [
-            UpdateOne({"_id": site, **self.mine}, renewal | update)
-            for site, update in (updates or {}).items()
-        ]
-        lost: set[str] = set()
-        began = time.time()
-        done = self._sites.bulk_write(operations or [UpdateMany(held, renewal)], ordered=False)
-        if done.matched_count < len(sites):
-            lost = set(sites) - set(self._sites.distinct("_id", held))
-        self._renewed |= {site: 0 if site in lost else began for site in sites}
-        return lost
+    def publish(self, revisions: Mapping[str, int], active: Collection[str]) -> set[str]:
+        """Renew leases and show readers these revisions. Return the sites whose lease was lost."""
+        operations = []
+        for site, revision in revisions.items():
+            # Not an increment, which a retry after a lost reply would make twice.
+            update: Document = _RENEWAL | {"$max": {"revision": revision}}
+            if site in active:
+                update["$max"]["unfinished.active"] = now()
+            operations.append(UpdateOne({"_id": site, **self._mine}, update))
+        return self._write(list(revisions), operations) if operations else set()
 
     def lost_among(self, sites: list[str]) -> set[str]:
         """It asks the server only after a hold-up, such as a suspended machine."""
@@ -108,5 +117,39 @@ class Leases:
         doubtful = [site for site in sites if self._renewed[site] < recent]
         return self.renew(doubtful) if doubtful else set()
 
-    def release(self, site: str) -> None:
-        self._sites.update_one({"_id": site, **self.mine}, {"$unset": {"lease": True}})
+    def release(self, site_id: str, rule: repository.Rule = lambda site: site) -> None:
+        """Publish what was written, apply the rule and let go, if the lease is still ours."""
+
+        def released(site: Site) -> Site:
+            if not site.lease or site.lease.owner != self._holder["owner"]:
+                return site
+            return replace(rule(site), lease=None, revision=site.revision + 1)
+
+        repository.change(self._catalog, site_id, released)
+
+    @contextlib.contextmanager
+    def holding(self, site_id: str) -> Iterator[Site | None]:
+        """Yield the site and keep its lease renewed, or yield None if another writer has it."""
+        is_done = threading.Event()
+
+        def keep_renewing() -> None:
+            while not is_done.wait(self.renew_seconds):
+                with contextlib.suppress(PyMongoError):
+                    self.renew([site_id])
+
+        site = self.take(site_id)
+        threading.Thread(target=keep_renewing, daemon=True).start()
+        try:
+            yield site
+        finally:
+            is_done.set()
+            self.release(site_id)
+
+    def _write(self, sites: list[str], operations: list[Any]) -> set[str]:
+        lost: set[str] = set()
+        began = time.time()
+        if self._sites.bulk_write(operations, ordered=False).matched_count < len(sites):
+            held = {"_id": {"$in": sites}, **self._mine}
+            lost = set(sites) - set(self._sites.distinct("_id", held))
+        self._renewed |= {site: 0 if site in lost else began for site in sites}
+        return lost

@@ -2,9 +2,11 @@
 
 import contextlib
 import hmac
+from dataclasses import replace
 
 from cryptography.fernet import Fernet, InvalidToken
 
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.config.options import Options
 from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.errors import FtpcrawlError, UsageError
@@ -12,7 +14,7 @@ from ftpcrawl.model.urls import to_bytes
 
 
 def key_of(options: Options) -> bytes:
-    """It is made when it is first needed."""
+    """Return the key, which is made when it is first needed."""
     path = options.home_folder / "key"
     if not (options.key or path.exists()):
         with contextlib.suppress(FileExistsError):  # another command has just made one
@@ -21,7 +23,7 @@ def key_of(options: Options) -> bytes:
 
 
 def derived_secret(options: Options, purpose: str) -> str:
-    """The same on every machine that has the key, and no help in finding the key."""
+    """Return a secret that is the same wherever the key is, and is no help in finding the key."""
     _cipher(options)
     return hmac.digest(key_of(options), purpose.encode(), "sha256").hex()
 
@@ -38,6 +40,15 @@ def decrypt(options: Options, token: bytes) -> str:
         f"its password was stored with another key than {options.home_folder / 'key'}; set "
         "FTPCRAWL_KEY, or give the password again"
     )
+
+
+def encrypt_anew(catalog: Catalog, old_key: str) -> None:
+    """Put every stored password under this home's key."""
+    old = replace(catalog.options, key=old_key)
+    for collection in (catalog.sites, catalog.database.proposals):
+        for each in collection.find({"password": {"$type": "binData"}}):
+            token = encrypt(catalog.options, decrypt(old, each["password"]))
+            collection.update_one({"_id": each["_id"]}, {"$set": {"password": token}})
 
 
 def _cipher(options: Options) -> Fernet:

@@ -2,63 +2,65 @@
 
 import uuid
 from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
 
-from ftpcrawl.catalog import editing, registry
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import passwords
-from ftpcrawl.errors import UsageError
+from ftpcrawl.catalog.sites.documents import address_fields, address_of
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.model.urls import Address
-
-MOST_WAITING = 500
+from ftpcrawl.model.urls import Address, Location
 
 
-def submit(catalog: Catalog, site: Address, folder: bytes, description: str, contact: str) -> None:
-    if count(catalog) >= MOST_WAITING:
-        raise UsageError("Too many proposals are waiting; try again another day.")
-    if site.user and not site.password:  # or the operator's .netrc would supply it
-        raise UsageError("Give the user's password.")
+class Proposal(NamedTuple):
+    id: str
+    at: datetime
+    address: Address
+    folder: bytes
+    description: str
+    contact: str
+
+
+def add(catalog: Catalog, location: Location, description: str, contact: str) -> None:
+    address, folder = location
     proposal = {
         "_id": uuid.uuid4().hex,
         "at": now(),
-        "site": site.id,
-        **{name: getattr(site, name) for name in ("host", "port", "user", "scheme")},
+        "site": address.name,
+        **address_fields(address),
         "starts": [quote_path(folder)],
         "description": description,
         "contact": contact,
-        "password": site.password and passwords.encrypt(catalog.options, site.password),
+        "password": address.password and passwords.encrypt(catalog.options, address.password),
     }
     catalog.database.proposals.insert_one(proposal)
 
 
-def waiting(catalog: Catalog) -> list[Document]:
-    return list(catalog.database.proposals.find().sort("at"))
+def waiting(catalog: Catalog) -> list[Proposal]:
+    """Return them oldest first, without their passwords."""
+    found = catalog.database.proposals.find().sort("at")
+    return [_proposal_of(document, address_of(document)) for document in found]
+
+
+def get(catalog: Catalog, proposal_id: str) -> Proposal | None:
+    """Return it with its password."""
+    if not (document := catalog.database.proposals.find_one({"_id": proposal_id})):
+        return None
+    token = document["password"]
+    password = passwords.decrypt(catalog.options, token) if token else None
+    return _proposal_of(document, replace(address_of(document), password=password))
 
 
 def count(catalog: Catalog) -> int:
     return catalog.database.proposals.count_documents({})
 
 
-def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> str:
-    """Register it and queue its crawl. Return the site's id."""
-    proposal = catalog.database.proposals.find_one({"_id": proposal_id})
-    if not proposal:
-        raise UsageError("That proposal has already been dealt with.")
-    site, starts = registry.site_of(proposal), registry.starts_of(proposal)
-    # Or a stranger could widen, publish or change the password of someone else's site.
-    if registry.is_registered(catalog, site.id):
-        raise UsageError("That site is already registered; edit it, and reject the proposal.")
-    if proposal["password"]:
-        site = replace(site, password=passwords.decrypt(catalog.options, proposal["password"]))
-    published = proposal["starts"] if is_published else []
-    fields = {"description": proposal["description"], "published": published, "discovered": False}
-    editing.add(catalog, site, starts, fields)
-    job_queue.queue_crawls(catalog, [site.id], is_asked=True)
-    reject(catalog, proposal_id)
-    return site.id
-
-
-def reject(catalog: Catalog, proposal_id: str) -> None:
+def delete(catalog: Catalog, proposal_id: str) -> None:
     catalog.database.proposals.delete_one({"_id": proposal_id})
+
+
+def _proposal_of(document: Document, address: Address) -> Proposal:
+    folder, about = unquote_to_bytes(document["starts"][0]), document["description"]
+    return Proposal(document["_id"], document["at"], address, folder, about, document["contact"])

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from pymongo import UpdateOne
 
+from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries.documents import children, children_prefix, entry_id, in_ranges
@@ -44,7 +45,7 @@ def latest_rise(catalog: Catalog) -> int:
 def risen_since(catalog: Catalog, milliseconds: int) -> Iterator[tuple[Document, int]]:
     """Files, with their levels."""
     since = datetime.fromtimestamp(milliseconds / 1000, UTC)
-    for batch in bulk.batched(catalog.usage.find({"risen": {"$gt": since}}), bulk.STEP):
+    for batch in batched(catalog.usage.find({"risen": {"$gt": since}}), bulk.STEP):
         by_id = {record["_id"]: _level(record) for record in batch}
         for file in catalog.files.find({"_id": {"$in": list(by_id)}}):
             yield file, by_id[file["_id"]]

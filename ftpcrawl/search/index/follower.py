@@ -3,11 +3,13 @@
 import posixpath
 from collections.abc import Callable, Iterable
 
+from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import feed
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.stats import usage
+from ftpcrawl.model.site import Site
 from ftpcrawl.search.index.schema import directory_tag
 from ftpcrawl.search.index.storage import IndexWriter
 from ftpcrawl.search.index.substrings import count, every, term
@@ -17,13 +19,17 @@ Progress = Callable[[int, int], None]  # entries read, and about how many there 
 _COMMIT_AFTER = 1_000_000  # entries; at the end of a site, so that a kill loses little
 
 
-def state_of(catalog: Catalog, sites: Iterable[Document]) -> Document:
-    """The state of an index that is up to date."""
+def state_of(catalog: Catalog, sites: Iterable[Site]) -> Document:
+    """Return the state of an index that is up to date."""
     return {
         "catalogue": catalog.catalogue_id(),
-        "sites": {site["_id"]: feed.position(site) for site in sites},
+        "sites": {site.id: list(feed.position(site)) for site in sites},
         "usage": usage.latest_rise(catalog),
     }
+
+
+def positions_in(state: Document) -> dict[str, feed.Position]:
+    return {site: feed.Position(*position) for site, position in state["sites"].items()}
 
 
 class Follower:
@@ -33,7 +39,7 @@ class Follower:
         self._progress = progress
         self._read = self._expected = 0
 
-    def follow(self, old: Document | None, new: Document, sites: list[Document]) -> None:
+    def follow(self, old: Document | None, new: Document, sites: list[Site]) -> None:
         """`sites` and `new` were read before any entry is, so a change meanwhile is read again."""
         catalog, writer = self._catalog, self._writer
         state = (
@@ -45,35 +51,47 @@ class Follower:
         for gone in positions.keys() - new["sites"].keys():
             writer.delete(term("site", gone))
             del positions[gone]
+        reached = positions_in(state)
         behind = [
-            (site, feed.resumable_from(catalog, site, positions.get(site["_id"])))
+            (site, feed.resumable_from(catalog, site, reached.get(site.id)))
             for site in sites
-            if positions.get(site["_id"]) != new["sites"][site["_id"]]
+            if reached.get(site.id) != feed.position(site)
         ]
-        self._expected = sum(feed.size(site) for site, since in behind if since is None)
+        unread = [site.totals for site, since in behind if since is None and site.totals]
+        self._expected = sum(totals.directories + totals.files for totals in unread)
         for site, since in behind:
             if since is None:
-                writer.delete(term("site", site["_id"]))
-            self._replace(site["_id"], feed.changed(catalog, site, since), is_new=since is None)
-            positions[site["_id"]] = new["sites"][site["_id"]]
+                writer.delete(term("site", site.id))
+            elif reached[site.id].purges != site.purges:
+                # First: whatever is deleted before this finds it is in the feed by then.
+                self._replace(site, feed.purged(catalog, site))
+            self._replace(site, feed.changed(catalog, site, since), is_new=since is None)
+            positions[site.id] = new["sites"][site.id]
             if writer.uncommitted >= _COMMIT_AFTER:
                 writer.commit(state)
         if state["usage"] != new["usage"]:
             writer.commit(state)
-            self._reweigh(state["usage"])
+            self._reweigh(state["usage"], {site.id: site for site in sites})
         writer.commit(new)
 
-    def _replace(self, site: str, directories: Iterable[bytes], *, is_new: bool = False) -> None:
-        for batch in bulk.batched(directories, bulk.RANGES_PER_QUERY):
+    def _replace(self, site: Site, directories: Iterable[bytes], *, is_new: bool = False) -> None:
+        """Index these directories anew, less what the site's purge is still to delete."""
+        for batch in batched(directories, bulk.RANGES_PER_QUERY):
             for path in [] if is_new else batch:
-                self._writer.delete(term("tags", directory_tag(site, path, deep=False)))
-            levels = usage.levels(self._catalog, site, batch)
-            for folder, entries in feed.entries(self._catalog, site, batch):
-                self._writer.add(site, folder, entries, levels)
+                self._writer.delete(term("tags", directory_tag(site.id, path, deep=False)))
+            parents = set(map(posixpath.dirname, site.starts))
+            if not (batch := [path for path in batch if site.keeps(path) or path in parents]):
+                continue
+            levels = usage.levels(self._catalog, site.id, batch)
+            for folder, entries in feed.entries(self._catalog, site.id, batch):
+                if site.purge:
+                    entries = [entry for entry in entries if site.keeps(raw_path(entry))]
+                if entries:
+                    self._writer.add(site.id, folder, entries, levels)
                 self._read += len(entries)
                 self._progress(self._read, self._expected)
 
-    def _reweigh(self, since: int) -> None:
+    def _reweigh(self, since: int, sites: dict[str, Site]) -> None:
         """Index again the files that have grown more popular, without their neighbours."""
         searcher = self._writer.searcher()
         for file, level in usage.risen_since(self._catalog, since):
@@ -85,4 +103,4 @@ class Follower:
                 self._writer.delete(namesakes)
                 self._writer.add(site, folder, [file], {file["_id"]: level})
             elif found:  # such as README beside readme
-                self._replace(site, [folder])
+                self._replace(sites[site], [folder])

@@ -1,7 +1,7 @@
 """The values of filters, such as the `>1gb` of `size:>1gb`."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -9,7 +9,7 @@ from typing import Literal
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, FILE, LINK
-from ftpcrawl.model.urls import parse_url, without_password
+from ftpcrawl.model.urls import Address, parse_site_name, without_password
 from ftpcrawl.search.query.ast import FOLDERS, Among, Between, FilterError, Node
 
 FILTERS = ("site", "ext", "type", "is", "size", "modified", "added")
@@ -28,7 +28,7 @@ _Span = tuple[int, int]  # the first and last values that a size or a date stand
 class Context:
     """What the values of filters are read against."""
 
-    sites: Collection[str]
+    sites: Mapping[str, Address]  # by id
     categories: Collection[str]
     now: int
 
@@ -64,19 +64,20 @@ def _parse(name: str, value: str, context: Context) -> Node:
 
 
 def _sites(text: str, context: Context) -> list[str]:
-    """The site with that id or URL, or else every site on that host."""
+    """Return the site with that id or at that URL, or else every site on that host."""
     if text in context.sites:
         return [text]
     try:
-        wanted = parse_url(text).site
+        site_id, wanted, _, _ = parse_site_name(text)
     except UsageError:
         raise ValueError("a site is a host, host:port or user@host") from None
-    if wanted.id in context.sites:
-        return [wanted.id]
-    on_host = [site for site in context.sites if parse_url(site).site.host == wanted.host]
-    if not on_host or wanted.user or wanted.port != 21:
+    found = [site for site, address in context.sites.items() if address.name == site_id]
+    found = found or [site_id] * (site_id in context.sites)
+    if not found and site_id == Address(wanted.host).name:
+        found = [site for site, address in context.sites.items() if address.host == wanted.host]
+    if not found:
         raise ValueError("the catalogue has no such site")
-    return on_host
+    return found
 
 
 def _category(text: str, context: Context) -> str:

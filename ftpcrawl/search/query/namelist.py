@@ -4,7 +4,7 @@ import csv
 import re
 from pathlib import Path
 
-from ftpcrawl.config.textfile import read_lines
+from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
 from ftpcrawl.rows import undefused
 from ftpcrawl.search.query.ast import Text
@@ -20,7 +20,7 @@ _ACCESSION = re.compile(r"\S*\d\S*")
 
 def read_names(path: Path) -> list[Text]:
     """Each must match as whole words, so that SRR123456 does not bring SRR1234567."""
-    lines = [line.strip(" \r\n\xa0") for line in read_lines(path)]
+    lines = [line.strip(" \r\n\xa0") for line in read_text_file(path).lines]
     lines = [
         line for line in lines if line.strip(_SEPARATORS) and not line.startswith(("# ", "sep="))
     ]

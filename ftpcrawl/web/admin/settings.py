@@ -1,25 +1,22 @@
 """See and change the saved settings. This page works while the database does not."""
 
 import asyncio
-import json
 import os
 from dataclasses import replace
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from ftpcrawl.catalog import registry
-from ftpcrawl.catalog.db.connection import open_catalog, without_secrets
 from ftpcrawl.config.options import (
     FIELDS,
     SAVABLE,
-    SAVED_SETTINGS,
     Options,
     parse_saved,
     setting_text,
 )
-from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.operations import settings
+from ftpcrawl.operations.opening import without_secrets
 from ftpcrawl.web.proposing import RETYPE
 from ftpcrawl.web.rendering import explain, redirect, render, translate
 from ftpcrawl.web.services import services_of
@@ -87,23 +84,15 @@ async def change(request: Request) -> Response:
             raise UsageError(RETYPE)
         values = parse_saved(texts)
         wanted = replace(options, **{name: values.get(name, FIELDS[name].default) for name in free})
-        is_moved = (wanted.mongo_uri, wanted.mongo_database) != (
-            options.mongo_uri,
-            options.mongo_database,
-        )
+        is_moved = wanted.mongo_uri != options.mongo_uri
+        is_moved |= wanted.database_name != options.database_name
         if is_moved or form.get("action") == "test":
-            sites = await asyncio.to_thread(_count_sites, wanted)
+            sites = await asyncio.to_thread(settings.count_sites, wanted)
     except FtpcrawlError as error:
         return page(400, error=explain(request, error))
     if form.get("action") == "test":
         works = translate(request, "The database answers. Sites in it: %(count)s.")
         return page(success=works % {"count": sites})
-    write_private(options.home_folder / SAVED_SETTINGS, json.dumps(texts, indent=2).encode())
-    await services_of(request).library.changed()
+    await asyncio.to_thread(settings.save, options, wanted, texts)
+    await services_of(request).view_cache.changed()
     return redirect(request, "/admin/settings", ("good", translate(request, "Saved.")))
-
-
-def _count_sites(options: Options) -> int:
-    """It writes nothing, so a mistyped name leaves no database behind."""
-    with open_catalog(options, is_checked=False) as catalog:
-        return len(list(registry.all_sites(catalog)))

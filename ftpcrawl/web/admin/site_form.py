@@ -1,26 +1,33 @@
-"""Add a site, or edit one."""
+"""Add a site, or edit one. Of a site that exists, only the fields that were changed are saved."""
 
 import asyncio
+import json
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Json
 
-from ftpcrawl.catalog import editing, registry, schedule
-from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.config.logins import Login
-from ftpcrawl.config.options import AUTO, FIELDS, PER_SITE, parse_site_options, setting_text
+from ftpcrawl.config.options import AUTO, FIELDS, PER_SITE, setting_text
 from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.model import schedule
+from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.site import Site
 from ftpcrawl.model.urls import PLAIN, Address, parse_path, path_text
-from ftpcrawl.operations.checks import try_login
+from ftpcrawl.operations import checks, sites
+from ftpcrawl.operations.edits import Edit, parse_edit, with_folder
+from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.web.access import Database
-from ftpcrawl.web.admin.sites import report_url
+from ftpcrawl.web.admin.sites import notices_of, report_url
 from ftpcrawl.web.proposing import SiteAddress
 from ftpcrawl.web.rendering import explain, redirect, render, translate
 
 router = APIRouter(prefix="/admin")
-
 _Name = Annotated[str, Query(alias="id")]
+_DETAILS = ("description", "interval", "hours", "mirror")
+# Fields that mean something only together, so a change to one is a change to all.
+_GROUPS = [("address", "port", "user"), ("audience", "published"), ("starts",)]
+_GROUPS += [(name,) for name in (*_DETAILS, *PER_SITE)]
 
 
 class _SiteForm(SiteAddress):
@@ -33,34 +40,79 @@ class _SiteForm(SiteAddress):
     hours: str = ""
     mirror: str = ""
     action: Literal["save", "test"] = "save"
+    shown: Json[dict[str, str]] | None = None  # the fields as they were when the page was opened
 
     @classmethod
-    def of(cls, record: Document) -> Self:
-        site, published = registry.site_of(record), registry.published_of(record)
-        host = f"[{site.host}]" if ":" in site.host else site.host
-        audience = "whole" if b"/" in published else "folders" if published else "nobody"
-        values = {name: setting_text(value) for name, value in record.get("settings", {}).items()}
-        values |= {
-            name: record.get(name) or "" for name in ("user", "description", "hours", "mirror")
-        }
-        values |= {
-            "address": host if site.scheme == PLAIN else f"{site.scheme}://{host}",
-            "port": str(site.port),
-            "starts": "\n".join(map(path_text, registry.starts_of(record))),
+    def of(cls, site: Site) -> Self:
+        address = site.address
+        host = f"[{address.host}]" if ":" in address.host else address.host
+        audience = "whole" if ROOT in site.published else "folders" if site.published else "nobody"
+        values = {name: setting_text(value) for name, value in site.settings.items()} | {
+            "address": host if address.scheme == PLAIN else f"{address.scheme}://{host}",
+            "port": str(address.port),
+            "user": address.user,
+            "description": site.description,
+            "hours": site.hours or "",
+            "mirror": site.mirror or "",
+            "starts": "\n".join(map(path_text, site.starts)),
             "audience": audience,
-            "published": "\n".join(map(path_text, published * (audience == "folders"))),
-            "interval": schedule.interval_text(record.get("interval")),
+            "published": "\n".join(map(path_text, site.chosen_folders)),
+            "interval": schedule.interval_text(site.interval),
         }
-        return cls.model_validate(values)
+        form = cls.model_validate(values)
+        return form.model_copy(update={"shown": form.texts()})
 
-    def options(self) -> dict[str, str]:
-        given = self.model_extra or {}
-        return {name: text for name in PER_SITE if (text := str(given.get(name, "")).strip())}
+    def texts(self) -> dict[str, str]:
+        """Return each field's text, without the spaces and line ends that a browser may add."""
+        given = self.model_dump(exclude={"shown"})
+        fields = ((name, str(given.get(name, ""))) for group in _GROUPS for name in group)
+        return {name: "\n".join(filter(None, map(str.strip, t.splitlines()))) for name, t in fields}
 
-    def folders_to_publish(self) -> list[bytes] | None:
-        if self.audience == "folders" and not _paths(self.published):
+    def changes_to(self, site: Site | None) -> dict[str, str]:
+        """Return the fields that were changed, or refuse to undo a change made in the meantime."""
+        typed = self.texts()
+        if not site:
+            return typed
+        current = self.of(site).texts()
+        shown, changed = self.shown or current, dict[str, str]()
+        for group in _GROUPS:
+            was, now, wanted = (
+                [each.get(n, "") for n in group] for each in (shown, current, typed)
+            )
+            if wanted != was and now not in (was, wanted):
+                raise UsageError("The site has been changed since this page was opened. Reload it.")
+            if wanted != was:
+                changed |= dict(zip(group, wanted, strict=True))
+        return changed
+
+    def edit_of(self, site: Site | None) -> tuple[Address, Edit]:
+        changed, (address, folder) = self.changes_to(site), self.location()
+        if site and "address" not in changed:
+            address = replace(site.address, password=address.password)
+        elif site and address.user != site.address.user:  # it will be a new site
+            changed, site = self.texts(), None
+        options = {name: changed[name] for name in PER_SITE if changed.get(name)}
+        edit = parse_edit(changed, options, [name for name in PER_SITE if site and name in changed])
+        has_starts = "starts" in changed or folder != ROOT
+        return address, replace(
+            edit,
+            starts=with_folder(folder, _paths(self.starts)) if has_starts else (),
+            published=self._folders_to_publish(site) if "audience" in changed else None,
+        )
+
+    def _folders_to_publish(self, site: Site | None) -> list[bytes] | None:
+        """Folders that were typed are never taken for a wish to publish everything."""
+        folders = _paths(self.published)
+        are_typed = folders and folders != list(site.chosen_folders if site else ())
+        if self.audience == "nobody" and not are_typed:
+            return []
+        if self.audience == "nobody":
+            raise UsageError("To publish those folders, let visitors see “Chosen folders”.")
+        if self.audience == "folders" and not folders:
             raise UsageError("Name the folders to publish.")
-        return {"nobody": [], "whole": [b"/"], "folders": _paths(self.published)}.get(self.audience)
+        if self.audience == "folders" or are_typed:
+            return folders
+        return [ROOT] if self.audience == "whole" else None
 
 
 def _paths(lines: str) -> list[bytes]:
@@ -74,14 +126,14 @@ def _page(
         n: (FIELDS[n].metadata["about"], setting_text(getattr(catalog.options, n)))
         for n in PER_SITE
     }
-    return render(
-        request, "admin/edit.html", status, form=form, name=name, options=options, **values
-    )
+    page = {"form": form, "name": name, "options": options, "shown": json.dumps(form.shown)}
+    page["has_options"] = any(map(form.texts().get, PER_SITE))
+    return render(request, "admin/edit.html", status, **page, **values)
 
 
 @router.get("/edit")
 def edit_page(request: Request, catalog: Database, name: _Name = "") -> Response:
-    form = _SiteForm.of(registry.find(catalog, name)) if name else _SiteForm()
+    form = _SiteForm.of(sites.find(catalog, name)) if name else _SiteForm()
     return _page(request, catalog, form, name)
 
 
@@ -89,51 +141,16 @@ def edit_page(request: Request, catalog: Database, name: _Name = "") -> Response
 async def edit(
     request: Request, catalog: Database, form: Annotated[_SiteForm, Form()], name: _Name = ""
 ) -> Response:
-    record = await asyncio.to_thread(registry.find, catalog, name) if name else None
+    site = await asyncio.to_thread(sites.find, catalog, name) if name else None
     try:
-        site, path = form.location()
+        address, asked = form.edit_of(site)
         if form.action == "save":
-            await asyncio.to_thread(_save, catalog, form, site, path, record)
-            return redirect(request, report_url(site.id), ("good", translate(request, "Saved.")))
-        known = record if record and record["_id"] == site.id else {}
-        options = catalog.options.overridden(parse_site_options(form.options()))
-        site = registry.with_password(catalog, site, known)
-        if failure := await try_login(Login(site, options, known.get("offered_tls", False))):
-            raise UsageError(f"{site.id}: {failure}.")
+            outcome = await asyncio.to_thread(sites.save, catalog, site, address, asked)
+            notices = [("good", translate(request, "Saved.")), *notices_of(request, outcome)]
+            return redirect(request, report_url(outcome.site.id), *notices)
+        await checks.try_unsaved(catalog, site, address, asked)
     except FtpcrawlError as error:
-        return _page(
-            request, catalog, form.to_show_again(), name, 400, error=explain(request, error)
-        )
+        cause = explain(request, error)
+        return _page(request, catalog, form.to_show_again(), name, 400, error=cause)
     works = translate(request, "The connection works.")
     return _page(request, catalog, form.to_show_again(), name, success=works)
-
-
-def _save(
-    catalog: Catalog, form: _SiteForm, site: Address, path: bytes, old: Document | None
-) -> None:
-    starts, published = _paths(form.starts), form.folders_to_publish()
-    starts = list(dict.fromkeys([path, *starts] if path != b"/" or not starts else starts))
-    fields = editing.parse_fields(form.model_dump(), form.options())
-    if old and old["_id"] == site.id:
-        saved = {f"settings.{name}": value for name, value in old.get("settings", {}).items()}
-        unset = [
-            n.removeprefix("settings.") for n, value in saved.items() if fields.get(n) != value
-        ]
-        changed = {name: value for name, value in fields.items() if saved.get(name, ()) != value}
-        new_starts = starts if set(starts) != set(registry.starts_of(old)) else []
-        editing.edit(catalog, site, new_starts, changed | {"scheme": site.scheme}, unset)
-    else:
-        if registry.is_registered(catalog, site.id):
-            raise UsageError("That site is already registered.")
-        if old and site.user and site.password is None and "password" in old:
-            raise UsageError("Give the password again, since the address or user has changed.")
-        if old and site.user and site.user != old["user"]:
-            published = []  # the audience was chosen for what another account could see
-        editing.add(
-            catalog, site, starts, fields | ({} if published is None else {"published": []})
-        )
-        if old:  # a site is its address and account; and a typing slip must not cost its history
-            editing.publish(catalog, old, [])
-            editing.pause(catalog, old, is_paused=True)
-    if published is not None:
-        editing.publish(catalog, registry.find(catalog, site.id), published)

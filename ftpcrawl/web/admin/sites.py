@@ -3,19 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from ftpcrawl.catalog import editing, registry, summaries, upkeep
-from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import lookup
-from ftpcrawl.catalog.jobs import crawls, job_queue
-from ftpcrawl.catalog.sites import proposals
-from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.operations.checks import check_sites
+from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.urls import path_text
+from ftpcrawl.operations import checks, jobs, proposals, site_reports, sites
+from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.rendering import explain, redirect, render, translate
@@ -24,41 +23,45 @@ logger = logging.getLogger("ftpcrawl")
 router = APIRouter(prefix="/admin")
 
 _REPORT_ROWS, _HISTORY_ROWS = 100, 20
-_PATIENCE_SECONDS = 20  # removing a large site takes longer than a proxy would wait
-_ACTIONS: dict[str, Callable[[Catalog, Document], object]] = {
-    "crawl": lambda catalog, site: job_queue.queue_crawls(catalog, [site["_id"]], is_asked=True),
-    "stop": job_queue.stop_site,
-    "pause": lambda catalog, site: editing.pause(catalog, site, is_paused=True),
-    "resume": lambda catalog, site: editing.pause(catalog, site, is_paused=False),
-    "publish": lambda catalog, site: editing.publish(catalog, site, [b"/"]),
-    "unpublish": lambda catalog, site: editing.publish(catalog, site, []),
-    "confirm": lambda catalog, site: upkeep.confirm_emptied(catalog, site["_id"], b"/"),
-    "remove": lambda catalog, site: upkeep.remove_site(catalog, site["_id"]),
+_PATIENCE_SECONDS = 20  # an action on thousands of sites takes longer than a proxy would wait
+_ACTIONS: dict[str, Callable[[Catalog, Site], object]] = {
+    "crawl": sites.crawl_now,
+    "stop": sites.stop,
+    "pause": partial(sites.pause, is_paused=True),
+    "resume": partial(sites.pause, is_paused=False),
+    "publish": partial(sites.publish, folders=[ROOT]),
+    "publish_chosen": sites.publish_chosen,
+    "unpublish": partial(sites.publish, folders=[]),
+    "confirm": sites.confirm,
+    "move": sites.move_to_where_found,
+    "remove": sites.remove,
 }
 _Action = Literal[
-    "test", "crawl", "stop", "pause", "resume", "publish", "unpublish", "confirm", "ask", "remove"
-]
+    "test", "crawl", "stop", "pause", "resume", "publish", "publish_chosen", "unpublish",
+    "confirm", "move", "ask", "remove",
+]  # fmt: skip
 
 
 def report_url(site: str) -> str:
     return f"/admin/site?{urlencode({'id': site})}"
 
 
-def _rows(catalog: Catalog, records: list[Document]) -> list[Document]:
-    now = catalog.server_time()
-    running = crawls.holding(catalog, [record for record in records if is_leased(record, now)])
-    queued = {job.get("site"): job for job in job_queue.all_jobs(catalog)}
-    return [
-        summaries.of_site(record)
-        | {"crawl": running.get(record["_id"]), "job": queued.get(record["_id"])}
-        for record in records
-    ]
+def notices_of(request: Request, outcome: sites.Outcome) -> list[tuple[str, str]]:
+    """Return what an edit has to say besides that it was saved."""
+    removes = translate(request, "Entries that %(glob)s removes: %(count)s.")
+    misses = translate(request, "The exclude %(glob)s matches nothing.")
+    unseen = translate(request, "Visitors see nothing of %(folder)s until it has been crawled.")
+    counts = outcome.excluded.items()
+    good = [removes % {"glob": glob, "count": f"{count:,}"} for glob, count in counts if count]
+    bad = [misses % {"glob": glob} for glob, count in counts if not count]
+    bad += [unseen % {"folder": path_text(folder)} for folder in outcome.unseen]
+    return [(kind, " ".join(texts)) for kind, texts in (("good", good), ("bad", bad)) if texts]
 
 
 @router.get("")
 def sites_page(request: Request, catalog: Database) -> Response:
-    rows = _rows(catalog, list(registry.all_sites(catalog)))
-    state = {"proposed": proposals.count(catalog), "has_manager": bool(job_queue.nodes(catalog))}
+    rows = site_reports.with_activity(catalog, sites.all_sites(catalog))
+    state = {"proposed": proposals.count(catalog), "has_manager": bool(jobs.nodes(catalog))}
     return render(request, "admin/sites.html", sites=rows, **state)
 
 
@@ -69,16 +72,16 @@ def report_page(
     name: Annotated[str, Query(alias="id")],
     page: PageNumber = 1,
 ) -> Response:
-    record = registry.find(catalog, name)
-    site = record["_id"]
-    troubled = lookup.incomplete(catalog, site, offset_of(page, _REPORT_ROWS), _REPORT_ROWS)
+    site = sites.find(catalog, name)
+    troubled = site_reports.incomplete(catalog, site, offset_of(page, _REPORT_ROWS), _REPORT_ROWS)
     return render(
         request,
         "admin/report.html",
-        site=_rows(catalog, [record])[0],
+        site=site_reports.with_activity(catalog, [site])[0],
+        is_current=site_reports.is_current(site),
         troubled=list(troubled),
-        pager=Pager(page, _REPORT_ROWS, lookup.incomplete_below(catalog, site, b"/")),
-        history=crawls.latest(catalog, _HISTORY_ROWS, site),
+        pager=Pager(page, _REPORT_ROWS, site_reports.count_incomplete(catalog, site)),
+        history=site_reports.crawl_history(catalog, site, _HISTORY_ROWS),
     )
 
 
@@ -92,11 +95,11 @@ async def act(
 ) -> Response:
     if not site:
         return redirect(request, "/admin", ("bad", translate(request, "Tick the sites first.")))
-    records = await asyncio.to_thread(lambda: [registry.find(catalog, name) for name in site])
+    records = await asyncio.to_thread(lambda: [sites.find(catalog, name) for name in site])
     if action == "ask":
         return render(request, "admin/remove.html", names=site)
     if action == "test":
-        errors = await check_sites(catalog, records)
+        errors = [error for _, error in await checks.check(catalog, records)]
     else:
         work = asyncio.get_running_loop().run_in_executor(
             None, lambda: [_try(request, catalog, action, record) for record in records]
@@ -112,12 +115,12 @@ async def act(
     return redirect(request, back, *notices or [("good", translate(request, done))])
 
 
-def _try(request: Request, catalog: Catalog, action: str, site: Document) -> str | None:
+def _try(request: Request, catalog: Catalog, action: str, site: Site) -> str | None:
     try:
         with catalog.explaining_errors():
             _ACTIONS[action](catalog, site)
     except FtpcrawlError as error:
         # The page may have stopped waiting.
-        logger.warning("%s: `%s` failed: %s", site["_id"], action, error)
+        logger.warning("%s: `%s` failed: %s", site.id, action, error)
         return explain(request, error)
     return None

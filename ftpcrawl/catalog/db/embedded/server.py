@@ -44,7 +44,7 @@ class EmbeddedServer:
 
     @property
     def uri(self) -> str:
-        return f"mongodb://{quote(str(self._socket), safe='')}/{self._options.mongo_database}"
+        return f"mongodb://{quote(str(self._socket), safe='')}/{self._options.database_name}"
 
     def pid(self) -> int | None:
         """The server holds a lock for as long as it lives, so a reused id cannot mislead."""

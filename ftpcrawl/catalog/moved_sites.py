@@ -1,0 +1,60 @@
+"""Notice that the tree of a site which has vanished is at an address that a scan has found."""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import replace
+
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.documents import entry_id
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.identity import is_distinctive
+from ftpcrawl.model.paths import join, outermost
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.state import ONLINE, UNAVAILABLE
+
+_FILES, _FOLDERS = 16, 24  # of a vanished site, to look for and to look in
+
+
+def note_moves(catalog: Catalog, contacted: Collection[str]) -> list[Site]:
+    """Return the sites that seem to have moved, where one end is among those just contacted.
+
+    Each gets `found_at`. That is only an offer: nothing is sent to the new address.
+    """
+    sites, moved = repository.all_sites(catalog), []
+    found = [site for site in sites if site.discovered and site.state.name == ONLINE]
+    for site in sites:
+        if site.state.name not in UNAVAILABLE or not site.last_success:
+            continue
+        # One that was there while the site was well is only a mirror.
+        newer = [each for each in found if each.added >= site.last_success]
+        candidates = [each for each in newer if site.id in contacted or each.id in contacted]
+        files = _some_files(catalog, site) if candidates else {}
+        if twin := next((each for each in candidates if _has_most(catalog, each, files)), None):
+            address = replace(twin.address, user=site.address.user).name
+            repository.change(catalog, site.id, lambda s, at=address: replace(s, found_at=at))  # type: ignore[misc]
+            moved.append(replace(site, found_at=address))
+    return moved
+
+
+def _some_files(catalog: Catalog, site: Site) -> dict[bytes, int | None]:
+    """Return the sizes of a few files near the top, by path."""
+    files: dict[bytes, int | None] = {}
+    folders = deque(outermost(site.starts))
+    for _ in range(_FOLDERS):
+        if not folders or len(files) >= _FILES:
+            break
+        for entry in lookup.sample(catalog, site.id, folder := folders.popleft(), _FILES):
+            path = join(folder, entry.name)
+            if entry.type == DIR:
+                folders.append(path)
+            elif is_distinctive(path):
+                files[path] = entry.size
+    return files
+
+
+def _has_most(catalog: Catalog, site: Site, files: dict[bytes, int | None]) -> bool:
+    sizes = {entry_id(site.id, path): size for path, size in files.items()}
+    found = catalog.files.find({"_id": {"$in": list(sizes)}}, {"size": True})
+    return 2 * sum(file["size"] == sizes[file["_id"]] for file in found) > len(files)

@@ -1,0 +1,91 @@
+"""Turn a site into its document and back. A field that is None is left out."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.purge import Purge
+from ftpcrawl.model.site import CrawlResult, Lease, Site, Totals, Unfinished
+from ftpcrawl.model.state import State
+from ftpcrawl.model.urls import Address
+
+_ADDRESS = ("host", "port", "user", "scheme")
+_STATE = {
+    "state": "name",
+    "state_reason": "reason",
+    "state_since": "since",
+    "last_seen": "last_seen",
+    "checked": "checked",
+    "closed": "is_closed",
+}
+_FIELDS = {field.name for field in dataclasses.fields(Site)} - {"id", "address", "state"}
+
+
+def _quoted(paths: Iterable[bytes]) -> list[str]:
+    return list(map(quote_path, paths))
+
+
+def _unquoted(texts: Iterable[str]) -> tuple[bytes, ...]:
+    return tuple(map(unquote_to_bytes, texts))
+
+
+def result_fields(crawl: CrawlResult) -> Document:
+    fields = crawl._asdict()
+    return {**fields.pop("counts"), **fields}
+
+
+def _result_of(fields: Document) -> CrawlResult:
+    counts = {name: value for name, value in fields.items() if name not in CrawlResult._fields}
+    return CrawlResult(fields["result"], fields["error"], counts, fields["ended"], fields["crawl"])
+
+
+def _record(kind: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+    return kind._asdict, lambda fields: kind(**fields)
+
+
+# How each field that BSON cannot hold as it is gets written, and read.
+_CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    **dict.fromkeys(
+        ("starts", "provisional_starts", "published", "chosen_folders"), (_quoted, _unquoted)
+    ),
+    **dict.fromkeys(("charset_sample", "enforced_excludes"), (list, tuple)),
+    "totals": _record(Totals),
+    "unfinished": _record(Unfinished),
+    "lease": _record(Lease),
+    "last_crawl": (result_fields, _result_of),
+    "purge": (
+        lambda p: {"globs": list(p.globs), "charset": p.charset, "kept": _quoted(p.kept)},
+        lambda d: Purge(tuple(d["globs"]), d["charset"], _unquoted(d["kept"])),
+    ),
+}
+
+
+def address_fields(address: Address) -> Document:
+    return {name: getattr(address, name) for name in _ADDRESS}
+
+
+def address_of(document: Document) -> Address:
+    return Address(*(document[name] for name in _ADDRESS))
+
+
+def document_of(site: Site) -> Document:
+    fields = {"_id": site.id, **address_fields(site.address)}
+    fields["address"] = None if site.removed else site.address.name  # it has a unique index
+    fields |= {stored: getattr(site.state, name) for stored, name in _STATE.items()}
+    for name in sorted(_FIELDS):
+        value = getattr(site, name)
+        fields[name] = _CODECS[name][0](value) if name in _CODECS and value is not None else value
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def site_of(document: Document) -> Site:
+    fields = {
+        name: _CODECS[name][1](value) if name in _CODECS else value
+        for name, value in document.items()
+        if name in _FIELDS and value is not None
+    }
+    state = State(**{name: document[each] for each, name in _STATE.items() if each in document})
+    return Site(document["_id"], address_of(document), state=state, **fields)

@@ -1,0 +1,43 @@
+"""The options of a registered site, and how to log in to it."""
+
+from dataclasses import replace
+
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.config.logins import Login, read_netrc, with_login
+from ftpcrawl.config.options import Options
+from ftpcrawl.model import removal
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.urls import Address
+
+
+def options_of(catalog: Catalog, site: Site) -> Options:
+    return catalog.options.overridden(site.settings, site.starts)
+
+
+def with_excludes(catalog: Catalog, site: Site) -> Site:
+    """Order the deletion of whatever the site's excludes, or the default ones, newly match."""
+    options = options_of(catalog, site)
+    return removal.with_excludes(site, options.exclude, options.charset)
+
+
+def login_of(catalog: Catalog, site: Site, password: str | None = None) -> Login:
+    """Return the login with this password, or else with that of .netrc, or else the stored one."""
+    address = replace(site.address, password=password)
+    if address.user:
+        address = with_login(address, read_netrc())
+    if address.password is None and address.user and site.password:
+        from ftpcrawl.catalog.sites.passwords import decrypt
+
+        address = replace(address, password=decrypt(catalog.options, site.password))
+    return Login(address, options_of(catalog, site), site.offered_tls)
+
+
+def token_to_store(catalog: Catalog, address: Address) -> bytes | None:
+    """Return the address's password, encrypted. One that .netrc holds stays there alone."""
+    if not address.user or address.password is None:
+        return None
+    if address.password == with_login(replace(address, password=None), read_netrc()).password:
+        return None
+    from ftpcrawl.catalog.sites.passwords import encrypt
+
+    return encrypt(catalog.options, address.password)

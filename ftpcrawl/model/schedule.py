@@ -1,0 +1,106 @@
+"""When a site is to be crawled and checked. All of it follows from the site's record."""
+
+import re
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.clock import has_passed, is_believable
+from ftpcrawl.model.site import FAILED, INTERRUPTED, Site
+from ftpcrawl.model.state import LOGIN, REFUSED, REPLACED
+
+AUTO, OFF = "auto", "off"
+_UNITS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_SHORTEST, _FIRST, _LONGEST = _UNITS["h"], _UNITS["d"], _UNITS["w"]  # of automatic intervals
+_REST_PER_SECOND_CRAWLED = 4
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 15 * _UNITS["m"], _UNITS["d"]
+_HOURS = re.compile(r"(\d\d?)(?::([0-5]\d))? ?[-–] ?(\d\d?)(?::([0-5]\d))?")
+
+
+def parse_interval(text: str) -> str | int:
+    text = text.strip().lower()
+    if text in (AUTO, OFF):
+        return text
+    if not (amount := re.fullmatch(r"([1-9][0-9]{0,3}) ?(?:([wdhms])|(m)in)", text)):
+        raise UsageError(f"An interval is auto, off, or like 30m, 6h or 7d, not {text!r}.")
+    return int(amount[1]) * _UNITS[amount[2] or amount[3]]
+
+
+def interval_text(interval: str | int | None) -> str:
+    if not isinstance(interval, int):
+        return interval or OFF
+    return next(f"{interval // n}{unit}" for unit, n in _UNITS.items() if interval % n == 0)
+
+
+def parse_hours(text: str) -> str | None:
+    """Return None for nothing or `any`, which allow every hour."""
+    if text.strip().lower() in ("", "any"):
+        return None
+    found = _HOURS.fullmatch(text.strip())
+    ends = [f"{int(found[n]):02}:{found[n + 1] or '00'}" for n in (1, 3)] if found else []
+    if not ends or max(ends) > "24:00" or ends[0] == ends[1] or ends[0] == "24:00":
+        raise UsageError(f"Allowed hours are like 22-6 or 01:30-05:00, or any, not {text!r}.")
+    return "-".join(ends)
+
+
+def may_crawl(site: Site) -> bool:
+    """Return False if it has no start, or is only a scan's note that a server wants a login."""
+    return bool(site.starts) and not (site.discovered and site.state.name == LOGIN)
+
+
+def is_scheduled(site: Site) -> bool:
+    return may_crawl(site) and site.interval not in (None, OFF)
+
+
+def is_allowed(site: Site, at: datetime) -> bool:
+    """Return whether a manager may crawl it now. The hours are in this machine's time zone."""
+    if site.paused or not site.hours:
+        return not site.paused
+    (start, end), time = site.hours.split("-"), f"{at.astimezone():%H:%M}"
+    return start <= time < end if start < end else not end <= time < start
+
+
+def next_crawl(site: Site, at: datetime) -> datetime | None:
+    """Return when the site is due, which may be in the past, or None if it has no schedule."""
+    if not is_scheduled(site):
+        return None
+    since = site.last_whole_crawl
+    if not since:
+        return min(site.added, at)
+    if not is_believable(since, at) or (site.needs_crawl and not site.failures):
+        return at
+    wait = site.interval if isinstance(site.interval, int) else site.learned_interval or _FIRST
+    if site.failures:
+        doubled = min(wait, _FIRST_BACK_OFF) * 2 ** min(site.failures - 1, 20)
+        wait = min(doubled, max(wait, _LONGEST_BACK_OFF))
+    return since + timedelta(seconds=wait)
+
+
+def is_due(site: Site, at: datetime, *, has_dirty_directories: bool = False) -> bool:
+    due = next_crawl(site, at)
+    return bool(due and due <= at) or (has_dirty_directories and may_crawl(site))
+
+
+def is_check_due(site: Site, at: datetime, every: timedelta) -> bool:
+    """Return whether to try its login. A site that was only imported is never contacted."""
+    # Trying a refused password again and again could lock the account.
+    if not may_crawl(site) or site.paused or site.state.name in (REFUSED, REPLACED):
+        return False
+    is_wanted = is_scheduled(site) or site.state.checked is not None
+    return is_wanted and has_passed(every, site.state.checked or site.added, at)
+
+
+def after_whole_crawl(
+    site: Site, result: str, began: datetime, ended: datetime, *, has_changed: bool
+) -> Site:
+    """Bring the next crawl forward if the site had changed, and put it off if this one failed."""
+    site = replace(site, last_whole_crawl=ended)
+    if result == INTERRUPTED:
+        return site
+    if result == FAILED:
+        return replace(site, failures=site.failures + 1)
+    learned = site.learned_interval
+    interval = learned * (0.5 if has_changed else 1.5) if learned else _FIRST
+    rest = (ended - began).total_seconds() * _REST_PER_SECOND_CRAWLED
+    interval = min(max(interval, _SHORTEST, rest), _LONGEST)
+    return replace(site, failures=0, learned_interval=int(interval))

@@ -1,0 +1,75 @@
+"""The state of a site, and the one rule by which any contact with its server changes it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import Enum, auto
+from typing import Final, NamedTuple
+
+NEW: Final = "new"  # nothing has contacted it at this address, with this login
+ONLINE: Final = "online"
+OFFLINE: Final = "offline"
+LOGIN: Final = "login"  # it wants one
+REFUSED: Final = "refused"  # ours was refused
+REPLACED: Final = "replaced"  # another server is at its address
+UNAVAILABLE: Final = (OFFLINE, LOGIN, REFUSED, REPLACED)
+
+
+class Event(Enum):
+    LOGGED_IN = auto()
+    RECOGNIZED = auto()  # logged in, and the server has this site's tree
+    OTHER_SERVER = auto()  # logged in, and it has not
+    UNREACHABLE = auto()
+    BUSY = auto()
+    ANONYMOUS_REFUSED = auto()
+    PASSWORD_MISSING = auto()
+    PASSWORD_REFUSED = auto()
+    LOGIN_EDITED = auto()
+    SERVER_CHOSEN = auto()  # the operator has moved the site, or accepted the other server
+
+
+class Contact(NamedTuple):
+    event: Event
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    name: str = NEW
+    reason: str | None = None
+    since: datetime | None = None
+    last_seen: datetime | None = None
+    checked: datetime | None = None  # when it was last contacted, whatever came of it
+    is_closed: bool = False  # anonymous access was turned off, and has not been seen on since
+
+
+_LEADS_TO = {
+    Event.LOGGED_IN: ONLINE,
+    Event.RECOGNIZED: ONLINE,
+    Event.OTHER_SERVER: REPLACED,
+    Event.UNREACHABLE: OFFLINE,
+    Event.ANONYMOUS_REFUSED: LOGIN,
+    Event.PASSWORD_MISSING: LOGIN,
+    Event.PASSWORD_REFUSED: REFUSED,
+    Event.SERVER_CHOSEN: NEW,
+}
+# A login alone cannot tell one server from another.
+_SETTLES_REPLACED = (Event.RECOGNIZED, Event.OTHER_SERVER, Event.SERVER_CHOSEN)
+_OPERATORS_OWN = (Event.LOGIN_EDITED, Event.SERVER_CHOSEN)
+
+
+def next_state(old: State, contact: Contact, at: datetime) -> State:
+    event, reason = contact
+    name = _LEADS_TO.get(event)
+    if event == Event.LOGIN_EDITED and old.name in (LOGIN, REFUSED):
+        name = NEW
+    if old.name == REPLACED and event not in _SETTLES_REPLACED:
+        name = None
+    state = old if event in _OPERATORS_OWN else replace(old, checked=at)
+    if event == Event.ANONYMOUS_REFUSED:
+        state = replace(state, is_closed=True)
+    if not name:
+        return state
+    if name in (ONLINE, LOGIN):
+        state = replace(state, last_seen=at, is_closed=state.is_closed and name == LOGIN)
+    since = old.since if name == old.name and old.since else at
+    return replace(state, name=name, reason=reason, since=since)

@@ -1,0 +1,23 @@
+"""Sentences about a site that a crawl, the command line and the website all say."""
+
+from ftpcrawl.model.names import printable
+from ftpcrawl.model.site import Site
+
+REPLACED_ADVICE = (
+    "run `ftpcrawl sites confirm` if it is the same site, `sites move` if the site is elsewhere, "
+    "or `sites remove`"
+)
+
+
+def exclude_note(glob: str, count: int) -> str:
+    outcome = (
+        f"removes {count:,} {'entry' if count == 1 else 'entries'}" if count else "matches nothing"
+    )
+    return printable(f"The exclude {glob} {outcome}.")
+
+
+def move_offer(site: Site) -> str:
+    return (
+        f"The files of {site.id} are now at {site.found_at}; if it has moved there, run "
+        f"`ftpcrawl sites move {site.id} {site.found_at}`."
+    )

@@ -1,0 +1,80 @@
+"""Look after the database as a whole: its server, its shards and its backups."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ftpcrawl.catalog import backup
+from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.db import sharding
+from ftpcrawl.catalog.db.connection import FORMAT_VERSION, server_uri, without_secrets
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
+from ftpcrawl.catalog.entries import totals
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.config.options import Options
+from ftpcrawl.errors import UsageError
+
+
+def uri(options: Options) -> str:
+    """Return the address of a server that answers, with its password."""
+    with open_catalog(options):
+        return server_uri(options)
+
+
+def status(options: Options) -> Iterator[tuple[str, object]]:
+    """Yield facts by name. It does not start the embedded server."""
+    if not options.mongo_uri:
+        server = EmbeddedServer(options)
+        pid = server.pid()
+        yield "server", f"embedded, {'stopped' if pid is None else f'running as process {pid}'}"
+        yield "folder", server.folder
+        if pid is None:
+            return
+        yield "emulated", "yes" if server.is_emulated() else "no"
+    with open_catalog(options) as catalog:
+        yield "uri", without_secrets(server_uri(options))
+        yield "mongodb", catalog.database.client.server_info()["version"]
+        yield "database", f"{options.database_name}, format {FORMAT_VERSION}"
+        # The server's quick estimate is wrong after a crash, and an exact count reads every file.
+        counted = [
+            site.totals if site.totals and not site.lease else totals.of_site(catalog, site.id)
+            for site in repository.all_sites(catalog)
+        ]
+        yield "sites", len(counted)
+        yield "directories", sum(each.directories for each in counted)
+        yield "files", sum(each.files for each in counted)
+        yield "crawls", catalog.crawls.count_documents({}, hint="_id_")
+        if pending := repository.being_purged(catalog):
+            yield "still deleting from", ", ".join(site.id for site in pending)
+
+
+def stop(options: Options) -> bool:
+    """Stop the embedded server, and return whether it was running."""
+    if options.mongo_uri:
+        raise UsageError("FTPCRAWL_MONGO_URI is set, and only the embedded server can be stopped.")
+    return EmbeddedServer(options).stop()
+
+
+def restart_if_crashed(options: Options) -> bool:
+    """Return whether the embedded server had crashed. One that was stopped on purpose stays so."""
+    if has_crashed := not options.mongo_uri and EmbeddedServer(options).has_crashed():
+        EmbeddedServer(options).start()
+    return has_crashed
+
+
+def shard(options: Options) -> dict[str, int]:
+    with open_catalog(options) as catalog:
+        return sharding.shard(catalog)
+
+
+def back_up(options: Options, path: Path) -> None:
+    if path.exists() or not path.absolute().parent.is_dir():
+        raise UsageError(f"{path} must be a new file, in a folder that exists.")
+    with open_catalog(options) as catalog:
+        backup.back_up(catalog, path)
+
+
+def restore(options: Options, path: Path) -> None:
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    with open_catalog(options, is_checked=False) as catalog:
+        backup.restore(catalog, path)

@@ -1,0 +1,81 @@
+"""Sites as the command line, the operator's pages and the API show them, with no secret."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import lookup, starts
+from ftpcrawl.catalog.jobs import crawls, job_queue
+from ftpcrawl.catalog.sites.leases import is_leased
+from ftpcrawl.model import schedule
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.site import Site, Totals
+
+
+def summary(site: Site) -> dict[str, Any]:
+    def shown(paths: Iterable[bytes]) -> list[str]:
+        return [decode(path, site.charset) for path in paths]
+
+    last, totals = site.last_crawl, site.totals or Totals()
+    return {
+        "site": site.id,
+        "address": site.address.name,
+        "description": site.description,
+        "state": site.state.name,
+        "reason": site.state.reason,
+        "since": site.state.since,
+        "found_at": site.found_at,
+        "discovered": site.discovered,
+        "last_seen": site.state.last_seen,
+        "starts": shown(site.starts),
+        "password": "stored" if site.password else None,
+        "published": shown(site.published),
+        "chosen_folders": shown(site.chosen_folders),
+        "mirror": site.mirror,
+        "interval": schedule.interval_text(site.interval),
+        "hours": site.hours,
+        "paused": site.paused,
+        "next_crawl": schedule.next_crawl(site, now()),
+        "settings": dict(site.settings),
+        "abilities": dict(site.abilities),
+        "charset": site.charset,
+        "files": totals.files,
+        "directories": totals.directories,
+        "bytes": totals.bytes,
+        "last_success": site.last_success,
+        "last_crawl": last and last.ended,
+        "result": last and last.result,
+        "error": last and last.error,
+        "needs_crawl": site.needs_crawl,
+    }
+
+
+def is_current(site: Site) -> bool:
+    """Return whether its last crawl got to the end of all that its settings take in."""
+    has_ended = site.last_crawl and not (site.last_crawl.error or site.unfinished)
+    return bool(has_ended and not site.needs_crawl)
+
+
+def with_activity(catalog: Catalog, sites: list[Site]) -> list[dict[str, Any]]:
+    """Return each site's summary, with the `crawl` that holds it and the `job` that is for it."""
+    at = catalog.server_time()
+    running = crawls.holding(catalog, [site for site in sites if is_leased(site, at)])
+    queued = {job.get("site"): job for job in job_queue.all_jobs(catalog)}
+    return [summary(s) | {"crawl": running.get(s.id), "job": queued.get(s.id)} for s in sites]
+
+
+def incomplete(catalog: Catalog, site: Site, skip: int = 0, limit: int = 0) -> Iterator[Document]:
+    """Yield the directories that are not complete. Those that a confirmation settles are `held`."""
+    for directory in lookup.incomplete(catalog, site.id, skip, limit):
+        is_relinked = (directory.get("reason") or "").startswith(starts.NEW_LINK)
+        yield directory | {"held": is_relinked or "empty_since" in directory}
+
+
+def count_incomplete(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
+    return lookup.incomplete_below(catalog, site.id, path)
+
+
+def crawl_history(catalog: Catalog, site: Site, limit: int) -> list[Document]:
+    return crawls.of_site(catalog, site.id, limit)

@@ -1,0 +1,90 @@
+"""Tell how large folders are, and where else a file is."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.errors import UsageError
+from ftpcrawl.listing.entries import FILE, LINK
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.paths import is_within, outermost
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.urls import parse_site_name
+from ftpcrawl.rows import Row
+from ftpcrawl.search import folders
+from ftpcrawl.search.engine import IndexView
+from ftpcrawl.search.query.ast import all_of
+from ftpcrawl.search.ranking.results import Results, Sort
+
+DU_FIELDS = ("bytes", "files", "site", "path")
+
+
+class Folder(NamedTuple):
+    site: Site
+    path: bytes
+
+
+def file_at(catalog: Catalog, url: str) -> Document:
+    if "/" not in url:
+        raise UsageError("Give a file's URL, as `ftpcrawl search --format urls` prints it.")
+    _, file = _entry(catalog, url)
+    if not file or file.get("type") != FILE or file.get("size") is None:
+        raise UsageError("The catalogue has no file of a known size at that URL.")
+    return file
+
+
+def copies(index: IndexView, file: Document) -> list[Row]:
+    """Return the other files of this name and size."""
+    hits = index.results.stream(folders.copies_of(file["name"], file["size"]), Sort("site"))
+    return [index.row(h) for h in hits if (h.site, h.raw_path) != (file["site"], raw_path(file))]
+
+
+def folders_at(catalog: Catalog, urls: Sequence[str]) -> list[Folder]:
+    """Return the folder at each URL, or else the starts below it. With no URL, every start."""
+    if not urls:
+        return [
+            Folder(s, top) for s in repository.all_sites(catalog) for top in outermost(s.starts)
+        ]
+    found = []
+    for url in urls:
+        (site, path), entry = _entry(catalog, url)
+        tops = (
+            [path]
+            if entry and "type" not in entry
+            else [s for s in site.starts if is_within(s, path)]
+        )
+        if not tops:
+            raise UsageError("The catalogue has no directory at that URL.")
+        found += [Folder(site, top) for top in outermost(tops)]
+    return found
+
+
+def du(results: Results, folder: Folder, depth: int) -> Iterator[Row]:
+    """Yield rows of DU_FIELDS as du does: each directory after those below it."""
+    site, path = folder
+    if depth:
+        below = all_of(folders.inside(site.id, path), folders.DIRECTORIES)
+        for hit in results.stream(below, Sort("name")):
+            yield from du(results, Folder(site, hit.raw_path), depth - 1)
+    totals = folders.totals(results, folders.inside(site.id, path, deep=True))
+    yield totals.bytes, totals.files, site.id, decode(path, site.charset)
+
+
+def left_out(catalog: Catalog, results: Results, folder: Folder) -> tuple[int, int]:
+    """Return how many directories in it are not complete, and how many files have no size."""
+    site, path = folder
+    unsized = results.count(folders.of_unknown_size(site.id, path))
+    return lookup.incomplete_below(catalog, site.id, path), unsized
+
+
+def _entry(catalog: Catalog, url: str) -> tuple[Folder, Document | None]:
+    site = repository.find(catalog, url)
+    path = lookup.stored_path(catalog, site, parse_site_name(url).path)
+    entry = lookup.entry(catalog, site, path)
+    if entry and entry.get("type") == LINK:
+        target = entry.get("target") or "a place that the server does not tell"
+        raise UsageError(f"That URL is a link to {target}; give the URL of what it leads to.")
+    return Folder(site, path), entry

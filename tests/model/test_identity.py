@@ -1,0 +1,58 @@
+"""Whether the server at an address is still the same site. The cases are model-labelled."""
+
+import posixpath
+
+import pytest
+
+from ftpcrawl.model.identity import Comparison, Sampled, greeting_mark
+
+CRAWLED = 1_800_000_000
+OLD, JUST_NOW, NEXT_DAY = CRAWLED - 10**7, CRAWLED + 5, CRAWLED + 86_400
+
+
+def sample(text, mtime):
+    """Each word is a file, with `=size` if that matters. Its folders are implied."""
+    entries = {}
+    for word in text.split():
+        path, _, size = f"/{word}".partition("=")
+        entries[path.encode()] = Sampled(False, int(size or 0), mtime)
+        while (path := posixpath.dirname(path)) != "/":
+            entries[path.encode()] = Sampled(True, None, mtime)
+    return entries
+
+
+@pytest.mark.parametrize(
+    ("stored", "listed", "written", "same_greeting", "is_replaced"),
+    [
+        ("talks/a.pdf b.doc", "pay/c.xls d.txt", JUST_NOW, True, True),
+        ("a.txt", "secret.txt", JUST_NOW, True, True),
+        ("pub/talks/a.pdf README=9", "pub/pay/c.xls README=9", OLD, True, True),
+        ("pub/a.pdf incoming/b.pdf", "pub/pay.xls incoming/c.xls", OLD, True, True),
+        ("pub/a.pdf", "pub/pay.xls", NEXT_DAY, False, True),
+        ("pub/README", "pub/README pay/c.xls", OLD, False, True),
+        ("log-1.txt", "log-2.txt", OLD, False, True),
+        # The contents have rolled over.
+        ("20260101/a.nc 20260102/a.nc", "20260108/b.nc 20260109/b.nc", OLD, True, False),
+        ("data/gfs.t00z.f001 data/gfs.t00z.f002", "data/gfs.t06z.f003", OLD, True, False),
+        ("jan.csv feb.csv", "march.csv", OLD, True, False),
+        ("3fa85f64-5717.tmp", "c9bf9e57-1685.tmp", OLD, True, False),
+        ("forecast/monday.pdf", "forecast/storm.pdf", OLD, True, False),
+        ("incoming/essay.doc", "incoming/scan.pdf", JUST_NOW, True, False),
+        ("essay.doc", "scan.pdf", NEXT_DAY, True, False),
+        ("incoming/ann/essay.doc", "incoming/bob/scan.pdf", NEXT_DAY, True, False),
+        # It has been tidied, upgraded, emptied or filled.
+        ("old/a.iso=7 old/b.iso=8", "new/a.iso=7 new/b.iso=8", OLD, False, False),
+        ("kept.iso=7 a b c d e", "kept.iso=7 f g h", OLD, False, False),
+        ("talks/a.pdf", "lost+found/.x", OLD, False, False),
+        ("pub/README", "pub/README talks/a.pdf", OLD, True, False),
+        ("", "talks/a.pdf", OLD, False, False),
+    ],
+)
+def test_another_server(stored, listed, written, same_greeting, is_replaced):
+    comparison = Comparison(same_greeting, CRAWLED, sample(stored, OLD), sample(listed, written))
+    assert comparison.is_replaced() == is_replaced
+
+
+def test_a_greeting_is_the_same_after_an_upgrade():
+    one = greeting_mark(b"220-Files (vsFTPd 3.0.3)\r\n220 You are user 1, on Monday\r\n")
+    assert one == greeting_mark(b"220 Files (vsFTPd 3.0.15)\r\n") != greeting_mark(b"220 NAS\r\n")

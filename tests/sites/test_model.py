@@ -1,0 +1,358 @@
+"""Random changes on a real server's disk, mixed with every operation, against a simple model.
+
+The model knows only the disk and what the operator has asked for. Add each new operation here.
+MODEL_EXAMPLES and MODEL_SEED ask for a longer or another run, as `make bench ARGS=model` does.
+"""
+
+import contextlib
+import itertools
+import os
+import posixpath
+import random
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
+
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.paths import is_below_any, is_within, is_within_any, lineage, quote_path
+from ftpcrawl.model.urls import parse_url
+from ftpcrawl.operations import changes, database, deletion, sites, sizes
+from ftpcrawl.operations.edits import Edit
+from ftpcrawl.search.engine import Engine
+from ftpcrawl.search.query.ast import Among
+from ftpcrawl.search.ranking.results import Sort
+from tests.support.servers import PASSWORD, USER, FtpServer
+from tests.support.trees import make_tree, on_disk
+from tests.support.website import Website
+
+FOLDERS = [b"share", b"private", b"new", b"Smith, John", "课件".encode("gbk"), "café".encode()]
+ANCHOR = b"/anchor.txt"
+CHANCE = st.integers(0, 2**32)
+
+
+class Disk:
+    """Each file has a name of its own, and holds that name."""
+
+    def __init__(self, root):
+        self.root, self._top, self._names = root, os.fsencode(root), itertools.count()
+        self.locked, self.ever_real = set(), {b"/"}
+
+    @contextlib.contextmanager
+    def unlocked(self):
+        """Only root could otherwise change or read what is below a denied folder."""
+        for path in sorted(self.locked):
+            os.chmod(self._top + path, 0o755)
+        yield
+        self.entries = {b"/": ("dir", None), **on_disk(self.root)}
+        self.ever_real |= self.entries.keys()
+        self.locked &= set(self.folders())
+        for path in sorted(self.locked, reverse=True):
+            os.chmod(self._top + path, 0)
+
+    def folders(self):
+        return sorted(path for path, (kind, _) in self.entries.items() if kind == "dir")
+
+    def reset(self):
+        with self.unlocked():
+            for child in self.root.iterdir():
+                self._delete(os.fsencode(child))
+            self.locked, self.ever_real = set(), {b"/"}
+            Path(os.fsdecode(self._top + ANCHOR)).write_bytes(b"anchor.txt")
+            for folder in (b"/share", b"/share/new", b"/private", b"/private/" + FOLDERS[4]):
+                self._add_file(folder)
+
+    def change(self, chance):
+        folder, other = chance.choice(self.folders()), chance.choice(self.folders())
+        free = posixpath.join(folder, chance.choice(FOLDERS))
+        victim = chance.choice(sorted(self.entries.keys() - {b"/", ANCHOR}) or [None])
+        action = chance.choice(
+            ["add", "add", "delete", "link", "link", "move", "lock", "empty", "fill"]
+        )
+        with self.unlocked():
+            if action in ("add", "fill") and self.entries.get(free, ("dir",))[0] == "dir":
+                for _ in range(110 if action == "fill" and len(self.entries) < 150 else 1):
+                    self._add_file(free)
+            elif action in ("delete", "link") and victim:
+                self._delete(self._top + victim)
+                kind, parent = self.entries[victim][0], posixpath.dirname(victim)
+                targets = [p for p, e in self.entries.items() if e[0] == kind and p != victim]
+                targets = [p for p in sorted(targets) if not is_within(parent, p)] + [b"/nowhere"]
+                if action == "link":
+                    os.symlink(
+                        posixpath.relpath(chance.choice(targets), parent), self._top + victim
+                    )
+            elif action == "move" and free not in self.entries and not is_within(free, other):
+                os.rename(self._top + other, self._top + free)
+            elif action == "lock" and folder != b"/":
+                self.locked ^= {folder}
+            elif action == "empty" and folder != b"/":
+                self._delete(self._top + folder)
+                os.mkdir(self._top + folder)
+
+    def _add_file(self, folder):
+        name = b"f%d.txt" % next(self._names)
+        os.makedirs(self._top + folder, exist_ok=True)
+        Path(os.fsdecode(self._top + folder + b"/" + name)).write_bytes(name)
+
+    def _delete(self, path):
+        is_folder = os.path.isdir(path) and not os.path.islink(path)
+        (shutil.rmtree if is_folder else os.unlink)(path)
+
+
+class Operating(RuleBasedStateMachine):
+    def __init__(self, ftpcrawl, catalog, visitor, disk, addresses):
+        super().__init__()
+        self.ftpcrawl, self.catalog, self.visitor, self.disk = ftpcrawl, catalog, visitor, disk
+        self.addresses, self.stranger = addresses[:-1], addresses[-1]
+        self.steps = itertools.count()
+
+    @initialize(chance=CHANCE)
+    def begin(self, chance):
+        self.disk.reset()
+        self.remove_and_add_again(chance)
+        self.publish(chance)
+        self.crawl_until_current(chance)
+
+    def random(self, chance):
+        return random.Random(f"{chance} {next(self.steps)}")
+
+    @property
+    def site(self):
+        (site,) = sites.all_sites(self.catalog)
+        return site
+
+    def stored(self):
+        """Where a link was followed, it hides the directory of the same path."""
+        documents = [*self.catalog.directories.find(), *self.catalog.files.find()]
+        return {raw_path(d): (d.get("type", "dir"), d.get("size")) for d in documents}
+
+    def is_wanted(self, path):
+        return is_within_any(path, self.starts) and not is_within_any(path, self.excluded)
+
+    @rule(chance=CHANCE)
+    def change_the_disk(self, chance):
+        chance = self.random(chance)
+        for _ in range(chance.randint(1, 4)):
+            self.disk.change(chance)
+
+    @rule(chance=CHANCE)
+    def crawl_until_current(self, chance):
+        self.change_the_disk(chance)
+        is_resumed = bool(self.site.unfinished)
+        self.crawl()
+        with contextlib.suppress(UsageError):  # nothing is held
+            sites.confirm(self.catalog, self.site)
+            is_resumed = True
+        if is_resumed:
+            self.crawl()
+            with contextlib.suppress(UsageError):
+                sites.confirm(self.catalog, self.site)
+                self.crawl()
+
+        # A start that cannot be entered keeps what it had, as a denied folder does.
+        unlistable = self.disk.locked | (self.starts - set(self.disk.folders()))
+        linked = {path for path in self.entered_by_links if self.is_link(path)}
+
+        def comparable(entries):
+            known = (p for p in entries if not is_below_any(p, unlistable | linked))
+            return {p: entries[p] for p in known if p not in self.starts or p not in unlistable}
+
+        on_server = {p: e for p, e in self.disk.entries.items() if self.is_wanted(p)}
+        assert comparable(self.stored()) == comparable(on_server)
+
+    def is_link(self, path):
+        return self.disk.entries.get(path, ("",))[0] == "link"
+
+    def crawl(self, *arguments):
+        """Whatever a crawl does to a folder that was complete, its history tells, and no more."""
+        before, since = self.stored(), now()
+        complete = {raw_path(d) for d in self.catalog.directories.find({"status": "complete"})}
+        was_cut_short = self.site.unfinished
+        self.ftpcrawl("crawl", *arguments, status=None)
+        rows = changes.find_changes(self.catalog, None, b"/", since, None)
+        told = {(row[1], unquote_to_bytes(urlsplit(row[8]).path)) for row in rows}
+        after = self.stored()
+        happened = {("added", path) for path in after.keys() - before.keys()}
+        happened |= {("removed", path) for path in before.keys() - after.keys()}
+        if not was_cut_short:
+            assert {each for each in told if (each[1] in before) != (each[1] in after)} <= happened
+            assert all(path in before or path in after for _, path in told)
+            inside = {e for e in happened if posixpath.dirname(e[1]) in complete and e[1] != b"/"}
+            assert {each for each in inside if each[1] not in self.named} <= told
+
+    @rule(chance=CHANCE)
+    def crawl_one_folder(self, chance):
+        folder = self.random(chance).choice(self.disk.folders())
+        self.named.add(folder)
+        self.crawl(f"ftp://{self.site.address.name}{quote_path(folder)}")
+        if not is_within_any(folder, self.starts) and folder in self.site.starts:
+            self.starts = {start for start in self.starts if not is_within(start, folder)} | {
+                folder
+            }
+
+    @rule()
+    def crawl_following_links(self):
+        self.entered_by_links |= set(filter(self.is_link, self.disk.entries))
+        self.crawl("--follow-links")
+        self.entered_by_links |= {raw_path(d) for d in self.catalog.files.find({"type": "link"})}
+
+    @rule(chance=CHANCE, writes=st.integers(2, 5))
+    def kill_a_crawl(self, chance, writes):
+        self.change_the_disk(chance)
+        until = self.site.revision + writes
+        process = self.ftpcrawl.start("ftpcrawl", "crawl", "--delay=0.01")
+        while process.poll() is None and self.site.revision < until:
+            pass
+        process.kill()
+        self.ftpcrawl.finish(process, status=None)
+
+    @rule(chance=CHANCE)
+    def publish(self, chance):
+        chance = self.random(chance)
+        folders = chance.choices(self.disk.folders(), k=chance.choice([0, 1, 1, 1, 2]))
+        with contextlib.suppress(UsageError):  # the last crawl did not find one
+            sites.publish(self.catalog, self.site, folders)
+            self.published = set(folders)
+
+    @rule(chance=CHANCE)
+    def exclude(self, chance):
+        path = self.random(chance).choice(
+            sorted(self.disk.entries.keys() - {b"/", ANCHOR}) or [b"/x"]
+        )
+        glob, stored = quote_path(path), self.stored()
+        outcome = sites.edit(self.catalog, self.site, Edit(options={"exclude": [glob]}))
+        if outcome.excluded:
+            assert bool(outcome.excluded[glob]) == any(is_within(each, path) for each in stored)
+        self.excluded.add(path)
+
+    @rule()
+    def drop_the_excludes(self):
+        sites.edit(self.catalog, self.site, Edit(unset=["exclude"]))
+        self.excluded = set()
+
+    @rule(chance=CHANCE)
+    def change_the_starts(self, chance):
+        chance = self.random(chance)
+        starts = chance.choices([b"/", *self.disk.folders()], k=chance.randint(1, 2))
+        with contextlib.suppress(UsageError):  # it would give up entries for an unknown folder
+            sites.edit(self.catalog, self.site, Edit(starts=starts))
+            self.starts = {start for start in starts if not is_below_any(start, starts)}
+            self.named |= set(starts)
+
+    @rule()
+    def move(self):
+        (other,) = (each for each in self.addresses if each.name != self.site.address.name)
+        before = self.stored()
+        sites.move(self.catalog, self.site, other)
+        assert self.stored() == before
+
+    @rule()
+    def meet_another_server(self):
+        site, before = self.site, self.stored()
+        if ANCHOR in before and not site.accepts_server:
+            sites.move(self.catalog, site, self.stranger)
+            self.ftpcrawl("crawl", status=1)
+            assert (self.site.state.name, self.stored()) == ("replaced", before)
+            sites.move(self.catalog, self.site, site.address)
+
+    @rule()
+    def back_up_and_restore(self):
+        options, before = self.catalog.options, (self.stored(), replace(self.site, lease=None))
+        database.back_up(options, file := options.home_folder / "backup.zip")
+        self.catalog.sites.delete_many({})
+        self.catalog.files.delete_many({})
+        database.restore(options, file)
+        file.unlink()
+        assert self.stored() == before[0]
+        assert before[1].unfinished or self.site == before[1]
+
+    @rule(chance=CHANCE)
+    def remove_and_add_again(self, chance):
+        for site in sites.all_sites(self.catalog):
+            sites.remove(self.catalog, site)
+        start = self.random(chance).choice([b"/", b"/", b"/share"])
+        sites.add(self.catalog, self.addresses[0], Edit(options={"charset": "gbk"}, starts=[start]))
+        deletion.finish_all(self.catalog)
+        assert (self.stored(), self.catalog.changes.find_one()) == ({}, None)
+        self.starts, self.named = {start}, {start}
+        self.published, self.excluded, self.entered_by_links = set(), set(), set()
+
+    @invariant()
+    def search_and_du_equal_the_catalogue(self):
+        stored, site = self.stored(), self.site
+        assert [path for path in stored if not self.is_wanted(path)] == []
+        index = Engine(self.catalog).view()
+        hits = index.results.stream(Among("site", (site.id,)), Sort("name"))
+        found = sorted((hit.raw_path, (hit.type, hit.size)) for hit in hits)
+        assert found == sorted(each for each in stored.items() if each[0] != b"/")
+        for folder in sizes.folders_at(self.catalog, []):
+            files = [
+                size or 0
+                for p, (kind, size) in stored.items()
+                if kind != "dir" and is_within(p, folder.path)
+            ]
+            if stored.get(folder.path, ("dir",))[0] == "dir":
+                assert next(sizes.du(index.results, folder, 0))[:2] == (sum(files), len(files))
+
+    @invariant()
+    def visitors_see_only_what_was_published(self):
+        hits = self.visitor.search("-zzz", limit=1_000)["hits"]
+        shown = {unquote_to_bytes(urlsplit(hit["url"]).path): hit for hit in hits}
+        for path in shown:
+            assert is_within_any(path, self.published)
+            assert self.is_wanted(path)
+            if path not in self.disk.ever_real:  # a link leads there, which must have been meant
+                meant = self.published | self.starts
+                assert b"/" in self.published or any(
+                    is_within_any(folder, [link]) and is_within(path, folder)
+                    for folder in meant
+                    for link in lineage(folder)[1:]
+                    if link in self.entered_by_links or self.is_link(link) or link in self.named
+                ), path
+        # A file that has been diverted is the likeliest to leak.
+        files = [path for path, hit in shown.items() if hit["type"] == "file"]
+        for path in sorted(
+            files, key=lambda path: path in self.disk.entries and not self.is_link(path)
+        )[:2]:
+            response = self.visitor.get(shown[path]["download_url"])
+            if response.status_code == 200:
+                assert response.content == posixpath.basename(path)
+                assert (
+                    path in self.disk.entries
+                    or path not in self.disk.ever_real
+                    or self.entered_by_links
+                )
+
+
+def test_any_sequence_of_operations(ftpcrawl, catalog, root):
+    catalog.options = replace(catalog.options, home=ftpcrawl.environment["FTPCRAWL_HOME"])
+    disk, other = Disk(make_tree(root / "ours", {})), make_tree(root / "other", {"pay/roll.xls": 1})
+    with contextlib.ExitStack() as stack:
+        servers = [
+            stack.enter_context(FtpServer("proftpd", r)) for r in (disk.root, disk.root, other)
+        ]
+        addresses = [parse_url(f"ftp://{USER}:{PASSWORD}@{each.site}").address for each in servers]
+        visitor = stack.enter_context(Website(ftpcrawl, "--no-manager")).visitor
+        machine = seed(int(os.environ.get("MODEL_SEED", 1)))(
+            lambda: Operating(ftpcrawl, catalog, visitor, disk, addresses)
+        )
+        limits = settings(
+            max_examples=int(os.environ.get("MODEL_EXAMPLES", 4)),
+            stateful_step_count=20,
+            phases=[Phase.generate],  # a step takes most of a second, so shrinking would take hours
+            suppress_health_check=list(HealthCheck),
+        )
+        run_state_machine_as_test(machine, settings=limits)
