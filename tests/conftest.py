@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import tempfile
-import uuid
 from pathlib import Path
 
 import platformdirs
@@ -15,6 +14,7 @@ from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.config.options import Options
 from tests.support.commands import Commands, mongosh_path
 from tests.support.servers import write_certificate
+from tests.support.website import Website
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -60,14 +60,31 @@ def mongod(tmp_path_factory):
 @pytest.fixture
 def catalog(mongod, ftpcrawl):
     """An empty database, which the `ftpcrawl` fixture's commands then use."""
-    options = Options(mongo_uri=mongod.uri, mongo_database=f"test_{uuid.uuid4().hex}")
+    options = Options(mongo_uri=mongod.uri, mongo_database="test")
     ftpcrawl.environment["FTPCRAWL_MONGO_URI"] = options.mongo_uri
     ftpcrawl.environment["FTPCRAWL_MONGO_DATABASE"] = options.mongo_database
     with open_catalog(options) as opened:
         opened.entries = lambda site=None: stored_entries(opened, site)
         opened.statuses = lambda: {d["path"]: d["status"] for d in opened.directories.find()}
         yield opened
-        opened.database.client.drop_database(options.mongo_database)
+        empty(opened.database)
+
+
+def empty(database):
+    """Making the indexes anew takes longer than most tests do, so they stay if they can."""
+    collections = list(database.list_collections())
+    is_altered = any(each["options"] or each["name"].startswith("system.") for each in collections)
+    if is_altered or database.files.estimated_document_count() > 1_000:
+        database.client.drop_database(database)
+    else:
+        for each in collections:
+            database[each["name"]].delete_many({})
+
+
+@pytest.fixture
+def website(ftpcrawl, catalog):
+    with Website(ftpcrawl, "--no-manager") as running:
+        yield running
 
 
 def stored_entries(catalog, site=None):

@@ -7,7 +7,8 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import dirty_directories, progress, purging, recoding, totals
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.commit import Commit
-from ftpcrawl.catalog.entries.diff import Diff
+from ftpcrawl.catalog.entries.diff import Diff, digest_of
+from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs.crawls import CrawlRecord
 from ftpcrawl.catalog.sites import repository
@@ -56,6 +57,15 @@ class Writer:
         may_be_fresh = not was_dirty and len(outermost(site.starts)) == len(site.starts)
         session.is_fresh = may_be_fresh and not catalog.directories.find_one({"site": site.id})
         return session
+
+    def is_unchanged(self, session: WriteSession, listing: Listing) -> bool:
+        """Return whether a listing is as stored, which is known without reading any file."""
+        summary = listing.spool.summary if listing.spool else listing.summary()
+        as_listed = {
+            "_id": entry_id(session.site, listing.directory.path),
+            "digest": digest_of(summary, (), session, self._categories),
+        }
+        return bool(self.catalog.directories.find_one(as_listed, ["_id"]))
 
     def write(self, listings: list[tuple[WriteSession, Listing, str | None]]) -> list[Diff]:
         """Store listings, each with the charset of its names, and publish them to readers."""

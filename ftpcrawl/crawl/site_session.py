@@ -13,6 +13,7 @@ from ftpcrawl.crawl import registration, report, survey
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.ftp.replies import shown
 from ftpcrawl.listing.directory import DENIED, START, Directory, Listing
+from ftpcrawl.listing.entries import Entry
 from ftpcrawl.model import roots, wording
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.paths import is_below_any
@@ -54,11 +55,9 @@ class SiteSession:
             self._site = roots.respelled(self._site, respelled)
             self.write.starts, self.write.is_resumed = self._site.starts, False
         site = self._site
-
-        def ask(function: Callable[..., Any], *before: object) -> Callable[[bytes], Awaitable[Any]]:
-            return lambda path: call(partial(function, catalog, *before, path))
-
-        diverted = await survey.new_links(crawl, site, ask(starts.known_links, site))
+        diverted = await survey.new_links(
+            crawl, site, lambda path: call(lambda: starts.known_links(catalog, site, path))
+        )
         for start, (link, target) in diverted.items():
             reason = f"{starts.NEW_LINK}, {shown(link)} -> {shown(target)}"
             if not is_below_any(start, site.starts):
@@ -67,8 +66,9 @@ class SiteSession:
             self.write.is_resumed = False  # what is queued below it would go through the link
         if self.write.is_fresh or site.accepts_server:
             return
-        sample = partial(lookup.sample, size=survey.SAMPLE_ENTRIES)
-        crawl.identity = await survey.identify(crawl, site, ask(sample, site.id))
+        crawl.identity = await survey.identify(
+            crawl, site, lambda each: call(lambda: self._sample(each))
+        )
         if crawl.identity and crawl.identity.event == Event.OTHER_SERVER:
             crawl.abandon(f"was not crawled: {crawl.identity.reason}; {wording.REPLACED_ADVICE}")
 
@@ -114,6 +114,12 @@ class SiteSession:
 
         self._writer.end(write, findings, is_finished=is_finished)
         self._writer.record.add_site(crawl.id, result)
+
+    def _sample(self, listing: Listing) -> list[Entry]:
+        if self._writer.is_unchanged(self.write, listing):
+            return survey.first_entries(listing)
+        folder = listing.directory.path
+        return lookup.sample(self._catalog, self._site.id, folder, survey.SAMPLE_ENTRIES)
 
     def _report_excludes(self) -> None:
         crawl, purge = self._crawl, self._site.purge

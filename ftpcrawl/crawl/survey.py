@@ -65,7 +65,7 @@ async def new_links(
 
 
 async def identify(
-    crawl: SiteCrawl, site: Site, stored_sample: Callable[[bytes], Awaitable[list[Entry]]]
+    crawl: SiteCrawl, site: Site, stored_sample: Callable[[Listing], Awaitable[list[Entry]]]
 ) -> Contact | None:
     """Compare the top of the tree with the catalogue. Return None if nothing could be compared.
 
@@ -86,7 +86,7 @@ async def identify(
         if listing.status not in (COMPLETE, PARTIAL):
             continue
         comparison.has_same_greeting = site.greeting in (None, crawl.client.greeting)
-        old, new = await stored_sample(directory.path), _first_entries(listing)
+        old, new = await stored_sample(listing), first_entries(listing)
         for sample, entries in ((comparison.stored, old), (comparison.listed, new)):
             for name, kind, size, mtime, _, _ in entries:
                 sample[join(directory.path, name)] = Sampled(kind == DIR, size, mtime)
@@ -97,7 +97,8 @@ async def identify(
     return Contact(Event.RECOGNIZED) if comparison.listed or not comparison.stored else None
 
 
-def _first_entries(listing: Listing) -> list[Entry]:
+def first_entries(listing: Listing) -> list[Entry]:
+    """Return the same sample of a listing as the catalogue gives of a stored directory."""
     entries = next(listing.spool.chunks(SAMPLE_ENTRIES)) if listing.spool else listing.entries
     return heapq.nsmallest(SAMPLE_ENTRIES, entries, key=lambda entry: name_fingerprint(entry.name))
 

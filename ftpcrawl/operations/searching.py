@@ -23,7 +23,9 @@ def direct_context(catalog: Catalog) -> Context:
 
 
 def direct(catalog: Catalog, query: TextQuery, limit: int | None) -> Iterator[Row]:
-    """Ask MongoDB's text index alone."""
+    """Ask MongoDB's text index alone. It may give more rows than `limit`."""
+    if repository.being_purged(catalog):  # some of its matches will be passed over
+        limit = None
     return (row for _, row in rows_of(catalog, text_search.matching(catalog, query, limit)))
 
 

@@ -71,7 +71,12 @@ class ViewBuilder:
         gone = {n for n, at in reached.items() if n not in sites or at.added != positions[n].added}
         unpurged = {n for n in behind if n in reached and reached[n].purges != sites[n].purges}
         withheld = gone | unpurged | self._unvouched
-        is_behind = any(not sites[name].lease or name in withheld for name in lacking)
+        # What a crawl is still writing is not waited for.
+        running = {n for n in lacking if sites[n].lease and n not in withheld}
+        is_behind = any(
+            n not in running or positions[n].crawl != (reached[n].crawl if n in reached else None)
+            for n in lacking
+        )
         if not self._indexer and (now := time.monotonic()) >= self._verify_at:
             self._verified, self._verify_at = now, now + _VERIFY_SECONDS
             self._indexer = spawn(catalog.options, "index", "index", "--verify")

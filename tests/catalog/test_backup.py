@@ -119,3 +119,15 @@ def test_a_writer_that_wakes_in_the_middle_of_a_write_leaves_nothing_stale(
     store_files(catalog, "s", newest)
     assert catalog.entries() == {b"/kept": ("dir", None), b"/kept/new": ("file", 3)}
     assert b"/gone" in feed.changed(catalog, repository.get(catalog, "s"), revision)
+
+
+def test_views_and_the_profiler_do_not_spoil_a_backup(ftpcrawl, catalog, tmp_path):
+    store_files(catalog, "a", {"/big": 9, "/small": 1})
+    database, only_big = catalog.database, [{"$match": {"size": 9}}, {"$unset": "_id"}]
+    database.create_collection("large", viewOn="files", pipeline=only_big)
+    database.notes.insert_one({"mine": 1})
+    database.command("profile", 2)
+    ftpcrawl("db", "backup", tmp_path / "backup.zip")
+    database.client.drop_database(database)
+    ftpcrawl("db", "restore", tmp_path / "backup.zip")
+    assert (database.large.distinct("name"), database.notes.distinct("mine")) == (["big"], [1])

@@ -49,7 +49,8 @@ def test_one_that_its_parent_showed_goes_at_once(ftpcrawl, catalog):
 @pytest.mark.parametrize("hidden", [b"/pub", b"/pub/doc"])
 def test_one_outlives_the_hiding_of_the_way_to_it(hidden, ftpcrawl, catalog):
     with scripted(Uneven, {"x": 1, "pub/doc/a/f.iso": 1}) as server:
-        ftpcrawl("crawl", server.url, f"{server.url}/pub/doc")
+        ftpcrawl("sites", "add", server.url, "--start=/", "--start=/pub/doc")
+        ftpcrawl("crawl")
         server.hidden = [hidden]
         ftpcrawl("crawl")
     assert found(ftpcrawl) == ["/pub/doc/a/f.iso"]
@@ -101,7 +102,9 @@ def test_a_wider_one_takes_over_what_the_old_one_had(top, ftpcrawl, catalog):
         ftpcrawl("sites", "edit", server.site, "--start=/")
         assert found(ftpcrawl) == ["/pub/linux/6/a.iso"]
         ftpcrawl("crawl")
-    assert (catalog.entries(), changes(catalog)) == (server.expected, [])
+    gone = [("removed", "/pub/linux/6"), ("removed", "/pub/linux/6/a.iso")] * (top == "moved")
+    assert (catalog.entries(), changes(catalog)) == (server.expected, gone)
+    assert catalog.sites.find_one()["starts"] == ["/"]
     assert found(ftpcrawl, "site:127.0.0.1") == sorted(path.decode() for path in server.expected)
 
 

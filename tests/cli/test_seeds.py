@@ -125,6 +125,9 @@ TABLE = (
         + TABLE.replace("\nb", "\n\n,,,,\nb").replace("2121", "2121.0"),
         TABLE.replace("host,port,user", " Host Name ,PORT,User_Name"),
         TABLE.partition("\n")[2],
+        TABLE.replace("host,port,user,password,description", "Host,Port,User ID,Password,Site"),
+        TABLE.replace("host,port,user,password,description", "Site,FTP port,Login name,PW,Notes"),
+        TABLE.replace("host,port,user,password,description", "主机,端口号,账号,密码,说明"),
         'Notes,Password,User,Port,IP\n物理系的课件,"p,w",ann,2121,a.test\n,,,,b.test\n,,,990,10.0.0.*\n',
     ],
 )
@@ -150,6 +153,13 @@ def test_lists_as_people_type_them(top, tmp_path):
         ("host,user\n10.0.0.*,ann\n", "line 2: a range is scanned anonymously"),
         ("a.test\n10.0.0.9-1\n", "line 2: .*is not a range"),
         ("# nothing\n", "names no site"),
+        ("host,password\na.test,hunter2\n", "line 2: it has a password but no user"),
+        ("host,Who logs in (user),password\na.test,ann,hunter2\n", "seems to be about the login"),
+        ("host,IP,user\na.test,b.test,ann\n", "'host' and 'IP' both give the host"),
+        ("host,user,login\na.test,ann,bob\n", "both give the user"),
+        ("host,protocol\na.test,sftp\n", "line 2: its protocol must be"),
+        ("host,protocol\nftps://a.test,ftpes\n", "line 2: its URL and its protocol disagree"),
+        ("host,user,password\na.test,ann,hunter2é\n".encode("cp1252"), "save the file as UTF-8"),
     ],
 )
 def test_a_bad_line_is_named(content, message, tmp_path):
@@ -178,3 +188,22 @@ def test_a_first_row_that_reads_like_a_header_is_a_row(tmp_path):
     (tmp_path / "seeds").write_text("nas,21,,,FTP server\nb.test,2121,,,Physics\n")
     read_seeds(tmp_path / "seeds", seeds := Seeds())
     assert seeds.descriptions == {"nas": "FTP server", "b.test:2121": "Physics"}
+
+
+def test_a_protocol_column_and_a_short_password_in_utf8(tmp_path):
+    rows = "Host,Site,Protocol,User,Password\na.test,Lab,FTPES,ann,é\nb.test,,ftps,,\nc.test,,,,\n"
+    (tmp_path / "seeds").write_text(rows)
+    read_seeds(tmp_path / "seeds", seeds := Seeds())
+    assert [(each.name, each.scheme, each.password) for each, _ in seeds.locations] == [
+        ("ann@a.test", "ftpes", "é"),
+        ("b.test:990", "ftps", None),
+        ("c.test", "ftp", None),
+    ]
+
+
+def test_the_ports_of_a_run_apply_to_whatever_has_none():
+    seeds = Seeds([2121])
+    for text in ("10.0.0.7", "fd00::7", "a.test", "b.test:21", "ftp://10.0.0.8/pub"):
+        seeds.add(text)
+    assert [each.text for each, _ in seeds.ranges] == ["10.0.0.7", "fd00::7"]
+    assert [each.name for each, _ in seeds.locations] == ["a.test:2121", "b.test", "10.0.0.8"]

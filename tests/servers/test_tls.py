@@ -60,7 +60,8 @@ def test_a_site_that_offered_tls_is_not_downgraded(meeting, tree, certificate, f
         for _ in range(2):
             assert "no longer offers TLS" in ftpcrawl("crawl", login(server), status=1).stderr
         assert set(impostor.commands) == {b"AUTH TLS"}
-        ftpcrawl("crawl", login(server), "--allow-plaintext")
+        ftpcrawl("crawl", login(server), "--allow-plaintext", status=None)
+        assert f"PASS {PASSWORD}".encode() in impostor.commands
 
 
 def test_tls_that_is_only_claimed_is_not_remembered(ftpcrawl, catalog):

@@ -165,6 +165,7 @@ def test_the_site_form_never_publishes_more_than_was_asked(catalog, website):
     assert len(visitor.paths("is:file")) == 2
     press(operator, operator.get("/admin/settings"), exclude="/private")
     assert visitor.paths("is:file") == ["/share/a"]
+    wait_until(lambda: catalog.files.distinct("path") == ["/share/a"])
 
     press(operator, operator.get("/admin/edit"), address="127.0.0.1:3", published="/share")
     assert catalog.sites.find_one({"_id": "127.0.0.1:3"})["published"] == ["/share"]

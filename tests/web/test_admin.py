@@ -49,6 +49,7 @@ def test_a_tested_password_is_asked_for_again(catalog, website, tmp_path):
 def test_narrowing_hides_at_once_although_the_site_has_another_writer(catalog, website):
     store_files(catalog, SITE, {"/pub/a": 1, "/pub/private/b": 1, "/other/c": 1})
     operator = website.operator()
+    assert len(website.visitor.paths("is:file")) == 3
     Leases(catalog, "a crawl").take(SITE)
     saved = press(operator, operator.get(f"/admin/edit?id={SITE}"), exclude="/pub/private\n/typo")
     assert "Entries that /pub/private removes: 2." in saved.text

@@ -1,6 +1,6 @@
 """One listing on its way into the catalogue, and how it differs from what is there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
 
@@ -29,10 +29,26 @@ from ftpcrawl.listing.directory import (
     SKIPPED,
     Listing,
 )
-from ftpcrawl.listing.entries import DAY, DIR, FURTHEST_ZONE_SECONDS, LINK, PRECISION_SECONDS, Entry
+from ftpcrawl.listing.entries import (
+    DAY,
+    DIR,
+    FURTHEST_ZONE_SECONDS,
+    LINK,
+    PRECISION_SECONDS,
+    Entry,
+    Summary,
+)
 
 HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
 _OPTIONAL_FIELDS = ("target", "raw_target", "raw_path", "unlisted", "hidden")
+
+
+def digest_of(
+    summary: Summary, followed: Iterable[bytes], session: WriteSession, categories: Categories
+) -> bytes:
+    """Return a digest of everything that the documents of a listing's entries follow from."""
+    total = summary.digest + categories.digest + session.follows_links
+    return ((total + sum(map(xxh3_128_intdigest, followed))) % 2**128).to_bytes(16)
 
 
 class Diff:
@@ -57,10 +73,7 @@ class Diff:
 
     @cached_property
     def digest(self) -> bytes:
-        """It covers everything that its entries' documents follow from."""
-        total = self.summary.digest + self._categories.digest + self.session.follows_links
-        total += sum(map(xxh3_128_intdigest, self.listing.followed))
-        return (total % 2**128).to_bytes(16)
+        return digest_of(self.summary, self.listing.followed, self.session, self._categories)
 
     @cached_property
     def prefix(self) -> bytes:

@@ -1,0 +1,72 @@
+"""What released versions stored opens whole. tests/support/released.py says how it was made."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import bson
+import pytest
+
+from ftpcrawl.catalog import migrations
+from ftpcrawl.catalog.db.connection import FORMAT_VERSION
+from ftpcrawl.model.urls import parse_url
+from ftpcrawl.operations import site_reports, sites
+from tests.support.released import LATER_LINKS, LATER_TREE, PASSWORD
+from tests.support.scripted import Uneven, scripted
+
+
+def read(sample):
+    with zipfile.ZipFile(sample) as archive:
+        names = [n.removesuffix(".bson") for n in archive.namelist() if n.endswith(".bson")]
+        own = (name for name in names if not name.startswith(("system.", "pdfs")))
+        stored = {name: bson.decode_all(archive.read(f"{name}.bson")) for name in own}
+        return stored, json.loads(archive.read("ftpcrawl.json"))
+
+
+@pytest.mark.parametrize(("version", "kind"), [(1, "database"), (2, "database"), (2, "backup")])
+def test_a_released_format_opens_whole(version, kind, ftpcrawl, catalog):
+    sample = Path(__file__).with_name("released") / f"format-{version}.zip"
+    (stored, manifest), database = read(sample), catalog.database
+    assert manifest["format"] == version
+    if kind == "backup":
+        ftpcrawl("db", "restore", sample)
+    else:
+        for name, documents in stored.items():
+            for document in documents:
+                database[name].insert_one(document)
+        database.meta.update_one({}, {"$set": {"version": version}})
+        catalog.directories.drop_index("linked")
+        catalog.crawls.create_index(["sites.site", "_id"])
+        ftpcrawl.environment["FTPCRAWL_KEY"] = manifest["key"]
+        ftpcrawl("sites")
+    assert catalog.format_record()["version"] == FORMAT_VERSION
+    assert "sites.site_1__id_1" not in catalog.crawls.index_information()
+    for name in ("files", "directories", "changes", "crawls"):
+        assert set(database[name].distinct("_id")) == {each["_id"] for each in stored[name]}
+
+    public, private = migrated = sites.all_sites(catalog)
+    migrations.STEPS[2](catalog)  # as after a crash just before its end
+    assert sites.all_sites(catalog) == migrated
+    assert (public.published, public.state.name, public.starts) == ((b"/",), "online", (b"/share",))
+    assert private.published == private.chosen_folders == (b"/share",) * (version == 2)
+    assert (public.interval, private.interval) == (
+        ("off", "auto") if version == 2 else (None, None)
+    )
+    assert public.last_success == public.last_whole_crawl == public.last_crawl.ended
+    # The first crawl was of a site that was then removed.
+    assert len(site_reports.crawl_history(catalog, public, 9)) == 2
+    assert ftpcrawl.search("added:<100y", "ext:pdf") == ["news.pdf"] * 2
+    assert ftpcrawl.search(f"site:{private.id}", "diary OR 第一章") == ["第一章.ppt"]
+
+    with scripted(Uneven, LATER_TREE) as server:
+        server.links = LATER_LINKS
+        for site in migrated:
+            sites.move(catalog, site, parse_url(server.site).address)
+        ftpcrawl("sites", "edit", public.id, "--unset=follow-links")
+        ftpcrawl("crawl")
+    assert f"PASS {PASSWORD}".encode() in server.commands
+    assert ftpcrawl.search(f"site:{public.id}", "iso") == ["b.iso"]
+    # Format 2's release had followed the link that took the place of /share/new.
+    leaked = [f for f in stored["files"] if (f["site"], f["name"]) == (private.id, "secret.txt")]
+    assert len(leaked) == (version == 2)
+    assert ftpcrawl.search(f"site:{private.id}", "is:file") == ["a.pdf", "news.pdf", "第一章.ppt"]
