@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -20,6 +21,7 @@ from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
+from tests.support.commands import BIN, CHECKOUT
 from tests.support.servers import FtpServer
 from tests.support.trees import listed_again
 
@@ -213,4 +215,13 @@ def disk(sample):
     yield Figure("a full disk is named, and the crawl can be finished", is_clear, "", 1, 1)
 
 
-ALL = {each.__name__: each for each in (memory, stored, huge, crowd, scan, faults, disk)}
+def model(sample):
+    """The suite's model-based test, for much longer and from the sample's seed."""
+    examples = sample.paths // 2_000
+    run = {"MODEL_EXAMPLES": str(examples), "MODEL_SEED": str(sample.seed)}
+    command = [BIN / "pytest", "--quiet", "tests/sites/test_model.py"]
+    outcome = subprocess.run(command, cwd=CHECKOUT, env=os.environ | run, stdout=sys.stderr)
+    yield Figure(f"model: exit status after {examples} sequences", outcome.returncode, "", 0, 0)
+
+
+ALL = {each.__name__: each for each in (memory, stored, huge, crowd, scan, faults, disk, model)}

@@ -72,7 +72,10 @@ def _commands(ftpcrawl, tree, flat, timings):
         tree.site,
         "--exclude=/usr/share",
     )
+    run("`search` next, which must not find it", "search", "copyright")
+    run("`db purge` next", "db", "purge")
     run("`sites remove`, the one folder", "sites", "remove", flat.site)
+    run("`db purge` after that", "db", "purge")
     listing = subprocess.check_output(
         ["ls", "-lR"], cwd=tree.root, env={"LC_ALL": "C", "PATH": os.defpath}
     )
