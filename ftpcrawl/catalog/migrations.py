@@ -10,15 +10,18 @@ from pymongo.errors import OperationFailure
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import history
+from ftpcrawl.catalog.entries import history, lookup
 from ftpcrawl.catalog.entries.documents import entry_id, entry_of, raw_path
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import document_of, site_of
+from ftpcrawl.config.options import AUTO
 from ftpcrawl.listing.entries import DIR, LINK
+from ftpcrawl.model import roots, visibility
 from ftpcrawl.model.globs import anchored
+from ftpcrawl.model.paths import Link, is_below_any
 from ftpcrawl.model.purge import Purge
 from ftpcrawl.model.roots import ANY_TARGET
-from ftpcrawl.model.schedule import AUTO, OFF
+from ftpcrawl.model.schedule import OFF
 from ftpcrawl.model.site import DONE, INCOMPLETE, Site
 from ftpcrawl.model.state import LOGIN, OFFLINE, REFUSED
 
@@ -44,10 +47,11 @@ def _from_1(catalog: Catalog) -> None:
 def _from_2(catalog: Catalog) -> None:
     """Sites gain an address apart from their id, and their crawls a collection of their own."""
     for old in catalog.sites.find({"address": {"$exists": False}}):
-        _mark_entrances(catalog, old)
+        site = _without_replaced_starts(catalog, _site_of_2(old))
+        site = visibility.with_meant_links(site, site.published, _mark_entrances(catalog, site))
         # Only if it is still old: another process may be migrating too, or be done and crawling.
         unchanged = {"_id": old["_id"], "address": {"$exists": False}}
-        catalog.sites.replace_one(unchanged, document_of(_site_of_2(old)))
+        catalog.sites.replace_one(unchanged, document_of(site))
     added = {site.id: site.added for site in repository.all_sites(catalog)}
     for run in catalog.crawls.find():
         shared: Document = {
@@ -100,24 +104,38 @@ def _site_of_2(old: Document) -> Site:
     return site.with_purge(Purge(globs, site.settings.get("charset", AUTO))) if globs else site
 
 
-def _mark_entrances(catalog: Catalog, site: Document) -> None:
-    """Format 2 told a directory that no listing showed only by its lack of a time."""
-    starts = {entry_id(site["_id"], unquote_to_bytes(start)) for start in site["starts"]}
-    wanted = {"site": site["_id"], "$or": [{"mtime": None}, {"_id": {"$in": list(starts)}}]}
+def _without_replaced_starts(catalog: Catalog, site: Site) -> Site:
+    """An inner start stayed on the list after a link had taken its place and its entries gone."""
+    inner = (start for start in site.starts if is_below_any(start, site.starts))
+    linked = (s for s in inner if (lookup.entry(catalog, site, s) or {}).get("type") == LINK)
+    return roots.without(site, [s for s in linked if not lookup.has_folder(catalog, site, s)])
+
+
+def _mark_entrances(catalog: Catalog, site: Site) -> list[Link]:
+    """Mark the directories that no listing showed, and return the links that were followed.
+
+    Format 2 told such a directory only by its lack of a time.
+    """
+    starts, followed = {entry_id(site.id, start) for start in site.starts}, []
+    # Where a link could lead to what is private, one that is there now waits for the operator.
+    is_guarded = bool(site.published) and not visibility.is_open(site)
+    wanted = {"site": site.id, "$or": [{"mtime": None}, {"_id": {"$in": list(starts)}}]}
     for directories in batched(catalog.directories.find(wanted), bulk.STEP):
         same_path = {"_id": {"$in": [each["_id"] for each in directories]}, "type": LINK}
         targets = {link["_id"]: entry_of(link).target for link in catalog.files.find(same_path)}
         operations = []
         for directory in directories:
             own, is_timeless = directory["_id"], directory.get("mtime") is None
-            fields: Document = {"unlisted": True}
+            fields: Document = {"unlisted": True} | ({"links": []} if is_guarded else {})
             if own in targets:  # one that has a time was a plain directory, and the link is new
-                link = [raw_path(directory), targets[own] or ANY_TARGET]
+                link = raw_path(directory), targets[own] or ANY_TARGET
                 fields["links"] = [link] if is_timeless else []
+                followed += fields["links"]
             if own in targets or (own in starts and is_timeless):
                 fields["hidden"] = is_timeless
                 operations.append(UpdateOne({"_id": own}, {"$set": fields}))
         bulk.write(catalog.directories, operations)
+    return followed
 
 
 STEPS: dict[int, Callable[[Catalog], None]] = {1: _from_1, 2: _from_2}

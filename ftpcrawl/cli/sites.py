@@ -117,8 +117,8 @@ def _report(headline: str, outcome: sites.Outcome) -> None:
         print("They are hidden now, and are being deleted; `ftpcrawl db purge` waits for that.")
     for folder in outcome.unseen:
         cause = (
-            "the server refuses anonymous logins"
+            "the server has refused an anonymous login since its last crawl"
             if outcome.site.state.is_closed
-            else "crawl its URL"
+            else "crawl its URL, and then run `ftpcrawl sites confirm` if a link leads there"
         )
         print(f"Visitors see nothing of {path_text(folder)} yet: {cause}.", file=sys.stderr)

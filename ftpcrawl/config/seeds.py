@@ -38,6 +38,7 @@ _COLUMN_OF = {word: column for column, words in _COLUMNS.items() for word in wor
 # To ignore such a column could crawl a private server as a public one, or in the clear.
 _ABOUT_LOGIN = re.compile(
     r"user|log[io]n|account|pass|pwd|secret|proto|tls|ssl|crypt|用户|[账帐]|密"
+    r"|benutzer|kennwort|utilisateur|usu[aá]rio|utente|contrase|senha|логин|парол|ユーザ|パスワ"
 )
 _SCHEMES = {
     **dict.fromkeys(["", "ftp", "plain", "none", "no"], PLAIN),
@@ -45,6 +46,10 @@ _SCHEMES = {
     **dict.fromkeys(["ftps", "implicit", "implicittls"], IMPLICIT_TLS),
 }
 _BARE_HOST = re.compile(r"[^:/@]+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:]*")
+_ANOTHER_PROTOCOL = re.compile(
+    r"(?i)\s*(?:ftpe?s|sftp|(?:(?:ex|im)plicit\W*)?(?:tls|ssl)|(?:ex|im)plicit)\s*"
+)
+_E_MAIL = re.compile(r"\S+@(?:[\w-]+\.)+[a-z]{2,}\s*")  # the anonymous password, and no secret
 _SEPARATORS = ",;\t|"
 _AN_ADDRESS = re.compile(r"://|\w\.\w+\.\w|\w:\d|\w\.[a-z]{2,}\b")
 
@@ -57,10 +62,11 @@ class Seeds:
     ranges: list[tuple[Range, list[int] | None]] = field(default_factory=list)  # with own ports
 
     def add(self, text: str) -> None:
-        """Take a URL, a host or a range. With ports, a bare address is a range of one."""
+        """Take a URL, a host or a range. With several ports, a bare address is a range of one."""
         text = text.strip()
         ports = self.ports if _BARE_HOST.fullmatch(text) else None
-        if looks_like_range(text) or (ports and re.fullmatch(r"[\d.]+|.*:.*", text)):
+        is_scanned = len(ports or ()) > 1 and re.fullmatch(r"[\d.]+|.*:.*", text)
+        if looks_like_range(text) or is_scanned:
             self.ranges.append((parse_range(text), None))
             return
         address, path = parse_url(text)
@@ -150,12 +156,15 @@ def _columns(cells: list[str], headings: list[str]) -> list[str]:
         if column in columns[:at] and column not in ("", "description"):
             first = cells[columns.index(column)].strip()
             raise UsageError(f"the columns {first!r} and {cell.strip()!r} both give the {column}.")
-    return [column if column not in columns[:at] else "" for at, column in enumerate(columns)]
+    return [c if c and c not in columns[:at] else f"?{at}" for at, c in enumerate(columns)]
 
 
 def _add_row(row: dict[str, str], seeds: Seeds) -> None:
     password = row.get("password", "")
-    row = {column: cell.strip() for column, cell in row.items()}
+    ignored = [cell for column, cell in row.items() if column.startswith("?") and cell.strip()]
+    row = {column: cell.strip() for column, cell in row.items() if not column.startswith("?")}
+    if any(map(_ANOTHER_PROTOCOL.fullmatch, ignored)):
+        raise UsageError("a column that would be ignored holds a protocol; head it `protocol`.")
     host, port = row.get("host", ""), row.get("port", "").removesuffix(".0")
     if "extra" in row:
         raise UsageError(
@@ -171,7 +180,7 @@ def _add_row(row: dict[str, str], seeds: Seeds) -> None:
         return
     if re.search(r"[\s,;|]", re.sub(r"^\w+://", "", host).partition("/")[0].rpartition("@")[2]):
         raise UsageError("it is not one URL, host or range; a table needs a header with `host`.")
-    if not any(cell for column, cell in row.items() if column not in ("host", "")):
+    if not any(cell for column, cell in row.items() if column != "host"):
         seeds.add(host)
         return
     address, path = parse_url(_with_protocol(host, row.get("protocol", "")))
@@ -185,7 +194,7 @@ def _add_row(row: dict[str, str], seeds: Seeds) -> None:
     )
     if account := account_name(user, (typed or "") if row.get("user") else typed):
         typed = typed if address.user else typed or None  # the URL's empty one was for anonymous
-    elif password.strip() and not user and "@" not in password:  # an e-mail address is no secret
+    elif password.strip() and not user and (ignored or not _E_MAIL.fullmatch(password)):
         raise UsageError("it has a password but no user.")
     for each in ports or (_BARE_HOST.fullmatch(host) and seeds.ports) or [address.port]:
         address = replace(address, port=each, user=account, password=typed)

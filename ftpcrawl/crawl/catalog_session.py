@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
@@ -14,7 +13,6 @@ from ftpcrawl.catalog import database, moved_sites
 from ftpcrawl.catalog.db.connection import DatabaseLostError, Document
 from ftpcrawl.catalog.entries import purging
 from ftpcrawl.catalog.entries.categories import Categories
-from ftpcrawl.catalog.entries.diff import HELD
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.writer import Writer
@@ -23,12 +21,11 @@ from ftpcrawl.crawl.messages import ListingsItem
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.run import NoCatalog, Run
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.crawl.site_session import SiteSession
+from ftpcrawl.crawl.site_session import SiteSession, next_batch
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.listing.directory import START, Directory
 from ftpcrawl.model import removal, schedule, wording
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.site import Site
 
 logger = logging.getLogger("ftpcrawl")
@@ -93,10 +90,11 @@ class CatalogSession(NoCatalog):
         except FtpcrawlError as error:
             await self._call(lambda: writer.leases.release(crawl.id))
             self._leased.discard(crawl.id)
+            await self._call(lambda: purging.finish(catalog, crawl.id))
             return str(error).rstrip(".")
         session = await self._call(lambda: SiteSession(writer, crawl, site, may_resume=may_resume))
         self._held[crawl] = session
-        await session.survey(self._call)
+        await session.survey(self._call, self._once)
         return None
 
     async def _take_lease(self, site_id: str) -> Site | str:
@@ -116,7 +114,7 @@ class CatalogSession(NoCatalog):
     async def remaining(self, crawl: SiteCrawl) -> AsyncIterator[list[Directory]]:
         queue, count, unbegun = self._held[crawl].remaining(), 0, 0
         # Not retried: a failure ends the cursor, and the rest would pass for done.
-        while batch := await self._once(lambda: list(itertools.islice(queue, 5_000))):
+        while batch := await self._once(partial(next_batch, queue)):
             count += len(batch)
             unbegun += sum(each.origin == START for each in batch)
             yield batch
@@ -134,11 +132,10 @@ class CatalogSession(NoCatalog):
             listings += [(session.write, listing, item.charset) for listing in item.listings]
             if session.has_tls_to_note():
                 await self._call(session.note_tls)
-        for diff in await self._call(lambda: self._writer.write(listings)) if listings else ():
-            if diff.empty_since and not diff.listing.until:
-                path = printable(decode(diff.path, diff.charset))
-                logger.warning("held: %s%s: %s", diff.session.site, path, HELD)
+        diffs = await self._call(lambda: self._writer.write(listings)) if listings else []
+        held = [diff for diff in diffs if diff.empty_since]
         for item in items:
+            self._held[item.crawl].note_held(held)
             if self._held[item.crawl].write.is_lost:
                 item.crawl.abandon("was taken over by another crawl")
         for item in items:

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import logging
 import socket
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
@@ -39,6 +40,7 @@ class Discovery:
         self._sites: list[Site] = []
         self._hosts: dict[str, set[str]] = {}  # the addresses of each host name
         self._taken: set[tuple[str, int]] = set()  # addresses that another site stands for
+        self._by_name: dict[tuple[str, int], list[Site]] = defaultdict(list)  # anonymous ones
 
     async def prepare(self) -> None:
         catalog, plan = self._catalog, self._plan
@@ -61,6 +63,9 @@ class Discovery:
             # The anonymous site of an address is found as itself, and keeps its start directories.
             if address.user or self._hosts[address.host] != {address.host}:
                 self._taken |= {(each, address.port) for each in self._hosts[address.host]}
+        for site in (site for site in self._sites if not (site.discovered or site.address.user)):
+            for each in self._hosts[site.address.host] - {site.address.host}:
+                self._by_name[each, site.address.port].append(site)
 
     async def _resolve(self, host: str) -> None:
         self._hosts[host] = set()
@@ -93,10 +98,12 @@ class Discovery:
         catalog, plan, address = self._catalog, self._plan, Address(host, port)
         if any(crawl.address.name == address.name for crawl in plan.crawls):
             return None
-        if (host, port) in self._taken and not repository.at_address(catalog, address):
-            return None
         is_closed = event == Event.ANONYMOUS_REFUSED
         contact = Contact(event, "it refused an anonymous login" if is_closed else None)
+        for named in self._by_name[host, port]:
+            repository.record_contact(catalog, named, contact)
+        if (host, port) in self._taken and not repository.at_address(catalog, address):
+            return None
 
         def found(site: Site) -> Site:
             if site.discovered:

@@ -21,7 +21,7 @@ def register(catalog: Catalog, crawl: SiteCrawl) -> Site | None:
     """Save the site, its start directories and its excludes. Return None if it has been removed."""
 
     def with_excludes(site: Site) -> Site:
-        if given := crawl.given.get("exclude"):
+        if given := anchored(crawl.given.get("exclude", ()), crawl.starts):
             own = anchored([*site.settings.get("exclude", ()), *given], site.starts)
             site = replace(site, settings={**site.settings, "exclude": own})
         return logins.with_excludes(catalog, site)
@@ -50,6 +50,8 @@ def adopt(catalog: Catalog, crawl: SiteCrawl, site: Site) -> None:
     if site.removed:
         raise FtpcrawlError("it has been removed")
     crawl.site = site
+    if "exclude" in crawl.given:  # `./name` is below what was named, and not below every start
+        crawl.given = {**crawl.given, "exclude": anchored(crawl.given["exclude"], crawl.starts)}
     crawl.guess.sample, crawl.guess.hint = list(site.charset_sample), site.charset_hint
     if crawl.archive:
         return
@@ -93,12 +95,12 @@ def with_findings(
         return site
     if contact := contact_of(crawl):
         site = site.after(contact, result.ended)
+    if site.last_success == result.ended and not crawl.archive:
+        site = replace(site, accepts_server=False)
     if crawl.covers(site.starts):
-        ended = result.ended
         site = schedule.after_whole_crawl(
-            site, result.result, began, ended, has_changed=has_changed
+            site, result.result, began, result.ended, has_changed=has_changed
         )
-        site = replace(site, accepts_server=site.accepts_server and site.last_success != ended)
     client, abilities = crawl.client, crawl.client.abilities
     if crawl.archive or crawl.is_abandoned or not client.was_reached:
         return site

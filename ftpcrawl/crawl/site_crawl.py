@@ -11,8 +11,7 @@ from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.listing.directory import FAILED, PARTIAL
 from ftpcrawl.model.names import CharsetGuess
-from ftpcrawl.model.paths import is_within_any
-from ftpcrawl.model.roots import Link
+from ftpcrawl.model.paths import Link, is_within_any
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import Contact
 from ftpcrawl.model.urls import Address

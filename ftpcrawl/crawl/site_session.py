@@ -1,5 +1,6 @@
 """One site's crawl as the catalogue sees it, from the taking of its lease to its release."""
 
+import itertools
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
@@ -7,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ftpcrawl.catalog.entries import lookup, progress, purging, starts
+from ftpcrawl.catalog.entries.diff import HELD, Diff
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import registration, report, survey
@@ -14,11 +16,12 @@ from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.ftp.replies import shown
 from ftpcrawl.listing.directory import DENIED, START, Directory, Listing
 from ftpcrawl.listing.entries import Entry
-from ftpcrawl.model import roots, wording
+from ftpcrawl.model import roots, visibility, wording
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_below_any
 from ftpcrawl.model.site import CrawlResult, Site
-from ftpcrawl.model.state import Event
+from ftpcrawl.model.state import REPLACED, Contact, Event
 
 logger = logging.getLogger("ftpcrawl")
 Call = Callable[[Callable[[], Any]], Awaitable[Any]]  # runs a blocking function of the catalogue
@@ -32,6 +35,7 @@ class SiteSession:
         self._writer, self._catalog = writer, writer.catalog
         self._crawl, self._site = crawl, site
         self._knows_tls = site.offered_tls
+        self._held: dict[bytes, Listing | None] = {}  # None for one that came in chunks
         options, is_import = crawl.options, bool(crawl.archive)
         self._report_excludes()
         scope = sorted(crawl.starts), options.depth, options.exact_times, options.exclude, is_import
@@ -45,8 +49,11 @@ class SiteSession:
         if site.needs_crawl and crawl.covers(site.starts):
             self._change(partial(_crawled_as, site))
 
-    async def survey(self, call: Call) -> None:
-        """Look at the server before the walk, and abandon the crawl if it is another server."""
+    async def survey(self, call: Call, once: Call) -> None:
+        """Look at the server before the walk, and abandon the crawl if it is another server.
+
+        `once` is for reading on in a cursor, which cannot be tried again.
+        """
         crawl, catalog = self._crawl, self._catalog
         if crawl.archive:
             return
@@ -65,18 +72,29 @@ class SiteSession:
             crawl.client.answer_with(Listing(Directory(start, origin=START), DENIED, reason))
             self.write.is_resumed = False  # what is queued below it would go through the link
         if self.write.is_fresh or site.accepts_server:
+            crawl.identity = Contact(Event.RECOGNIZED)
             return
         crawl.identity = await survey.identify(
             crawl, site, lambda each: call(lambda: self._sample(each))
         )
-        if crawl.identity and crawl.identity.event == Event.OTHER_SERVER:
-            crawl.abandon(f"was not crawled: {crawl.identity.reason}; {wording.REPLACED_ADVICE}")
+        if site.after(crawl.identity, now()).state.name == REPLACED and not crawl.client.error:
+            crawl.abandon(f"was not crawled: {survey.NOT_THE_SITE}; {wording.REPLACED_ADVICE}")
+        elif not visibility.is_open(site):
+            queue = self.remaining()
+            while self.write.is_resumed and (some := await once(partial(next_batch, queue))):
+                self.write.is_resumed = not await survey.is_diverted(crawl, some)
 
     def remaining(self) -> Iterator[Directory]:
         """Yield what an interrupted crawl left to do, or nothing if this one begins afresh."""
         if self.write.is_resumed:
             queue = progress.remaining(self._catalog, self.write, self._crawl.starts)
             yield from (each for each in queue if each.depth <= self._crawl.options.depth)
+
+    def note_held(self, diffs: list[Diff]) -> None:
+        """Keep the listings that the guard has held back, for another try at the end."""
+        for diff in diffs:
+            if diff.session is self.write and diff.empty_since and not diff.listing.until:
+                self._held[diff.path] = None if diff.listing.whole else diff.listing
 
     def has_tls_to_note(self) -> bool:
         return self._crawl.client.abilities.offers_tls and not self._knows_tls
@@ -96,6 +114,7 @@ class SiteSession:
         if self.charsets - {crawl.charset} and not write.is_lost:
             self._writer.recode(write, crawl.charset)
         if is_finished and not write.is_lost:
+            self._review_held()
             forgotten = starts.settle(catalog, write, current, crawl.starts, crawl.options.depth)
         # A folder may have been published by its text before its bytes were known.
         typed = {*current.published, *current.chosen_folders}
@@ -115,6 +134,16 @@ class SiteSession:
         self._writer.end(write, findings, is_finished=is_finished)
         self._writer.record.add_site(crawl.id, result)
 
+    def _review_held(self) -> None:
+        """Ask the guard again, now that what was moved to a subfolder has been found there."""
+        crawl = self._crawl
+        for path, listing in sorted(self._held.items(), reverse=True):
+            diffs = self._writer.write([(self.write, listing, crawl.charset)]) if listing else []
+            if all(diff.empty_since for diff in diffs):
+                logger.warning(
+                    "held: %s%s: %s", crawl.id, printable(decode(path, crawl.charset)), HELD
+                )
+
     def _sample(self, listing: Listing) -> list[Entry]:
         if self._writer.is_unchanged(self.write, listing):
             return survey.first_entries(listing)
@@ -130,6 +159,10 @@ class SiteSession:
 
     def _change(self, rule: repository.Rule) -> None:
         repository.change(self._catalog, self._crawl.id, rule)
+
+
+def next_batch(queue: Iterator[Directory]) -> list[Directory]:
+    return list(itertools.islice(queue, 5_000))
 
 
 def _crawled_as(begun: Site, site: Site) -> Site:

@@ -1,27 +1,32 @@
 """Before a walk, find its start directories on the server, and make sure whose server that is."""
 
+import asyncio
 import heapq
+import itertools
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
+from posixpath import dirname
 
 from ftpcrawl.config.options import AUTO
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.ftp import locating
-from ftpcrawl.listing.directory import COMPLETE, PARTIAL, START, Directory, Listing
-from ftpcrawl.listing.entries import DIR, Entry, name_fingerprint
+from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, START, Directory, Listing
+from ftpcrawl.listing.entries import DIR, LINK, Entry, name_fingerprint
 from ftpcrawl.model import visibility
 from ftpcrawl.model.identity import Comparison, Sampled
 from ftpcrawl.model.names import LEGACY_CHARSETS
-from ftpcrawl.model.paths import ROOT, is_below_any, join, outermost
-from ftpcrawl.model.roots import Link, unknown_link
+from ftpcrawl.model.paths import ROOT, Link, is_below_any, join, lineage, outermost
+from ftpcrawl.model.roots import unknown_link
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import Contact, Event
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import from_twisted
 
 SAMPLE_ENTRIES = 200  # of one folder
+NOT_THE_SITE = "the server at its address has none of its files"
 _SAMPLE_FOLDERS = 24
+_ROOM = 10_000  # entries in memory
 
 
 async def respell_starts(crawl: SiteCrawl) -> dict[bytes, bytes]:
@@ -56,7 +61,7 @@ async def new_links(
         step = partial(locating.links_to, folder=start, method=crawl.options.method)
         if (found := await from_twisted(crawl.client.run(step))) is None:
             break
-        is_free = crawl.options.follow_links or (is_outermost and not site.published)
+        is_free = not site.published if is_outermost else crawl.options.follow_links
         if found and not is_free and (link := unknown_link(found, await known_links(start))):
             diverted[start] = link
         else:
@@ -66,13 +71,13 @@ async def new_links(
 
 async def identify(
     crawl: SiteCrawl, site: Site, stored_sample: Callable[[Listing], Awaitable[list[Entry]]]
-) -> Contact | None:
-    """Compare the top of the tree with the catalogue. Return None if nothing could be compared.
+) -> Contact:
+    """Compare the top of the tree with the catalogue, and return what that shows.
 
     The walk takes over these listings, and the first of them usually settles it.
     """
     since = (site.last_success or site.added).timestamp()
-    comparison = Comparison(True, since)
+    comparison, was_hindered = Comparison(True, since), False
     tops = dict.fromkeys([*crawl.starts, *outermost(site.starts)])
     # Each with whether the server has it. One that it lacks is still read from the catalogue.
     queue = deque((Directory(path, origin=START), True) for path in tops)
@@ -83,7 +88,10 @@ async def identify(
         listing = Listing(directory)
         if is_there:
             listing = await from_twisted(crawl.client.list_ahead(directory))
-        if listing.status not in (COMPLETE, PARTIAL):
+        if listing.status == DENIED and directory.origin == START:
+            listing = Listing(directory)  # another server would lack it
+        elif listing.status not in (COMPLETE, PARTIAL):
+            was_hindered = was_hindered or listing.status == FAILED
             continue
         comparison.has_same_greeting = site.greeting in (None, crawl.client.greeting)
         old, new = await stored_sample(listing), first_entries(listing)
@@ -92,9 +100,34 @@ async def identify(
                 sample[join(directory.path, name)] = Sampled(kind == DIR, size, mtime)
         if directory.depth < crawl.options.depth:
             _queue_subfolders(queue, listing, old, new)
-    if comparison.is_replaced():
-        return Contact(Event.OTHER_SERVER, "the server at its address has none of its files")
-    return Contact(Event.RECOGNIZED) if comparison.listed or not comparison.stored else None
+    event = Event.LOGGED_IN if was_hindered and not comparison.stored else comparison.verdict()
+    return Contact(event, NOT_THE_SITE if event == Event.OTHER_SERVER else None)
+
+
+async def is_diverted(crawl: SiteCrawl, queued: list[Directory]) -> bool:
+    """Return whether a link may now be on the way to a directory that an earlier crawl queued."""
+    ways: set[bytes] = set()
+    for directory in queued:
+        upward = reversed(list(lineage(directory.path)))
+        ways.update(itertools.takewhile(lambda path: path not in crawl.starts, upward))
+    client, parents = crawl.client, list(map(Directory, sorted(set(map(dirname, ways)))))
+
+    async def finds_link() -> bool:
+        while parents:
+            size = client.batch_size(len(parents), 1)
+            batch, parents[:size] = parents[:size], []
+            listings, left = await from_twisted(client.list(batch, _ROOM))
+            parents.extend(left)
+            for listing in (chunk for each in listings for chunk in each.chunks(_ROOM)):
+                links = {
+                    join(listing.directory.path, e.name) for e in listing.entries if e.type == LINK
+                }
+                if listing.status not in (COMPLETE, PARTIAL) or links & ways:
+                    parents.clear()
+                    return True
+        return False
+
+    return any(await asyncio.gather(*(finds_link() for _ in range(client.slots))))
 
 
 def first_entries(listing: Listing) -> list[Entry]:
@@ -107,8 +140,8 @@ def _queue_subfolders(
     queue: deque[tuple[Directory, bool]], listing: Listing, old: list[Entry], new: list[Entry]
 ) -> None:
     """Those that both have come first, and the others in turn from each side."""
-    parent, lineage = listing.directory, listing.directory.lineage + listing.lineage_mark
+    parent, marks = listing.directory, listing.directory.lineage + listing.lineage_mark
     stored, listed = ({entry.name for entry in side if entry.type == DIR} for side in (old, new))
     for name in sorted(stored | listed, key=name_fingerprint):
-        child = Directory(join(parent.path, name), parent.depth + 1, lineage=lineage)
+        child = Directory(join(parent.path, name), parent.depth + 1, lineage=marks)
         (queue.appendleft if name in stored & listed else queue.append)((child, name in listed))

@@ -12,8 +12,8 @@ from ftpcrawl.ftp.session import Session
 from ftpcrawl.listing.entries import LINK, Entry
 from ftpcrawl.listing.parser import ListingParser
 from ftpcrawl.model.names import spellings
-from ftpcrawl.model.paths import ROOT, join, lineage
-from ftpcrawl.model.roots import ANY_TARGET, Link
+from ftpcrawl.model.paths import ROOT, Link, join, lineage
+from ftpcrawl.model.roots import ANY_TARGET
 
 
 async def spelling_of(

@@ -10,13 +10,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.state import Event
+
 # Unrelated servers have these too.
 _COMMON_NAME = re.compile(
     r"\..*|lost\+found|(?:readme|welcome|index|license|thumbs|desktop)(?:\.\w+)?|pub(?:lic)?"
     r"|incoming|(?:up|down)loads?|shared?|data|files|homes?|te?mp|bin|etc|lib|usr|dev|ftp|www"
-    r"|doc(?:ument)?s?|software|music|movies?|videos?|photos?|pictures|backups?",
+    r"|doc(?:ument)?s?|software|music|movies?|videos?|photos?|pictures|backups?|new folder"
+    r"|web\.config|共享|软件|电影|音乐|视频|图片|资料|文档|下载|上传|备份|新建文件夹",
     re.IGNORECASE,
 )
+# Windows, IIS and storage boxes make these themselves, with all that is in them.
+_SYSTEM_FOLDER = re.compile(
+    rb"(?i)/(?:[$#@]?recycler?(?:\.bin)?|system volume information|aspnet_client|@eadir)(?:/|$)"
+)
+_NAMES_THAT_PROVE = 3  # with no size, and under another greeting
 _SERIAL = re.compile(
     rb"[a-f]*\d[\da-f]*|(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*",
     re.IGNORECASE,
@@ -39,7 +48,8 @@ def greeting_mark(greeting: bytes) -> str:
 
 
 def is_distinctive(path: bytes) -> bool:
-    return not _COMMON_NAME.fullmatch(posixpath.basename(path).decode("latin-1"))
+    name = decode(posixpath.basename(path), "gb18030")
+    return not (_COMMON_NAME.fullmatch(name) or _SYSTEM_FOLDER.search(path))
 
 
 @dataclass
@@ -56,16 +66,22 @@ class Comparison:
             if entry.size and path in self.listed and self.listed[path].size == entry.size:
                 return True
         seen = {mark for each in self.listed.items() for mark in self._marks(*each)}
-        familiar = sum(not seen.isdisjoint(self._marks(*each)) for each in own.items())
-        return familiar > 0 and 2 * familiar >= len(own)
+        familiar = [own[path] for path in own if not seen.isdisjoint(self._marks(path, own[path]))]
+        is_telling = self.has_same_greeting or any(entry.size for entry in familiar)
+        least = 1 if is_telling else _NAMES_THAT_PROVE
+        return len(familiar) >= max(least, len(own) / 2)
 
-    def is_replaced(self) -> bool:
-        """Return whether another server is there, once the samples are as large as they get."""
+    def verdict(self) -> Event:
+        """Judge the samples once they are as large as they get. LOGGED_IN leaves it undecided."""
         stored, listed = self.stored.keys(), self.listed.keys()
-        has_news = any(map(is_distinctive, listed - stored))
-        if not (stored and has_news) or self.is_recognized():
-            return False
-        return not (self.has_same_greeting and (stored <= listed or self._has_rolled_over()))
+        if not stored or self.is_recognized() or (self.has_same_greeting and stored <= listed):
+            return Event.RECOGNIZED
+        if any(map(is_distinctive, listed - stored)):
+            is_same = self.has_same_greeting and self._has_rolled_over()
+            return Event.RECOGNIZED if is_same else Event.OTHER_SERVER
+        # It has only lost entries, as it would if a disk were not mounted.
+        is_strange = not self.has_same_greeting and any(map(is_distinctive, stored - listed))
+        return Event.OTHER_SERVER if is_strange else Event.LOGGED_IN
 
     def _marks(self, path: bytes, entry: Sampled) -> list[object]:
         """Return what an entry keeps when it is moved, or succeeded by the next of a series."""

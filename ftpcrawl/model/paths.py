@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from urllib.parse import quote_from_bytes
 
 ROOT = b"/"
+Link = tuple[bytes, bytes]  # its path and its target
 _URL_SAFE = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~/"
 
 

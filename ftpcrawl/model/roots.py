@@ -9,11 +9,10 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ftpcrawl.model.paths import is_below_any, is_within_any, outermost
+from ftpcrawl.model.paths import Link, is_below_any, is_within_any, outermost
 from ftpcrawl.model.purge import Purge
 from ftpcrawl.model.site import Site
 
-Link = tuple[bytes, bytes]  # its path and its target
 ANY_TARGET = b""
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from ftpcrawl.model.paths import Link
 from ftpcrawl.model.purge import Purge
 from ftpcrawl.model.state import ONLINE, Contact, Event, State, next_state
 from ftpcrawl.model.urls import Address
@@ -59,6 +60,7 @@ class Site:
     settings: Mapping[str, Any] = field(default_factory=dict)  # its own site options
     published: tuple[bytes, ...] = ()
     chosen_folders: tuple[bytes, ...] = ()  # last published, and kept while it is private
+    published_links: tuple[Link, ...] = ()  # that the operator knows to lead to those folders
     withheld: bool = False  # the operator has made all or some of it private
     interval: str | int | None = None  # None if nobody has put it on a schedule or taken it off
     hours: str | None = None
@@ -107,11 +109,12 @@ class Site:
         if address.name == self.address.name:
             return site
         site = site.after(Contact(Event.SERVER_CHOSEN), at)
-        return replace(site, found_at=None, failures=0, needs_crawl=True)
+        return replace(site, found_at=None, failures=0, needs_crawl=True, accepts_server=False)
 
     def after(self, contact: Contact, at: datetime) -> "Site":
         """Return the site after a contact. One that is back needs no back-off and no move."""
         site = replace(self, state=next_state(self.state, contact, at))
         if site.state.name == ONLINE != self.state.name:
-            return replace(site, failures=min(site.failures, 1), found_at=None)
+            is_due = site.needs_crawl or site.state.is_closed  # only a crawl can show it again
+            return replace(site, failures=min(site.failures, 1), found_at=None, needs_crawl=is_due)
         return site

@@ -39,7 +39,7 @@ class State:
     since: datetime | None = None
     last_seen: datetime | None = None
     checked: datetime | None = None  # when it was last contacted, whatever came of it
-    is_closed: bool = False  # anonymous access was turned off, and has not been seen on since
+    is_closed: bool = False  # anonymous access was turned off, and no crawl has got in since
 
 
 _LEADS_TO = {
@@ -70,6 +70,7 @@ def next_state(old: State, contact: Contact, at: datetime) -> State:
     if not name:
         return state
     if name in (ONLINE, LOGIN):
-        state = replace(state, last_seen=at, is_closed=state.is_closed and name == LOGIN)
+        is_closed = state.is_closed and event != Event.RECOGNIZED
+        state = replace(state, last_seen=at, is_closed=is_closed)
     since = old.since if name == old.name and old.since else at
     return replace(state, name=name, reason=reason, since=since)

@@ -50,6 +50,12 @@ class Address:
         """Take the scheme of another name for it. A plain URL does not undo TLS."""
         return self if named.scheme == PLAIN else replace(self, scheme=named.scheme)
 
+    def moved_to(self, named: "Address") -> "Address":
+        """Return the named address, with this account and this scheme if it leaves them out."""
+        scheme = self.with_tls_of(named).scheme
+        port = _PORTS[scheme] if named.port == _PORTS[named.scheme] else named.port
+        return replace(named, port=port, user=named.user or self.user, scheme=scheme)
+
     def _address(self, usual_port: int) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port == usual_port else f"{host}:{self.port}"

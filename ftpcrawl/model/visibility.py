@@ -4,7 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ftpcrawl.model.paths import ROOT, is_below_any, is_within, is_within_any, lineage
+from ftpcrawl.model.paths import (
+    ROOT,
+    Link,
+    is_below_any,
+    is_within,
+    is_within_any,
+    lineage,
+    overlap,
+)
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import LOGIN
 
@@ -13,7 +21,7 @@ class Barriers(NamedTuple):
     """The directories of a site that may hide what is below them."""
 
     denied: frozenset[bytes] = frozenset()
-    links: frozenset[bytes] = frozenset()  # that a crawl went through
+    links: frozenset[Link] = frozenset()  # that a crawl went through
 
     def joined(self, other: "Barriers") -> "Barriers":
         return Barriers(self.denied | other.denied, self.links | other.links)
@@ -45,10 +53,14 @@ def visibility(site: Site, barriers: Barriers) -> Visibility:
         return tuple(other for other in others if other != folder and is_within(other, folder))
 
     folders = site.published if is_shown(site) else ()
-    hidden = {}
-    if ROOT not in folders:
-        inside = (link for link in barriers.links if link not in folders)
-        hidden = {link: below(link, folders) for link in inside if is_below_any(link, folders)}
+    hidden: dict[bytes, tuple[bytes, ...]] = {}
+    for path, target in () if ROOT in folders else barriers.links:
+        # A crawl itself refuses a new link on the way to an outermost start.
+        is_meant = (path, target) in site.published_links or not is_below_any(path, site.starts)
+        if not is_meant and overlap([path], folders):
+            hidden[path] = ()
+        elif path not in folders and is_below_any(path, folders):
+            hidden.setdefault(path, below(path, folders))
     for denied in barriers.denied:
         # A start directory is listed by itself, so it has a denial of its own or none.
         starts = below(denied, site.starts)
@@ -57,13 +69,13 @@ def visibility(site: Site, barriers: Barriers) -> Visibility:
 
 
 def is_open(site: Site) -> bool:
-    """Return whether it needs no login and is published whole, so no link can reveal a secret."""
-    return not site.address.user and ROOT in site.published
+    """Return whether it has no login, no private folder and no exclude for a link to get round."""
+    return not site.address.user and ROOT in site.published and not site.enforced_excludes
 
 
 def shows_all_it_can_read(site: Site) -> bool:
     """Return whether no path on the server, however it is reached, is kept from visitors."""
-    return is_open(site) and ROOT in site.starts and not site.enforced_excludes
+    return is_open(site) and ROOT in site.starts
 
 
 def at_first(site: Site) -> Site:
@@ -71,14 +83,23 @@ def at_first(site: Site) -> Site:
     return site if site.address.user or site.discovered else replace(site, published=(ROOT,))
 
 
-def published(site: Site, folders: Sequence[bytes]) -> Site:
+def with_meant_links(site: Site, folders: Collection[bytes], links: Collection[Link]) -> Site:
+    """Let visitors pass those of the stored `links` that lead to these folders."""
+    meant = [link for link in sorted(links) if any(is_within(f, link[0]) for f in folders)]
+    return replace(site, published_links=tuple(dict.fromkeys([*site.published_links, *meant])))
+
+
+def published(site: Site, folders: Sequence[bytes], links: Collection[Link] = ()) -> Site:
     """Publish these folders and no others. With none, the last choice is remembered."""
+    site = with_meant_links(site, set(folders) - set(site.published), links)
     folders = (ROOT,) if ROOT in folders else tuple(dict.fromkeys(folders))
     is_whole = folders == (ROOT,)
     chosen = () if is_whole else folders or site.chosen_folders
     return replace(site, published=folders, chosen_folders=chosen, withheld=not is_whole)
 
 
-def may_publish_in_bulk(site: Site) -> bool:
-    """Return whether `publish --discovered` takes in this site."""
-    return site.discovered and not site.withheld and site.state.name != LOGIN
+def publishable_in_bulk(sites: Sequence[Site]) -> list[Site]:
+    """Return those that `publish --discovered` takes in. A moved site's twin is not among them."""
+    twins = {site.found_at.rpartition("@")[2] for site in sites if site.found_at}
+    found = (site for site in sites if site.discovered and site.address.name not in twins)
+    return [site for site in found if not site.withheld and site.state.name != LOGIN]

@@ -1,7 +1,7 @@
 """Add, edit, move, publish and remove sites. Each change is saved whole or not at all."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,11 +11,12 @@ from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.repository import all_sites, find
+from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model import removal, roots, schedule, visibility
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import CharsetGuess
-from ftpcrawl.model.paths import ROOT, is_within, outermost, overlap
+from ftpcrawl.model.paths import ROOT, Link, is_within, outermost, overlap
 from ftpcrawl.model.purge import Purge
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import REPLACED, Contact, Event
@@ -37,7 +38,7 @@ def add(catalog: Catalog, address: Address, edit: Edit) -> Outcome:
     """Register a site and put it on a schedule. To one that exists, the starts are added."""
     known = repository.at_address(catalog, address)
     edit = _checked(catalog, known, edit) if known else edit
-    rule = _rule(catalog, replace(edit, address=address), roots.with_chosen)
+    rule = _rule(catalog, known, replace(edit, address=address), roots.with_chosen)
 
     def scheduled(site: Site) -> Site:
         site = replace(site, interval=site.interval or schedule.AUTO)
@@ -51,15 +52,19 @@ def edit(catalog: Catalog, site: Site, edit: Edit) -> Outcome:
     edit = _checked(catalog, site, edit, replaces_starts=True)
     if edit.address and edit.address.name != site.address.name:
         _make_way(catalog, site, edit.address)
-    rule = _rule(catalog, edit, roots.with_only)
-    changed = _change(catalog, site, lambda s: rule(s.moved_to(edit.address or s.address, now())))
-    return _follow_up(catalog, site, changed, edit)
+    rule = _rule(catalog, site, edit, roots.with_only)
+
+    def edited(stored: Site) -> Site:
+        if edit.address and stored.address.name != site.address.name:
+            raise UsageError(f"{site.id} has just been moved.")
+        return rule(stored.moved_to(edit.address or stored.address, now()))
+
+    return _follow_up(catalog, site, _change(catalog, site, edited), edit)
 
 
 def move(catalog: Catalog, site: Site, address: Address) -> Outcome:
     """Give the site another address. An account or a scheme that it leaves out stays as it is."""
-    new = replace(address, user=address.user or site.address.user, scheme=site.address.scheme)
-    return edit(catalog, site, Edit(address=new.with_tls_of(address)))
+    return edit(catalog, site, Edit(address=site.address.moved_to(address)))
 
 
 def move_to_where_found(catalog: Catalog, site: Site) -> Outcome:
@@ -84,9 +89,7 @@ def save(catalog: Catalog, old: Site | None, address: Address, asked: Edit) -> O
 
 def publish(catalog: Catalog, site: Site, folders: Sequence[bytes]) -> Outcome:
     """Publish these folders and no others. With none, the site is private."""
-    asked = _checked(catalog, site, Edit(published=folders))
-    changed = _change(catalog, site, lambda s: visibility.published(s, asked.published or ()))
-    return Outcome(changed, {}, _unseen(catalog, changed), False)
+    return _publish(catalog, site, folders, stays_discovered=not folders)
 
 
 def publish_chosen(catalog: Catalog, site: Site) -> Outcome:
@@ -97,8 +100,8 @@ def publish_chosen(catalog: Catalog, site: Site) -> Outcome:
 
 
 def publish_discovered(catalog: Catalog) -> list[Outcome]:
-    found = filter(visibility.may_publish_in_bulk, all_sites(catalog))
-    return [publish(catalog, site, [ROOT]) for site in found]
+    found = visibility.publishable_in_bulk(all_sites(catalog))
+    return [_publish(catalog, site, [ROOT], stays_discovered=True) for site in found]
 
 
 def pause(catalog: Catalog, site: Site, *, is_paused: bool) -> None:
@@ -119,7 +122,10 @@ def stop(catalog: Catalog, site: Site) -> None:
 
 def confirm(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
     """Let the next crawl believe what was held, or that another server is this site."""
-    count = starts.confirm(catalog, site, lookup.stored_path(catalog, site, path))
+    path, links = lookup.stored_path(catalog, site, path), _links(catalog, site)
+    count, folders = starts.confirm(catalog, site, path), overlap([path], site.published)
+    meant = _change(catalog, site, lambda s: visibility.with_meant_links(s, folders, links))
+    count += len(set(meant.published_links) - set(site.published_links))
     if is_replaced := site.state.name == REPLACED and path == ROOT:
         chosen = Contact(Event.SERVER_CHOSEN)
         _change(catalog, site, lambda s: replace(s.after(chosen, now()), accepts_server=True))
@@ -161,17 +167,36 @@ def _change(catalog: Catalog, site: Site, rule: repository.Rule) -> Site:
     return changed
 
 
+def _publish(
+    catalog: Catalog, site: Site, folders: Sequence[bytes], *, stays_discovered: bool
+) -> Outcome:
+    asked, links = _checked(catalog, site, Edit(published=folders)), _links(catalog, site)
+
+    def rule(stored: Site) -> Site:
+        stored = replace(stored, discovered=stored.discovered and stays_discovered)
+        return visibility.published(stored, asked.published or (), links)
+
+    changed = _change(catalog, site, rule)
+    return Outcome(changed, {}, _unseen(catalog, changed), False)
+
+
+def _links(catalog: Catalog, site: Site | None) -> Collection[Link]:
+    return lookup.barriers(catalog, site.id).links if site else ()
+
+
 def _rule(
     catalog: Catalog,
+    known: Site | None,
     edit: Edit,
     with_starts: Callable[[Site, Sequence[bytes]], Site],
 ) -> repository.Rule:
     token = logins.token_to_store(catalog, edit.address) if edit.address else None
+    links = _links(catalog, known) if edit.published else ()
 
     def rule(site: Site) -> Site:
         site = edit.with_settings(with_starts(site, edit.starts) if edit.starts else site)
         if edit.published is not None:
-            site = visibility.published(site, edit.published)
+            site = visibility.published(site, edit.published, links)
         if token or "password" in edit.unset:
             site = replace(site, password=token).after(Contact(Event.LOGIN_EDITED), now())
         site = logins.with_excludes(catalog, site)
@@ -201,7 +226,7 @@ def _checked(catalog: Catalog, site: Site, edit: Edit, *, replaces_starts: bool 
 
 def _ask_guard(catalog: Catalog, site: Site, new_starts: list[bytes]) -> None:
     """Refuse to give up stored entries for a folder that no crawl has found."""
-    if not (unknown := [path for path in new_starts if not lookup.is_known(catalog, site, path)]):
+    if not (unknown := [path for path in new_starts if not lookup.has_folder(catalog, site, path)]):
         return
     outside = purging.covered(catalog, site.id, Purge(kept=outermost(new_starts)))
     lost = sum(map(purging.size_of, itertools.islice(outside, removal.LARGE)))
@@ -222,7 +247,8 @@ def _make_way(catalog: Catalog, site: Site, address: Address) -> None:
     if address.user != site.address.user:
         raise UsageError("Another account sees other files, so it is another site; add it.")
     if other := repository.at_address(catalog, address):
-        if not other.discovered:
+        is_twin = address.name == site.found_at or not other.totals
+        if not (other.discovered and is_twin):
             raise UsageError(f"The site {other.id} is at that address; move or remove it first.")
         remove(catalog, other)
 
@@ -231,6 +257,7 @@ def _follow_up(catalog: Catalog, before: Site | None, site: Site, edit: Edit) ->
     """Bring the stored entries into line with an edit that has been saved."""
     if "charset" in (*edit.options, *edit.unset):
         _recode(catalog, site)
+        site = repository.get(catalog, site.id) or site  # a purge may have been ordered meanwhile
     counts = deletion.start(catalog, site)
     old = before.settings.get("exclude", ()) if before else ()
     new = [glob for glob in site.settings.get("exclude", ()) if glob not in old and site.generation]
@@ -243,7 +270,7 @@ def _recode(catalog: Catalog, site: Site) -> None:
     """If the site is being crawled, it is left to the next crawl."""
     options = logins.options_of(catalog, site)
     guess = CharsetGuess(site.charset_sample, site.charset_hint)
-    charset = guess.charset if options.charset == schedule.AUTO else options.charset
+    charset = guess.charset if options.charset == AUTO else options.charset
     with purging.writing(catalog, site.id) as held:
         if held and charset != site.charset:
             recoding.recode(catalog, held[0], charset, Categories(options.home_folder))

@@ -14,7 +14,8 @@ from ftpcrawl.ftp.login import Connector
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.listing.entries import FILE, Entry
 from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.model.roots import Link, unknown_link
+from ftpcrawl.model.paths import Link
+from ftpcrawl.model.roots import unknown_link
 from ftpcrawl.model.state import Contact, Event
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import from_twisted

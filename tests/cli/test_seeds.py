@@ -202,8 +202,27 @@ def test_a_protocol_column_and_a_short_password_in_utf8(tmp_path):
 
 
 def test_the_ports_of_a_run_apply_to_whatever_has_none():
-    seeds = Seeds([2121])
-    for text in ("10.0.0.7", "fd00::7", "a.test", "b.test:21", "ftp://10.0.0.8/pub"):
-        seeds.add(text)
-    assert [each.text for each, _ in seeds.ranges] == ["10.0.0.7", "fd00::7"]
-    assert [each.name for each, _ in seeds.locations] == ["a.test:2121", "b.test", "10.0.0.8"]
+    one, several = Seeds([2121]), Seeds([21, 2121])
+    for text in ("10.0.0.7", "a.test", "b.test:21", "ftp://10.0.0.8/pub"):
+        one.add(text)
+    for text in ("10.0.0.7", "fd00::7"):
+        several.add(text)
+    names = [each.name for each, _ in one.locations]
+    assert names == ["10.0.0.7:2121", "a.test:2121", "b.test", "10.0.0.8"]
+    assert [each.text for each, _ in several.ranges] == ["10.0.0.7", "fd00::7"]
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("Host,Port,Name,Password\na.test,21,ann,P@ssw0rd", "no user"),
+        ("Host,Port,ID,Password\na.test,21,ann,me@a.org", "no user"),
+        ("Host,Password\na.test,P@ssw0rd", "no user"),
+        ("Host,Port,Benutzer,Kennwort\na.test,21,ann,geheim", "about the login"),
+        ("Host,Type,User,Password\na.test,ftpes,ann,x", "holds a protocol"),
+    ],
+)
+def test_no_column_that_guards_a_login_is_ignored(table, cause, tmp_path):
+    (tmp_path / "seeds").write_text(table)
+    with pytest.raises(UsageError, match=cause):
+        read_seeds(tmp_path / "seeds", Seeds())

@@ -5,7 +5,9 @@ import posixpath
 import pytest
 
 from ftpcrawl.model.identity import Comparison, Sampled, greeting_mark
+from ftpcrawl.model.state import Event
 
+SAME, OTHER, UNDECIDED = Event.RECOGNIZED, Event.OTHER_SERVER, Event.LOGGED_IN
 CRAWLED = 1_800_000_000
 OLD, JUST_NOW, NEXT_DAY = CRAWLED - 10**7, CRAWLED + 5, CRAWLED + 86_400
 
@@ -22,35 +24,40 @@ def sample(text, mtime):
 
 
 @pytest.mark.parametrize(
-    ("stored", "listed", "written", "same_greeting", "is_replaced"),
+    ("stored", "listed", "written", "same_greeting", "verdict"),
     [
-        ("talks/a.pdf b.doc", "pay/c.xls d.txt", JUST_NOW, True, True),
-        ("a.txt", "secret.txt", JUST_NOW, True, True),
-        ("pub/talks/a.pdf README=9", "pub/pay/c.xls README=9", OLD, True, True),
-        ("pub/a.pdf incoming/b.pdf", "pub/pay.xls incoming/c.xls", OLD, True, True),
-        ("pub/a.pdf", "pub/pay.xls", NEXT_DAY, False, True),
-        ("pub/README", "pub/README pay/c.xls", OLD, False, True),
-        ("log-1.txt", "log-2.txt", OLD, False, True),
+        ("talks/a.pdf b.doc", "pay/c.xls d.txt", JUST_NOW, True, OTHER),
+        ("a.txt", "secret.txt", JUST_NOW, True, OTHER),
+        ("pub/talks/a.pdf README=9", "pub/pay/c.xls README=9", OLD, True, OTHER),
+        ("pub/a.pdf incoming/b.pdf", "pub/pay.xls incoming/c.xls", OLD, True, OTHER),
+        ("pub/a.pdf", "pub/pay.xls", NEXT_DAY, False, OTHER),
+        ("pub/README", "pub/README pay/c.xls", OLD, False, OTHER),
+        ("log-1.txt", "log-2.txt", OLD, False, OTHER),
+        ("talks/a.pdf", "pub/README", OLD, False, OTHER),
+        ("talks/a.pdf", "talks/pay.xls", OLD, False, OTHER),
+        ("$RECYCLE.BIN/S-1/x=9 Exams/a", "$RECYCLE.BIN/S-1/x=9 Pay/b", OLD, True, OTHER),
+        ("软件/a 电影/b", "软件/c 电影/d 工资/e", OLD, True, OTHER),
         # The contents have rolled over.
-        ("20260101/a.nc 20260102/a.nc", "20260108/b.nc 20260109/b.nc", OLD, True, False),
-        ("data/gfs.t00z.f001 data/gfs.t00z.f002", "data/gfs.t06z.f003", OLD, True, False),
-        ("jan.csv feb.csv", "march.csv", OLD, True, False),
-        ("3fa85f64-5717.tmp", "c9bf9e57-1685.tmp", OLD, True, False),
-        ("forecast/monday.pdf", "forecast/storm.pdf", OLD, True, False),
-        ("incoming/essay.doc", "incoming/scan.pdf", JUST_NOW, True, False),
-        ("essay.doc", "scan.pdf", NEXT_DAY, True, False),
-        ("incoming/ann/essay.doc", "incoming/bob/scan.pdf", NEXT_DAY, True, False),
+        ("20260101/a.nc 20260102/a.nc", "20260108/b.nc 20260109/b.nc", OLD, True, SAME),
+        ("data/gfs.t00z.f001 data/gfs.t00z.f002", "data/gfs.t06z.f003", OLD, True, SAME),
+        ("jan.csv feb.csv", "march.csv", OLD, True, SAME),
+        ("3fa85f64-5717.tmp", "c9bf9e57-1685.tmp", OLD, True, SAME),
+        ("forecast/monday.pdf", "forecast/storm.pdf", OLD, True, SAME),
+        ("incoming/essay.doc", "incoming/scan.pdf", JUST_NOW, True, SAME),
+        ("essay.doc", "scan.pdf", NEXT_DAY, True, SAME),
+        ("incoming/ann/essay.doc", "incoming/bob/scan.pdf", NEXT_DAY, True, SAME),
         # It has been tidied, upgraded, emptied or filled.
-        ("old/a.iso=7 old/b.iso=8", "new/a.iso=7 new/b.iso=8", OLD, False, False),
-        ("kept.iso=7 a b c d e", "kept.iso=7 f g h", OLD, False, False),
-        ("talks/a.pdf", "lost+found/.x", OLD, False, False),
-        ("pub/README", "pub/README talks/a.pdf", OLD, True, False),
-        ("", "talks/a.pdf", OLD, False, False),
+        ("old/a.iso=7 old/b.iso=8", "new/a.iso=7 new/b.iso=8", OLD, False, SAME),
+        ("kept.iso=7 a b c d e", "kept.iso=7 f g h", OLD, False, SAME),
+        ("talks/a.pdf", "lost+found/.x", OLD, True, UNDECIDED),
+        ("a/b/x c/y", "a/b/x c/z", OLD, False, SAME),
+        ("pub/README", "pub/README talks/a.pdf", OLD, True, SAME),
+        ("", "talks/a.pdf", OLD, False, SAME),
     ],
 )
-def test_another_server(stored, listed, written, same_greeting, is_replaced):
+def test_another_server(stored, listed, written, same_greeting, verdict):
     comparison = Comparison(same_greeting, CRAWLED, sample(stored, OLD), sample(listed, written))
-    assert comparison.is_replaced() == is_replaced
+    assert comparison.verdict() == verdict
 
 
 def test_a_greeting_is_the_same_after_an_upgrade():

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from ftpcrawl.model.state import Contact, Event, State, next_state
-from ftpcrawl.model.urls import Address
+from ftpcrawl.model.urls import Address, parse_url
 from tests.support.records import AT, site_with
 
 STATES = "new       online   offline  login    refused  replaced"
@@ -45,8 +45,8 @@ def test_a_state_has_its_latest_reason_and_the_time_when_it_began():
 
 
 @pytest.mark.parametrize("event", Event)
-def test_only_a_login_that_works_opens_a_closed_site(event):
-    opens = event in (Event.LOGGED_IN, Event.RECOGNIZED)
+def test_only_a_crawl_that_finds_the_same_site_opens_a_closed_one(event):
+    opens = event == Event.RECOGNIZED
     assert after(Event.ANONYMOUS_REFUSED, event).is_closed != opens
     assert after(event).is_closed == (event == Event.ANONYMOUS_REFUSED)
 
@@ -62,3 +62,16 @@ def test_a_site_that_is_back_or_has_moved_starts_afresh():
         None,
     )
     assert down.moved_to(Address("a", scheme="ftpes"), AT).state == down.state
+
+
+@pytest.mark.parametrize(
+    ("old", "typed", "new"),
+    [
+        ("ftps://ann@a", "b", "ftps://ann@b"),
+        ("ftps://a", "b:2121", "ftps://b:2121"),
+        ("ftpes://a:2121", "b", "ftpes://b"),
+        ("ftp://a", "ftps://b", "ftps://b"),
+    ],
+)
+def test_a_move_keeps_the_account_and_tls(old, typed, new):
+    assert parse_url(old).address.moved_to(parse_url(typed).address) == parse_url(new).address

@@ -21,13 +21,23 @@ from tests.support.records import paths, site_with
         ({"published": "/", "starts": "/ /a/b"}, "/a /a/b", "", "/", "/a/b/c"),
         ({"published": "/"}, "", "/a", "/a/b", ""),
         ({"published": "/a"}, "", "/a/out", "/a/b", "/a/out /a/out/x"),
-        ({"published": "/a"}, "", "/a", "/a/b", ""),
-        ({"published": "/a /a/out/x"}, "", "/a/out", "/a/out/x/y", "/a/out/y"),
+        ({"published": "/a", "starts": "/a"}, "", "/a", "/a/b", ""),
+        ({"published": "/a"}, "", "/a", "", "/a /a/b"),
+        ({"published": "/a/b"}, "", "/a", "", "/a/b/c"),
+        ({"published": "/a", "published_links": [(b"/a", b"to")]}, "", "/a", "/a/b", ""),
+        ({"published": "/a", "published_links": [(b"/a", b"other")]}, "", "/a", "", "/a/b"),
+        (
+            {"published": "/a /a/o/x", "published_links": [(b"/a/o", b"to")]},
+            "",
+            "/a/o",
+            "/a/o/x/y",
+            "/a/o/y",
+        ),
         ({"published": "/a", "starts": "/a /a/out/x"}, "/a/out", "/a/out", "/a", "/a/out/x"),
     ],
 )
 def test_what_is_shown(fields, denied, links, shown, hidden):
-    barriers = Barriers(frozenset(paths(denied)), frozenset(paths(links)))
+    barriers = Barriers(frozenset(paths(denied)), frozenset((path, b"to") for path in paths(links)))
     shows = visibility.visibility(site_with(**fields), barriers).shows
     assert tuple(filter(shows, paths(f"{shown} {hidden}"))) == paths(shown)
 
@@ -39,11 +49,17 @@ def test_a_new_site(fields, published):
     assert visibility.at_first(site_with(**fields)).published == paths(published)
 
 
+def test_the_twin_of_a_moved_site_is_not_published_in_bulk():
+    found, moved = site_with(discovered=True), site_with(user="ann", found_at="ann@a")
+    assert visibility.publishable_in_bulk([found]) == [found]
+    assert visibility.publishable_in_bulk([found, moved]) == []
+
+
 def test_making_a_site_private_remembers_its_folders():
     site = visibility.published(site_with(discovered=True), paths("/a /b"))
     private = visibility.published(site, [])
     assert (private.published, private.chosen_folders) == ((), paths("/a /b"))
-    assert not visibility.may_publish_in_bulk(private)
+    assert visibility.publishable_in_bulk([private]) == []
     whole = visibility.published(private, paths("/a /"))
     assert (whole.published, whole.chosen_folders) == (paths("/"), ())
 

@@ -82,7 +82,66 @@ def test_every_kind_of_contact_notices_that_anonymous_access_is_off(ftpcrawl, ca
                 [],
             )
             server.password = None
-            ftpcrawl("sites", "check")
+            ftpcrawl("sites", "check")  # which cannot tell whose server that is
+            assert website.visitor.paths("xls") == []
+            ftpcrawl("crawl")
+
+
+def test_a_scan_closes_a_site_that_is_known_by_its_name(ftpcrawl, catalog):
+    with scripted(Uneven) as server:
+        ftpcrawl("crawl", f"localhost:{server.port}")
+        server.password = b"secret"
+        ftpcrawl("crawl", "127.0.0.1/32", f"--ports={server.port}")
+    assert [(site["state"], site["closed"]) for site in catalog.sites.find()] == [("login", True)]
+
+
+def test_a_followed_link_in_place_of_a_published_folder_waits(ftpcrawl, website):
+    others = {"home/top.iso": 5, "private/secret.txt": 3}
+    with scripted(Uneven, others | {"home/ann/a.txt": 1}) as server:
+        ftpcrawl("crawl", f"ftp://ann:pw@{server.site}/home")
+        ftpcrawl("sites", "publish", f"ann@{server.site}/home/ann")
+        server.show(others)
+        server.links = {b"/home/ann": b"/private"}
+        ftpcrawl("crawl", "--follow-links")
+    assert website.visitor.paths("txt") == []
+    ftpcrawl("sites", "confirm", f"ann@{server.site}")
+    assert website.visitor.paths("txt") == ["/home/ann/secret.txt"]
+
+
+def test_no_link_gets_round_an_exclude(ftpcrawl):
+    others = {"pub/top.iso": 5, "private/secret.txt": 3}
+    with scripted(Uneven, others | {"new/a.txt": 1}) as server:
+        ftpcrawl("crawl", f"{server.url}/pub", f"{server.url}/new", "--exclude=/private")
+        server.show(others)
+        server.links = {b"/new": b"/private"}
+        assert "new link" in ftpcrawl("crawl", status=1).stderr
+    assert ftpcrawl.search("secret") == []
+
+
+def test_a_resumed_crawl_passes_no_link_that_was_made_meanwhile(ftpcrawl, catalog):
+    class PwdHidesLinks(Gated, Uneven):
+        named = b"/"
+
+        def do_CWD(self, argument):
+            self.named = argument
+            super().do_CWD(argument)
+
+        def do_PWD(self, _):
+            self.reply(b'257 "%s"' % self.named)
+
+    tree = {f"share/d{n}/f{n}.pdf": n + 1 for n in range(40)} | {"private/secret.txt": 3}
+    with scripted(PwdHidesLinks, tree) as server:
+        close_gate(server, 14)
+        crawl = ftpcrawl.start("ftpcrawl", "crawl", url := f"ftp://ann:pw@{server.site}/share")
+        wait_until(lambda: catalog.directories.find_one({"path": "/share", "status": "complete"}))
+        crawl.kill()
+        crawl.communicate()
+        server.opened.set()
+        queued = catalog.directories.find_one({"status": "pending"})["path"]
+        server.show({p: size for p, size in tree.items() if not f"/{p}".startswith(f"{queued}/")})
+        server.links = {queued.encode(): b"/private"}
+        ftpcrawl("crawl", url)
+    assert (len(ftpcrawl.search("pdf")), ftpcrawl.search("secret")) == (39, [])
 
 
 def test_another_server_at_the_address_waits_for_the_operator(ftpcrawl, catalog, website):
@@ -110,6 +169,33 @@ def test_another_server_at_the_address_waits_for_the_operator(ftpcrawl, catalog,
         assert catalog.entries() == server.expected
         server.show(ours)
         ftpcrawl("crawl", status=1)
+
+
+def test_a_server_that_lacks_the_start_is_another_too(ftpcrawl, catalog):
+    with scripted(Uneven, {"lab/a.pdf": 1}) as server:
+        ftpcrawl("crawl", f"{server.url}/lab")
+        server.show({"Payroll/pay.xls": 9})
+        ftpcrawl("crawl", server.url, status=1)
+        server.show({"pub": None})  # this proves nothing, so it settles nothing
+        ftpcrawl("crawl", status=1)
+        assert (catalog.sites.find_one()["state"], ftpcrawl.search("is:file")) == (
+            "replaced",
+            ["a.pdf"],
+        )
+
+        ftpcrawl("sites", "confirm", server.site)
+        server.show({"ours/b.pdf": 2})
+        ftpcrawl("crawl", "--depth=5")
+        server.show({"Payroll/pay.xls": 9})
+        ftpcrawl("crawl", status=1)
+    assert ftpcrawl.search("xls") == []
+
+
+def test_a_relative_exclude_is_below_the_folder_that_is_crawled(ftpcrawl, catalog):
+    with scripted(Uneven, {"share/private/a": 1, "private/b": 2}) as server:
+        ftpcrawl("crawl", server.url)
+        ftpcrawl("crawl", f"{server.url}/share", "--exclude=./private")
+    assert catalog.files.distinct("path") == ["/private/b"]
 
 
 def test_contents_that_roll_over_need_nobody(ftpcrawl, catalog):

@@ -2,13 +2,17 @@
 
 import pytest
 
-from tests.support.scripted import TREE, Script, Uneven, scripted
+from ftpcrawl.operations import sites
+from ftpcrawl.operations.edits import Edit
+from tests.support.scripted import TREE, WIDE, Gated, Script, Uneven, close_gate, scripted
 
 
 def test_a_slip_in_the_only_start_is_refused(ftpcrawl, catalog):
     with scripted(Uneven) as server:
+        server.links = {b"/pub/latest": b"/nowhere"}
         ftpcrawl("crawl", f"{server.url}/pub")
         before = catalog.entries()
+        ftpcrawl("sites", "edit", server.site, "--start=/pub/latest", status=2)
         refusal = ftpcrawl("sites", "edit", server.site, "--start=/Pub", "--depth=1", status=2)
         assert "has no folder /Pub" in refusal.stderr
         assert (catalog.entries(), catalog.sites.find_one()["settings"]) == (before, {})
@@ -33,7 +37,9 @@ def test_a_plain_crawl_leaves_what_is_below_a_link_while_that_leads_there(ftpcra
     assert ftpcrawl.search("iso") == ["a.iso"]
 
 
-@pytest.mark.parametrize("left", ["disk/.placeholder", "disk/NOT_MOUNTED.txt", "README"])
+@pytest.mark.parametrize(
+    "left", ["disk/.placeholder", "disk/NOT_MOUNTED.txt", "README", "disk/System/x"]
+)
 def test_a_large_folder_that_keeps_next_to_nothing_is_held(left, ftpcrawl, catalog):
     with scripted(Uneven, {"x.iso": 1} | {f"disk/f{n}": 1 for n in range(150)}) as server:
         ftpcrawl("crawl", server.url)
@@ -65,3 +71,34 @@ def test_a_folder_on_a_share_that_is_down_is_not_empty(ftpcrawl, catalog):
         ftpcrawl("crawl")
     assert catalog.files.count_documents({}) == len([s for s in TREE.values() if s is not None]) - 1
     assert catalog.statuses()["/pub"] == "denied"
+
+
+def test_a_stock_server_at_the_address_deletes_nothing(ftpcrawl, catalog):
+    with scripted(Uneven) as server:
+        ftpcrawl("crawl", server.url)
+        before, server.greeting = catalog.entries(), "220 (vsFTPd 3.0.3)"
+        server.show({"pub": None})
+        ftpcrawl("crawl", status=1)
+    assert (catalog.sites.find_one()["state"], catalog.entries()) == ("replaced", before)
+
+
+def test_a_move_does_not_remove_another_site_that_a_scan_found(ftpcrawl, catalog):
+    with scripted(Uneven) as server:
+        ftpcrawl("crawl", "127.0.0.1/32", f"--ports={server.port}")
+    ftpcrawl("sites", "add", "127.0.0.9")
+    assert "remove it first" in ftpcrawl("sites", "move", "127.0.0.9", server.site, status=2).stderr
+    assert catalog.entries() == server.expected
+
+
+def test_a_site_can_be_removed_and_added_again_during_its_crawl(ftpcrawl, catalog):
+    with scripted(Gated, dict(list(WIDE.items())[:60])) as server:
+        close_gate(server, 30)
+        crawl = ftpcrawl.start("ftpcrawl", "crawl", server.url)
+        assert server.reached.wait(60)
+        (site,) = sites.all_sites(catalog)
+        sites.remove(catalog, site)
+        sites.add(catalog, site.address, Edit(starts=[b"/"]))
+        server.opened.set()
+        ftpcrawl.finish(crawl, status=None)
+        ftpcrawl("crawl")
+    assert catalog.entries() == server.expected

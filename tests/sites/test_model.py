@@ -36,7 +36,7 @@ from ftpcrawl.search.query.ast import Among
 from ftpcrawl.search.ranking.results import Sort
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree, on_disk
-from tests.support.website import Website
+from tests.support.website import Website, wait_until
 
 FOLDERS = [b"share", b"private", b"new", b"Smith, John", "课件".encode("gbk"), "café".encode()]
 ANCHOR = b"/anchor.txt"
@@ -218,6 +218,9 @@ class Operating(RuleBasedStateMachine):
             pass
         process.kill()
         self.ftpcrawl.finish(process, status=None)
+        writing = {"ns": {"$regex": r"^test\."}, "op": {"$in": ["insert", "update", "remove"]}}
+        admin = self.catalog.database.client.admin
+        wait_until(lambda: not admin.command({"currentOp": 1, **writing})["inprog"])
 
     @rule(chance=CHANCE)
     def publish(self, chance):
@@ -294,6 +297,8 @@ class Operating(RuleBasedStateMachine):
     def search_and_du_equal_the_catalogue(self):
         stored, site = self.stored(), self.site
         assert [path for path in stored if not self.is_wanted(path)] == []
+        if site.unfinished:  # its last write is shown to readers only once it is made whole
+            return
         index = Engine(self.catalog).view()
         hits = index.results.stream(Among("site", (site.id,)), Sort("name"))
         found = sorted((hit.raw_path, (hit.type, hit.size)) for hit in hits)

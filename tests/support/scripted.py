@@ -92,7 +92,7 @@ class Script(socketserver.BaseRequestHandler):
         return self.listener.getsockname()[1]
 
     def greet(self):
-        self.reply("220 Hello")
+        self.reply(self.server.greeting)
 
     def unknown(self, _):
         self.reply("502 Not implemented")
@@ -213,7 +213,7 @@ def scripted(script, tree=TREE, port=0, host="127.0.0.1"):
         server.site = f"{host}:{server.server_address[1]}"
         server.port = server.server_address[1]
         server.url = f"ftp://{server.site}"
-        server.commands, server.stopping = [], threading.Event()
+        server.commands, server.stopping, server.greeting = [], threading.Event(), "220 Hello"
         server.password, server.links, server.denied, server.hidden = None, {}, (), ()
         server.show(tree)
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))

@@ -22,8 +22,6 @@ def hold(catalog: Catalog, diff: Diff, stored: Document, at: datetime) -> dateti
     lost_files, lost_below = max(files_before - files_now, 0), 0
     # All the chunks of a large listing must get one answer, so only its files are counted.
     if not listing.whole:
-        if any(not is_placeholder(new.name) for _, new in diff.new(directories=True)):
-            return None  # what is missing may have been moved there
         for gone in batched(diff.gone_directories, bulk.RANGES_PER_QUERY):
             lost_below += totals.entries_in(catalog, {"$or": [removable(session, p) for p in gone]})
     lost = lost_files + lost_below

@@ -13,7 +13,7 @@ from ftpcrawl.catalog.entries.documents import (
     subtree,
 )
 from ftpcrawl.listing.directory import COMPLETE, DENIED
-from ftpcrawl.listing.entries import FILE, Entry, name_fingerprint
+from ftpcrawl.listing.entries import Entry, name_fingerprint
 from ftpcrawl.model.names import LEGACY_CHARSETS, spellings
 from ftpcrawl.model.paths import ROOT, join
 from ftpcrawl.model.site import Site
@@ -38,13 +38,17 @@ def stored_path(catalog: Catalog, site: Site, typed: bytes) -> bytes:
 
 def is_known(catalog: Catalog, site: Site, path: bytes) -> bool:
     """Return whether the catalogue has this path. What is above a start has no document."""
-    return bool(entry(catalog, site, path) or catalog.directories.find_one(subtree(site.id, path)))
+    return bool(entry(catalog, site, path)) or has_folder(catalog, site, path)
+
+
+def has_folder(catalog: Catalog, site: Site, path: bytes) -> bool:
+    return bool(catalog.directories.find_one(subtree(site.id, path)))
 
 
 def seems_absent(catalog: Catalog, site: Site, folder: bytes) -> bool:
-    """Return whether the catalogue has a file there, or a complete listing that lacks it."""
+    """Return whether the catalogue has only a file or link there, or a listing that lacks it."""
     if is_known(catalog, site, folder):
-        return (entry(catalog, site, folder) or {}).get("type") == FILE
+        return not has_folder(catalog, site, folder)
     while not (found := entry(catalog, site, folder)) and folder != ROOT:
         folder = posixpath.dirname(folder)
     return bool(found and found.get("status") == COMPLETE)
@@ -67,7 +71,7 @@ def barriers(catalog: Catalog, site: str) -> Barriers:
     linked = catalog.directories.find({"site": site, **LINKED}, {"links": True}).hint("linked")
     return Barriers(
         frozenset(path_of_key(directory["key"]) for directory in denied),
-        frozenset(link for directory in linked for link, _ in directory["links"]),
+        frozenset((link, target) for directory in linked for link, target in directory["links"]),
     )
 
 

@@ -85,6 +85,8 @@ def apply(catalog: Catalog, session: WriteSession, site: Site) -> None:
 
     def done(stored: Site) -> Site:
         pending = stored.purge if stored.purges > site.purges else None
+        if pending and pending.kept == purge.kept and not stored.removed:
+            pending = Purge(pending.globs, pending.charset)  # only its later excludes are left
         return replace(stored, purge=pending, totals=stored.totals and left)
 
     repository.change(catalog, site.id, done)

@@ -14,9 +14,9 @@ from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.listing.directory import COMPLETE, DENIED
 from ftpcrawl.model import roots, visibility
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.paths import is_below_any, is_within, lineage, outermost
+from ftpcrawl.model.paths import Link, is_below_any, is_within, lineage, outermost
 from ftpcrawl.model.removal import WAIT, Removal, held_since
-from ftpcrawl.model.roots import ANY_TARGET, Entrance, Fate, Link, Reach
+from ftpcrawl.model.roots import ANY_TARGET, Entrance, Fate, Reach
 from ftpcrawl.model.site import Site
 
 NEW_LINK = "the way to it has a new link"  # the start of the reason why it was not entered

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.paths import ROOT, is_within
-from ftpcrawl.model.roots import Link
+from ftpcrawl.model.paths import ROOT, Link, is_within
 
 
 @dataclass(eq=False)

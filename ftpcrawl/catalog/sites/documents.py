@@ -52,6 +52,10 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
         ("starts", "provisional_starts", "published", "chosen_folders"), (_quoted, _unquoted)
     ),
     **dict.fromkeys(("charset_sample", "enforced_excludes"), (list, tuple)),
+    "published_links": (
+        lambda links: list(map(list, links)),
+        lambda links: tuple(map(tuple, links)),
+    ),
     "totals": _record(Totals),
     "unfinished": _record(Unfinished),
     "lease": _record(Lease),

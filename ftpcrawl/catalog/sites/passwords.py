@@ -48,7 +48,9 @@ def encrypt_anew(catalog: Catalog, old_key: str) -> None:
     for collection in (catalog.sites, catalog.database.proposals):
         for each in collection.find({"password": {"$type": "binData"}}):
             token = encrypt(catalog.options, decrypt(old, each["password"]))
-            collection.update_one({"_id": each["_id"]}, {"$set": {"password": token}})
+            collection.update_one(
+                {"_id": each["_id"]}, {"$set": {"password": token}, "$inc": {"version": 1}}
+            )
 
 
 def _cipher(options: Options) -> Fernet:

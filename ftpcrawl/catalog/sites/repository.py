@@ -21,6 +21,7 @@ from ftpcrawl.model.urls import Address, parse_site_name
 
 Rule = Callable[[Site], Site]
 _BY_NUMBER: Document = {"locale": "en", "numericOrdering": True}  # 10.1.0.9 before 10.1.0.10
+_OF_ITS_WRITER = ("purge", "purges", "revision", "generation", "unfinished", "lease")
 _PRESENT: Document = {"removed": {"$ne": True}}
 
 
@@ -132,8 +133,7 @@ def _create(catalog: Catalog, new: Site) -> Site | None:
         """Take the place of a removed site, whose entries have still to be deleted."""
         if not old.removed:
             return old
-        counters = {"purges": old.purges, "revision": old.revision, "generation": old.generation}
-        return replace(new, purge=old.purge, lease=old.lease, **counters)  # type: ignore[arg-type]
+        return replace(new, **{name: getattr(old, name) for name in _OF_ITS_WRITER})
 
     try:
         catalog.sites.insert_one(document_of(new))
