@@ -1,6 +1,8 @@
 """Run each client as a whole process, and count a run only if its output equals the disk."""
 
+import csv
 import functools
+import json
 import os
 import shutil
 import subprocess
@@ -15,6 +17,15 @@ from ftpcrawl.catalog.db.embedded.packages import cached, unpack_debian
 from tests.support.trees import on_disk
 
 FTPCRAWL = str(Path(sys.executable).with_name("ftpcrawl"))
+
+_TABLE_FIELDS = ("type", "size", "mtime", "site", "path")
+_READERS = {
+    "table": lambda lines: csv.DictReader(
+        lines, _TABLE_FIELDS, delimiter="\t", quoting=csv.QUOTE_NONE
+    ),
+    "jsonl": lambda lines: map(json.loads, lines),
+    "csv": csv.DictReader,
+}
 
 
 class Timing(NamedTuple):
@@ -58,27 +69,30 @@ def _check(client, found, wanted):
         raise SystemExit(f"{client}'s output differs from the disk: {difference}")
 
 
-def ftpcrawl(sites, *options):
+def ftpcrawl(sites, style="table"):
     """`sites` maps each URL to the folder that it serves."""
-    timing, lines = run([FTPCRAWL, "list", *sites, *options])
-    found = {url.partition("//")[2]: [] for url in sites}
-    for line in lines:
-        _, size, _, site, path = line.split("\t")
-        found[site].append((path, None if size == "-" else int(size)))
-    for rows, root in zip(found.values(), sites.values(), strict=True):
-        _check("ftpcrawl", rows, expected(root))
+    timing, lines = run([FTPCRAWL, "list", *sites, f"--format={style}"])
+    check_rows(sites, _READERS[style](lines))
     return timing
 
 
-def rclone(sites, connections, *options, at_once=1):
+def check_rows(sites, rows):
+    found = {url.partition("//")[2]: [] for url in sites}
+    for row in rows:
+        size = None if row["size"] in (None, "", "-") else int(row["size"])
+        found[row["site"]].append((row["path"], size))
+    for entries, root in zip(found.values(), sites.values(), strict=True):
+        _check("ftpcrawl", entries, expected(root))
+
+
+def rclone(sites, *options, at_once=1):
     password = subprocess.check_output([program("rclone"), "obscure", "x@"], text=True).strip()
 
     def list_site(url):
         host, port = url.partition("//")[2].split(":")
         # Without times, which would cost it a command for each file on vsftpd.
         command = [program("rclone"), "lsf", "-R", "--format=ps", "--separator=\t", "--config="]
-        command += [f"--checkers={connections}", f"--ftp-concurrency={connections}", *options]
-        command += ["--ftp-force-list-hidden"]  # or it misses dot files on vsftpd
+        command += [*options, "--ftp-force-list-hidden"]  # or it misses dot files on vsftpd
         command += [f"--ftp-host={host}", f"--ftp-port={port}", "--ftp-user=anonymous"]
         return subprocess.check_output([*command, f"--ftp-pass={password}", ":ftp:"], timeout=3600)
 

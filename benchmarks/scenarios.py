@@ -4,6 +4,7 @@ import contextlib
 import statistics
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,10 +58,13 @@ def _vsftpd(root, *options, **more):
 
 
 def loopback(sample):
+    targets = {"table": 3, "jsonl": 2.5, "csv": 2.5}
     with FtpServer("vsftpd", sample.root) as server:
         sites = {server.url: server.root}
-        ours, rclone = _in_turns(lambda: clients.ftpcrawl(sites), lambda: clients.rclone(sites, 8))
-        yield Result("loopback, vsftpd", ours, "rclone, 8 connections", rclone, 2)
+        runs = [partial(clients.ftpcrawl, sites, style) for style in targets]
+        *timings, rclone = _in_turns(*runs, lambda: clients.rclone(sites))
+    for (style, target), ours in zip(targets.items(), timings, strict=True):
+        yield Result(f"loopback, vsftpd, {style}", ours, "rclone", rclone, target)
 
 
 def lftp(sample):
@@ -78,20 +82,20 @@ def vsftpd(sample):
         _vsftpd(sample.root, _NO_STAT, port=_MERGING_PORT) as merging,
     ):
         # rclone neither uses STAT nor queues commands, so the three servers are one to it.
-        rclone, peer = clients.rclone(_far(plain), 8), "rclone, 8 connections"
+        rclone, peer = clients.rclone(_far(plain)), "rclone"
         (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(plain)))
-        yield Result("30 ms, vsftpd", ours, peer, rclone, 20)
-        ours = clients.ftpcrawl(_far(without_stat), "--connections=8")
-        yield Result("30 ms, no STAT, 8 connections", ours, peer, rclone, 1.3)
-        ours = clients.ftpcrawl(_far(merging), "--connections=8")
-        yield Result("30 ms, no STAT or pipelining, 8 connections", ours, peer, rclone, 1)
+        yield Result("30 ms, vsftpd", ours, peer, rclone, 80)
+        ours = clients.ftpcrawl(_far(without_stat))
+        yield Result("30 ms, no STAT", ours, peer, rclone, 1.3)
+        ours = clients.ftpcrawl(_far(merging))
+        yield Result("30 ms, no STAT or pipelining", ours, peer, rclone, 1.25)
 
 
 def proftpd(sample):
     with delayed_network(0.030), FtpServer("proftpd", sample.root, host=NEAR) as server:
         (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(server)))
-        rclone = clients.rclone(_far(server), 8)
-        yield Result("30 ms, ProFTPD", ours, "rclone, 8 connections", rclone, 20)
+        rclone = clients.rclone(_far(server))
+        yield Result("30 ms, ProFTPD", ours, "rclone", rclone, 20)
 
 
 def ftps(sample):
@@ -102,8 +106,8 @@ def ftps(sample):
             (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(server)))
             # Its data connections to vsftpd fail under TLS 1.3.
             tls = ["--ftp-explicit-tls", "--ftp-no-check-certificate", "--ftp-disable-tls13"]
-            rclone = clients.rclone(_far(server), 8, *tls)
-        yield Result("30 ms, vsftpd, FTPS", ours, "rclone, 8 connections", rclone, 20)
+            rclone = clients.rclone(_far(server), *tls)
+        yield Result("30 ms, vsftpd, FTPS", ours, "rclone", rclone, 20)
 
 
 def campus(sample):
@@ -115,7 +119,7 @@ def campus(sample):
             server = _vsftpd(sample.campus / str(index), *options, port=port)
             sites |= _far(servers.enter_context(server))
         ours, rclone = _in_turns(
-            lambda: clients.ftpcrawl(sites), lambda: clients.rclone(sites, 4, at_once=8)
+            lambda: clients.ftpcrawl(sites), lambda: clients.rclone(sites, at_once=8)
         )
         yield Result("2 ms, 40 sites, half LIST only", ours, "rclone, 8 at a time", rclone, 2)
 

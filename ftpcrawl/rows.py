@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import json
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -17,6 +18,8 @@ from ftpcrawl.model.paths import join, quote_path
 Row = Sequence[Any]
 ENTRY_FIELDS = ("site", "path", "name", "type", "size", "mtime", "url", "mtime_precision", "target")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_FORMULA_CELL = re.compile(f"\0[{re.escape(''.join(_FORMULA_STARTS))}]")
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @functools.lru_cache(4096)
@@ -59,6 +62,36 @@ def undefused(cell: str) -> str:
     return cell[1:] if defused(cell[1:]) == cell else cell
 
 
+def json_lines(fields: Sequence[str], rows: Sequence[Row]) -> list[str]:
+    """Return what `json.dumps` would for each row, several times faster: a column at a time."""
+    slots, columns = [], []
+    for name, column in zip(fields, zip(*rows, strict=True), strict=False):
+        text = _joined(column)
+        is_bare = text is not None and text.isprintable() and not ('"' in text or "\\" in text)
+        slots.append(f'"{name}": "%s"' if is_bare else f'"{name}": %s')
+        columns.append(
+            column
+            if is_bare
+            else ["null" if v is None else v if type(v) is int else _to_json(v) for v in column]
+        )
+    return list(map(f"{{{', '.join(slots)}}}\n".__mod__, zip(*columns, strict=True)))
+
+
+def _joined(column: Sequence[Any], separator: str = "") -> str | None:
+    """Return None unless every value is text."""
+    try:
+        return separator.join(column)
+    except TypeError:
+        return None
+
+
+def _defused_column(column: Sequence[Any]) -> Sequence[Any]:
+    text = _joined(column, "\0")
+    if text is None:
+        return [defused(value) if type(value) is str else value for value in column]
+    return list(map(defused, column)) if _FORMULA_CELL.search("\0" + text) else column
+
+
 def human_size(size: float) -> str:
     for unit in ("B", "KiB", "MiB", "GiB", "TiB", "PiB"):  # noqa: B007
         if size < 1000:
@@ -80,7 +113,6 @@ class RowWriter:
         self._fields = fields
         self._is_terminal = stream.isatty()
         self._format: Callable[[Sequence[Row]], str] = getattr(self, f"_{style}")
-        self._encode_json = json.JSONEncoder(ensure_ascii=False).encode
         self._heading = self._csv([fields]) if style == "csv" else ""
 
     def write(self, rows: Sequence[Row]) -> None:
@@ -93,12 +125,11 @@ class RowWriter:
         self._heading = ""
 
     def _jsonl(self, rows: Sequence[Row]) -> str:
-        fields, encode = self._fields, self._encode_json
-        return "".join([encode(dict(zip(fields, row, strict=True))) + "\n" for row in rows])
+        return "".join(json_lines(self._fields, rows))
 
     def _csv(self, rows: Sequence[Row]) -> str:
         text = io.StringIO()
-        csv.writer(text).writerows([map(defused, row) for row in rows])
+        csv.writer(text).writerows(zip(*map(_defused_column, zip(*rows, strict=True)), strict=True))
         return text.getvalue()
 
     def _urls(self, rows: Sequence[Row]) -> str:

@@ -7,7 +7,10 @@ SPIDER_MODULES = ["spiders"]
 COMMANDS_MODULE = "ftpcrawl.crawl.commands"
 SCHEDULER = "ftpcrawl.crawl.scheduler.SiteScheduler"
 ITEM_PIPELINES = {"pipelines.dedup.DedupPipeline": 100, "pipelines.store.StorePipeline": 200}
-FEED_EXPORTERS = {"csv": "ftpcrawl.crawl.feeds.SpreadsheetSafeCsvExporter"}
+FEED_EXPORTERS = {
+    "csv": "ftpcrawl.crawl.feeds.SpreadsheetSafeCsvExporter",
+    **dict.fromkeys(["jsonl", "jsonlines", "jl"], "ftpcrawl.crawl.feeds.JsonLinesExporter"),
+}
 FEED_EXPORT_ENCODING = "utf-8"
 ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 TWISTED_DNS_RESOLVER = "scrapy.resolver.CachingHostnameResolver"  # the default has no IPv6

@@ -42,9 +42,14 @@ def list_entries(arguments: argparse.Namespace) -> int:
             write_errors.append(error)
             run_of(sender).abort(str(error), quietly=True)
 
-    status, _ = _run(arguments, {"ITEM_PIPELINES": {"pipelines.dedup.DedupPipeline": 100}}, show)
+    status, crawler = _run(
+        arguments, {"ITEM_PIPELINES": {"pipelines.dedup.DedupPipeline": 100}}, show
+    )
     if write_errors:
         raise write_errors[0]
+    for each in run_of(crawler).crawls if arguments.explain else ():
+        for sentence in each.client.abilities.explanation() if each.client.was_reached else ():
+            print(f"{each.id}: {sentence}", file=sys.stderr)
     return status
 
 

@@ -64,6 +64,9 @@ def _add_crawling(commands: Any) -> None:
 
     list_ = _command(commands, "list", "crawl.list_entries", "print a site's entries; no database")
     list_.add_argument("sites", nargs="+", metavar="URL")
+    list_.add_argument(
+        "--explain", action="store_true", help="say how each site was listed, and why"
+    )
 
     import_ = _command(commands, "import", "crawl.crawl", "load a site's published ls-lR")
     import_.add_argument("sites", nargs=1, metavar="SITE", help="the URL where the listing begins")

@@ -11,7 +11,7 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import Address, account_name
 
-Logins = dict[str, tuple[str, str]]  # host: user, password
+Logins = dict[str, tuple[str, str, str]]  # host: user, account, password
 
 
 class Login(NamedTuple):
@@ -35,15 +35,15 @@ def read_netrc() -> Logins:
         raise UsageError(f"{path} has a syntax error near line {error.lineno}.") from None
     # A `default` entry would send its password to every host that is crawled.
     return {
-        host.lower(): (user, password)
-        for host, (user, _, password) in parsed.hosts.items()
+        host.lower(): (user, account, password)
+        for host, (user, account, password) in parsed.hosts.items()
         if host != "default" and account_name(user, password)
     }
 
 
 def with_login(address: Address, logins: Logins) -> Address:
-    """Complete an address that names no user, or a user but no password."""
-    user, password = logins.get(address.host, ("", ""))
+    """Complete an address that names no user, or a user but no password or account."""
+    user, account, password = logins.get(address.host, ("", "", ""))
     if user and address.password is None and address.user in ("", user):
-        return replace(address, user=user, password=password)
-    return address
+        address = replace(address, user=user, password=password)
+    return replace(address, account=account) if user == address.user else address

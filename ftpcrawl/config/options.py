@@ -21,9 +21,11 @@ from ftpcrawl.model.globs import anchored, join_globs, split_globs
 
 _T = TypeVar("_T")
 AUTO = "auto"
+NO_PROXY = "none"  # for one site, where there is a proxy for all
 SAVED_SETTINGS = "settings.json"
 # These name programs to run, or say where the saved settings and their secrets are.
 _NEVER_SAVED = ("home", "mongod", "conda_channel", "key", "pin")
+_MAY_HOLD_PASSWORDS = ("scrapyd", "proxy", "account")
 
 
 def whole_number(low: int, high: int) -> Callable[[str], int]:
@@ -99,6 +101,28 @@ def _nodes(text: str) -> str:
     return ",".join(dict.fromkeys(node.rstrip("/") for node in nodes))
 
 
+def _networks(text: str) -> str:
+    import ipaddress
+
+    try:
+        return ",".join(str(ipaddress.IPv4Network(each)) for each in text.replace(",", " ").split())
+    except ValueError:
+        raise ValueError("IPv4 addresses or networks, such as 10.1.2.3,10.1.9.0/24") from None
+
+
+def _proxy(text: str) -> str:
+    found = re.fullmatch(r"(?ai)(socks5|http)h?://([\w.-]+|\[[\da-f:]+\]):(\d{1,5})/?|none", text)
+    if not found or int(found[3] or 1) not in range(1, 65_536):
+        raise ValueError("socks5://host:port, http://host:port or none, with any login in .netrc")
+    return f"{found[1]}://{found[2]}:{found[3]}".lower() if found[1] else NO_PROXY
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("one line of text")
+    return text
+
+
 def _setting(default: _T, parse: Callable[[str], _T], about: str, *, per_site: bool = False) -> _T:
     metadata = {"parse": parse, "about": about, "per_site": per_site}
     return dataclasses.field(default=default, metadata=metadata, repr=per_site)
@@ -136,7 +160,7 @@ class Options:
     )
 
     depth: int = _per_site(64, whole_number(0, 1_000), "levels to list below a start directory")
-    connections: int = _per_site(4, whole_number(1, 64), "most connections to one site")
+    connections: int = _per_site(0, whole_number(0, 64), "most connections to one site; 0: 4 or 8")
     downloads: int = _per_site(4, whole_number(0, 1_000), "most downloads at once from one site")
     delay: float = _per_site(0.0, _seconds, "seconds between directories, on one connection")
     exclude: Sequence[str] = _per_site((), split_globs, "globs of paths to leave out, with commas")
@@ -146,11 +170,17 @@ class Options:
     follow_links: bool = _per_site(False, yes_or_no, "list directories that links lead out to")
     method: str = _per_site(AUTO, _one_of(AUTO, "stat", "mlsd", "list"), "listing command")
     pipelining: bool = _per_site(True, yes_or_no, "queue commands, where a probe shows it safe")
-    data_mode: str = _per_site(AUTO, _one_of(AUTO, "epsv", "pasv"), "data connection command")
+    data_mode: str = _per_site(
+        AUTO, _one_of(AUTO, "epsv", "pasv", "active"), "data connection command"
+    )
+    data_hosts: str = _per_site("", _networks, "other addresses that may hold a site's data")
+    proxy: str = _per_site("", _proxy, "socks5://host:port or http://host:port to connect through")
+    account: str = _per_site("", _one_line, "account to give a server that asks for one")
     charset: str = _per_site(AUTO, _or_auto(_charset), "charset of names that are not UTF-8")
     time_zone: str = _per_site(AUTO, _or_auto(_time_zone), "zone of the times in listings")
     pin: str = _per_site("", _fingerprint, "SHA-256 fingerprint of a certificate to trust")
     allow_plaintext: bool = _per_site(False, yes_or_no, "go on where TLS is expected but refused")
+    allow_old_tls: bool = _per_site(False, yes_or_no, "send a password over TLS 1.0 or 1.1")
     max_directory_entries: int = _per_site(
         5_000_000, whole_number(1, 10**9), "most entries in one directory"
     )
@@ -237,5 +267,5 @@ def _parse(name: str, text: str, label: str) -> Any:
     try:
         return FIELDS[name].metadata["parse"](text)
     except ValueError as expected:
-        given = "" if name == "scrapyd" else f", not {text!r}"  # it may hold a password
+        given = "" if name in _MAY_HOLD_PASSWORDS else f", not {text!r}"
         raise UsageError(f"{label} must be {expected}{given}.") from None

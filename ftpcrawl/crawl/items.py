@@ -6,7 +6,7 @@ from ftpcrawl.config.options import AUTO
 from ftpcrawl.crawl.messages import ListingsItem
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import Listing
-from ftpcrawl.model.names import is_utf8
+from ftpcrawl.model.names import CharsetGuess, is_utf8
 
 _MOST_HELD = 10_000  # entries and listings that wait for more names to guess the charset from
 
@@ -32,13 +32,21 @@ class Packer:
         self._held: list[Listing] = []
         self._held_size = 0
         self._has_doubt = False
+        # A site can change its charset. A crawl of all of it then misses the names of the sample.
+        sees_all = crawl.site and crawl.covers(crawl.site.starts) and not crawl.is_resumed
+        self._old = set(crawl.guess.sample) if sees_all else set()
+        self._missed = set(self._old)
+        self._met = CharsetGuess()
 
     def pack(self, listings: list[Listing]) -> ListingsItem | None:
         crawl = self._crawl
         self._held += listings
-        if crawl.options.charset == AUTO and not crawl.guess.is_settled:
+        if self._missed or not crawl.guess.is_settled:
             self._sample(listings)
-            if self._has_doubt and not crawl.guess.is_settled:
+            if self._met.is_settled and self._missed == self._old:
+                self._renew_sample()
+            is_settled = crawl.guess.is_settled and (not self._old or self._missed != self._old)
+            if self._has_doubt and crawl.options.charset == AUTO and not is_settled:
                 self._held_size += sum(len(listing.entries) + 1 for listing in listings)
                 if self._held_size < _MOST_HELD:
                     return None
@@ -46,9 +54,15 @@ class Packer:
 
     def finish(self) -> Iterator[ListingsItem]:
         """The last item is empty: it stores the site's counts, which lack its own entries."""
+        if 2 * len(self._missed) > len(self._old) and not self._crawl.error:
+            self._renew_sample()
         if self._held:
             yield self._release()
         yield ListingsItem(self._crawl, [], self._crawl.charset, is_last=True)
+
+    def _renew_sample(self) -> None:
+        if self._old and self._met.sample:
+            self._crawl.guess, self._old, self._missed = self._met, set(), set()
 
     def _release(self) -> ListingsItem:
         listings, self._held = self._held, []
@@ -60,7 +74,9 @@ class Packer:
             if not listing.directory.depth:
                 names += listing.directory.path.split(b"/")
             if not b"".join(names).isascii():
-                for name in names:
+                self._missed.difference_update(names)
+                for name in () if self._met.is_settled else names:
                     if not is_utf8(name):
                         self._has_doubt = True
                         self._crawl.guess.add(name)
+                        self._met.add(name)

@@ -74,7 +74,7 @@ class SiteScheduler(BaseScheduler):
                 del self._backlogs[crawl]
             crawl.busy += 1
             crawl.downloading += 1
-            room = _TOTAL_ROOM // (len(self._run.live) * crawl.options.connections)
+            room = _TOTAL_ROOM // (len(self._run.live) * slots)
             return DirectoryRequest(crawl, directories, min(max(room, _LEAST_ROOM), _MOST_ROOM))
         return None
 

@@ -3,14 +3,13 @@
 import itertools
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from ftpcrawl.config.logins import Login
-from ftpcrawl.config.options import AUTO
 from ftpcrawl.ftp import pipeline
-from ftpcrawl.ftp.abilities import Abilities
+from ftpcrawl.ftp.abilities import NARROW_WINDOW, Abilities
 from ftpcrawl.ftp.endless_trees import EndlessTrees
 from ftpcrawl.ftp.errors import FtpError, HungUpError, SiteError, StalledError, StoppedError
 from ftpcrawl.ftp.lister import Lister, RelistError, has_odd_name
@@ -27,6 +26,7 @@ from ftpcrawl.model.urls import is_sendable
 _FAST_BATCH, _SLOW_BATCH = (48, 400), (1, 48)
 _BYTES_PER_LINE = 80
 _ROOM_AHEAD = 1_000  # entries in memory, for each listing that waits for the walk
+_ROOM_ASIDE = 10_000
 _T = TypeVar("_T")
 _MOST_PIPELINE_FAULTS = 3
 # What a failure counts against a directory's retries.
@@ -49,14 +49,12 @@ class Batch:
 class SiteClient:
     def __init__(self, login: Login) -> None:
         self._options = options = login.options
-        self.abilities = Abilities()
-        if options.data_mode != AUTO:
-            self.abilities.data_mode = options.data_mode.upper().encode()
+        self.abilities = Abilities.presumed(options, {})
         self.real_paths = RealPaths()
         self._connector = Connector(login, self.abilities)
         self._pool = Pool(self._connector, options, self.abilities)
         self._lister = Lister(options, self.abilities, self.real_paths)
-        self._endless_trees = EndlessTrees(options, self._lister)
+        self._endless_trees = EndlessTrees(options, self._list_aside)
         self._excluded = exclusion(options.exclude, options.charset)
         self._pipeline_faults = 0.0
         self._next_turn = 0.0
@@ -67,7 +65,7 @@ class SiteClient:
         """How many batches it can work on at once."""
         # During a walk, the other connections would only go deeper into what may have no end.
         is_alone = (
-            not self.abilities.is_probed or self._options.delay or self._endless_trees.is_walking
+            not self.abilities.is_probed or self._options.delay or self._endless_trees.is_suspicious
         )
         return 1 if is_alone else self._pool.size
 
@@ -75,8 +73,8 @@ class SiteClient:
         """How many of the `queued` directories one connection should take."""
         if self._options.delay:
             return 1
-        is_fast = self.abilities.stat and self.abilities.pipelining
-        least, most = _FAST_BATCH if is_fast and not self._options.exact_times else _SLOW_BATCH
+        is_fast = self.abilities.is_fast and not self._options.exact_times
+        least, most = _FAST_BATCH if is_fast else _SLOW_BATCH
         return min(max(-(-queued // self.slots), least, at_least), most)
 
     @property
@@ -106,9 +104,8 @@ class SiteClient:
             except (FtpError, LimitError) as error:
                 session.abandon(error)
                 if failures > self._options.retries or isinstance(error, LimitError):
-                    self._pool.close(SiteError(str(error)))
+                    self._pool.close(SiteError(self._explained(error)))
             finally:
-                session.drop_data()
                 self._pool.release(session)
             await self._pool.wait(back_off(failures))
         return None
@@ -172,15 +169,20 @@ class SiteClient:
                 if going_well and not batch.todo:
                     await self._endless_trees.watch(session, batch.listings)
             finally:
-                session.drop_data()
                 self._pool.release(session)
+
+    async def _list_aside(self, session: Session, paths: Sequence[bytes]) -> Sequence[Listing]:
+        """List directories for a look at them, leaving out any that cannot be had at once."""
+        batch = Batch(deque(map(Directory, paths)), _ROOM_ASIDE)
+        while batch.todo and session.is_alive and batch.room > 0:
+            await self._advance(session, batch)
+        return batch.listings
 
     async def _advance(self, session: Session, batch: Batch) -> bool:
         abilities, head = self.abilities, batch.todo[0]
-        is_routine = _is_routine if abilities.pipelining else _is_routine_without_proof
-        if not (abilities.is_probed and is_routine(head)) or (
-            abilities.stat and not abilities.pipelining
-        ):
+        is_routine = _is_routine if abilities.pipelining else self._needs_no_proof
+        is_slow = abilities.lists_by_path or (abilities.stat and not abilities.pipelining)
+        if is_slow or not (abilities.is_probed and is_routine(head)):
             return await self._list_one(session, batch, batch.todo.popleft(), None)
         spare_bytes = batch.room * _BYTES_PER_LINE
 
@@ -215,8 +217,12 @@ class SiteClient:
             batch.postponed.append(batch.todo.popleft()._replace(failures=failures))
         if not (isinstance(error, HungUpError) and batch.fetched):
             self._pipeline_faults += 1
-        if self._pipeline_faults >= _MOST_PIPELINE_FAULTS:
+            self.abilities.window = NARROW_WINDOW
+        if self._pipeline_faults >= _MOST_PIPELINE_FAULTS and self.abilities.pipelining:
             self.abilities.pipelining = False
+            self.abilities.reasons["queue"] = (
+                "Pipelining was dropped after it had failed three times."
+            )
 
     async def _finish_fetched(self, session: Session, batch: Batch) -> bool:
         while batch.fetched:
@@ -239,20 +245,31 @@ class SiteClient:
             session.abandon(error)
             weight: float = _STALL if isinstance(error, StalledError) else _FAILURE
             # Servers end old sessions, and a probe can cost its own.
-            if (had_served and isinstance(error, HungUpError)) or session.was_spent_on_probe:
+            if (
+                had_served and isinstance(error, HungUpError)
+            ) or session.control.was_spent_on_trial:
                 weight = _NOT_ITS_FAULT
             failures = directory.failures + weight
             if isinstance(error, LimitError) or failures >= self._options.retries + _FAILURE:
-                batch.add(Listing(directory, FAILED, str(error)))
+                batch.add(Listing(directory, FAILED, self._explained(error)))
             else:
                 batch.postponed.append(directory._replace(failures=failures))
             return False
         return True
 
+    def _needs_no_proof(self, directory: Directory) -> bool:
+        is_sent_whole = self.abilities.enters_foreign_names or directory.path.isascii()
+        return _is_routine(directory) and is_sent_whole and not has_odd_name(directory.path)
+
+    def _explained(self, error: Exception) -> str:
+        host = self.abilities.named_host
+        if not host or self.abilities.has_passive_data:
+            return str(error)
+        return (
+            f"{error}; the server says that its data is at {host}, so if you trust that host, add "
+            f"--data-hosts {host} (under Scrapy, -a data_hosts={host})"
+        )
+
 
 def _is_routine(directory: Directory) -> bool:
     return directory.origin == LISTED and not directory.failures
-
-
-def _is_routine_without_proof(directory: Directory) -> bool:
-    return _is_routine(directory) and not has_odd_name(directory.path)

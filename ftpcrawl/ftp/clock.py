@@ -1,26 +1,19 @@
 """Put a listing's times into UTC. Listings are in the server's zone, and MDTM is in UTC."""
 
 import bisect
-import re
 from datetime import UTC, datetime
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.abilities import Abilities
-from ftpcrawl.ftp.errors import OutOfStepError
-from ftpcrawl.ftp.pipeline import bursts
-from ftpcrawl.ftp.replies import Reply
 from ftpcrawl.ftp.session import Session
-from ftpcrawl.listing.dates import machine_stamp
-from ftpcrawl.listing.entries import DIR, FILE, FURTHEST_ZONE_SECONDS, LINK, MINUTE, SECOND, Entry
-from ftpcrawl.model.paths import join
+from ftpcrawl.ftp.time_requests import TimeRequests
+from ftpcrawl.listing.entries import FILE, FURTHEST_ZONE_SECONDS, MINUTE, SECOND, Entry
 from ftpcrawl.model.urls import is_sendable
 
 _HOUR = 3600
 _ZONE_STEP = 900  # every zone is a whole number of quarter hours from UTC
 # Summer time lasts longer than this, so two samples this close that agree have no change between.
 _STEADY_HOURS = 60 * 24
-_MOST_REFUSALS = 4
-_TIME = re.compile(rb"(?i)(?:^213 |modify=)(\d{14})")
 
 
 class Clock:
@@ -29,7 +22,7 @@ class Clock:
         self._abilities = abilities
         self._offsets: dict[int, int] = {}  # by hour since 1970, on the server's clock
         self._sampled: list[int] = []  # the hours that were measured, in order
-        self._refusals = {FILE: 0, DIR: 0, LINK: _MOST_REFUSALS}  # MDTM follows a link
+        self._times = TimeRequests()
 
     async def to_utc(self, session: Session | None, path: bytes, entries: list[Entry]) -> None:
         """Correct `entries` in place. Without a session, only a configured zone applies."""
@@ -79,39 +72,27 @@ class Clock:
         return self._offsets[min(self._sampled, key=lambda sampled: abs(sampled - hour))]
 
     async def _measure(self, session: Session, path: bytes, entry: Entry, hour: int) -> None:
-        target = session.argument(join(path, entry.name))
-        if self._refusals[entry.type] >= _MOST_REFUSALS or not is_sendable(target):
+        if not self._times.is_worth_asking(entry):
             return
-        verb = b"MLST " if b"MLST" in self._abilities.features else b"MDTM "
-        (reply,) = await session.control.ask(verb + target)
-        utc = _time_in(reply)
-        if utc is None or entry.mtime is None:
-            self._refusals[entry.type] += 1
-            return
-        offset = entry.mtime - utc // 60 * 60
-        if offset % _ZONE_STEP or abs(offset) > FURTHEST_ZONE_SECONDS:  # the file just changed
-            self._refusals[entry.type] += 1
-            return
-        self._refusals[entry.type] = 0
-        self._offsets[hour] = offset
-        bisect.insort(self._sampled, hour)
-        self._abilities.utc_offset = self._offsets[self._sampled[-1]]
+        (utc,) = await self._times.ask(session, path, [entry])
+        offset = (entry.mtime or 0) - (utc or 0) // 60 * 60
+        # It is no zone's if the file has just changed.
+        is_zone = (
+            utc is not None and not offset % _ZONE_STEP and abs(offset) <= FURTHEST_ZONE_SECONDS
+        )
+        self._times.note_outcome(entry, was_useful=is_zone)
+        if is_zone:
+            self._offsets[hour] = offset
+            bisect.insort(self._sampled, hour)
+            self._abilities.utc_offset = self._offsets[self._sampled[-1]]
 
     async def _make_exact(self, session: Session, path: bytes, entries: list[Entry]) -> None:
-        # The path is absolute, so no name can pass for the time in vsftpd's `MDTM time name`.
-        commands = {
-            index: b"MDTM " + session.argument(join(path, entry.name))
+        rough = {
+            index: entry
             for index, entry in enumerate(entries)
             if entry.type == FILE and entry.precision != SECOND and is_sendable(entry.name)
         }
-        replies = await bursts(session, list(commands.values()), self._abilities.pipelining)
-        for index, reply in zip(commands, replies, strict=True):
-            if reply.code < 400 and reply.code != 213:
-                raise OutOfStepError(f"MDTM got an unexpected reply ({reply})")
-            if (utc := _time_in(reply)) is not None:
-                entries[index] = entries[index]._replace(mtime=utc, precision=SECOND)
-
-
-def _time_in(reply: Reply) -> int | None:
-    found = _TIME.search(reply.text) if reply.code < 400 else None
-    return machine_stamp(found[1])[0] if found else None
+        times = await self._times.ask(session, path, list(rough.values()))
+        for (index, entry), utc in zip(rough.items(), times, strict=True):
+            if utc is not None:
+                entries[index] = entry._replace(mtime=utc, precision=SECOND)

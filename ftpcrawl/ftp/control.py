@@ -16,31 +16,18 @@ from zope.interface import implementer
 
 from ftpcrawl.ftp.data import DataConnection
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, HungUpError, StalledError
-from ftpcrawl.ftp.replies import ENTERED, PASSIVE, STATUS_CODES, Reply, ReplyParser
+from ftpcrawl.ftp.habits import TRANSFER_VERBS, Habits
+from ftpcrawl.ftp.replies import STATUS_CODES, Reply, ReplyParser
+from ftpcrawl.ftp.tls import handshake_error
+from ftpcrawl.ftp.watchdog import TICK_SECONDS, Watchdog
 from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.model.urls import is_sendable
 
 _LISTING_VERBS = (b"STAT", b"LIST", b"MLSD")
-# A success code outside these is a second reply to an earlier command.
-_SUCCESS_CODES = {
-    b"AUTH": (234, 334),
-    b"USER": (230, 232, 331, 332),
-    b"PASS": (202, 230, 332),
-    b"FEAT": (211,),
-    b"CWD ": ENTERED,
-    b"PWD": (257,),
-    b"MDTM": (213,),
-    b"SIZE": (213,),
-    b"REST": (350,),
-    b"MLST": (250,),
-    b"STAT": STATUS_CODES,
-    **dict.fromkeys([b"PBSZ", b"PROT", b"OPTS", b"TYPE"], (200, 202)),
-    **dict.fromkeys([b"EPSV", b"PASV"], PASSIVE),
-    **dict.fromkeys([b"LIST", b"MLSD", b"RETR"], (226,)),
-}
-_SLOWEST_BYTES_PER_SECOND = 4
-_TICK_SECONDS = 0.5
 _DATA_CONNECT_SECONDS = 8
+_SILENCE_SECONDS = 2  # after which an irregular reply is taken for all that will come
+_AVOIDED = Reply(502, b"502 (not sent, since the server does not survive it)")
+_OMITTED = Reply(226, b"226 (the server sent no reply)")
 
 
 class Exchange(FTPCommand):
@@ -53,29 +40,43 @@ class Exchange(FTPCommand):
         self.replies: list[Reply] = []
         self.deferred: Deferred[None] = Deferred()
 
+    @property
+    def verb(self) -> bytes:
+        """It is the first four bytes of the command whose reply is next."""
+        return self.lines[len(self.replies)][:4]
+
 
 @implementer(IHandshakeListener)
 class Control(FTPClientBasic):
     transport: Any
 
-    def __init__(self, timeout: float, max_entries: int) -> None:
+    def __init__(self, timeout: float, max_entries: int, habits: Habits) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.parser = ReplyParser(max_entries)
+        self.parser = ReplyParser(max_entries, habits.closers)
         self.patience: float | None = None  # seconds, in place of the usual timeouts
         self.data: DataConnection[Any] | None = None
         self.error: Exception | None = None
+        self.was_spent_on_trial = False  # it was lost in finding out what the server can do
         self.handshake: Deferred[None] | None = None
-        self._timeout = timeout
+        self.after_data: bytes | None = None  # a command for when data ends before its final reply
+        self.sent_after_data: Exchange | None = None
+        self._habits = habits
         self._transfer_began = False
         self._has_queued = self._skipped_status = False
-        self._received = 0
-        self._idle_seconds = 0.0
-        self._watchdog = LoopingCall(self._check_progress)
+        self._skipped: Reply | None = None  # a success that did not fit the command
+        self._nudge: Exchange | None = None
+        self._silent_seconds = 0.0
+        self._watchdog = Watchdog(timeout)
+        self._ticker = LoopingCall(self._tick)
         self.greeting_exchange = Exchange([b""], is_pipelined=True)
         self.actionQueue: list[Exchange] = [self.greeting_exchange]
 
     async def ask(self, *lines: bytes) -> list[Reply]:
         """Send commands, each after the reply to the last, and return their final replies."""
+        if self._habits.strikes and (avoided := [x for x in lines if self._habits.avoids(x[:4])]):
+            rest = [line for line in lines if line not in avoided]
+            replies = iter(await self.ask(*rest) if rest else ())
+            return [_AVOIDED if line in avoided else next(replies) for line in lines]
         exchange = Exchange(lines)
         self.queueCommand(exchange)
         await exchange.deferred
@@ -135,7 +136,7 @@ class Control(FTPClientBasic):
 
     def connectionMade(self) -> None:
         self.transport.setTcpNoDelay(True)
-        self._watchdog.start(_TICK_SECONDS, now=False)
+        self._ticker.start(TICK_SECONDS, now=False)
 
     def handshakeCompleted(self) -> None:
         handshake, self.handshake = self.handshake, None
@@ -143,13 +144,35 @@ class Control(FTPClientBasic):
             handshake.callback(None)
 
     def dataReceived(self, data: bytes) -> None:
-        self._received += len(data)
-        answered, trouble = [], None
+        self._silent_seconds = 0
         try:
-            for reply in self.parser.feed(data):
+            replies = self.parser.feed(data)
+        except (FtpError, LimitError, OSError) as error:
+            self.fail(error)
+        else:
+            self._deliver(replies)
+
+    def data_ended(self) -> None:
+        """Use the round trip that the final reply to a transfer may still take."""
+        head = self.actionQueue[0] if len(self.actionQueue) == 1 else None
+        if not head or head.is_pipelined or head.verb not in TRANSFER_VERBS:
+            return
+        if self._habits.omits_final_reply:
+            self._nudge = self.pipeline([b"PWD"])
+        elif self.after_data:
+            self.sent_after_data = self.pipeline([self.after_data])
+
+    def _deliver(self, replies: list[Reply]) -> None:
+        answered: list[Exchange] = []
+        trouble = None
+        try:
+            for reply in replies:
+                if self._nudge and reply.code == 257 and self.actionQueue[1:] == [self._nudge]:
+                    self._habits.omits_final_reply = True  # or it would have come first
+                    answered += filter(None, [self._take(_OMITTED)])
                 if exchange := self._take(reply):
                     answered.append(exchange)
-        except (FtpError, LimitError, OSError) as error:
+        except FtpError as error:
             trouble = error
         # Only now may new commands go out: nothing in this read can be their answer.
         if trouble:
@@ -174,52 +197,74 @@ class Control(FTPClientBasic):
             self._skipped_status |= code in STATUS_CODES
             return None
         if code < 400 and not head.is_pipelined:
-            expected = _SUCCESS_CODES[head.lines[len(head.replies)][:4]]
-            # 250 ends a transfer on some servers, and is a second reply to CWD on others.
-            if code not in expected and not (code == 250 and self._transfer_began):
+            own = self._habits.answer_to(head.verb, reply, is_in_transfer=self._transfer_began)
+            if not own:
+                self._skipped = reply
                 self._skipped_status |= code in STATUS_CODES
                 return None
+            reply = own
         if self._skipped_status:
             reply, self._skipped_status = reply._replace(after_noise=True), False
-        self._transfer_began = False
-        self._idle_seconds = 0
+        self._transfer_began, self._skipped = False, None
+        self._watchdog.reset()
         head.replies.append(reply)
         return self.actionQueue.pop(0) if len(head.replies) == len(head.lines) else None
 
-    def _check_progress(self) -> None:
-        # Counting ticks, not reading a clock, excuses the time that this process was held up.
+    def _tick(self) -> None:
         data = self.data if self.data and self.data.is_awaited else None
+        received, self.parser.listing_bytes = self.parser.listing_bytes, 0
         if not (self.actionQueue or self.handshake or data) or (data and data.is_paused):
-            self._idle_seconds = self._received = 0
+            self._watchdog.reset()
             return
-        if data:
-            self._received += data.take_progress()
-        patience = self.patience or self._usual_patience()
-        if self._received >= patience * _SLOWEST_BYTES_PER_SECOND:
-            self._idle_seconds = self._received = 0
-            return
-        self._idle_seconds += _TICK_SECONDS
-        waited = self._idle_seconds
+        head = self.actionQueue[0] if self.actionQueue else None
+        is_login = bool(self.handshake) or head is self.greeting_exchange
+        is_listing = not is_login and (not head or head.verb in _LISTING_VERBS)
+        patience = self.patience or self._watchdog.patience(
+            is_listing=is_listing,
+            is_pipelined=bool(head and head.is_pipelined and not is_login),
+            is_optional=bool(head and self._habits.is_untried_option(head.verb)),
+        )
+        received += data.take_progress() if data else 0
+        self._watchdog.tick(received, patience, is_listing=is_listing)
+        waited = self._watchdog.waited
         if data and waited >= min(patience, _DATA_CONNECT_SECONDS) and not data.is_connected():
-            self.fail(DataConnectionError("the data connection was not accepted"))
+            self.fail(DataConnectionError("the data connection was not made"))
         elif waited > patience:
             self.fail(StalledError(f"the server sent next to nothing for {patience:.3g} seconds"))
+        elif head:
+            self._note_silence(head)
 
-    def _usual_patience(self) -> float:
-        head = self.actionQueue[0] if self.actionQueue else None
-        if self.handshake or head is self.greeting_exchange:
-            return self._timeout / 3
-        is_listing = not head or head.lines[len(head.replies)].startswith(_LISTING_VERBS)
-        # Giving up on a pipeline costs little: its directories are tried again one at a time.
-        if head and head.is_pipelined:
-            return max(self._timeout / (3 if is_listing else 18), min(self._timeout, 1))
-        return self._timeout / (1 if is_listing else 3)
+    def _note_silence(self, head: Exchange) -> None:
+        """Make do with what has come, if no proper reply has followed it."""
+        verb, data = head.verb, self.data
+        is_transfer = verb in TRANSFER_VERBS
+        is_under_way = is_transfer and not (data and data.is_finished and not data.error)
+        self._silent_seconds = 0 if is_under_way else self._silent_seconds + TICK_SECONDS
+        if self._silent_seconds < _SILENCE_SECONDS:
+            return
+        if closed := self.parser.close_block():
+            self._deliver(closed)
+        elif head.is_pipelined or not self._habits.may_be_irregular(verb):
+            return
+        elif self._skipped:
+            self._habits.accept(verb, self._skipped.code)
+            self._skipped_status = False
+            self._deliver([self._skipped])
+        elif is_transfer and len(self.actionQueue) == 1:
+            self._nudge = self.pipeline([b"PWD"])
 
     def fail(self, error: Exception) -> None:
         """Close the connection, and pass `error` to all that wait on it."""
+        head = self.actionQueue[0] if self.actionQueue else None
+        is_its_doing = (
+            head and not head.is_pipelined and isinstance(error, HungUpError | StalledError)
+        )
+        if head and is_its_doing and self._habits.is_untried_option(head.verb):
+            self._habits.strikes[head.verb] += 1
+            self.was_spent_on_trial = True
         self.error = self.error or error
-        if self._watchdog.running:
-            self._watchdog.stop()
+        if self._ticker.running:
+            self._ticker.stop()
             self.transport.abortConnection()
         waiting, self.actionQueue = self.actionQueue, []
         handshake, self.handshake = self.handshake, None
@@ -232,13 +277,13 @@ class Control(FTPClientBasic):
 
     def quit(self) -> None:
         if not self.error and not self.actionQueue:
-            self._watchdog.stop()
+            self._ticker.stop()
             self.sendLine(b"QUIT")
             self.transport.loseConnection()
         self.fail(FtpError("the connection was closed"))
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
         if self.handshake:
-            self.fail(FtpError(f"the TLS handshake failed ({reason.getErrorMessage()})"))
+            self.fail(handshake_error(reason.value))
         else:
             self.fail(HungUpError("the server closed the connection"))

@@ -1,10 +1,11 @@
-"""A passive data connection that receives one listing or file.
+"""A data connection that receives one listing or file.
 
 A crawl can open thousands of these a second, so each is a bare socket on the event loop, at a
 fraction of the cost of a Twisted connector and transport.
 """
 
 import asyncio
+import contextlib
 import errno
 import os
 import socket
@@ -36,33 +37,64 @@ class DataConnection(Generic[_S]):
     def __init__(
         self,
         loop: asyncio.AbstractEventLoop,
-        host: str,
-        port: int,
         sink: _S,
         secure: Callable[[socket.SocketType], SSL.Connection] | None,
         on_error: Callable[[Exception], None],
+        on_end: Callable[[], None],
     ) -> None:
+        """`on_end` is called if the data ends well before anybody waits for that."""
         self.sink = sink
         self.is_paused = False
         self.is_awaited = False  # the command that fills it has been sent
         self.is_finished = False
         self.error: Exception | None = None
-        self._on_error = on_error
+        self._secure, self._on_error, self._on_end = secure, on_error, on_end
+        self._tls: SSL.Connection | None = None
         self._waiter: Deferred[None] | None = None
         self._reported = 0
         self._loop = loop
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._socket = socket.SocketType(family)
-        self._socket.setblocking(False)
-        self._descriptor = self._socket.fileno()
-        self._tls = secure(self._socket) if secure else None
-        status = self._socket.connect_ex((host, port))
+
+    def connect(self, host: str, port: int) -> None:
+        """Begin to connect. It completes while we go on."""
+        connection = socket.SocketType(_family(host))
+        connection.setblocking(False)
+        status = connection.connect_ex((host, port))
         if status not in (0, errno.EINPROGRESS):
-            self._socket.close()
+            connection.close()
             raise DataConnectionError(f"the data connection failed ({os.strerror(status)})")
+        self.use(connection)
+
+    def listen(self, host: str, is_the_server: Callable[[str], bool]) -> int:
+        """Wait for the server to connect to this address of ours, and return the port."""
+
+        def accept() -> None:
+            with contextlib.suppress(OSError):
+                connection, peer = listener.accept()
+                if not is_the_server(peer[0]):  # RFC 2577, section 4
+                    connection.close()
+                    return
+                self._loop.remove_reader(self._descriptor)
+                listener.close()
+                connection.setblocking(False)
+                self.use(connection)
+
+        try:
+            listener = socket.create_server((host, 0), family=_family(host))
+        except OSError as error:
+            raise DataConnectionError(f"no port could be opened ({error.strerror})") from None
+        listener.setblocking(False)
+        self._socket: socket.SocketType = listener
+        self._descriptor = listener.fileno()
+        self._loop.add_reader(self._descriptor, accept)
+        return int(listener.getsockname()[1])
+
+    def use(self, connection: socket.SocketType) -> None:
+        """Read from a socket that does not block."""
+        self._socket, self._descriptor = connection, connection.fileno()
         self._loop.add_reader(self._descriptor, self._read)
-        if self._tls:
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self._secure:
+            self._tls = self._secure(connection)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._loop.add_writer(self._descriptor, self._continue_handshake)
 
     def wait(self) -> Deferred[None]:
@@ -132,10 +164,16 @@ class DataConnection(Generic[_S]):
             error = limit
         except (OSError, SSL.Error) as cause:
             error = _explained(cause)
+        if not (error or self._waiter):
+            self._on_end()
         self.finish(error)
         # For any other error the server's reply is still to come, and tells more.
         if isinstance(error, LimitError | DataConnectionError):
             self._on_error(error)
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
 def _explained(cause: Exception) -> Exception | None:

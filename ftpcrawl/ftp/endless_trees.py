@@ -1,90 +1,105 @@
-"""Notice a tree that a server makes up as it is asked, whose every directory has more.
+"""Notice a tree that a server makes up as it is asked, in which there are always more directories.
 
 Breadth-first, such a tree would never reach the depth limit. But a random walk down a real tree
-soon meets a directory that does not branch, and in a made-up one it never does.
+soon comes to where it stops branching, and in a made-up one it never does.
 """
 
 import posixpath
 import random
+from collections.abc import Awaitable, Callable, Sequence
 
+from ftpcrawl.batches import batched
 from ftpcrawl.config.options import Options
-from ftpcrawl.ftp.errors import FtpError
-from ftpcrawl.ftp.lister import Lister, RelistError
 from ftpcrawl.ftp.replies import shown
 from ftpcrawl.ftp.session import Session
-from ftpcrawl.listing.directory import Directory, Listing
+from ftpcrawl.listing.directory import Listing
 from ftpcrawl.listing.entries import DIR
-from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.model.paths import is_within, join
+from ftpcrawl.model.paths import is_within, is_within_any, join
 from ftpcrawl.model.urls import is_sendable
 
-_FIRST_STREAK = 200  # directories in a row that branch, before a walk is worth its round trips
+ListAside = Callable[[Session, Sequence[bytes]], Awaitable[Sequence[Listing]]]
+
+_FIRST_COUNT = 2_000  # subdirectories found, before a walk is worth its round trips
+_GROWTH = 1.2  # subdirectories for each listing; over a whole real tree there is one
 _WALK_LEVELS = 24  # a real tree would need millions of directories to make this likely
+_LEVELS_BESIDE_CRAWL = 3  # that a walk passes before the other connections stop for it
 _LEVELS_LEFT = 4  # with fewer, the depth limit will end it soon enough
+_MOST_CHILDREN, _AT_ONCE = 32, 8  # to list at each level
 _MOST_SIBLINGS = 6
-_ROOM = 10_000
 
 
 class EndlessTrees:
-    def __init__(self, options: Options, lister: Lister) -> None:
+    def __init__(self, options: Options, list_aside: ListAside) -> None:
         self._options = options
-        self._lister = lister
+        self._list = list_aside
         self._tops: list[bytes] = []
-        self.is_walking = False
-        self._streak = 0
-        self._streak_needed = _FIRST_STREAK
+        self._plain: list[bytes] = []  # beside an endless subtree, and not skipped with it
+        self.is_suspicious = self._is_walking = False
+        self._listed = self._found = 0
+        self._count_needed = _FIRST_COUNT
 
     def reason_to_skip(self, path: bytes) -> str | None:
         for top in self._tops:
-            if is_within(path, top):
+            if is_within(path, top) and not is_within_any(path, self._plain):
                 return f"the tree below {shown(top)} has no end"
         return None
 
     async def watch(self, session: Session, listings: list[Listing]) -> None:
-        for listing in listings:
-            self._streak = self._streak + 1 if listing.count > 1 and _branches(listing) else 0
-        if self._streak < self._streak_needed or self.is_walking:
+        counts = [[entry[1] for entry in listing.entries].count(DIR) for listing in listings]
+        self._listed += len(counts)
+        self._found += sum(counts)
+        if self._found < self._count_needed or self._is_walking or max(counts, default=0) < 2:
             return
-        self._streak, directory = 0, listings[-1].directory
-        self.is_walking = True
+        is_growing = self._found > _GROWTH * self._listed
+        self._listed = self._found = 0
+        start = random.choice([each for each, n in zip(listings, counts, strict=True) if n > 1])
+        if not is_growing or self._options.depth - start.directory.depth <= _LEVELS_LEFT:
+            return
+        self._is_walking = True
         try:
-            has_room = self._options.depth - directory.depth > _LEVELS_LEFT
-            if has_room and await self._is_endless(session, directory.path):
-                self._tops.append(await self._top(session, directory))
-                return
-        except (FtpError, LimitError, RelistError) as error:
-            session.abandon(error)
+            if await self._is_endless(session, start):
+                self._tops.append(await self._top(session, start))
+            else:
+                self._count_needed *= 2
         finally:
-            self.is_walking = False
-        self._streak_needed *= 2
+            self.is_suspicious = self._is_walking = False
 
-    async def _top(self, session: Session, directory: Directory) -> bytes:
-        """The highest ancestor whose other subdirectories are endless too."""
-        path = directory.path
-        for _ in range(directory.depth):
-            siblings = await self._subdirectories(session, posixpath.dirname(path))
-            others = [sibling for sibling in siblings if sibling != path]
-            for sibling in random.sample(others, min(len(others), _MOST_SIBLINGS)):
+    async def _top(self, session: Session, listing: Listing) -> bytes:
+        """Return the highest ancestor whose other branching subdirectories are endless too."""
+        path = listing.directory.path
+        for _ in range(listing.directory.depth):
+            parent = await self._list(session, [posixpath.dirname(path)])
+            others = [each for found in parent for each in _subdirectories(found) if each != path]
+            siblings = await self._list(session, others[:_MOST_CHILDREN])
+            branching = list(filter(_branches, siblings))
+            # Of siblings that were not listed, any could be a real one.
+            if not branching or len(branching) < len(siblings) < len(others):
+                break
+            for sibling in branching[:_MOST_SIBLINGS]:
                 if not await self._is_endless(session, sibling):
                     return path
-            if not others:
-                break
+            self._plain += [each.directory.path for each in siblings if not _branches(each)]
             path = posixpath.dirname(path)
         return path
 
-    async def _is_endless(self, session: Session, path: bytes) -> bool:
-        for _ in range(_WALK_LEVELS):
-            subdirectories = await self._subdirectories(session, path)
-            if len(subdirectories) < 2:
+    async def _is_endless(self, session: Session, listing: Listing) -> bool:
+        for level in range(_WALK_LEVELS):
+            self.is_suspicious = self.is_suspicious or level == _LEVELS_BESIDE_CRAWL
+            branching: list[Listing] = []
+            for some in batched(_subdirectories(listing)[:_MOST_CHILDREN], _AT_ONCE):
+                if len(branching) < 2:
+                    branching += filter(_branches, await self._list(session, some))
+            if len(branching) < 2:
                 return False
-            path = random.choice(subdirectories)
+            listing = random.choice(branching)
         return True
 
-    async def _subdirectories(self, session: Session, path: bytes) -> list[bytes]:
-        listing = await self._lister.list(session, Directory(path), _ROOM)
-        return [
-            join(path, e.name) for e in listing.entries if e.type == DIR and is_sendable(e.name)
-        ]
+
+def _subdirectories(listing: Listing) -> list[bytes]:
+    """Return their paths in a random order."""
+    path = listing.directory.path
+    found = [join(path, e.name) for e in listing.entries if e.type == DIR and is_sendable(e.name)]
+    return random.sample(found, len(found))
 
 
 def _branches(listing: Listing) -> bool:

@@ -10,8 +10,9 @@ from ftpcrawl.ftp.abilities import LIST_ALL, MLSD, Abilities, is_stat
 from ftpcrawl.ftp.errors import FtpError
 from ftpcrawl.ftp.loops import Loops
 from ftpcrawl.ftp.probe import Probe
-from ftpcrawl.ftp.reader import Reader
+from ftpcrawl.ftp.reader import Reader, refused
 from ftpcrawl.ftp.real_paths import RealPaths
+from ftpcrawl.ftp.refusals import NOT_UNDERSTOOD
 from ftpcrawl.ftp.replies import shown, working_directory
 from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.ftp.truncation import Truncation
@@ -24,6 +25,7 @@ from ftpcrawl.listing.directory import (
     Directory,
     Listing,
 )
+from ftpcrawl.listing.entries import LINK
 from ftpcrawl.listing.similarity import Similarity
 
 # What some server strips, expands or splits, so that CWD can succeed and lead elsewhere.
@@ -50,7 +52,7 @@ class Lister:
         command = abilities.transfer if avoid_stat else abilities.command
         entered = await session.enter(path)
         if entered.code >= 400:
-            return Listing(directory, DENIED, str(entered))
+            return refused(b"CWD", entered, directory)
         if elsewhere := await self._check_place(session, directory):
             return elsewhere
         if not abilities.is_probed and not self._probe.is_running:
@@ -87,8 +89,10 @@ class Lister:
     async def _settle(
         self, session: Session, command: bytes, listing: Listing, room: int
     ) -> Listing:
-        directory = listing.directory
+        directory, abilities = listing.directory, self._abilities
         session.contents, session.has_served = Similarity.of(listing), True
+        if command == MLSD and listing.status == COMPLETE and not abilities.mlsd_is_whole:
+            command, listing = await self._with_dot_files(session, listing, room)
         if listing.status == COMPLETE and self._truncation.needs_checking(command, listing):
             await self._return_to(session, directory)
             listing = await self._truncation.check(session, command, listing, room)
@@ -98,6 +102,25 @@ class Lister:
         if self._probe.reopen_for(listing):
             raise RelistError
         return listing
+
+    async def _with_dot_files(
+        self, session: Session, listing: Listing, room: int
+    ) -> tuple[bytes, Listing]:
+        """Apache FtpServer hides them from MLSD, which only a directory that has one can show."""
+        abilities = self._abilities
+        if listing.has_dot_file:
+            abilities.mlsd_is_whole = True
+            return MLSD, listing
+        await self._return_to(session, listing.directory)
+        answer = await session.list_here(LIST_ALL)
+        other = await self._reader.read(session, listing.directory, answer, room)
+        if answer.reply.code in NOT_UNDERSTOOD or (listing.count and not other.count):
+            abilities.mlsd_is_whole = True  # it has no `-a`, so nothing is kept back for that
+        elif other.status == COMPLETE and _has_more_dot_files(other, listing):
+            abilities.transfer = LIST_ALL
+            abilities.reasons["mlsd"] = "MLSD hides dot files."
+            return LIST_ALL, other
+        return MLSD, listing
 
     async def _second_opinion(
         self, session: Session, command: bytes, listing: Listing, room: int
@@ -116,7 +139,8 @@ class Lister:
             if second.count:
                 self._note_letdown(command)
             return other, second
-        return (other, second) if second.count > listing.count else (command, listing)
+        is_clearer = listing.status == FAILED and second.status == DENIED
+        return (other, second) if second.count > listing.count or is_clearer else (command, listing)
 
     def _note_letdown(self, command: bytes) -> None:
         self._letdowns[command] += 1
@@ -131,13 +155,17 @@ class Lister:
     async def _check_place(self, session: Session, directory: Directory) -> Listing | None:
         """The directory's outcome, if CWD led somewhere else."""
         if not self._abilities.tells_directory:
+            self._abilities.enters_foreign_names = True  # there is no telling
             return None
         (reply,) = await session.control.ask(b"PWD")
         expected = self._real_paths.real(directory.path)
         actual = working_directory(reply, expected)
         if actual is None:
             self._abilities.tells_directory = self._abilities.pipelining = False
+        elif not expected.isascii() and actual == _without_foreign_bytes(expected):
+            return Listing(directory, FAILED, f"the server entered {shown(actual)} instead")
         elif directory.origin != LISTED or is_respelling(actual, expected):
+            self._abilities.enters_foreign_names |= not directory.path.isascii()
             self._real_paths.learn(directory.path, actual)
         elif has_odd_name(expected):
             return Listing(directory, FAILED, f"the server entered {shown(actual)} instead")
@@ -150,6 +178,18 @@ class Lister:
 
 class RelistError(Exception):
     """Nothing went wrong, but what has been learnt of the site calls for another listing."""
+
+
+def _has_more_dot_files(other: Listing, listing: Listing) -> bool:
+    if other.spool or listing.spool:
+        return other.count > listing.count
+    # MLSD leaves out broken links on some servers.
+    return any(entry.name.startswith(b".") and entry.type != LINK for entry in other.entries)
+
+
+def _without_foreign_bytes(path: bytes) -> bytes:
+    """GridFTP drops them from its commands."""
+    return posixpath.normpath(path.decode("ascii", "ignore").encode()).replace(b"//", b"/")
 
 
 def has_odd_name(path: bytes) -> bool:

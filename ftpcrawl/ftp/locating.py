@@ -70,7 +70,7 @@ async def entry_at(session: Session, path: bytes, method: str) -> Entry | None:
 
 
 async def _real_path(session: Session, folder: bytes) -> bytes:
-    if (await session.enter(folder)).code >= 400:
+    if (await session.enter(folder)).code >= 400 or session.abilities.lists_by_path:
         return folder
     (reply,) = await session.control.ask(b"PWD")
     return working_directory(reply, folder) or folder

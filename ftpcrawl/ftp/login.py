@@ -2,13 +2,17 @@
 
 import logging
 import re
+import socket
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ConnectError, DNSLookupError
+from twisted.internet.protocol import Factory
 
 from ftpcrawl.config.logins import Login
+from ftpcrawl.config.options import NO_PROXY
 from ftpcrawl.ftp.abilities import Abilities
+from ftpcrawl.ftp.data_channel import DataChannel
 from ftpcrawl.ftp.errors import ContactError, FtpError, HungUpError, SiteError
 from ftpcrawl.ftp.replies import Reply
 from ftpcrawl.ftp.session import Session
@@ -16,10 +20,11 @@ from ftpcrawl.ftp.tls import Tls
 from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.model.identity import greeting_mark
 from ftpcrawl.model.state import Event
-from ftpcrawl.model.urls import IMPLICIT_TLS, PLAIN, account_name, to_bytes
+from ftpcrawl.model.urls import IMPLICIT_TLS, PLAIN, account_name, is_sendable, to_bytes
 
 if TYPE_CHECKING:
     from ftpcrawl.ftp.control import Control
+    from ftpcrawl.ftp.proxy import Proxy
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +50,11 @@ class Connector:
         self.greeting: str | None = None  # the part of it that does not vary
         self._opening: set[Any] = set()
         self._fact_request = b""
+        self._proxy: Proxy | None = None
+        if self._options.proxy not in ("", NO_PROXY):
+            from ftpcrawl.ftp import proxy
+
+            self._proxy = proxy.Proxy(self._options.proxy, self._options.timeout / 3)
 
     async def open(self) -> Session:
         abilities = self._abilities
@@ -55,6 +65,8 @@ class Connector:
             tls = await self._log_in(control)
         except (FtpError, SiteError, LimitError) as error:
             control.fail(FtpError("the login failed"))
+            if control.was_spent_on_trial:
+                return await self.open()
             # Anonymous sessions are faster in the clear, and have no secret: TLS only on demand.
             if not used_tls and not self._address.user and WANTS_TLS.search(str(error)):
                 abilities.uses_tls = True
@@ -67,7 +79,9 @@ class Connector:
         finally:
             self._opening.discard(control)
         self.has_logged_in = True
-        return Session(control, tls, abilities, self._options)
+        peer = self._address.host if self._proxy else control.transport.getPeer().host
+        channel = DataChannel(control, peer, tls, self._proxy, abilities, self._options)
+        return Session(control, channel, abilities)
 
     def give_up(self) -> None:
         for opening in list(self._opening):
@@ -91,11 +105,17 @@ class Connector:
         ):
             kind = endpoints.TCP4ClientEndpoint  # despite its name, it takes either family
         endpoint = kind(reactor, address.host, address.port, min(_CONNECT_SECONDS, options.timeout))
-        control = Control(options.timeout, options.max_directory_entries)
-        connecting = endpoints.connectProtocol(endpoint, control)  # type: ignore[no-untyped-call]
+        control = Control(options.timeout, options.max_directory_entries, self._abilities.habits)
+        if self._proxy:
+            connecting = self._proxy.connect(address.host, address.port, FtpError)
+            connecting.addCallback(_adopt, control)
+        else:
+            connecting = endpoints.connectProtocol(endpoint, control)  # type: ignore[no-untyped-call]
         self._opening.add(connecting)
         try:
             await connecting
+        except FtpError:
+            raise
         except DNSLookupError:
             raise FtpError("its host name was not found") from None
         except ConnectError as error:
@@ -119,7 +139,7 @@ class Connector:
                 tls = await self._start_tls(control)
             else:
                 self._check_plaintext_is_allowed(reply)
-        await self._send_account(control)
+        await self._send_login(control)
         if tls:
             _, reply = await control.ask(b"PBSZ 0", b"PROT P")
             if reply.code >= 400 and address.scheme != PLAIN and not self._options.allow_plaintext:
@@ -127,7 +147,7 @@ class Connector:
             tls = tls if reply.code < 400 else None
         if not self.has_logged_in:
             (reply,) = await control.ask(b"FEAT")
-            lines = reply.text.upper().replace(b"211-", b"").splitlines()[1:-1]
+            lines = re.sub(rb"(?m)^2\d\d-", b"", reply.text.upper()).splitlines()[1:-1]
             abilities.features = {line.split()[0] for line in lines if line.strip()}
             # With a user it has been tried. Pure-FTPd claims it even with no certificate.
             abilities.offers_tls |= not address.user and b"AUTH" in abilities.features
@@ -142,27 +162,41 @@ class Connector:
         control.parser.expect_listings = True
         return tls
 
-    async def _send_account(self, control: "Control") -> None:
+    async def _send_login(self, control: "Control") -> None:
         address = self._address
         password = address.password
         if not (password or account_name(address.user, "")):
             password = ANONYMOUS_PASSWORD
         user = to_bytes(address.user or "anonymous")
-        (reply,) = await control.ask(b"USER " + user)
+        reply = await self._with_account(control, b"USER " + user)
         if reply.code == 331:
             if password is None:
                 cause = "it needs a password; put one in the URL or in ~/.netrc"
                 raise SiteError(cause, Event.PASSWORD_MISSING)
-            (reply,) = await control.ask(b"PASS " + to_bytes(password))
+            reply = await self._with_account(control, b"PASS " + to_bytes(password))
         if reply.code >= 300:
             event = Event.PASSWORD_REFUSED if address.user else Event.ANONYMOUS_REFUSED
             raise self._refusal("the login was refused", reply, event)
 
+    async def _with_account(self, control: "Control", command: bytes) -> Reply:
+        """Send a command of the login, and the account if it is then asked for (RFC 959, 5.4)."""
+        (reply,) = await control.ask(command)
+        if reply.code != 332:
+            return reply
+        account = to_bytes(self._options.account or self._address.account)
+        if not account or not is_sendable(account):
+            cause = f"it needs an account ({reply}); add --account, or put one in ~/.netrc"
+            raise SiteError(cause, Event.PASSWORD_MISSING)
+        return (await control.ask(b"ACCT " + account))[0]
+
     async def _start_tls(self, control: "Control") -> Tls:
         address, pin = self._address, self._options.pin
-        tls = Tls(address.host, verify=bool(address.user) and not pin, is_pinned=bool(pin))
+        verify, is_unguarded = bool(address.user) and not pin, not (address.user or pin)
+        allows_old = is_unguarded or self._options.allow_old_tls
+        tls = Tls(address.host, verify=verify, is_pinned=bool(pin), allows_old=allows_old)
         control.handshake = handshake = Deferred[None]()
-        control.transport.startTLS(tls)
+        # Twisted takes a socket that it has adopted for a server's.
+        control.transport.startTLS(tls, normal=not self._proxy)
         await handshake
         self._abilities.offers_tls = self._abilities.uses_tls = True
         if pin:
@@ -198,8 +232,17 @@ class Connector:
         return (FtpError if may_pass else SiteError)(f"{what} ({reply})", event)
 
     def _without_password(self, message: str) -> str:
-        password = self._address.password
-        return message.replace(password, "***") if password else message
+        for secret in filter(None, [self._address.password, self._address.account]):
+            message = message.replace(secret, "***")
+        return message
+
+
+def _adopt(connection: socket.socket, control: "Control") -> None:
+    from twisted.internet import reactor
+
+    with connection:
+        factory = Factory.forProtocol(lambda: control)
+        reactor.adoptStreamConnection(connection.fileno(), connection.family, factory)
 
 
 def _connect_failure(error: ConnectError) -> str:

@@ -35,7 +35,7 @@ class Loops:
         # No real tree repeats itself to the longest path that a server takes.
         cycle = path[len(ancestor) :].lstrip(b"/")
         repeats = (_LONGEST_PATH - len(path)) // (len(cycle) + 1)
-        if repeats >= _FEWEST_REPEATS:
+        if repeats >= _FEWEST_REPEATS and not self._abilities.lists_by_path:
             reply = await session.enter(path + (b"/" + cycle) * repeats)
             if reply.code < 400:
                 return True

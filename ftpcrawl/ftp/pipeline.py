@@ -10,14 +10,11 @@ from typing import TYPE_CHECKING
 
 from ftpcrawl.ftp.abilities import is_stat
 from ftpcrawl.ftp.errors import OutOfStepError
-from ftpcrawl.ftp.replies import ENTERED, PASSIVE, STATUS_CODES, Reply, working_directory
+from ftpcrawl.ftp.replies import ENTERED, STATUS_CODES, Reply, working_directory
 from ftpcrawl.ftp.session import Answer, Session, stat_answer
 
 if TYPE_CHECKING:
     from ftpcrawl.ftp.control import Exchange
-
-# ProFTPD merges commands when much more than 4 KB is unread. Two bursts are in flight at a time.
-BURST_BYTES = 1_500
 
 # Takes the next directory's answer: CWD's refusal, a listing, or None if the server was elsewhere.
 # Returns whether it wants more.
@@ -52,8 +49,9 @@ async def _stats(
         session.control.require_all(exchange)
         return wanted
 
-    for burst in _bursts(triples):
-        if len(in_flight) == 2 or len(burst[0]) > BURST_BYTES:
+    most_bytes = session.abilities.window // 2
+    for burst in _bursts(triples, most_bytes):
+        if len(in_flight) == 2 or len(burst[0]) > most_bytes:
             wanted = await take_oldest() if in_flight else wanted
         if not wanted:
             break
@@ -66,38 +64,36 @@ async def _transfers(
     session: Session, command: bytes, places: Sequence[tuple[bytes, bytes]], receive: Receiver
 ) -> None:
     """Each transfer has the next one's PASV behind it."""
-    control = session.control
-    for index, (path, real) in enumerate(places, 1):
-        await session.prepare_data()
+    control, channel = session.control, session.channel
+    for path, real in places:
+        await channel.prepare()
         session.expect_data()
-        lines = [session.cwd_command(path), b"PWD", command]
-        if index < len(places):
-            lines.append(session.data_mode)
+        lines = [
+            session.cwd_command(path),
+            b"PWD",
+            command,
+            *filter(None, [channel.passive_command]),
+        ]
         entered, here, listed, *passive = await control.replies(control.pipeline(lines))
         if listed.code < 400 and listed.code not in (226, 250):
             raise OutOfStepError(f"the listing got an unexpected reply ({listed})")
-        answer = await session.finish_transfer(command, listed)
-        if passive and passive[0].code not in PASSIVE:
-            raise OutOfStepError(f"a queued PASV got an unexpected reply ({passive[0]})")
+        answer = await session.finish_transfer(command, path, listed)
+        if passive:
+            await channel.connect_ahead(passive[0])
         if not receive(_proved(entered, answer, here, real)):
             break
-        if passive:
-            session.connect_data(passive[0])
 
 
 async def list_unproved(session: Session, command: bytes, path: bytes) -> Answer | None:
     """For a site that takes one command at a time, where PWD would cost a round trip."""
-    await session.prepare_data()  # first, so that its handshake overlaps CWD
-    session.expect_data()
-    entered, listed = await session.control.ask(session.cwd_command(path), command)
-    answer = await session.finish_transfer(command, listed)
-    return _if_entered(entered, Answer(command, listed, answer.raw, False))
+    entered, answer = await session.transfer(command, path, session.cwd_command(path), command)
+    return _if_entered(entered, Answer(command, answer.reply, answer.raw, False))
 
 
-async def bursts(session: Session, commands: list[bytes], pipelining: bool) -> list[Reply]:
+async def bursts(session: Session, commands: list[bytes]) -> list[Reply]:
     """The replies to commands that do not say what they answer, so no two bursts overlap."""
-    control, replies = session.control, []
-    for burst in _bursts((command,) for command in commands):
+    control, pipelining, replies = session.control, session.abilities.pipelining, []
+    for burst in _bursts(((command,) for command in commands), session.abilities.window // 2):
         replies += await (
             control.replies(control.pipeline(burst)) if pipelining else control.ask(*burst)
         )
@@ -116,12 +112,12 @@ def _if_entered(entered: Reply, answer: Answer | None) -> Answer | None:
     return answer if entered.code < 400 else None
 
 
-def _bursts(groups: Iterator[Sequence[bytes]]) -> Iterator[list[bytes]]:
+def _bursts(groups: Iterator[Sequence[bytes]], most_bytes: int) -> Iterator[list[bytes]]:
     burst: list[bytes] = []
     size = 0
     for group in groups:
         group_size = sum(map(len, group)) + 2 * len(group)
-        if burst and size + group_size > BURST_BYTES:
+        if burst and size + group_size > most_bytes:
             yield burst
             burst, size = [], 0
         burst += group

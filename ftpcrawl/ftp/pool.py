@@ -42,9 +42,8 @@ class Pool:
     @property
     def size(self) -> int:
         limit = self._abilities.login_limit
-        if limit and time.monotonic() < self._limit_expires:
-            return min(limit, self._options.connections)
-        return self._options.connections
+        most = self._options.connections or (4 if self._abilities.is_fast else 8)
+        return min(limit, most) if limit and time.monotonic() < self._limit_expires else most
 
     def acquire(self) -> Deferred[Session]:
         """The first session to come free or to open. Fails with SiteError."""

@@ -6,17 +6,16 @@ from collections.abc import Iterator
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp import pipeline
-from ftpcrawl.ftp.abilities import LIST, LIST_ALL, MLSD, STAT_COMMANDS, Abilities
+from ftpcrawl.ftp.abilities import LIST, LIST_ALL, MLSD, STAT_COMMANDS, Abilities, is_stat
 from ftpcrawl.ftp.errors import FtpError, OutOfStepError
 from ftpcrawl.ftp.reader import Reader, agree
+from ftpcrawl.ftp.refusals import NOT_UNDERSTOOD
 from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.listing.directory import COMPLETE, Directory, Listing
-from ftpcrawl.listing.entries import LINK
 from ftpcrawl.listing.raw import LimitError
 
 _ROOM = 20_000
 _SMALL_ENOUGH_TO_REPEAT = 2_000
-_NOT_UNDERSTOOD = (500, 501, 502, 504)
 _BASE_PATIENCE_SECONDS = 2
 
 
@@ -29,23 +28,36 @@ class Probe:
         self._reader = reader
         self._knows_transfer = False
         self._tried_stat = options.method not in (AUTO, "stat")
-        self._awaits_dot_file = False
+        self._tried_pipelining = self._awaits_dot_file = False
         self.is_running = False
+        if options.method != AUTO:
+            abilities.reasons["method"] = "The option --method chose that."
+            abilities.mlsd_is_whole = True
+        if not options.pipelining:
+            abilities.reasons["queue"] = "The option --no-pipelining sends one command at a time."
 
     def reopen_for(self, listing: Listing) -> bool:
         """Begin again, if this directory can show whether STAT lists dot files."""
-        if not (self._awaits_dot_file and _has_dot_file(listing)):
+        if not (self._awaits_dot_file and listing.has_dot_file):
             return False
-        self._awaits_dot_file = self._tried_stat = self._abilities.is_probed = False
+        self._awaits_dot_file = self._tried_stat = False
+        self._begin_again()
         return True
 
     def start_over(self, without: bytes) -> None:
         """Probe again, because the command that was chosen has stopped working."""
         abilities = self._abilities
-        abilities.stat, abilities.is_probed = None, False
+        abilities.stat = None
+        abilities.reasons["stat" if is_stat(without) else "mlsd"] = (
+            f"{without[:4].decode()} was dropped after it had failed three times."
+        )
+        self._begin_again()
         if without == MLSD:
             abilities.features -= {MLSD, b"MLST"}
             abilities.transfer, self._knows_transfer = LIST_ALL, False
+
+    def _begin_again(self) -> None:
+        self._tried_pipelining = self._abilities.is_probed = self._abilities.pipelining = False
 
     async def run(
         self, session: Session, directory: Directory, real: bytes
@@ -66,20 +78,25 @@ class Probe:
             return command, listing
         patience = _BASE_PATIENCE_SECONDS + 3 * (time.monotonic() - began)
         if not self._tried_stat:
-            self._tried_stat, ordinary = True, listing
+            self._tried_stat = True
+            abilities.reasons["stat"] = "STAT does not give the same entries."
             with _trial(session, patience):
                 command, listing = await self._try_stat(session, listing) or (command, listing)
-                if command == MLSD or _has_dot_file(listing):
-                    hidden = await self._try_for_dot_files(session, ordinary)
-                    if hidden and command == MLSD:
-                        command, listing = LIST_ALL, hidden
             if not session.is_alive:
                 return command, listing
-        abilities.pipelining = False
-        if self._options.pipelining and abilities.tells_directory:
+        if self._options.pipelining and not self._tried_pipelining:
+            self._tried_pipelining = True
+            abilities.reasons["queue"] = "Commands go one at a time, since it failed a trial."
+            if abilities.tells_directory:
+                with _trial(session, patience):
+                    await self._try_pipelining(session, command, listing, real)
+                    abilities.pipelining = True
+                    del abilities.reasons["queue"]
+            if not session.is_alive:
+                return command, listing
+        if self._options.pipelining and not (abilities.pipelining or abilities.stat):
             with _trial(session, patience):
-                await self._try_pipelining(session, command, listing, real)
-                abilities.pipelining = True
+                await self._try_asking_early(session, command, listing)
         if self._options.exact_times and abilities.transfer == MLSD and not abilities.pipelining:
             abilities.stat = None  # MLSD has the times that would each cost a round trip
         abilities.is_probed = True
@@ -101,7 +118,7 @@ class Probe:
         for command in commands:
             answer = await session.list_here(command)
             listing = await self._reader.read(session, directory, answer, _ROOM)
-            if answer.reply.code not in _NOT_UNDERSTOOD or command == commands[-1]:
+            if answer.reply.code not in NOT_UNDERSTOOD or command == commands[-1]:
                 results[command] = listing
             # Without dots to show for it, `-a` may have been taken for a name.
             if listing.status == COMPLETE and (
@@ -118,29 +135,19 @@ class Probe:
         return best, results[best]
 
     async def _try_stat(self, session: Session, ordinary: Listing) -> tuple[bytes, Listing] | None:
+        reasons = self._abilities.reasons
         for command in STAT_COMMANDS:
             answer = await session.list_here(command)
             listing = await self._reader.read(session, ordinary.directory, answer, _ROOM)
             if listing.status != COMPLETE or not listing.count or not agree(listing, ordinary):
                 continue
-            if listing.dots or _has_dot_file(listing) or b"STAT" in self._abilities.never_cut:
+            if listing.dots or listing.has_dot_file or b"STAT" in self._abilities.never_cut:
                 self._abilities.stat, self._awaits_dot_file = command, False
+                reasons["stat"] = "STAT gives the same entries, and needs no data connection."
                 return command, listing
             self._awaits_dot_file = True
+            reasons["stat"] = "No dot file has shown whether STAT hides them."
         return None
-
-    async def _try_for_dot_files(self, session: Session, ordinary: Listing) -> Listing | None:
-        """Give up an MLSD that hides them: it would delete them whenever it stood in for STAT."""
-        is_chosen = self._abilities.transfer == MLSD and self._options.method == AUTO
-        if not is_chosen or _has_dot_file(ordinary):
-            return None
-        answer = await session.list_here(LIST_ALL)
-        listing = await self._reader.read(session, ordinary.directory, answer, _ROOM)
-        dot_files = [e for e in listing.entries if e.name.startswith(b".") and e.type != LINK]
-        if not (listing.status == COMPLETE and dot_files and agree(listing, ordinary)):
-            return None
-        self._abilities.transfer = LIST_ALL
-        return listing
 
     async def _try_pipelining(
         self, session: Session, command: bytes, listing: Listing, real: bytes
@@ -163,9 +170,28 @@ class Probe:
 
         await pipeline.list_all(session, command, [(path, real)] * 2, receive)
         for answer in answers:
-            again = answer and await self._reader.read(session, listing.directory, answer, _ROOM)
-            if not again or again.status != COMPLETE or again.signature != listing.signature:
-                raise OutOfStepError("a queued listing differs")
+            await self._require_same(session, answer, listing)
+
+    async def _try_asking_early(self, session: Session, command: bytes, listing: Listing) -> None:
+        """A server that waits for the data connection to close sends its 226 a round trip late."""
+        abilities = self._abilities
+        if listing.count > _SMALL_ENOUGH_TO_REPEAT or abilities.habits.omits_final_reply:
+            return
+        session.asks_early = True
+        try:
+            await self._require_same(session, await session.list_here(command), listing)
+            if session.channel.is_early:
+                await self._require_same(session, await session.list_here(command), listing)
+                abilities.asks_early = session.asks_early
+        finally:
+            session.asks_early = False
+
+    async def _require_same(
+        self, session: Session, answer: Answer | None, listing: Listing
+    ) -> None:
+        again = answer and await self._reader.read(session, listing.directory, answer, _ROOM)
+        if not again or again.status != COMPLETE or again.signature != listing.signature:
+            raise OutOfStepError("a queued listing differs")
 
 
 @contextlib.contextmanager
@@ -175,10 +201,6 @@ def _trial(session: Session, patience: float) -> Iterator[None]:
         yield
     except (FtpError, LimitError) as error:
         session.control.fail(error)
-        session.was_spent_on_probe = True
+        session.control.was_spent_on_trial = True
     finally:
         session.control.patience = None
-
-
-def _has_dot_file(listing: Listing) -> bool:
-    return any(entry.name.startswith(b".") for entry in listing.entries)

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from twisted.internet.defer import Deferred
 
 from ftpcrawl.config.options import Options
-from ftpcrawl.ftp.abilities import Abilities, is_stat
+from ftpcrawl.ftp import refusals
+from ftpcrawl.ftp.abilities import MLSD, Abilities, is_stat
 from ftpcrawl.ftp.clock import Clock
-from ftpcrawl.ftp.replies import shown
+from ftpcrawl.ftp.replies import Reply, shown
 from ftpcrawl.ftp.session import Answer, Session
+from ftpcrawl.ftp.years import Years
 from ftpcrawl.listing.directory import DENIED, PARTIAL, Directory, Listing
 from ftpcrawl.listing.entries import FILE, LINK
 from ftpcrawl.listing.parser import ListingParser
@@ -31,14 +33,14 @@ class Reader:
         self._abilities = abilities
         self._parser = ListingParser(clock())
         self._excluded = exclusion(options.exclude, options.charset)
-        self._clock = Clock(options, abilities)
+        self._clock, self._years = Clock(options, abilities), Years(abilities)
 
     async def read(
         self, session: Session | None, directory: Directory, answer: Answer, room: int
     ) -> Listing:
         command, reply, raw, _ = answer
         if raw is None:
-            return Listing(directory, DENIED, str(reply))
+            return refused(command, reply, directory)
         if not self._abilities.is_probed:
             self._abilities.recognize(reply.text)
         self._parser.set_clock(self._now())
@@ -48,6 +50,8 @@ class Reader:
             if index:
                 await sleep(0)  # a huge listing must not hold up other sites
             entries, dots, lines = self._parser.parse(block)
+            if session and self._parser.guesses_years and command != MLSD:
+                await self._years.check(session, directory.path, entries)
             await self._clock.to_utc(session, directory.path, entries)
             listing.add(entries, room, self._excluded)
             listing.dots += dots
@@ -71,6 +75,10 @@ class Reader:
         elif _admits_a_cut(reply.text):
             listing.status, listing.reason = PARTIAL, f"the server cut the listing ({reply})"
         return listing
+
+
+def refused(command: bytes, reply: Reply, directory: Directory) -> Listing:
+    return Listing(directory, refusals.status_after(command, reply, directory), str(reply))
 
 
 def agree(one: Listing, other: Listing) -> bool:

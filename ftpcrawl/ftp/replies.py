@@ -12,11 +12,14 @@ STATUS_CODES = (211, 212, 213)
 ENTERED = (200, 250)
 PASSIVE = (227, 229)
 
-_FIRST_LINE = re.compile(rb"([1-5]\d\d)(?:([ -])[^\n]*|\r?)\n")
+_FIRST_LINE = re.compile(
+    rb"([1-5]\d\d)(?:([ \tA-Za-z-])[^\n]*|\r?)\n"
+)  # firmware may omit the space
+_LAST_LINE = re.compile(rb"(?m)^([1-5]\d\d)(?: [^\n]*|\r?)\n\Z")
 _OTHER_SERVICE = re.compile(rb"SSH-|HTTP/")
 _EPSV_PORT = re.compile(rb"([!-/:-~])\1\1(\d{1,5})\1")  # RFC 2428, section 3
-_PASV_PORT = re.compile(rb"(?:\d{1,3}, ?){4}(\d{1,3}), ?(\d{1,3})")
-_QUOTED_PATH = re.compile(rb'257[ -][^"]*"(/.*)"', re.DOTALL)
+_PASV_NUMBERS = re.compile(rb"\s*[,.]\s*".join([rb"(\d{1,3})"] * 6))
+_QUOTED_PATH = re.compile(rb'2\d\d[^"]*"(/.*)"', re.DOTALL)
 _SHOWN_CHARACTERS = 300
 
 
@@ -36,8 +39,11 @@ def shown(text: bytes) -> str:
 
 
 class ReplyParser:
-    def __init__(self, max_entries: int) -> None:
+    def __init__(self, max_entries: int, closers: set[bytes] | None = None) -> None:
+        """`closers` are the pairs of codes that this site is known to open and close with."""
         self._max_entries = max_entries
+        self._closers = set() if closers is None else closers
+        self.listing_bytes = 0
         self.expect_listings = False
         self._rest = b""  # an unfinished line
         self._noise = 0  # bytes outside any reply, since the last one
@@ -64,7 +70,18 @@ class ReplyParser:
             else:
                 position = self._skip_noise(data, position)
         self._rest = data[end:]
-        return replies
+        return replies + self.close_block(only_if_usual=True) if self._closers else replies
+
+    def close_block(self, *, only_if_usual: bool = False) -> list[Reply]:
+        """End the open reply at its last line, if that has another code of the same class."""
+        last = _LAST_LINE.search(self._text) if self._code and not self._listing else None
+        if not last or self._rest or last[1][0] != self._code[0]:
+            return []
+        if only_if_usual and self._code + last[1] not in self._closers:
+            return []
+        self._closers.add(self._code + last[1])
+        self._code, self._noise = b"", 0
+        return [Reply(int(last[1]), self._text)]
 
     def _open_block(self, code: bytes, first_line: bytes) -> None:
         self._code, self._text = code, first_line
@@ -92,6 +109,7 @@ class ReplyParser:
             if prefix in lines:
                 lines = (b"\n" + lines).replace(b"\n" + prefix, b"\n")[1:]
             self._listing.write(lines)
+            self.listing_bytes += len(lines)
         else:
             self._text += lines
             _check_size(len(self._text))
@@ -110,17 +128,23 @@ def _check_size(size: int) -> None:
         raise LimitError(f"the server sent a reply of more than {MAX_REPLY_BYTES:,} bytes")
 
 
-def passive_port(reply: Reply) -> int | None:
-    """The port in a reply to EPSV or PASV: servers answer either with the other's code.
+class Offer(NamedTuple):
+    port: int
+    host: str | None  # it is often wrong, and could be anyone's
 
-    The address in a 227 is ignored. It is often wrong, and could name another host.
-    """
-    port = 0
-    if reply.code == 229 and (found := _EPSV_PORT.search(reply.text)):
+
+def passive_offer(reply: Reply) -> Offer | None:
+    """Read a reply to EPSV or PASV: servers answer either with the other's code, or with 200."""
+    port, host = 0, None
+    if reply.code >= 300:
+        return None
+    if found := _EPSV_PORT.search(reply.text):
         port = int(found[2])
-    elif reply.code == 227 and (found := _PASV_PORT.search(reply.text, 4)):
-        port = int(found[1]) * 256 + int(found[2])
-    return port if 0 < port < 65_536 else None
+    elif found := _PASV_NUMBERS.search(reply.text, 3):
+        numbers = list(map(int, found.groups()))
+        port = numbers[4] * 256 + numbers[5]
+        host = ".".join(map(str, numbers[:4])) if numbers[0] and max(numbers) < 256 else None
+    return Offer(port, host) if 0 < port < 65_536 else None
 
 
 def working_directory(reply: Reply, expected: bytes) -> bytes | None:

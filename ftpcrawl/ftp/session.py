@@ -1,31 +1,27 @@
 """One logged-in connection, and the single steps that listing a directory is made of."""
 
-import asyncio
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from ftpcrawl.config.options import AUTO, Options
-from ftpcrawl.ftp.abilities import Abilities, is_stat
-from ftpcrawl.ftp.data import DataConnection, Sink
+from ftpcrawl.ftp import refusals
+from ftpcrawl.ftp.abilities import LIST, MLSD, Abilities, is_stat
+from ftpcrawl.ftp.data_channel import DataChannel
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, OutOfStepError
-from ftpcrawl.ftp.replies import STATUS_CODES, Reply, passive_port
-from ftpcrawl.ftp.tls import Tls
+from ftpcrawl.ftp.replies import STATUS_CODES, Reply
 from ftpcrawl.listing.raw import RawListing
 from ftpcrawl.listing.similarity import Similarity
+from ftpcrawl.model.paths import ROOT, join
 
 if TYPE_CHECKING:
     from ftpcrawl.ftp.control import Control
 
-_OTHER_MODE = {b"EPSV": b"PASV", b"PASV": b"EPSV"}
 _NO_DATA_CONNECTION = 425
 _DATA_NEEDS_TLS = (521, 522, 534)
-# All that a server says of an empty directory. What else is "not found" may be a disk or a share.
-_SAYS_EMPTY = re.compile(
-    rb"""(?ix) \d{3}[ -] (?: (?:\S*|.*["']): \s* )?  # it may name the argument first
-    (?: no\ (?:files?|entries|match(?:es|ing\ files)?) (?:\ found)?
-      | no\ such\ file (?:\ or\ directory)? | (?:files?\ )? not\ found
-      | (?:the\ )? (?:directory|folder)\ (?:is\ )? empty | empty (?:\ directory|\ folder)?
-    ) \.? \s*"""
+_NO_CWD_NEEDED = Reply(250, b"250")
+_NO_SUCH_NAME = b"ftpcrawl-no-such-name"
+_GLOB = re.compile(rb"[*?\[{]")
+_NOT_LITERAL = Reply(
+    502, b"the server refuses CWD, and would misread this path in a listing command"
 )
 
 
@@ -39,44 +35,93 @@ class Answer(NamedTuple):
 
 
 class Session:
-    def __init__(
-        self, control: "Control", tls: Tls | None, abilities: Abilities, options: Options
-    ) -> None:
+    def __init__(self, control: "Control", channel: DataChannel, abilities: Abilities) -> None:
         self.control = control
-        self._secure = tls.secure_data if tls else None
-        self._abilities = abilities
-        self._options = options
-        self._loop = asyncio.get_running_loop()
-        self._peer: str = control.transport.getPeer().host
-        self.data_mode = abilities.data_mode
+        self.channel = channel
+        self.abilities = abilities
+        self._place = ROOT  # what `enter` was last given
         self.contents: Similarity | None = None  # of the directory that it is in, if known
         self.has_served = False
-        self.was_spent_on_probe = False
+        self.asks_early = False  # as a trial, before the whole site does
 
     @property
     def is_alive(self) -> bool:
         return self.control.error is None
 
     def argument(self, path: bytes) -> bytes:
-        return _escaped(path, self._abilities.doubles_0xff)
+        return _escaped(path, self.abilities.doubles_0xff)
 
     def cwd_command(self, path: bytes) -> bytes:
-        return _cwd_command(path, self._abilities.doubles_0xff)
+        return _cwd_command(path, self.abilities.doubles_0xff)
 
     async def enter(self, path: bytes) -> Reply:
-        self.contents = None
-        doubled = self._abilities.doubles_0xff
+        """Make this the directory that `list_here` lists."""
+        self.contents, self._place = None, path
+        abilities, doubled = self.abilities, self.abilities.doubles_0xff
+        if abilities.lists_by_path:
+            return _NO_CWD_NEEDED
         (reply,) = await self.control.ask(_cwd_command(path, doubled))
         if reply.code >= 500 and 0xFF in path:
             (reply,) = await self.control.ask(_cwd_command(path, not doubled))
             if reply.code < 400:
-                self._abilities.doubles_0xff = not doubled
+                abilities.doubles_0xff = not doubled
         if 400 <= reply.code < 500:
             raise FtpError(str(reply))
+        abilities.has_entered |= reply.code < 400
+        if not abilities.has_entered and await self._can_only_list_by_path(path):
+            abilities.lists_by_path, abilities.tells_directory = True, False
+            return _NO_CWD_NEEDED
         return reply
 
     async def list_here(self, command: bytes) -> Answer:
-        return await (self._stat(command) if is_stat(command) else self._transfer(command))
+        if self.abilities.lists_by_path:
+            return await self._list_by_path(command, self._place)
+        if is_stat(command):
+            return await self._stat(command)
+        return (await self.transfer(command, self._place, command))[1]
+
+    async def transfer(self, command: bytes, path: bytes, *lines: bytes) -> tuple[Reply, Answer]:
+        """Send `lines` in turn, of which the last lists `path`. Return the first reply too."""
+        channel = self.channel
+        await channel.prepare()  # first, so that its handshake overlaps any CWD
+        asks_early = self.asks_early or self.abilities.asks_early
+        self.control.after_data = channel.passive_command if asks_early else None
+        self.expect_data()
+        replies = await self.control.ask(*lines)
+        answer = await self.finish_transfer(command, path, replies[-1])
+        is_doubtful = channel.is_early and answer.raw and not answer.raw.size
+        await channel.follow_up()
+        if is_doubtful:  # some servers close the next data connection along with the last
+            channel.drop()
+            first, answer = await self.transfer(command, path, *lines)
+            if answer.raw and answer.raw.size:
+                self.asks_early = self.abilities.asks_early = False
+            return first, answer
+        return replies[0], answer
+
+    def expect_data(self) -> None:
+        assert self.control.data
+        self.control.data.is_awaited = True
+
+    async def finish_transfer(self, command: bytes, path: bytes, reply: Reply) -> Answer:
+        """A listing is whole only after its final reply and the end of its data, in any order."""
+        data = self.control.data
+        assert data
+        if reply.code >= 400:
+            self.channel.drop()
+            return self._refused(command, path, reply, data.sink)
+        if not data.is_finished:
+            await data.wait()
+        self.control.data = None
+        if data.error:
+            raise data.error
+        self.channel.note_success()
+        return Answer(command, reply, data.sink)
+
+    def abandon(self, error: Exception) -> None:
+        """After a failure, late replies could be taken for the next command's."""
+        self.channel.note_failure(error)
+        self.control.fail(error)
 
     async def _stat(self, command: bytes) -> Answer:
         # PWD marks the end: a name with a line break in it can forge the last line of a reply.
@@ -85,78 +130,41 @@ class Session:
             raise OutOfStepError(f"STAT was followed by an unexpected reply ({mark})")
         return stat_answer(command, reply)
 
-    async def prepare_data(self, sink: Sink | None = None) -> None:
-        """Begin a data connection, unless one is waiting. It completes while we go on."""
-        if self.control.data:
-            return
-        self.data_mode = self._abilities.data_mode
-        (reply,) = await self.control.ask(self.data_mode)
-        if not passive_port(reply) and self._options.data_mode == AUTO:
-            self.data_mode = _OTHER_MODE[self.data_mode]
-            (reply,) = await self.control.ask(self.data_mode)
-            if passive_port(reply):
-                self._abilities.data_mode = self.data_mode
-        self.connect_data(reply, sink)
+    async def _can_only_list_by_path(self, path: bytes) -> bool:
+        """Return whether CWD is refused even for the root, and LIST heeds the path it is given."""
+        if path != ROOT and (await self.control.ask(b"CWD /"))[0].code < 400:
+            self.abilities.has_entered = True
+            return False
+        real = await self._text_of(path)
+        return bool(real) and real != await self._text_of(join(path, _NO_SUCH_NAME))
 
-    def connect_data(self, reply: Reply, sink: Sink | None = None) -> None:
-        port = passive_port(reply)
-        if not port:
-            raise FtpError(f"the server offers no data connection ({reply})")
-        sink = sink or RawListing(self._options.max_directory_entries)
-        control = self.control
-        control.data = DataConnection(
-            self._loop, self._peer, port, sink, self._secure, control.fail
+    async def _list_by_path(self, command: bytes, path: bytes) -> Answer:
+        # RFC 3659 makes MLSD take its argument as it is. LIST may glob it, or split it at spaces.
+        is_misread = command != MLSD and (
+            _GLOB.search(path) or (b" " in path and await self._text_of(path + _NO_SUCH_NAME))
         )
+        if is_misread or is_stat(command):
+            return Answer(command, _NOT_LITERAL, None)
+        return (await self.transfer(command, path, b"%s %s" % (command, self.argument(path))))[1]
 
-    def drop_data(self) -> None:
-        data, self.control.data = self.control.data, None
-        if data:
-            data.finish()
+    async def _text_of(self, path: bytes) -> bytes:
+        _, answer = await self.transfer(LIST, path, b"LIST " + self.argument(path))
+        return next(answer.raw.blocks()) if answer.raw else b""
 
-    async def _transfer(self, command: bytes) -> Answer:
-        await self.prepare_data()
-        self.expect_data()
-        (reply,) = await self.control.ask(command)
-        return await self.finish_transfer(command, reply)
-
-    def expect_data(self) -> None:
-        assert self.control.data
-        self.control.data.is_awaited = True
-
-    async def finish_transfer(self, command: bytes, reply: Reply) -> Answer:
-        """A listing is whole only after its final reply and the end of its data, in any order."""
-        data = self.control.data
-        assert data
-        if reply.code >= 400:
-            self.drop_data()
-            return self._refused(command, reply, data.sink)
-        if not data.is_finished:
-            await data.wait()
-        self.control.data = None
-        if data.error:
-            raise data.error
-        return Answer(command, reply, data.sink)
-
-    def _refused(self, command: bytes, reply: Reply, received: RawListing) -> Answer:
+    def _refused(self, command: bytes, path: bytes, reply: Reply, received: RawListing) -> Answer:
         if reply.code == _NO_DATA_CONNECTION:
             raise DataConnectionError(str(reply))
-        abilities = self._abilities
-        if reply.code in _DATA_NEEDS_TLS and not self._secure and abilities.offers_tls:
+        abilities = self.abilities
+        if reply.code in _DATA_NEEDS_TLS and not self.channel.secure and abilities.offers_tls:
             abilities.uses_tls = True
             raise FtpError(str(reply))
         if received.size:
             raise FtpError(f"the listing broke off ({reply})")
-        if reply.code in (450, 550) and _SAYS_EMPTY.fullmatch(reply.text):
+        if refusals.says_empty(reply, path, was_entered=abilities.has_entered):
             return Answer(command, reply, received)
-        if reply.code < 500 and not re.search(rb"(?i)denied|permission", reply.text):
+        if reply.code < 500 and abilities.has_entered and not refusals.is_denial(reply):
             raise FtpError(str(reply))
         return Answer(command, reply, None)
-
-    def abandon(self, error: Exception) -> None:
-        """After a failure, late replies could be taken for the next command's."""
-        if isinstance(error, DataConnectionError) and self._options.data_mode == AUTO:
-            self._abilities.data_mode = _OTHER_MODE[self.data_mode]
-        self.control.fail(error)
 
 
 def stat_answer(command: bytes, reply: Reply) -> Answer:

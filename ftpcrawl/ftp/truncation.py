@@ -15,7 +15,7 @@ class Truncation:
     def __init__(self, abilities: Abilities, reader: Reader) -> None:
         self._abilities = abilities
         self._reader = reader
-        self._sizes = set(_USUAL_CUTS)
+        self._cuts: set[int] = set()  # numbers of lines at which this site has cut
         self._largest_whole: Counter[bytes] = Counter()  # by command
 
     def needs_checking(self, command: bytes, listing: Listing) -> bool:
@@ -30,7 +30,7 @@ class Truncation:
             return False
         # STAT never admits to a cut, and an operator may choose any limit. But no listing can
         # exceed it, so only one that is as large as any before it can have been cut.
-        return lines > largest or (lines == largest and lines % 100 == 0)
+        return lines > largest or (lines == largest and any(n % 100 == 0 for n in _sizes(listing)))
 
     async def check(self, session: Session, command: bytes, listing: Listing, room: int) -> Listing:
         """List the current directory by other commands, and return the fullest listing."""
@@ -49,7 +49,7 @@ class Truncation:
                     is_cut = False
                     break
                 if second.count > listing.count:
-                    self._sizes.add(lines)
+                    self._cuts.add(lines)
                     return second
             else:
                 is_cut = True
@@ -57,7 +57,7 @@ class Truncation:
         if not is_cut:
             self._largest_whole[command] = max(self._largest_whole[command], lines)
             return listing
-        self._sizes.add(lines)
+        self._cuts.add(lines)
         fullest.status = PARTIAL
         fullest.reason = fullest.reason or (
             f"the listing has {lines:,} lines, the size at which servers cut listings, and no "
@@ -68,7 +68,12 @@ class Truncation:
     def _is_suspect(self, command: bytes, listing: Listing) -> bool:
         lines = listing.count + listing.dots
         return (
-            (lines in self._sizes or listing.count in self._sizes)
+            (lines in self._cuts or not _sizes(listing).isdisjoint(_USUAL_CUTS))
             and lines >= self._largest_whole[command]
             and command[:4] not in self._abilities.never_cut
         )
+
+
+def _sizes(listing: Listing) -> set[int]:
+    """Return what a server may have counted. It can count `.` and `..` without sending them."""
+    return {listing.count, listing.count + listing.dots, listing.count + 2}

@@ -70,6 +70,10 @@ class Listing:
         return bool(self.count or self.dots)
 
     @property
+    def has_dot_file(self) -> bool:
+        return any(entry.name.startswith(b".") for entry in self.entries)
+
+    @property
     def lineage_mark(self) -> bytes:
         return (self.signature % 2**64).to_bytes(8)
 

@@ -6,8 +6,11 @@ import re
 from ftpcrawl.listing.dates import UNKNOWN, machine_stamp
 from ftpcrawl.listing.entries import DIR, FILE, LINK, SECOND, Entry, read_size
 
-# A link's target, inside the facts, may hold spaces. Some servers omit the last semicolon.
-_MLSD = re.compile(rb" ?((?:[^=; ]++=[^;]*+;)++|[^= ]++=[^ ]*+) (.*)", re.DOTALL)
+# A link's target, inside the facts, may hold spaces. Some servers omit the last semicolon, and
+# some the space after it.
+_MLSD = re.compile(
+    rb" ?((?:[^=; ]++=[^;]*+;)++(?:[^=; ]++=[^ ]*+(?= ))?+|[^= ]++=[^ ]*+) ?(.*)", re.DOTALL
+)
 _FACT = re.compile(rb"(?:^|;)(type|size|modify|unique)=([^;]*)", re.IGNORECASE)
 _EPLF = re.compile(rb"\+([^\t]*)\t(.+)", re.DOTALL)
 _OWN_NAMES = {b"cdir": b".", b"pdir": b".."}  # their rows may carry real paths

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ftpcrawl.listing import dos, machine, unix, vms
+from ftpcrawl.listing import dos, ibm, machine, unix, vms
 from ftpcrawl.listing.dates import Stamp
 from ftpcrawl.listing.entries import FILE, Entry
 
@@ -43,6 +43,8 @@ class ListingParser:
         self._dates = _Dates()
         self._padding: dict[str, int] = {}
         self._day_first = False
+        self._doubles_cr: bool | None = None
+        self.guesses_years = False  # it has met a dialect whose dates may lack the year
         self.set_clock(now)
 
     def set_clock(self, now: float) -> None:
@@ -53,6 +55,10 @@ class ListingParser:
 
     def parse(self, block: bytes) -> Parsed:
         """Parse a listing, or a run of whole records from one."""
+        if block.endswith(b"\r\r\n"):
+            block = self._without_doubled_cr(block)
+        elif block and not self._doubles_cr:
+            self._doubles_cr = False
         if block[:1] not in b"-d" and (total := _TOTAL.match(block)):
             block = block[total.end() :]
         lines = block.replace(b"\r", b"")
@@ -61,6 +67,7 @@ class ListingParser:
         if not is_usual or _CR_IN_NAME.search(block):
             return self._parse_by_line(block)
         self._padding["unix"] = 0
+        self.guesses_years = self.guesses_years or bool(rows)
         dates, new, make_entry = self._dates, tuple.__new__, unix.make_entry
         entries = [
             new(Entry, (name, FILE, int(size), when[0], when[1], None))
@@ -72,12 +79,21 @@ class ListingParser:
         parsed = Parsed(entries, len(rows) - len(entries), [])
         return _with_safe_names(parsed) if _SLASH in block or 0 in block else parsed
 
+    def _without_doubled_cr(self, block: bytes) -> bytes:
+        """GridFTP ends lines in CR CR LF. But a name can end in CR too, as macOS's `Icon` does."""
+        lines = block.count(b"\r\n")
+        if block.count(b"\r\r\n") < lines or (lines == 1 and self._doubles_cr is False):
+            return block
+        self._doubles_cr = True
+        return block.replace(b"\r\r\n", b"\r\n")
+
     def _parse_by_line(self, block: bytes) -> Parsed:
-        self._day_first = self._day_first or bool(dos.DAY_FIRST.search(block))
+        self._day_first = self._day_first or any(d.DAY_FIRST.search(block) for d in (dos, ibm))
         dialects: list[_LineParser] = [
             machine.parse_mlsd_line,
             unix.parse_line,
             functools.partial(dos.parse_line, day_first=self._day_first),
+            functools.partial(ibm.parse_line, day_first=self._day_first),
             machine.parse_eplf_line,
             vms.parse_line,
         ]
@@ -95,6 +111,7 @@ class ListingParser:
                 rows.append(row)
             elif record.strip() and not vms.HEADING.fullmatch(record):
                 unparsed.append(record)
+        self.guesses_years = self.guesses_years or any(row[0].startswith("unix") for row in rows)
         return _with_safe_names(Parsed(self._without_padding(rows), 0, unparsed))
 
     def _without_padding(self, rows: list[tuple[str, Entry]]) -> list[Entry]:

@@ -39,6 +39,7 @@ _FIELD = re.compile(rb"(\S+) +")
 _SIZE = re.compile(rb"\S*\d[KMGT]?")
 _UNREADABLE = re.compile(rb"(?: +\?){5} (.+)", re.DOTALL)  # GNU ls, when stat() fails
 _USUAL_SIZE_COLUMN = 4  # after links, owner and group
+_USUAL_DATE_BYTES = 12
 _MOST_COLUMNS = 10
 _MOST_COLUMN_BYTES = 250  # searching a long name for columns takes quadratic time
 
@@ -50,14 +51,14 @@ def parse_line(line: bytes, now: float) -> tuple[str, Entry] | None:
         return None
     if unreadable := _UNREADABLE.fullmatch(line, mode.end()):
         return "unix", make_entry(mode[1], b"", UNKNOWN, unreadable[1])
-    candidates = []
-    for column, field in enumerate(_FIELD.finditer(line, mode.end(), _MOST_COLUMN_BYTES), 1):
+    candidates, spaced = [], line.replace(b"\t", b" ")  # firmware may put tabs between columns
+    for column, field in enumerate(_FIELD.finditer(spaced, mode.end(), _MOST_COLUMN_BYTES), 1):
         if column > _MOST_COLUMNS:
             break
         if not _SIZE.fullmatch(field[1]):
             continue
         for order, pattern in enumerate(_DATES):
-            if date := pattern.match(line, field.end()):
+            if date := pattern.match(spaced, field.end()):
                 when = _read_date(date, now)
                 # Owners, groups and names can look like dates too: trust the likeliest place.
                 distance = abs(column - _USUAL_SIZE_COLUMN)
@@ -66,8 +67,9 @@ def parse_line(line: bytes, now: float) -> tuple[str, Entry] | None:
     if not candidates:
         return None
     _, size, date, when = min(candidates, key=lambda candidate: candidate[0])
-    # Some servers left-align the year in the column of the time, which leaves a space over.
-    layout = "unix, year first" if re.search(rb"\S \d{4}$", date[0]) else "unix"
+    # Some servers left-align the date or the year, which leaves more spaces after a shorter one.
+    is_short = len(date[0]) < _USUAL_DATE_BYTES or re.search(rb"\S \d{4}$", date[0])
+    layout = f"unix, date of {len(date[0])}" if is_short else "unix"
     return layout, make_entry(mode[1], size.replace(b",", b""), when, line[date.end() + 1 :])
 
 

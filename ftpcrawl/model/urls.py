@@ -33,6 +33,7 @@ class Address:
     user: str = ""  # empty for anonymous
     scheme: str = PLAIN
     password: str | None = field(default=None, repr=False)
+    account: str = field(default="", repr=False, compare=False)  # for ACCT, from .netrc
 
     @cached_property
     def name(self) -> str:

@@ -9,7 +9,6 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import starts
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.stats import usage
-from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.listing.entries import FILE
 from ftpcrawl.model import visibility
@@ -40,9 +39,7 @@ def prepare(view: View, site_id: str, path: bytes) -> Prepared | None:
         links = starts.known_links(view.catalog, site, posixpath.dirname(path))
     options = login.options
     most = min(options.downloads, site.abilities.get("login_limit") or options.downloads)
-    is_learned = options.data_mode == AUTO
-    mode = site.abilities.get("data_mode", "epsv") if is_learned else options.data_mode
-    transfer = None if site.state.name == REPLACED else Download(login, path, mode, links)
+    transfer = None if site.state.name == REPLACED else Download(login, path, site.abilities, links)
     return Prepared(site, file, most, transfer)
 
 

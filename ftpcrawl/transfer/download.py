@@ -4,7 +4,8 @@ import asyncio
 import posixpath
 import re
 from collections import deque
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Mapping
+from typing import Any
 
 from ftpcrawl.config.logins import Login
 from ftpcrawl.ftp import locating
@@ -32,14 +33,17 @@ class Download:
     """Call `open`, then `start`, then read `chunks`; and `close` whatever happens."""
 
     def __init__(
-        self, login: Login, path: bytes, data_mode: str, links: Collection[Link] | None
+        self, login: Login, path: bytes, known: Mapping[str, Any], links: Collection[Link] | None
     ) -> None:
-        """Unless `links` is None, they are the only ones that the way to the file may have."""
+        """`known` is the summary of the site's abilities.
+
+        Unless `links` is None, they are the only ones that the way to the file may have.
+        """
         self._login = login
         self._path = path
         self._links = links
         self.contact: Contact | None = None  # what came of the login
-        self._abilities = Abilities(data_mode=data_mode.upper().encode())
+        self._abilities = Abilities.presumed(login.options, known)
         self._session: Session | None = None
         self._received: deque[bytes] = deque()
         self._has_news = asyncio.Event()
@@ -136,7 +140,7 @@ class Download:
 
     async def _seek(self, offset: int) -> int:
         assert self._session
-        await self._session.prepare_data(self)
+        await self._session.channel.prepare(self)
         if offset:  # RFC 3659, section 5.3: REST must come last before the transfer
             (reply,) = await self._session.control.ask(b"REST %d" % offset)
             return offset if reply.code == 350 else 0

@@ -10,7 +10,10 @@ from concurrent.futures import Future
 
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from ftpcrawl.rows import RowWriter, defused, json_lines
 from tests.support.scripted import Script, WithStat, scripted
 
 TREE = {"=1+1": 1, "pub/tab\there, é": 2048}
@@ -97,3 +100,12 @@ def test_a_crawl_listens_on_no_port(ftpcrawl, catalog):
 def test_a_command_imports_only_what_it_needs(module, unwanted):
     code = f"import sys, ftpcrawl.cli.{module}; print({unwanted!r} in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@given(st.lists(st.tuples(st.text(), st.none() | st.integers() | st.text() | st.booleans())))
+def test_rows_are_written_as_the_standard_library_would(rows):
+    lines = [json.dumps({"a": a, "b": b}, ensure_ascii=False) + "\n" for a, b in rows]
+    assert json_lines(["a", "b"], rows) == lines
+    RowWriter(written := io.StringIO(), ["a", "b"], "csv").write(rows)
+    csv.writer(wanted := io.StringIO()).writerows([["a", "b"], *(map(defused, r) for r in rows)])
+    assert written.getvalue() == wanted.getvalue()

@@ -66,6 +66,11 @@ LINES = [
     ("type=file;size=5; /pub/prefixed", "prefixed", "file", 5, None),
     ("+i8.1,m1572949230,r,s9,\te p", "e p", "file", 9, "2019-11-05 10:20:30"),
     ("+m1572949230,/,\td", "d", "dir", None, "2019-11-05 10:20:30"),
+    ("type=file;size=5;no space", "no space", "file", 5, None),
+    ("-rw-r--r--\t1\ta\tb\t7\tNov 5 2019\ttabs", "tabs", "file", 7, "2019-11-05"),
+    ("OWNER  8192 01/02/20 03:04:05 *DIR  a b/", "a b", "dir", None, "2020-01-02 03:04"),
+    ("QSYS     12 25.02.20 03:04:05 *STMF      f.zip", "f.zip", "file", 12, "2020-02-25 03:04"),
+    ("        512 25/02/20 03:04:05 *LIB       X.LIB", "X.LIB", "dir", None, "2020-02-25 03:04"),
     ("A.TXT;3   2/16  5-NOV-2019 10:20:30.1 [X] (R)", "A.TXT;3", "file", 1024, "2019-11-05 10:20"),
     ("LONG.DIR;1\r\n      1  5-NOV-2019 10:20", "LONG", "dir", None, "2019-11-05 10:20"),
     ("SHUT.DAT;1   %RMS-E-PRV, insufficient privilege", "SHUT.DAT;1", "file", None, None),
@@ -99,6 +104,7 @@ def test_a_file_from_the_new_year_on_a_server_that_is_ahead():
         ("lrwxrwxrwx 1 a b 1 Nov  5  2019 a -> b -> c", b"a -> b", b"c"),
         ("lrwxrwxrwx 1 a b 6 Nov  5  2019 a -> b -> c", b"a", b"b -> c"),
         ("lrwxrwxrwx 1 a b 0 Nov  5  2019 bare", b"bare", None),
+        ("11-05-19  12:20AM    <JUNCTION>  a => b", b"a", b"b"),
         ("type=OS.unix=slink:/a b;size=4; l", b"l", b"/a b"),
     ],
 )
@@ -135,6 +141,29 @@ def test_a_site_that_never_pads_keeps_leading_spaces():
         b" a",
         b" b",
     ]
+
+
+def names(text):
+    return [entry.name for entry in parse(text).entries]
+
+
+@pytest.mark.parametrize("field", ["       <DIR>          ", "  <DIR>          ", " 5      "])
+def test_one_dos_line_with_less_padding_changes_no_other(field):
+    rows = [f"{field}a", f"{field.rstrip()}  b", f"{field}c"]
+    assert names("".join(f"11-05-19  12:20AM{row}\r\n" for row in rows)) == [b"a", b"b", b"c"]
+
+
+def test_a_date_that_is_aligned_left():
+    rows = ["Nov 5 2019   a", "Nov 15 2019  b", "Nov 15 10:20 c"]
+    assert names("".join(f"-rw-r--r-- 1 a b 7 {row}\r\n" for row in rows)) == [b"a", b"b", b"c"]
+
+
+def test_a_doubled_cr_is_a_line_end_only_where_every_line_has_it():
+    line, parser = b"-rw-r--r-- 1 a b 7 Nov  5  2019 %s\r\n", ListingParser(NOW.timestamp())
+    assert names(line % b"a\r" + line % b"Icon\r\r") == [b"a", b"Icon\r"]
+    assert names(line % b"a" + line % b"Icon\r") == [b"a", b"Icon\r"]
+    parser.parse(line % b"a")
+    assert parser.parse(line % b"Icon\r").entries[0].name == b"Icon\r"
 
 
 def test_a_line_feed_inside_a_name():

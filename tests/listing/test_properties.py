@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ftpcrawl.ftp.errors import FtpError
-from ftpcrawl.ftp.replies import MAX_REPLY_BYTES, Reply, ReplyParser, passive_port
+from ftpcrawl.ftp.replies import MAX_REPLY_BYTES, Reply, ReplyParser, passive_offer
 from ftpcrawl.listing import raw
 from ftpcrawl.listing.parser import ListingParser
 from ftpcrawl.listing.raw import MAX_LINE_BYTES, LimitError, RawListing
@@ -95,8 +95,9 @@ def test_another_service_is_named():
         (b"500 (|||2121|)", None),
     ],
 )
-def test_passive_port(text, port):
-    assert passive_port(Reply(int(text[:3]), text)) == port
+def test_passive_offer(text, port):
+    offer = passive_offer(Reply(int(text[:3]), text))
+    assert (offer and offer.port) == port
 
 
 @st.composite

@@ -50,6 +50,12 @@ class Drips(OnePlaceIsBad):
             yield b"x"
 
 
+class DripsRows(OnePlaceIsBad):
+    def chunks(self):
+        while not self.server.stopping.wait(1.5):
+            yield self.line(b"x", 1) + b"\r\n"
+
+
 class ListsWithoutEnd(OnePlaceIsBad):
     def chunks(self):
         return itertools.repeat((self.line(b"again", 1) + b"\r\n") * 1000)
@@ -71,6 +77,7 @@ class HangsUp(OnePlaceIsBad):
     [
         (Stalls, "next to nothing"),
         (Drips, "next to nothing"),
+        (DripsRows, "next to nothing"),
         (ListsWithoutEnd, "more than the limit of 50,000 lines"),
         (SendsOneEndlessLine, "a line of more than 16,384 bytes"),
         (HangsUp, "closed the connection"),
@@ -95,6 +102,39 @@ def test_a_slow_but_steady_listing_outlasts_the_timeout(ftpcrawl):
 
     with scripted(Slow, {f"slow/f{n}": n for n in range(10)}) as server:
         assert ftpcrawl.list(server.url, "--timeout=2", "--retries=0").entries == server.expected
+
+
+@pytest.mark.parametrize(("step", "line"), [("greet", "220-Welcome"), ("do_LIST", "150 Soon")])
+def test_replies_that_drip_meet_a_deadline(step, line, ftpcrawl):
+    def drip(self, *_):
+        while not self.server.stopping.wait(0.1):
+            self.reply(line + "." * 99)
+
+    with scripted(type("Drips", (Script,), {step: drip})) as server:
+        listed = ftpcrawl.list(server.url, "--timeout=2", "--retries=0", status=1)
+    assert "next to nothing" in listed.stderr
+
+
+@pytest.mark.parametrize(
+    ("verb", "reply", "status"),
+    [
+        ("LIST", "550 broken: No such file or directory.", "failed"),
+        ("LIST", "550 ENOENT: no such file or directory, stat '/pub/x'", "failed"),
+        ("LIST", "550 Requested action not taken: internal server error", "failed"),
+        ("CWD", "550 /pub: Input/output error", "failed"),
+        ("LIST", "550 /pub: Permission denied", "denied"),
+        ("CWD", "550 Requested action not taken. File unavailable.", "denied"),
+    ],
+)
+def test_a_fault_of_the_server_is_no_denial(verb, reply, status, ftpcrawl):
+    class Refuses(Script):
+        def dispatch(self, asked, argument):
+            is_bad = asked.decode() == verb and (argument if verb == "CWD" else self.cwd) == b"/pub"
+            return self.reply(reply) if is_bad else super().dispatch(asked, argument)
+
+    with scripted(Refuses) as server:
+        listed = ftpcrawl.list(server.url, status=int(status == "failed"))
+    assert listed.stderr == f"{status}: {server.site}/pub: {reply}\n"
 
 
 def test_a_stalled_site_holds_up_no_other_and_an_interrupt_ends_it(ftpcrawl):
@@ -159,15 +199,15 @@ def test_error_text_in_place_of_a_listing(ftpcrawl):
         assert ftpcrawl.list(server.url).stderr.startswith(f"denied: {server.site}/pub: ls: ")
 
 
-@pytest.mark.parametrize("base", [Script, WithStat])
-def test_a_silent_cut_that_nothing_can_disprove(base, ftpcrawl):
-    class StopsAt2000(base):
+@pytest.mark.parametrize(("base", "cut"), [(Script, 2000), (WithStat, 2000), (Script, 9998)])
+def test_a_silent_cut_that_nothing_can_disprove(base, cut, ftpcrawl):
+    class Cuts(base):
         def lines(self):
-            return super().lines()[:2000]
+            return super().lines()[:cut]
 
-    with scripted(StopsAt2000, {f"big/f{n}": n for n in range(2100)}) as server:
+    with scripted(Cuts, {f"big/f{n}": n for n in range(cut + 100)}) as server:
         listed = ftpcrawl.list(server.url, status=1)
-    assert listed.stderr.startswith(f"partial: {server.site}/big: the listing has 2,000 lines")
+    assert listed.stderr.startswith(f"partial: {server.site}/big: the listing has {cut:,} lines")
 
 
 @pytest.mark.parametrize("options", [[], ["--no-pipelining"], ["--no-pipelining", "--method=list"]])
@@ -228,14 +268,17 @@ def test_a_site_that_goes_away(ftpcrawl):
     assert b"/a.txt" in listed.entries
 
 
-@pytest.mark.parametrize("names", ["the same", "different"])
+@pytest.mark.parametrize("names", ["the same", "different", "with a leaf"])
 def test_an_endless_tree_ends_with_a_report(names, ftpcrawl):
     class Endless(WithStat):
         def children(self, path):
             if not path.startswith(b"/maze"):
                 return super().children(path)
+            if path.endswith(b"/leaf"):
+                return {b"file": 1}
+            leaf = {b"leaf": None} if names == "with a leaf" else {}
             mark = b"" if names == "the same" else b"%d" % (hash(path) % 1000)
-            return {b"a" + mark: None, b"b" + mark: None, b"c" + mark: None, b"file": 1}
+            return {b"a" + mark: None, b"b" + mark: None, b"c" + mark: None, b"file": 1} | leaf
 
     with scripted(Endless, {"maze": None, "real/deep/er/file": 1}) as server:
         listed = ftpcrawl.list(server.url)

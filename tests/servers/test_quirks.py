@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from tests.support.scripted import TREE, Script, WithMlsd, WithStat, scripted
-from tests.support.servers import free_port, programs
+from tests.support.scripted import Script, WithMlsd, WithStat, scripted
+from tests.support.servers import free_port
 
 QUIRKS = []
 
@@ -146,10 +146,6 @@ class MlsdHidesDotFiles(WithMlsd):
     def do_MLSD(self, _):
         shown = [child for child in self.children(self.cwd).items() if child[0][:1] != b"."]
         self.transfer([self.mlsd_line(*child) for child in shown])
-
-    def greet(self):
-        self.server.show(TREE | {".top": 1})
-        super().greet()
 
 
 @quirk
@@ -312,82 +308,3 @@ def test_the_tree_is_exact(script, ftpcrawl):
         listed = ftpcrawl.list(server.url)
     assert (listed.entries, listed.stderr) == (server.expected, "")
     assert not [line for line in server.commands if line.endswith(b" ")]  # Synology minds
-
-
-def test_names_that_a_server_would_mangle(ftpcrawl):
-    class StripsArguments(WithStat):
-        def do_CWD(self, argument):
-            super().do_CWD(argument.strip())
-
-    with scripted(StripsArguments, {"a /one": 1, "a/two": 2}) as server:
-        assert ftpcrawl.list(server.url).entries == server.expected
-
-
-def test_a_host_name_with_an_underscore(ftpcrawl, tmp_path):
-    (tmp_path / "hosts").write_text("127.0.0.1 my_nas.test\n")
-    ftpcrawl.environment["NSS_WRAPPER_HOSTS"] = str(tmp_path / "hosts")
-    ftpcrawl.environment["LD_PRELOAD"] = str(next(programs().glob("usr/lib/*/libnss_wrapper.so")))
-    with scripted(Script) as server:
-        assert ftpcrawl.list(f"my_nas.test:{server.port}").entries == server.expected
-
-
-def test_iis_needs_utf8_turned_on_in_every_session(ftpcrawl):
-    class Iis(DosListings):
-        features, is_utf8 = ("UTF8",), False
-
-        def do_OPTS(self, argument):
-            self.is_utf8 = argument == b"UTF8 ON"
-            self.reply("200 OK")
-
-        def line(self, name, size):
-            return super().line(
-                name if self.is_utf8 else name.decode().encode("ascii", "replace"), size
-            )
-
-    with scripted(Iis, {f"课{n}/件{n}": n for n in range(40)}) as server:
-        assert ftpcrawl.list(server.url).entries == server.expected
-    assert server.commands.count(b"OPTS UTF8 ON") > 1
-
-
-def test_a_cut_listing_is_completed_by_another_command(ftpcrawl):
-    class MlsdStopsAt2000(WithMlsd):
-        def do_MLSD(self, _):
-            self.transfer([self.mlsd_line(*c) for c in self.children(self.cwd).items()][:2000])
-
-    with scripted(MlsdStopsAt2000, {f"big/f{n}": n for n in range(2100)}) as server:
-        assert ftpcrawl.list(server.url).entries == server.expected
-
-
-def test_stat_is_used_once_it_has_shown_a_dot_file(ftpcrawl):
-    class NoDotEntries(Script):
-        do_STAT = WithStat.do_STAT
-
-    with scripted(NoDotEntries, {"a/.x": 1, **{f"a/b{n}/c": n for n in range(30)}}) as server:
-        assert ftpcrawl.list(server.url).entries == server.expected
-    assert sum(line.startswith(b"LIST") for line in server.commands) < 10
-
-
-def test_pipelining_keeps_few_bytes_in_flight(ftpcrawl):
-    class Measures(WithStat):
-        def read_command(self):
-            line = super().read_command()
-            self.server.most_unread = max(getattr(self.server, "most_unread", 0), len(self.unread))
-            return line
-
-    with scripted(Measures, {f"{'x' * 60}{n}/f": n for n in range(900)}) as server:
-        assert ftpcrawl.list(server.url).entries == server.expected
-    assert 1000 < server.most_unread <= 3000
-
-
-def test_breadth_first_on_one_connection(ftpcrawl):
-    with scripted(WithStat, TREE) as server:
-        ftpcrawl.list(server.url, "--connections=1")
-    depths = [line.rstrip(b"/").count(b"/") for line in server.commands if line.startswith(b"CWD")]
-    assert depths == sorted(depths)
-    assert server.commands.count(b"USER anonymous") == 1
-
-
-def test_no_more_than_four_connections(ftpcrawl):
-    with scripted(Script, {f"d{n}/f": n for n in range(300)}) as server:
-        assert ftpcrawl.list(server.url).entries == server.expected
-    assert server.commands.count(b"USER anonymous") == 4

@@ -1,4 +1,4 @@
-"""One suite, on each of the four real servers, in the clear and over TLS."""
+"""One suite, on each real server, in the clear and, where it has that, over TLS."""
 
 import os
 import time
@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.servers import KINDS, PASSWORD, USER, FtpServer
+from tests.support.servers import KINDS, OTHER_KINDS, PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree, on_disk
 
 ODD_NAMES = [
@@ -77,6 +77,59 @@ def test_listing_over_data_connections(serve, root, ftpcrawl, pipelining):
     assert listed.entries == on_disk(root)
 
 
+def without_links(tree):
+    return {path: size for path, size in tree.items() if not isinstance(size, str)}
+
+
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+@pytest.mark.parametrize(
+    "options", [[], ["--method=list", "--no-pipelining"]], ids=["auto", "slow"]
+)
+def test_the_other_servers(kind, options, root, ftpcrawl):
+    """Two cannot enter a foreign name, and only inetutils shows links as they are."""
+    tree = TREE if kind == "inetutils" else without_links(TREE)
+    make_tree(
+        root, {p: s for p, s in tree.items() if p.isascii() or kind in ("aioftp", "inetutils")}
+    )
+    with FtpServer(kind, root) as server:
+        listed = ftpcrawl.list(server.url, *options)
+    assert (listed.entries, listed.stderr) == (on_disk(root), "")
+
+
+def test_what_twisted_cannot_list_has_failed(root, ftpcrawl):
+    make_tree(root, {"a/broken": "-> nowhere", "a/file": 1, "中文/file": 2, "b/file": 3})
+    with FtpServer("twisted", root) as server:
+        listed = ftpcrawl.list(server.url, status=1)
+    assert (listed.stderr.count("failed: "), b"/b/file" in listed.entries) == (2, True)
+
+
+@pytest.mark.parametrize("options", [[], ["--no-pipelining"]])
+def test_gridftp_enters_another_folder_for_a_foreign_name(options, root, ftpcrawl):
+    make_tree(root, {"a/one": 1, "b/two": 2, "a中/three": 3})
+    with FtpServer("gridftp", root) as server:
+        listed = ftpcrawl.list(server.url, *options, status=1)
+        assert ftpcrawl.list(f"{server.url}/a中", *options, status=1).entries == {}
+    assert listed.entries == {p: e for p, e in on_disk(root).items() if b"three" not in p}
+
+
+def test_active_mode(serve, root, ftpcrawl):
+    make_tree(root, {f"d{n}/f": n for n in range(9)})
+    with serve() as server:
+        listed = ftpcrawl.list(server.address(), "--method=list", "--data-mode=active")
+    assert listed.entries == on_disk(root)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "gridftp", "twisted"])
+def test_a_date_in_the_future_keeps_its_year(kind, root, ftpcrawl):
+    times = {"soon": int(time.time()) + 10 * 86_400, "later": int(time.time()) + 700 * 86_400}
+    for name, when in times.items():
+        os.utime(make_tree(root, {name: 0}) / name, (0, when))
+    with FtpServer(kind, root) as server:
+        rows = ftpcrawl.list(server.url).rows
+    dates = {name: f"{datetime.fromtimestamp(when, UTC):%Y-%m-%d}" for name, when in times.items()}
+    assert {row["name"]: row["mtime"][:10] for row in rows} == dates
+
+
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "vsftpd"])
 def test_mlsd_and_pasv(serve, root, ftpcrawl):
     make_tree(
@@ -88,6 +141,8 @@ def test_mlsd_and_pasv(serve, root, ftpcrawl):
     assert {row["mtime_precision"] for row in listed.rows} == {"second"}
 
 
+# aioftp lists them as empty.
+@pytest.mark.parametrize("kind", [kind for kind in KINDS + OTHER_KINDS if kind != "aioftp"])
 @pytest.mark.parametrize("method", ["auto", "list"])
 def test_directories_that_cannot_be_read_are_denied(kind, root, ftpcrawl, catalog, method):
     make_tree(root, {"open/a": 1, "empty": None, "shut/secret": 1, "blind/secret": 1})
@@ -120,6 +175,7 @@ def test_times_are_utc_within_their_precision(kind, root, ftpcrawl, options):
     assert precisions == ({"second"} if options else {"minute", "day"})
 
 
+@pytest.mark.parametrize("kind", [*KINDS, *OTHER_KINDS])
 def test_start_directory_through_a_link(kind, root, ftpcrawl):
     make_tree(
         root, {"srv/data/a/b/file": 1, "srv/data/c/file": 2, "pub": "-> srv/data", "other": 3}
@@ -239,6 +295,7 @@ def test_a_loop_that_mlsd_shows_as_directories(root, ftpcrawl):
     assert f"skipped: {server.site}/a/self: it is a loop back to /a" in listed.stderr
 
 
+@pytest.mark.parametrize("kind", [*KINDS, *OTHER_KINDS])
 def test_a_tree_that_repeats_itself_is_not_a_loop(kind, root, ftpcrawl):
     make_tree(root, {"d/" * depth + "file": 1 for depth in range(70)})
     with FtpServer(kind, root) as server:

@@ -111,3 +111,13 @@ def test_implicit_tls(tree, certificate, ftpcrawl):
         listed = ftpcrawl.list(f"ftps://{server.site}")
     assert listed.entries == on_disk(tree)
     assert listed.rows[0]["url"].startswith("ftps://")
+
+
+def test_a_password_goes_over_old_tls_only_on_request(tree, certificate, ftpcrawl):
+    ftpcrawl.environment["SSL_CERT_FILE"] = str(certificate)
+    old = ["TLSProtocol TLSv1", "TLSCipherSuite DEFAULT:@SECLEVEL=0"]
+    with FtpServer("proftpd", tree, old, certificate) as server:
+        refusal = ftpcrawl.list(login(server), status=1).stderr
+        assert ("add --allow-old-tls" in refusal, "SSL routines" in refusal) == (True, False)
+        assert ftpcrawl.list(login(server), "--allow-old-tls").entries == on_disk(tree)
+        assert ftpcrawl.list(f"ftpes://{server.site}").entries == on_disk(tree)

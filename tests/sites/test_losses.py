@@ -68,9 +68,9 @@ def test_a_folder_on_a_share_that_is_down_is_not_empty(ftpcrawl, catalog):
             b"/src/p2": "550 The drive is empty",
             b"/src/p3/doc": "550 No files found.",
         }
-        ftpcrawl("crawl")
+        ftpcrawl("crawl", status=1)
     assert catalog.files.count_documents({}) == len([s for s in TREE.values() if s is not None]) - 1
-    assert catalog.statuses()["/pub"] == "denied"
+    assert catalog.statuses()["/pub"] == "failed"
 
 
 def test_a_stock_server_at_the_address_deletes_nothing(ftpcrawl, catalog):

@@ -59,6 +59,10 @@ class Disk:
         self.entries = {b"/": ("dir", None), **on_disk(self.root)}
         self.ever_real |= self.entries.keys()
         self.locked &= set(self.folders())
+        # ProFTPD leaves out a link that leads into a folder which it may not search.
+        links = [path for path, (kind, _) in self.entries.items() if kind == "link"]
+        ends = {path: os.path.realpath(self._top + path)[len(self._top) :] for path in links}
+        self.unshown = {path for path, end in ends.items() if is_below_any(end, self.locked)}
         for path in sorted(self.locked, reverse=True):
             os.chmod(self._top + path, 0)
 
@@ -167,7 +171,11 @@ class Operating(RuleBasedStateMachine):
         linked = {path for path in self.entered_by_links if self.is_link(path)}
 
         def comparable(entries):
-            known = (p for p in entries if not is_below_any(p, unlistable | linked))
+            known = (
+                p
+                for p in entries.keys() - self.disk.unshown
+                if not is_below_any(p, unlistable | linked)
+            )
             return {p: entries[p] for p in known if p not in self.starts or p not in unlistable}
 
         on_server = {p: e for p, e in self.disk.entries.items() if self.is_wanted(p)}

@@ -1,6 +1,6 @@
 """Real FTP servers as child processes. Nothing is installed and no system account is touched.
 
-The three Debian servers conflict with one another, so they are unpacked into the cache.
+The Debian servers conflict with one another, so they are unpacked into the cache.
 nss_wrapper gives them their accounts. For a user other than root, a user namespace and
 uid_wrapper stand in for the privileges that they expect.
 """
@@ -25,6 +25,8 @@ import psutil
 from ftpcrawl.catalog.db.embedded.packages import cached, unpack_debian
 
 KINDS = ("vsftpd", "proftpd", "pure-ftpd", "pyftpdlib")
+OTHER_KINDS = ("gridftp", "inetutils", "twisted", "aioftp")  # anonymous, and without TLS
+_IN_PYTHON = ("pyftpdlib", "twisted", "aioftp")
 USER, PASSWORD = "alice", "s3cr3t-Pw"
 _PASSWORD_HASH = "$1$ftpcrawl$2pFv1VRsvGJMKG0EH6GCE."
 _IS_ROOT = os.geteuid() == 0
@@ -38,6 +40,11 @@ _PACKAGES = [
     "pure-ftpd",
     "libnss-wrapper",
     "libuid-wrapper",
+    "globus-gridftp-server-progs",
+    "inetutils-ftpd",
+    "ipsvd",
+    "microsocks",
+    "tinyproxy-bin",
 ]
 _MOST_HELD_PORTS = 100
 _held_ports = []
@@ -45,7 +52,7 @@ _held_ports = []
 
 @functools.cache
 def programs():
-    return cached("test-servers-1", lambda root: unpack_debian(_PACKAGES, root))
+    return cached("test-servers-2", lambda root: unpack_debian(_PACKAGES, root))
 
 
 def free_port(host="127.0.0.1"):
@@ -88,7 +95,10 @@ def write_certificate(path):
 
 @dataclass
 class FtpServer:
-    """Serves `root` to anonymous and, except on Pure-FTPd, to USER, while used as a context."""
+    """Serves `root` to anonymous and, except on Pure-FTPd, to USER, while used as a context.
+
+    The kinds `socks5` and `http` are proxies.
+    """
 
     kind: str
     root: Path
@@ -107,8 +117,8 @@ class FtpServer:
         return f"ftp://{self.site}"
 
     def __enter__(self):
-        if self.kind == "pure-ftpd" and not _IS_ROOT:
-            raise unittest.SkipTest("Debian's Pure-FTPd runs only as root")
+        if self.kind in ("pure-ftpd", "gridftp", "inetutils") and not _IS_ROOT:
+            raise unittest.SkipTest(f"{self.kind} runs only as root")
         if self.kind == "vsftpd" and not _IS_ROOT:
             self.root.chmod(0o555)  # it refuses a root that its user can write to
         self.port = self.port or free_port(self.host)
@@ -116,7 +126,7 @@ class FtpServer:
         self._folder = Path(self._scratch.name)
         command = getattr(self, "_" + self.kind.replace("-", "_"))()
         environment = [f"{name}={value}" for name, value in self._environment().items()]
-        wrapper = [] if _IS_ROOT or self.kind == "pyftpdlib" else _AS_FAKE_ROOT
+        wrapper = [] if _IS_ROOT or self.kind in _IN_PYTHON else _AS_FAKE_ROOT
         log = self._folder / "output"
         with log.open("w") as output:
             self._process = subprocess.Popen(
@@ -156,7 +166,7 @@ class FtpServer:
 
     def _environment(self):
         environment = {"TZ": self.zone, "LANG": "C.UTF-8", "PATH": os.defpath}
-        if self.kind == "pyftpdlib":
+        if self.kind in _IN_PYTHON:
             return environment
         libraries = [*programs().glob("usr/lib/*-linux-*"), *programs().glob("lib/*-linux-*")]
         preload = ["libnss_wrapper.so"]
@@ -256,6 +266,40 @@ class FtpServer:
         account = f"{USER}:{PASSWORD}"
         arguments = [self.root, self.host, str(self.port), account, str(_UID), *tls, *self.options]
         return [sys.executable, script, *arguments]
+
+    def _twisted(self):
+        script = Path(__file__).with_name("other_ftpd.py")
+        return [sys.executable, script, self.kind, self.root, self.host, str(self.port), str(_UID)]
+
+    _aioftp = _twisted
+
+    def _gridftp(self):
+        server = programs() / "usr/sbin/globus-gridftp-server"
+        return [
+            server,
+            *("-exec", server, "-aa", "-anonymous-user", "ftp", "-chroot-path", self.root),
+            *("-control-interface", self.host, "-hostname", self.host, "-p", str(self.port)),
+        ]
+
+    def _inetutils(self):
+        server = programs() / "usr/sbin/ftpd"
+        return [programs() / "usr/bin/tcpsvd", "-l0", self.host, str(self.port), server, "-A"]
+
+    def _socks5(self):
+        return [
+            programs() / "usr/bin/microsocks",
+            "-i",
+            self.host,
+            "-p",
+            str(self.port),
+            *self.options,
+        ]
+
+    def _http(self):
+        config = self._write(
+            "proxy.conf", f"Listen {self.host}", f"Port {self.port}", *self.options
+        )
+        return [programs() / "usr/bin/tinyproxy", "-d", "-c", config]
 
 
 def signal_family(process, number):

@@ -1,0 +1,56 @@
+"""What a refusal means: an empty directory, a denial, or a fault of the server's own."""
+
+import posixpath
+import re
+
+from ftpcrawl.ftp.replies import Reply
+from ftpcrawl.listing.directory import DENIED, FAILED, LISTED, Directory
+
+NOT_UNDERSTOOD = (500, 501, 502, 504)
+_FAULT_CODES = (500, 502, 503, 504, 551, 552)
+_DENIAL = re.compile(
+    rb"(?i)denied|permission|forbidden|prohibited|privilege|not (?:allowed|permitted)"
+)
+_FAULT = re.compile(
+    rb"""(?ix) internal | server\ error | exception | unexpected | (?:unknown|i/o|output)\ error
+    | stale | timed?\ ?out | too\ many\ open | memory | not\ ready | try\ again | busy
+    | network | endpoint | host\ is\ down"""
+)
+_MISSING = rb"no\ such\ file (?:\ or\ directory)? | (?:files?\ )? not\ found"
+# All that a server says of an empty directory. What else is "not found" may be a disk or a share.
+_SAYS_EMPTY = re.compile(
+    rb"""(?ix) \d{3}[ -] (?: (?P<named>.*): \s* )?
+    (?: no\ (?:files?|entries|match(?:es|ing\ files)?) (?:\ found)? | (?P<missing>%s)
+      | (?:the\ )? (?:directory|folder)\ (?:is\ )? empty | empty (?:\ directory|\ folder)?
+    ) \.? \s*"""
+    % _MISSING
+)
+_SAYS_MISSING = re.compile(rb"(?ix)" + _MISSING)
+
+
+def is_denial(reply: Reply) -> bool:
+    return bool(_DENIAL.search(reply.text))
+
+
+def says_empty(reply: Reply, path: bytes, *, was_entered: bool) -> bool:
+    """Return whether the reply to a listing of `path` says only that it has no entries."""
+    said = _SAYS_EMPTY.fullmatch(reply.text) if reply.code in (450, 550) else None
+    if not said or not said["missing"]:
+        return bool(said)
+    # Twisted names the broken link at which it gave up.
+    named = (said["named"] or b"").strip(b"\"'").rstrip(b"*").rstrip(b"/")
+    return was_entered and named in (b"", b".", b"-a", path.rstrip(b"/"))
+
+
+def status_after(command: bytes, reply: Reply, directory: Directory) -> str:
+    """Return the status of a directory for which CWD, or a listing command, was refused."""
+    if is_denial(reply):
+        return DENIED
+    name = posixpath.basename(directory.path)
+    echoes = rb"%s|\b%s\b" % (re.escape(directory.path), re.escape(name))
+    words = re.sub(echoes, b"", reply.text) if name else reply.text
+    # After CWD, what is missing is something in it, or the disk under it. And a server may fail to
+    # find a foreign name that it has just listed.
+    should_exist = command != b"CWD" or (directory.origin == LISTED and not name.isascii())
+    is_broken = should_exist and _SAYS_MISSING.search(words)
+    return FAILED if reply.code in _FAULT_CODES or is_broken or _FAULT.search(words) else DENIED
