@@ -140,4 +140,15 @@ def store(sample):
         yield Result(f"unchanged recrawl, 30 ms, {where}", again, "ftpcrawl list", listing, 1 / 1.5)
 
 
-ALL = {each.__name__: each for each in (loopback, lftp, vsftpd, proftpd, ftps, campus, store)}
+def feed(sample):
+    with storage.database() as (options, _), FtpServer("vsftpd", sample.root) as server:
+        arguments = options, server.url, sample.root
+        storage.crawl(*arguments)
+        ours, crawl = _in_turns(
+            partial(storage.feed, *arguments), partial(storage.crawl, *arguments)
+        )
+        yield Result("scrapy crawl -O x.jsonl, unchanged", ours, "ftpcrawl crawl", crawl, 1 / 1.5)
+
+
+_SCENARIOS = (loopback, lftp, vsftpd, proftpd, ftps, campus, store, feed)
+ALL = {each.__name__: each for each in _SCENARIOS}

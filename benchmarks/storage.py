@@ -1,10 +1,12 @@
 """A first crawl beside bare insert_many, and a recrawl, on one MongoDB server."""
 
 import contextlib
+import json
 import os
 import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from benchmarks import clients
 from ftpcrawl.catalog.database import open_catalog
@@ -76,3 +78,13 @@ def bare_inserts(options):
 def drop(options):
     with open_catalog(options) as catalog:
         catalog.database.client.drop_database(options.mongo_database)
+
+
+def feed(options, url, root):
+    """Crawl under Scrapy, with every entry exported."""
+    output, scrapy = Path(options.home, "feed.jsonl"), Path(clients.FTPCRAWL).with_name("scrapy")
+    command = [scrapy, "crawl", "ftp", "-a", f"sites={url}", "-O", output, "--loglevel=WARNING"]
+    timing, _ = clients.run(command, environment(options))
+    with output.open() as lines:
+        clients.check_rows({url: root}, map(json.loads, lines))
+    return timing

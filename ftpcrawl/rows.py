@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import itertools
 import json
 import re
 import time
@@ -13,12 +14,13 @@ from typing import Any, TextIO
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import Entry
 from ftpcrawl.model.names import decode, printable
-from ftpcrawl.model.paths import join, quote_path
+from ftpcrawl.model.paths import is_url_safe, join, quote_path
 
 Row = Sequence[Any]
 ENTRY_FIELDS = ("site", "path", "name", "type", "size", "mtime", "url", "mtime_precision", "target")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _FORMULA_CELL = re.compile(f"\0[{re.escape(''.join(_FORMULA_STARTS))}]")
+_BARE = bytes(set(range(32, 256)) - set(b'"\\'))  # what JSON does not escape
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -28,11 +30,12 @@ def iso_time(seconds: int | None) -> str | None:
 
 
 def entry_rows(
-    site: str, site_url: str | None, parent: bytes, entries: Iterable[Entry], charset: str | None
+    site: str, site_url: str | None, parent: bytes, entries: Sequence[Entry], charset: str | None
 ) -> list[Row]:
     """Rows of ENTRY_FIELDS, for entries of one directory. With no `site_url`, they have no URL."""
     folder = join(parent, b"")
     path, url = decode(folder, charset), site_url and site_url + quote_path(folder)
+    is_quoted = url and not is_url_safe(b"".join([entry[0] for entry in entries]))
     return [
         (
             site,
@@ -41,7 +44,7 @@ def entry_rows(
             kind,
             size,
             iso_time(mtime),
-            url and url + quote_path(name),
+            url and url + (quote_path(name) if is_quoted else text),
             precision,
             target and decode(target, charset),
         )
@@ -64,17 +67,19 @@ def undefused(cell: str) -> str:
 
 def json_lines(fields: Sequence[str], rows: Sequence[Row]) -> list[str]:
     """Return what `json.dumps` would for each row, several times faster: a column at a time."""
-    slots, columns = [], []
+    parts: list[Iterable[str]] = []
+    before = "{"
     for name, column in zip(fields, zip(*rows, strict=True), strict=False):
         text = _joined(column)
-        is_bare = text is not None and text.isprintable() and not ('"' in text or "\\" in text)
-        slots.append(f'"{name}": "%s"' if is_bare else f'"{name}": %s')
-        columns.append(
-            column
-            if is_bare
-            else ["null" if v is None else v if type(v) is int else _to_json(v) for v in column]
-        )
-    return list(map(f"{{{', '.join(slots)}}}\n".__mod__, zip(*columns, strict=True)))
+        quote = '"' * (text is not None and not text.encode(errors="ignore").translate(None, _BARE))
+        if not quote:
+            column = tuple(
+                ["null" if v is None else str(v) if type(v) is int else _to_json(v) for v in column]
+            )
+        parts += [itertools.repeat(f'{before}"{name}": {quote}'), column]
+        before = f"{quote}, "
+    ends = [before.removesuffix(", ") + "}\n"] * len(rows)
+    return list(map("".join, zip(*parts, ends, strict=False)))
 
 
 def _joined(column: Sequence[Any], separator: str = "") -> str | None:
@@ -85,11 +90,15 @@ def _joined(column: Sequence[Any], separator: str = "") -> str | None:
         return None
 
 
-def _defused_column(column: Sequence[Any]) -> Sequence[Any]:
+def _csv_column(column: Sequence[Any]) -> Sequence[str]:
     text = _joined(column, "\0")
     if text is None:
-        return [defused(value) if type(value) is str else value for value in column]
+        return ["" if v is None else defused(v) if type(v) is str else str(v) for v in column]
     return list(map(defused, column)) if _FORMULA_CELL.search("\0" + text) else column
+
+
+def _needs_quotes(text: str) -> bool:
+    return '"' in text or "\n" in text or "\r" in text
 
 
 def human_size(size: float) -> str:
@@ -128,9 +137,16 @@ class RowWriter:
         return "".join(json_lines(self._fields, rows))
 
     def _csv(self, rows: Sequence[Row]) -> str:
-        text = io.StringIO()
-        csv.writer(text).writerows(zip(*map(_defused_column, zip(*rows, strict=True)), strict=True))
-        return text.getvalue()
+        """The csv module looks at each character, so it is given only the rows that need quotes."""
+        cells = list(zip(*map(_csv_column, zip(*rows, strict=True)), strict=True))
+        commas, lines = len(self._fields) - 1, list(map(",".join, cells))
+        text = "".join(lines)
+        if text.count(",") != commas * len(lines) or _needs_quotes(text):
+            for at, line in enumerate(lines):
+                if line.count(",") != commas or _needs_quotes(line):
+                    csv.writer(quoted := io.StringIO()).writerow(cells[at])
+                    lines[at] = quoted.getvalue().removesuffix("\r\n")
+        return "\r\n".join([*lines, ""])
 
     def _urls(self, rows: Sequence[Row]) -> str:
         column = self._fields.index("url")

@@ -1,7 +1,7 @@
-"""Give each entry its fingerprint, and drop those that repeat one.
+"""Drop the entries that repeat a name.
 
 A directory reaches the pipelines once in a crawl, so a repeat can only be a name that the server
-listed twice. Between crawls, the fingerprint is the unique `_id` of the entry's document.
+listed twice. Between crawls, an entry's fingerprint is the unique `_id` of its document.
 """
 
 from typing import Any, Self
@@ -11,7 +11,6 @@ from scrapy.crawler import Crawler
 from scrapy.statscollectors import StatsCollector
 
 from ftpcrawl.listing.directory import Listing
-from ftpcrawl.listing.entries import name_fingerprint
 
 
 class DedupPipeline:
@@ -26,7 +25,7 @@ class DedupPipeline:
         listings: list[Listing] = ItemAdapter(item)["listings"]
         for listing in listings:
             entries = listing.entries
-            unique = listing.by_fingerprint = {name_fingerprint(e[0]): e for e in entries}
+            unique = {entry[0]: entry for entry in entries}
             if len(unique) < len(entries):
                 self._stats.inc_value("dedup/repeated_entries", len(entries) - len(unique))
                 listing.entries = list(unique.values())

@@ -30,7 +30,8 @@ SUMMARY_FIELDS = ("site", "result", *COUNTS)
 def record(item: ListingsItem) -> None:
     crawl, tally = item.crawl, item.crawl.tally
     entries = [entry for listing in item.listings for entry in listing.entries]
-    tally.update([entry[1] for entry in entries])
+    types = [entry[1] for entry in entries]
+    tally.update({kind: types.count(kind) for kind in (FILE, DIR, LINK)})
     tally[BYTES] += sum([entry[2] or 0 for entry in entries])
     for listing in item.listings:
         crawl.used_excludes |= listing.excluded_by

@@ -19,7 +19,7 @@ from ftpcrawl.listing.entries import DIR
 
 # Entries in memory, shared among all batches.
 _TOTAL_ROOM = 200_000
-_LEAST_ROOM, _MOST_ROOM = 100, 8_000
+_LEAST_ROOM, _MOST_ROOM = 100, 20_000
 _SHARE_AT_RISK, _LEAST_AT_RISK = 0.09, 12
 _SAMPLE_SECONDS = 0.1
 _BATCH_WHEN_SATURATED = 16

@@ -21,7 +21,7 @@ LISTED: Final = 0
 START: Final = 1
 LINKED: Final = 2
 
-_ALWAYS_IN_MEMORY = 250  # entries: a spool has a fixed cost
+_ALWAYS_IN_MEMORY = 1_000  # entries: a spool has a fixed cost
 
 
 class Directory(NamedTuple):
@@ -48,7 +48,6 @@ class Listing:
     whole: Summary | None = None
     followed: frozenset[bytes] = frozenset()  # the paths of those links that the crawl follows
     excluded_by: frozenset[str] = frozenset()  # the globs that left some entry out
-    by_fingerprint: dict[bytes, Entry] | None = None  # set by the dedup pipeline
 
     def add(self, entries: list[Entry], room: int, excluded: Exclusion | None = None) -> None:
         """Keep at most `room` entries in memory. Those that are `excluded` are only counted."""

@@ -11,7 +11,6 @@ from ftpcrawl.listing.entries import FILE, Entry
 
 _LineParser = Callable[[bytes, float], tuple[str, Entry] | None]
 _TOTAL = re.compile(rb" ?[^\s:]{2,20}:? +-?\d[\d.,]*[KMGT]?\r?\n")  # "total 12", in any language
-_CR_IN_NAME = re.compile(rb"\r[^\n]")
 _DOTS = {b".", b".."}
 _SLASH = ord("/")
 _MOST_CACHED_DATES = 5_000
@@ -64,7 +63,7 @@ class ListingParser:
         lines = block.replace(b"\r", b"")
         rows = unix.USUAL_LINES.findall(lines)
         is_usual = len(rows) == lines.count(b"\n") and block.endswith(b"\n")
-        if not is_usual or _CR_IN_NAME.search(block):
+        if not is_usual or len(block) - len(lines) != block.count(b"\r\n"):  # or a CR in a name
             return self._parse_by_line(block)
         self._padding["unix"] = 0
         self.guesses_years = self.guesses_years or bool(rows)

@@ -41,6 +41,10 @@ def overlap(these: Collection[bytes], those: Collection[bytes]) -> tuple[bytes, 
     return tuple(sorted(set(both)))
 
 
+def is_url_safe(path: bytes) -> bool:
+    return not path.translate(None, _URL_SAFE)
+
+
 def quote_path(path: bytes) -> str:
     """Percent-encode a path, as in a URL."""
-    return quote_from_bytes(path) if path.rstrip(_URL_SAFE) else path.decode()
+    return path.decode() if is_url_safe(path) else quote_from_bytes(path)

@@ -216,6 +216,6 @@ def test_only_a_listing_keeps_a_crawl_resumable(catalog):
     for status, is_resumed in (("complete", True), ("failed", False)):
         long_ago = datetime.now(UTC) - timedelta(days=2)
         catalog.sites.update_one({}, {"$set": {"unfinished.active": long_ago}})
-        writer.write([(session, Listing(Directory(b"/d"), status, by_fingerprint={}), None)])
+        writer.write([(session, Listing(Directory(b"/d"), status), None)])
         again = writer.begin(repository.get(catalog, "a"), "scope", may_resume=True)
         assert again.is_resumed == is_resumed

@@ -11,7 +11,7 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import report
 from ftpcrawl.listing.directory import LISTED, START, Directory, Listing
-from ftpcrawl.listing.entries import Entry, name_fingerprint
+from ftpcrawl.listing.entries import Entry
 from ftpcrawl.model import roots
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.site import CrawlResult
@@ -40,7 +40,6 @@ def store(catalog, site, listings, *, may_resume=False, step=500):
 def _listing(path, entries, start):
     listing = Listing(Directory(path, origin=START if path == start else LISTED), entries=entries)
     listing.count = len(entries)
-    listing.by_fingerprint = {name_fingerprint(entry.name): entry for entry in entries}
     return listing
 
 

@@ -37,6 +37,7 @@ from ftpcrawl.listing.entries import (
     PRECISION_SECONDS,
     Entry,
     Summary,
+    name_fingerprint,
 )
 
 HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
@@ -55,14 +56,12 @@ class Diff:
     def __init__(
         self, session: WriteSession, listing: Listing, charset: str | None, categories: Categories
     ) -> None:
-        assert listing.by_fingerprint is not None, "the dedup pipeline must come first"
         self.session = session
         self.listing = listing
         self.path = listing.directory.path
         self.id = entry_id(session.site, self.path)
         self.charset = charset
         self._categories = categories
-        self._listed = listing.by_fingerprint
         self.summary = listing.summary()
         self._found: set[bytes] = set()
         self.gone_files: list[Document] = []
@@ -70,6 +69,10 @@ class Diff:
         self.changed: list[Document] = []  # for the history
         self.rewrites: dict[bool, list[UpdateOne]] = {True: [], False: []}  # by "is a directory"
         self.empty_since: datetime | None = None  # set if the removal guard holds it back
+
+    @cached_property
+    def _listed(self) -> dict[bytes, Entry]:
+        return {name_fingerprint(entry[0]): entry for entry in self.listing.entries}
 
     @cached_property
     def digest(self) -> bytes:
