@@ -58,7 +58,7 @@ def _compare(chosen, sample):
         ratio = theirs.seconds / ours.seconds
         is_met = ratio >= (target or 0) and ours.megabytes < _MEMORY_MEGABYTES
         missed |= not is_met
-        goal = f"{target:.2g}{'' if is_met else ' (missed)'}" if target else ""
+        goal = f"{target:.3g}{'' if is_met else ' (missed)'}" if target else ""
         cells = [case, f"{ours.seconds:.2f} s", f"{ours.megabytes:.0f} MB", peer]
         _print_row(*cells, f"{theirs.seconds:.2f} s", f"{ratio:.3g}", goal)
     return missed

@@ -62,7 +62,7 @@ class Abilities:
         """Return what to assume before any contact, given the summary of an earlier crawl."""
         usual = summary.get("data_mode", "pasv" if options.data_hosts else "epsv")
         mode = usual if options.data_mode == AUTO else options.data_mode
-        return cls(data_mode=mode.upper().encode())
+        return cls(data_mode=mode.upper().encode(), lists_by_path="by_path" in summary)
 
     @property
     def is_fast(self) -> bool:
@@ -72,6 +72,10 @@ class Abilities:
     @property
     def command(self) -> bytes:
         return self.stat or self.transfer
+
+    def do_without_cwd(self) -> None:
+        self.lists_by_path, self.stat = True, None
+        self.tells_directory = self.pipelining = False
 
     def recognize(self, reply_text: bytes) -> None:
         if _VSFTPD.fullmatch(reply_text):
@@ -109,4 +113,5 @@ class Abilities:
             "login_limit": self.login_limit,
             "tls": self.uses_tls,
             "utc_offset_minutes": None if self.utc_offset is None else self.utc_offset // 60,
+            **({"by_path": True} if self.lists_by_path else {}),
         }

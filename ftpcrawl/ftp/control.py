@@ -17,7 +17,7 @@ from zope.interface import implementer
 from ftpcrawl.ftp.data import DataConnection
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, HungUpError, StalledError
 from ftpcrawl.ftp.habits import TRANSFER_VERBS, Habits
-from ftpcrawl.ftp.replies import STATUS_CODES, Reply, ReplyParser
+from ftpcrawl.ftp.replies import OMITTED, STATUS_CODES, Reply, ReplyParser
 from ftpcrawl.ftp.tls import handshake_error
 from ftpcrawl.ftp.watchdog import TICK_SECONDS, Watchdog
 from ftpcrawl.listing.raw import LimitError
@@ -27,7 +27,6 @@ _LISTING_VERBS = (b"STAT", b"LIST", b"MLSD")
 _DATA_CONNECT_SECONDS = 8
 _SILENCE_SECONDS = 2  # after which an irregular reply is taken for all that will come
 _AVOIDED = Reply(502, b"502 (not sent, since the server does not survive it)")
-_OMITTED = Reply(226, b"226 (the server sent no reply)")
 
 
 class Exchange(FTPCommand):
@@ -169,7 +168,7 @@ class Control(FTPClientBasic):
             for reply in replies:
                 if self._nudge and reply.code == 257 and self.actionQueue[1:] == [self._nudge]:
                     self._habits.omits_final_reply = True  # or it would have come first
-                    answered += filter(None, [self._take(_OMITTED)])
+                    answered += filter(None, [self._take(OMITTED)])
                 if exchange := self._take(reply):
                     answered.append(exchange)
         except FtpError as error:

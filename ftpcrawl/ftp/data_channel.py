@@ -81,6 +81,8 @@ class DataChannel:
     def note_failure(self, error: Exception) -> None:
         if self.is_early or self._control.sent_after_data:
             self._abilities.asks_early = False
+        if self._mode == self._modes(EPSV)[-1] and not self._control.was_spent_on_trial:
+            self._abilities.habits.pardon_passive_modes()  # the last resort has failed too
         if isinstance(error, DataConnectionError):
             self._abilities.data_mode = [*self._modes(self._mode), self._mode][1]
 

@@ -60,5 +60,8 @@ class Habits:
     def is_untried_option(self, verb: bytes) -> bool:
         return verb in _STRIKES and verb not in self._answered
 
+    def pardon_passive_modes(self) -> None:
+        del self.strikes[b"EPSV"], self.strikes[b"PASV"]
+
     def avoids(self, verb: bytes) -> bool:
         return self.is_untried_option(verb) and self.strikes[verb] >= _STRIKES[verb]

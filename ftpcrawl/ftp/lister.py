@@ -1,5 +1,6 @@
 """List one directory with every precaution, and settle what a fast listing left in doubt."""
 
+import itertools
 import posixpath
 import re
 import time
@@ -7,12 +8,11 @@ from collections import Counter
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.abilities import LIST_ALL, MLSD, Abilities, is_stat
-from ftpcrawl.ftp.errors import FtpError
+from ftpcrawl.ftp.dot_files import DotFiles
 from ftpcrawl.ftp.loops import Loops
 from ftpcrawl.ftp.probe import Probe
 from ftpcrawl.ftp.reader import Reader, refused
 from ftpcrawl.ftp.real_paths import RealPaths
-from ftpcrawl.ftp.refusals import NOT_UNDERSTOOD
 from ftpcrawl.ftp.replies import shown, working_directory
 from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.ftp.truncation import Truncation
@@ -20,17 +20,21 @@ from ftpcrawl.listing.directory import (
     COMPLETE,
     DENIED,
     FAILED,
+    LINKED,
     LISTED,
     SKIPPED,
     Directory,
     Listing,
 )
-from ftpcrawl.listing.entries import LINK
+from ftpcrawl.listing.entries import DIR
 from ftpcrawl.listing.similarity import Similarity
+from ftpcrawl.model.paths import join
+from ftpcrawl.model.urls import is_sendable
 
 # What some server strips, expands or splits, so that CWD can succeed and lead elsewhere.
 _ODD_NAME = re.compile(rb"[\0-\x1f\xff*?\[{\\~]|^[ -]|[ .]$")
 _MOST_LETDOWNS = 3
+_FOLDERS_TO_TRY = 8
 
 
 class Lister:
@@ -42,6 +46,8 @@ class Lister:
         self._probe = Probe(options, abilities, self._reader)
         self._truncation = Truncation(abilities, self._reader)
         self._loops = Loops(abilities)
+        self._dot_files = DotFiles(abilities, self._reader)
+        self._some_folders: list[bytes] | None = []  # to try CWD on; None once that is settled
         self._letdowns: Counter[bytes] = Counter()
 
     async def list(self, session: Session, directory: Directory, room: int) -> Listing:
@@ -52,6 +58,7 @@ class Lister:
         command = abilities.transfer if avoid_stat else abilities.command
         entered = await session.enter(path)
         if entered.code >= 400:
+            await self._doubt_cwd(session, directory)
             return refused(b"CWD", entered, directory)
         if elsewhere := await self._check_place(session, directory):
             return elsewhere
@@ -72,6 +79,7 @@ class Lister:
         """From an answer that has been fetched. If it is unproved, no CWD has been sent since."""
         listing = await self._reader.read(session, directory, answer, room)
         if answer.command == b"CWD":
+            await self._doubt_cwd(session, directory)
             return listing
         # If CWD did nothing, this is a listing of where the session was before.
         last, session.contents = session.contents, None
@@ -80,6 +88,18 @@ class Lister:
             return elsewhere
         command, listing = await self._second_opinion(session, answer.command, listing, room)
         return await self._settle(session, command, listing, room)
+
+    async def _doubt_cwd(self, session: Session, directory: Directory) -> None:
+        """After a refusal, list by path if CWD leads to no folder but the one that it began in."""
+        if (folders := self._some_folders) is not None and directory.origin != LINKED:
+            for folder in folders:
+                if (await session.enter(folder)).code < 400:
+                    break
+            else:
+                await session.try_listing_by_path((folders or [directory.path])[0])
+            self._some_folders = None if folders else self._some_folders
+        if self._abilities.lists_by_path:
+            raise RelistError
 
     async def _read(
         self, session: Session, directory: Directory, command: bytes, room: int
@@ -91,10 +111,15 @@ class Lister:
     ) -> Listing:
         directory, abilities = listing.directory, self._abilities
         session.contents, session.has_served = Similarity.of(listing), True
-        if command == MLSD and listing.status == COMPLETE and not abilities.mlsd_is_whole:
-            command, listing = await self._with_dot_files(session, listing, room)
+        is_unproved = command == MLSD and listing.status == COMPLETE and not abilities.mlsd_is_whole
+        if is_unproved and (fuller := await self._dot_files.fuller_than(session, listing, room)):
+            command, listing = LIST_ALL, fuller
+        if self._some_folders == []:
+            names = (e.name for e in listing.entries if e.type == DIR and e.name[:1].isalnum())
+            sendable = itertools.islice(filter(is_sendable, names), _FOLDERS_TO_TRY)
+            self._some_folders = [join(directory.path, name) for name in sendable]
         if listing.status == COMPLETE and self._truncation.needs_checking(command, listing):
-            await self._return_to(session, directory)
+            await session.return_to(directory.path)
             listing = await self._truncation.check(session, command, listing, room)
         ancestor = self._loops.repeated_ancestor(listing) if directory.lineage else None
         if ancestor and await self._loops.is_loop(session, listing, ancestor):
@@ -102,25 +127,6 @@ class Lister:
         if self._probe.reopen_for(listing):
             raise RelistError
         return listing
-
-    async def _with_dot_files(
-        self, session: Session, listing: Listing, room: int
-    ) -> tuple[bytes, Listing]:
-        """Apache FtpServer hides them from MLSD, which only a directory that has one can show."""
-        abilities = self._abilities
-        if listing.has_dot_file:
-            abilities.mlsd_is_whole = True
-            return MLSD, listing
-        await self._return_to(session, listing.directory)
-        answer = await session.list_here(LIST_ALL)
-        other = await self._reader.read(session, listing.directory, answer, room)
-        if answer.reply.code in NOT_UNDERSTOOD or (listing.count and not other.count):
-            abilities.mlsd_is_whole = True  # it has no `-a`, so nothing is kept back for that
-        elif other.status == COMPLETE and _has_more_dot_files(other, listing):
-            abilities.transfer = LIST_ALL
-            abilities.reasons["mlsd"] = "MLSD hides dot files."
-            return LIST_ALL, other
-        return MLSD, listing
 
     async def _second_opinion(
         self, session: Session, command: bytes, listing: Listing, room: int
@@ -131,7 +137,7 @@ class Lister:
         other = abilities.transfer if is_stat(command) else LIST_ALL if command == MLSD else None
         if not other or self._options.method != AUTO:
             return command, listing
-        await self._return_to(session, listing.directory)
+        await session.return_to(listing.directory.path)
         second = await self._read(session, listing.directory, other, room)
         # An empty answer is no evidence against a refusal, unless it is how the site always lists.
         is_usual = other == abilities.transfer and not abilities.shows_dots and not listing.count
@@ -146,11 +152,6 @@ class Lister:
         self._letdowns[command] += 1
         if self._letdowns[command] == _MOST_LETDOWNS:
             self._probe.start_over(without=command)
-
-    async def _return_to(self, session: Session, directory: Directory) -> None:
-        reply = await session.enter(directory.path)
-        if reply.code >= 400:
-            raise FtpError(str(reply))
 
     async def _check_place(self, session: Session, directory: Directory) -> Listing | None:
         """The directory's outcome, if CWD led somewhere else."""
@@ -178,13 +179,6 @@ class Lister:
 
 class RelistError(Exception):
     """Nothing went wrong, but what has been learnt of the site calls for another listing."""
-
-
-def _has_more_dot_files(other: Listing, listing: Listing) -> bool:
-    if other.spool or listing.spool:
-        return other.count > listing.count
-    # MLSD leaves out broken links on some servers.
-    return any(entry.name.startswith(b".") and entry.type != LINK for entry in other.entries)
 
 
 def _without_foreign_bytes(path: bytes) -> bytes:

@@ -232,7 +232,9 @@ class Connector:
         return (FtpError if may_pass else SiteError)(f"{what} ({reply})", event)
 
     def _without_password(self, message: str) -> str:
-        for secret in filter(None, [self._address.password, self._address.account]):
+        for secret in filter(
+            None, [self._address.password, self._address.account, self._options.account]
+        ):
             message = message.replace(secret, "***")
         return message
 

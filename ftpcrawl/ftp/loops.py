@@ -3,7 +3,8 @@
 import posixpath
 
 from ftpcrawl.ftp.abilities import Abilities
-from ftpcrawl.ftp.replies import working_directory
+from ftpcrawl.ftp.pipeline import bursts
+from ftpcrawl.ftp.replies import ENTERED, Reply, working_directory
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.listing.directory import Listing
 from ftpcrawl.listing.machine import read_facts
@@ -29,27 +30,36 @@ class Loops:
         return None if (listing.signature, cycle) in self._disproved else ancestor
 
     async def is_loop(self, session: Session, listing: Listing, ancestor: bytes) -> bool:
-        path = listing.directory.path
-        if await self._identity(session, path) & await self._identity(session, ancestor):
-            return True
+        path, can_enter = listing.directory.path, not self._abilities.lists_by_path
+        own, its = self._questions(session, path), self._questions(session, ancestor)
         # No real tree repeats itself to the longest path that a server takes.
         cycle = path[len(ancestor) :].lstrip(b"/")
         repeats = (_LONGEST_PATH - len(path)) // (len(cycle) + 1)
-        if repeats >= _FEWEST_REPEATS and not self._abilities.lists_by_path:
-            reply = await session.enter(path + (b"/" + cycle) * repeats)
-            if reply.code < 400:
-                return True
+        is_telling = can_enter and repeats >= _FEWEST_REPEATS
+        absurd = [session.cwd_command(path + (b"/" + cycle) * repeats)] * is_telling
+        session.contents = None
+        replies = await bursts(session, own + its + absurd)
+        marks = self._marks(own, replies, path) & self._marks(its, replies[len(own) :], ancestor)
+        if marks or (absurd and replies[-1].code in ENTERED):
+            return True
         if len(self._disproved) < _MOST_REMEMBERED:
             self._disproved.add((listing.signature, cycle))
         return False
 
-    async def _identity(self, session: Session, path: bytes) -> set[bytes]:
-        """Whatever the server will say that tells this directory from all others."""
-        if (await session.enter(path)).code >= 400:
-            return set()
-        (reply,) = await session.control.ask(b"PWD")
-        marks = {working_directory(reply, path) if self._abilities.tells_directory else None}
-        if b"MLST" in self._abilities.features:
-            (reply,) = await session.control.ask(b"MLST " + session.argument(path))
-            marks |= {read_facts(line.lstrip()).get(b"unique") for line in reply.text.splitlines()}
+    def _questions(self, session: Session, path: bytes) -> list[bytes]:
+        """Return the commands whose replies may tell this directory from all others."""
+        by_pwd = [session.cwd_command(path), b"PWD"] * self._abilities.tells_directory
+        return by_pwd + [b"MLST " + session.argument(path)] * (b"MLST" in self._abilities.features)
+
+    def _marks(self, commands: list[bytes], replies: list[Reply], path: bytes) -> set[bytes]:
+        marks: set[bytes | None] = set()
+        for command, reply in zip(commands, replies, strict=False):
+            if reply.code >= 400:
+                break
+            if command == b"PWD":
+                marks.add(working_directory(reply, path))
+            elif command.startswith(b"MLST"):
+                marks |= {
+                    read_facts(line.lstrip()).get(b"unique") for line in reply.text.splitlines()
+                }
         return {mark for mark in marks if mark}

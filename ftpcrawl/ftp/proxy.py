@@ -22,7 +22,8 @@ class Proxy:
         parts = urlsplit(url)
         self._url, self._timeout, self._is_socks = url, timeout, parts.scheme == "socks5"
         self._host, self._port = parts.hostname or "", parts.port or 0
-        self._user, _, self._password = read_netrc().get(self._host, ("", "", ""))
+        # With the port, so that it is never given the login of an FTP server on its host.
+        self._user, _, self._password = read_netrc().get(parts.netloc, ("", "", ""))
 
     def connect(self, host: str, port: int, failure: type[FtpError]) -> Deferred[socket.socket]:
         """It fires with a socket of which nothing has been read, or fails with `failure`."""

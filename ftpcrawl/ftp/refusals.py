@@ -12,8 +12,8 @@ _DENIAL = re.compile(
     rb"(?i)denied|permission|forbidden|prohibited|privilege|not (?:allowed|permitted)"
 )
 _FAULT = re.compile(
-    rb"""(?ix) internal | server\ error | exception | unexpected | (?:unknown|i/o|output)\ error
-    | stale | timed?\ ?out | too\ many\ open | memory | not\ ready | try\ again | busy
+    rb"""(?ix) internal | (?:server|local)\ error | (?:unknown|i/o|output)\ error | exception
+    | unexpected | stale | timed?\ ?out | too\ many\ open | memory | not\ ready | try\ again | busy
     | network | endpoint | host\ is\ down"""
 )
 _MISSING = rb"no\ such\ file (?:\ or\ directory)? | (?:files?\ )? not\ found"
@@ -26,20 +26,21 @@ _SAYS_EMPTY = re.compile(
     % _MISSING
 )
 _SAYS_MISSING = re.compile(rb"(?ix)" + _MISSING)
+_SAYS_FAILED = re.compile(rb"(?i)error|abort|fail")  # but vsftpd denies a CWD with "Failed"
 
 
 def is_denial(reply: Reply) -> bool:
     return bool(_DENIAL.search(reply.text))
 
 
-def says_empty(reply: Reply, path: bytes, *, was_entered: bool) -> bool:
-    """Return whether the reply to a listing of `path` says only that it has no entries."""
+def says_empty(reply: Reply, entered: bytes | None) -> bool:
+    """Return whether it says only that there are no entries. Without CWD, "not found" does not."""
     said = _SAYS_EMPTY.fullmatch(reply.text) if reply.code in (450, 550) else None
     if not said or not said["missing"]:
         return bool(said)
     # Twisted names the broken link at which it gave up.
     named = (said["named"] or b"").strip(b"\"'").rstrip(b"*").rstrip(b"/")
-    return was_entered and named in (b"", b".", b"-a", path.rstrip(b"/"))
+    return entered is not None and named in (b"", b".", b"-a", entered.rstrip(b"/"))
 
 
 def status_after(command: bytes, reply: Reply, directory: Directory) -> str:
@@ -53,4 +54,5 @@ def status_after(command: bytes, reply: Reply, directory: Directory) -> str:
     # find a foreign name that it has just listed.
     should_exist = command != b"CWD" or (directory.origin == LISTED and not name.isascii())
     is_broken = should_exist and _SAYS_MISSING.search(words)
+    is_broken = is_broken or (command != b"CWD" and _SAYS_FAILED.search(words))
     return FAILED if reply.code in _FAULT_CODES or is_broken or _FAULT.search(words) else DENIED

@@ -1,6 +1,7 @@
 """The control connection's replies (RFC 959, section 4.2), from bytes in any chunking."""
 
 import re
+import string
 from typing import NamedTuple
 
 from ftpcrawl.ftp.errors import FtpError
@@ -13,7 +14,7 @@ ENTERED = (200, 250)
 PASSIVE = (227, 229)
 
 _FIRST_LINE = re.compile(
-    rb"([1-5]\d\d)(?:([ \tA-Za-z-])[^\n]*|\r?)\n"
+    rb"([1-5]\d\d)(?:([ \t-]|[A-Za-z][a-z]|OK)[^\n]*|\r?)\n"
 )  # firmware may omit the space
 _LAST_LINE = re.compile(rb"(?m)^([1-5]\d\d)(?: [^\n]*|\r?)\n\Z")
 _OTHER_SERVICE = re.compile(rb"SSH-|HTTP/")
@@ -21,6 +22,7 @@ _EPSV_PORT = re.compile(rb"([!-/:-~])\1\1(\d{1,5})\1")  # RFC 2428, section 3
 _PASV_NUMBERS = re.compile(rb"\s*[,.]\s*".join([rb"(\d{1,3})"] * 6))
 _QUOTED_PATH = re.compile(rb'2\d\d[^"]*"(/.*)"', re.DOTALL)
 _SHOWN_CHARACTERS = 300
+_AFTER_LAST_CODE = b" \r\n\t" + string.ascii_letters.encode()
 
 
 class Reply(NamedTuple):
@@ -31,6 +33,9 @@ class Reply(NamedTuple):
 
     def __str__(self) -> str:
         return shown(self.text)
+
+
+OMITTED = Reply(226, b"226 (the server sent no reply)")
 
 
 def shown(text: bytes) -> str:
@@ -90,8 +95,8 @@ class ReplyParser:
 
     def _continue_block(self, data: bytes, position: int, end: int, replies: list[Reply]) -> int:
         # Only the code that opened a block closes it: its lines may begin with any other.
-        last = position
-        while not (data.startswith(self._code, last) and data[last + 3] in b" \r\n"):
+        last, after_code = position, b" \r\n" if self._listing else _AFTER_LAST_CODE
+        while not (data.startswith(self._code, last) and data[last + 3] in after_code):
             last = data.find(b"\n" + self._code, last, end) + 1
             if not last:
                 self._add(data[position:end])

@@ -7,7 +7,7 @@ from ftpcrawl.ftp import refusals
 from ftpcrawl.ftp.abilities import LIST, MLSD, Abilities, is_stat
 from ftpcrawl.ftp.data_channel import DataChannel
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, OutOfStepError
-from ftpcrawl.ftp.replies import STATUS_CODES, Reply
+from ftpcrawl.ftp.replies import OMITTED, STATUS_CODES, Reply
 from ftpcrawl.listing.raw import RawListing
 from ftpcrawl.listing.similarity import Similarity
 from ftpcrawl.model.paths import ROOT, join
@@ -68,10 +68,22 @@ class Session:
         if 400 <= reply.code < 500:
             raise FtpError(str(reply))
         abilities.has_entered |= reply.code < 400
-        if not abilities.has_entered and await self._can_only_list_by_path(path):
-            abilities.lists_by_path, abilities.tells_directory = True, False
+        if not abilities.has_entered and path != ROOT:
+            abilities.has_entered |= (await self.control.ask(b"CWD /"))[0].code < 400
+        if not abilities.has_entered and await self.try_listing_by_path(path):
             return _NO_CWD_NEEDED
         return reply
+
+    async def return_to(self, path: bytes) -> None:
+        if (reply := await self.enter(path)).code >= 400:
+            raise FtpError(str(reply))
+
+    async def try_listing_by_path(self, path: bytes) -> bool:
+        """Make the whole site do without CWD, if LIST heeds this path and shows something."""
+        real = await self._text_of(path)
+        if real and real != await self._text_of(join(path, _NO_SUCH_NAME)):
+            self.abilities.do_without_cwd()
+        return self.abilities.lists_by_path
 
     async def list_here(self, command: bytes) -> Answer:
         if self.abilities.lists_by_path:
@@ -88,7 +100,9 @@ class Session:
         self.control.after_data = channel.passive_command if asks_early else None
         self.expect_data()
         replies = await self.control.ask(*lines)
-        answer = await self.finish_transfer(command, path, replies[-1])
+        answer = await self.finish_transfer(
+            command, path if lines[-1] == command else None, replies[-1]
+        )
         is_doubtful = channel.is_early and answer.raw and not answer.raw.size
         await channel.follow_up()
         if is_doubtful:  # some servers close the next data connection along with the last
@@ -103,18 +117,20 @@ class Session:
         assert self.control.data
         self.control.data.is_awaited = True
 
-    async def finish_transfer(self, command: bytes, path: bytes, reply: Reply) -> Answer:
+    async def finish_transfer(self, command: bytes, entered: bytes | None, reply: Reply) -> Answer:
         """A listing is whole only after its final reply and the end of its data, in any order."""
         data = self.control.data
         assert data
         if reply.code >= 400:
             self.channel.drop()
-            return self._refused(command, path, reply, data.sink)
+            return self._refused(command, entered, reply, data.sink)
         if not data.is_finished:
             await data.wait()
         self.control.data = None
         if data.error:
             raise data.error
+        if reply is OMITTED and data.sink.ends_in_a_line:
+            raise FtpError("the listing broke off in a line")
         self.channel.note_success()
         return Answer(command, reply, data.sink)
 
@@ -130,14 +146,6 @@ class Session:
             raise OutOfStepError(f"STAT was followed by an unexpected reply ({mark})")
         return stat_answer(command, reply)
 
-    async def _can_only_list_by_path(self, path: bytes) -> bool:
-        """Return whether CWD is refused even for the root, and LIST heeds the path it is given."""
-        if path != ROOT and (await self.control.ask(b"CWD /"))[0].code < 400:
-            self.abilities.has_entered = True
-            return False
-        real = await self._text_of(path)
-        return bool(real) and real != await self._text_of(join(path, _NO_SUCH_NAME))
-
     async def _list_by_path(self, command: bytes, path: bytes) -> Answer:
         # RFC 3659 makes MLSD take its argument as it is. LIST may glob it, or split it at spaces.
         is_misread = command != MLSD and (
@@ -151,7 +159,9 @@ class Session:
         _, answer = await self.transfer(LIST, path, b"LIST " + self.argument(path))
         return next(answer.raw.blocks()) if answer.raw else b""
 
-    def _refused(self, command: bytes, path: bytes, reply: Reply, received: RawListing) -> Answer:
+    def _refused(
+        self, command: bytes, entered: bytes | None, reply: Reply, received: RawListing
+    ) -> Answer:
         if reply.code == _NO_DATA_CONNECTION:
             raise DataConnectionError(str(reply))
         abilities = self.abilities
@@ -160,9 +170,9 @@ class Session:
             raise FtpError(str(reply))
         if received.size:
             raise FtpError(f"the listing broke off ({reply})")
-        if refusals.says_empty(reply, path, was_entered=abilities.has_entered):
+        if refusals.says_empty(reply, entered):
             return Answer(command, reply, received)
-        if reply.code < 500 and abilities.has_entered and not refusals.is_denial(reply):
+        if reply.code < 500 and entered and not refusals.is_denial(reply):
             raise FtpError(str(reply))
         return Answer(command, reply, None)
 

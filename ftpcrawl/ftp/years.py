@@ -1,8 +1,8 @@
 """Check the years that a listing leaves out.
 
 `ls` omits the year only for the last six months. But some servers omit it for future dates too, and
-some always. So one entry of each day is asked for its time, or of each hour until the site has
-printed a year. Where that shows a wrong guess, every entry is asked.
+some always. So entries are asked for their times: all of them until the site has printed a year or
+many guesses have proved right, and then a sample. A wrong guess puts others in doubt.
 """
 
 from ftpcrawl.ftp.abilities import Abilities
@@ -12,14 +12,16 @@ from ftpcrawl.listing.entries import DAY, FILE, MINUTE, SECOND, Entry
 
 _HOUR, _DAY = 3_600, 86_400
 _FURTHEST_RIGHT_GUESS = 2 * _DAY  # from the true time, whatever the server's zone
+_ASKED_BEFORE_SAMPLING = 1_000
 
 
 class Years:
     def __init__(self, abilities: Abilities) -> None:
         self._abilities = abilities
         self._times = TimeRequests()
-        self._prints_years = False
-        self._right: set[int] = set()  # the beginnings of periods whose sample was guessed rightly
+        self._prints_years = self._omits_old_years = False
+        self._asked = 0
+        self._sampled: set[int] = set()  # the beginnings of days, or of hours
         self._wrong: set[int] = set()
 
     async def check(self, session: Session, path: bytes, entries: list[Entry]) -> None:
@@ -29,35 +31,42 @@ class Years:
         self._prints_years = self._prints_years or any(entry[4] == DAY for entry in entries)
         step = _DAY if self._prints_years else _HOUR
         periods = {at: (e[3] or 0) // step * step for at, e in enumerate(entries) if e[4] == MINUTE}
-        samples: dict[int, int] = {}
-        for at, period in periods.items():
-            is_new = period not in self._right and period not in self._wrong
-            if is_new and self._times.is_worth_asking(entries[at]):
-                samples[period] = at if entries[at].type == FILE else samples.get(period, at)
-        told = await self._ask(session, path, entries, list(samples.values()))
-        for period, at in samples.items():
-            if told[at] is not None:
-                (self._wrong if _is_wrong(entries[at], told[at]) else self._right).add(period)
+        told = await self._ask(session, path, entries, self._sample(entries, periods))
+        for at, time in told.items():
+            if time is not None:
+                self._sampled.add(periods[at])
+                if _is_wrong(entries[at], time):
+                    self._wrong.add(periods[at])
+                    self._omits_old_years |= time < (entries[at].mtime or 0)
         if not self._wrong:
             return
-        doubted = [at for at, p in periods.items() if p in self._wrong or not self._prints_years]
-        untold = [
-            at for at in doubted if at not in told and self._times.is_worth_asking(entries[at])
-        ]
-        told |= await self._ask(session, path, entries, untold)
+        doubts_all = self._omits_old_years and not self._prints_years
+        doubted = [at for at, period in periods.items() if doubts_all or period in self._wrong]
+        told |= await self._ask(session, path, entries, [at for at in doubted if at not in told])
         for at in doubted:
             if _is_wrong(entries[at], time := told.get(at)):
                 precision = None if time is None else SECOND
                 entries[at] = entries[at]._replace(mtime=time, precision=precision)
 
+    def _sample(self, entries: list[Entry], periods: dict[int, int]) -> list[int]:
+        """Return the indexes to ask about first. A file is likelier to be told of than a folder."""
+        left = 0 if self._prints_years else max(_ASKED_BEFORE_SAMPLING - self._asked, 0)
+        of_period: dict[int, int] = {}
+        for at, period in periods.items():
+            is_better = entries[at].type == FILE or period not in of_period
+            if is_better and period not in self._sampled:
+                of_period[period] = at
+        return sorted({*list(periods)[:left], *of_period.values()})
+
     async def _ask(
         self, session: Session, path: bytes, entries: list[Entry], indexes: list[int]
     ) -> dict[int, int | None]:
-        asked = [entries[at] for at in indexes]
-        times = await self._times.ask(session, path, asked) if asked else []
-        for entry, time in zip(asked, times, strict=True):
+        asked = {at: entries[at] for at in indexes if self._times.is_worth_asking(entries[at])}
+        times = await self._times.ask(session, path, list(asked.values())) if asked else []
+        self._asked += len(asked)
+        for entry, time in zip(asked.values(), times, strict=True):
             self._times.note_outcome(entry, was_useful=time is not None)
-        return dict(zip(indexes, times, strict=True))
+        return dict(zip(asked, times, strict=True))
 
 
 def _is_wrong(entry: Entry, told: int | None) -> bool:

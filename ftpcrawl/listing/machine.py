@@ -6,11 +6,13 @@ import re
 from ftpcrawl.listing.dates import UNKNOWN, machine_stamp
 from ftpcrawl.listing.entries import DIR, FILE, LINK, SECOND, Entry, read_size
 
-# A link's target, inside the facts, may hold spaces. Some servers omit the last semicolon, and
-# some the space after it.
-_MLSD = re.compile(
-    rb" ?((?:[^=; ]++=[^;]*+;)++(?:[^=; ]++=[^ ]*+(?= ))?+|[^= ]++=[^ ]*+) ?(.*)", re.DOTALL
+# A link's target, inside the facts, may hold spaces. Some servers omit the last semicolon.
+_MLSD = re.compile(rb" ?((?:[^=; ]++=[^;]*+;)++|[^= ]++=[^ ]*+) (.*)", re.DOTALL)
+# Others omit the space, so that only a fact's name tells it from the start of the entry's.
+_NAMED = (
+    rb"(?:type|siz[ed]|modify|create|perm|unique|lang|charset|media-type|(?:unix|win32|x)\.\w+)="
 )
+_UNSPACED = re.compile(rb"(?is) ?((?:%s[^;]*+;)++)(?!%s)(.+)" % (_NAMED, _NAMED))
 _FACT = re.compile(rb"(?:^|;)(type|size|modify|unique)=([^;]*)", re.IGNORECASE)
 _EPLF = re.compile(rb"\+([^\t]*)\t(.+)", re.DOTALL)
 _OWN_NAMES = {b"cdir": b".", b"pdir": b".."}  # their rows may carry real paths
@@ -21,8 +23,8 @@ def read_facts(text: bytes) -> dict[bytes, bytes]:
     return {key.lower(): value for key, value in _FACT.findall(text)}
 
 
-def parse_mlsd_line(line: bytes, _now: float) -> tuple[str, Entry] | None:
-    match = _MLSD.match(line)
+def parse_mlsd_line(line: bytes, _now: float, *, is_spaced: bool) -> tuple[str, Entry] | None:
+    match = (not is_spaced and _UNSPACED.match(line)) or _MLSD.match(line)
     if not match:
         return None
     facts = read_facts(match[1])

@@ -10,7 +10,7 @@ from ftpcrawl.listing.dates import Stamp
 from ftpcrawl.listing.entries import FILE, Entry
 
 _LineParser = Callable[[bytes, float], tuple[str, Entry] | None]
-_TOTAL = re.compile(rb" ?[^\s:]{2,20}:? +-?\d[\d.,]*[KMGT]?\r?\n")  # "total 12", in any language
+_TOTAL = re.compile(rb" ?[^\s:]{2,20}:? +-?\d[\d.,]*[KMGT]?\r*\n")  # "total 12", in any language
 _DOTS = {b".", b".."}
 _SLASH = ord("/")
 _MOST_CACHED_DATES = 5_000
@@ -54,12 +54,12 @@ class ListingParser:
 
     def parse(self, block: bytes) -> Parsed:
         """Parse a listing, or a run of whole records from one."""
+        if block[:1] not in b"-d" and (total := _TOTAL.match(block)):
+            block = block[total.end() :]
         if block.endswith(b"\r\r\n"):
             block = self._without_doubled_cr(block)
         elif block and not self._doubles_cr:
             self._doubles_cr = False
-        if block[:1] not in b"-d" and (total := _TOTAL.match(block)):
-            block = block[total.end() :]
         lines = block.replace(b"\r", b"")
         rows = unix.USUAL_LINES.findall(lines)
         is_usual = len(rows) == lines.count(b"\n") and block.endswith(b"\n")
@@ -89,7 +89,7 @@ class ListingParser:
     def _parse_by_line(self, block: bytes) -> Parsed:
         self._day_first = self._day_first or any(d.DAY_FIRST.search(block) for d in (dos, ibm))
         dialects: list[_LineParser] = [
-            machine.parse_mlsd_line,
+            functools.partial(machine.parse_mlsd_line, is_spaced=b"; " in block),
             unix.parse_line,
             functools.partial(dos.parse_line, day_first=self._day_first),
             functools.partial(ibm.parse_line, day_first=self._day_first),

@@ -53,6 +53,10 @@ class RawListing:
             self._file.write(self._data)
             self._data = b""
 
+    @property
+    def ends_in_a_line(self) -> bool:
+        return self._open_line > 0
+
     def blocks(self) -> Iterator[bytes]:
         """The listing in pieces that each hold whole records."""
         if not self._file:

@@ -66,7 +66,7 @@ LINES = [
     ("type=file;size=5; /pub/prefixed", "prefixed", "file", 5, None),
     ("+i8.1,m1572949230,r,s9,\te p", "e p", "file", 9, "2019-11-05 10:20:30"),
     ("+m1572949230,/,\td", "d", "dir", None, "2019-11-05 10:20:30"),
-    ("type=file;size=5;no space", "no space", "file", 5, None),
+    ("type=file;size=5;k=v;no space", "k=v;no space", "file", 5, None),
     ("-rw-r--r--\t1\ta\tb\t7\tNov 5 2019\ttabs", "tabs", "file", 7, "2019-11-05"),
     ("OWNER  8192 01/02/20 03:04:05 *DIR  a b/", "a b", "dir", None, "2020-01-02 03:04"),
     ("QSYS     12 25.02.20 03:04:05 *STMF      f.zip", "f.zip", "file", 12, "2020-02-25 03:04"),
@@ -161,6 +161,7 @@ def test_a_date_that_is_aligned_left():
 def test_a_doubled_cr_is_a_line_end_only_where_every_line_has_it():
     line, parser = b"-rw-r--r-- 1 a b 7 Nov  5  2019 %s\r\n", ListingParser(NOW.timestamp())
     assert names(line % b"a\r" + line % b"Icon\r\r") == [b"a", b"Icon\r"]
+    assert names(b"total 1\r\n" + line % b"a\r") == [b"a"]
     assert names(line % b"a" + line % b"Icon\r") == [b"a", b"Icon\r"]
     parser.parse(line % b"a")
     assert parser.parse(line % b"Icon\r").entries[0].name == b"Icon\r"

@@ -121,6 +121,7 @@ def test_replies_that_drip_meet_a_deadline(step, line, ftpcrawl):
         ("LIST", "550 broken: No such file or directory.", "failed"),
         ("LIST", "550 ENOENT: no such file or directory, stat '/pub/x'", "failed"),
         ("LIST", "550 Requested action not taken: internal server error", "failed"),
+        ("LIST", "550 Requested action aborted: local error in processing", "failed"),
         ("CWD", "550 /pub: Input/output error", "failed"),
         ("LIST", "550 /pub: Permission denied", "denied"),
         ("CWD", "550 Requested action not taken. File unavailable.", "denied"),

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.servers.test_quirks import PasvNamesAnotherHost
-from tests.support.scripted import TREE, Script, scripted
+from tests.servers.test_quirks import MlsdHidesDotFiles, PasvNamesAnotherHost
+from tests.support.scripted import TREE, Script, WithMlsd, scripted
 
 
 class HangsUpOnEpsv(Script):
@@ -66,6 +66,28 @@ class RefusesCwd(Script):
         return super().do_LIST(argument) if is_there else self.reply("550 No such file")
 
 
+class EntersOnlyTheRoot(RefusesCwd):
+    def do_CWD(self, argument):
+        return (Script if argument == b"/" else RefusesCwd).do_CWD(self, argument)
+
+
+class BusyForBothPassiveModesOnce(Script):
+    def dispatch(self, verb, argument):
+        if verb in (b"EPSV", b"PASV") and self.server.commands.count(verb) == 1:
+            self.reply("421 Too busy")
+            raise EOFError
+        super().dispatch(verb, argument)
+
+
+class HasOnlyMlsd(WithMlsd):
+    do_LIST = HangsUpOnEpsv.do_EPSV
+
+
+class RefusesListOnceAndMlsdHidesDotFiles(MlsdHidesDotFiles):
+    def do_LIST(self, argument):
+        return self.reply("550 No") if self.cwd == b"/" else super().do_LIST(argument)
+
+
 class ClosesFeatWithAnotherCode(Script):
     def do_FEAT(self, _):
         self.reply("221-Features", " SIZE", "211 End")
@@ -85,6 +107,9 @@ class OmitsTheFinalReply(Script):
 class BendsSpacing(Script):
     do_EPSV = Script.unknown
 
+    def greet(self):
+        self.reply("500GB of mirrors", "220-Hello", "220 Ready")
+
     def reply(self, *lines):
         lines = [os.fsencode(line).replace(b",", b" , ") for line in lines]
         super().reply(*(re.sub(rb"^(\d+) (?=[A-Z])", rb"\1", line) for line in lines))
@@ -100,6 +125,8 @@ class IbmI(Script):
     "script",
     [
         *(HangsUpOnEpsv, HangsUpOnFeat, IgnoresWhatItDoesNotKnow, RefusesCwd, IbmI),
+        *(EntersOnlyTheRoot, BusyForBothPassiveModesOnce),
+        *(HasOnlyMlsd, RefusesListOnceAndMlsdHidesDotFiles),
         *(OnlyActive, OnlyEprt, AStrangerConnectsFirst),
         *(ClosesFeatWithAnotherCode, MisnumbersReplies, OmitsTheFinalReply, BendsSpacing),
     ],
@@ -109,6 +136,16 @@ def test_the_tree_is_exact(script, ftpcrawl):
     with scripted(script) as server:
         listed = ftpcrawl.list(server.url, "--timeout=9")
     assert (listed.entries, listed.stderr) == (server.expected, "")
+
+
+def test_with_no_final_reply_half_a_line_is_a_failure(ftpcrawl):
+    class BreaksOff(OmitsTheFinalReply):
+        def send_data(self, lines):
+            with self.listener.accept()[0] as data:
+                data.sendall(b"\r\n".join(lines)[:-2])
+
+    with scripted(BreaksOff) as server:
+        assert ftpcrawl.list(server.url, "--retries=0", status=1).entries == {}
 
 
 def test_a_path_that_list_would_misread_is_not_believed(ftpcrawl):
@@ -165,7 +202,7 @@ def test_a_server_that_never_prints_a_year(ftpcrawl):
     recent = recent if recent.timestamp() < time.time() else recent.replace(day=1)
 
     def written(name):
-        return recent if name == b"b.txt" else recent.replace(year=1980 + len(name), hour=len(name))
+        return recent if name in (b"a.txt", b"c.pdf") else recent.replace(year=1980 + len(name))
 
     class NoYears(Script):
         def line(self, name, size):
@@ -181,4 +218,5 @@ def test_a_server_that_never_prints_a_year(ftpcrawl):
         rows = ftpcrawl.list(server.url).rows
     for row in rows:
         true = f"{written(row['name'].encode()):%Y-%m-%dT%H:%M:%SZ}"
-        assert row["mtime"] == (true if row["type"] == "file" else None), row
+        assert row["type"] == "dir" or row["mtime"] == true, row
+    assert {row["mtime"] for row in rows if row["name"] == "doc" and "src" in row["path"]} == {None}

@@ -24,7 +24,7 @@ def test_a_site_behind_a_proxy(kind, root, certificate, ftpcrawl, catalog, websi
         option = f"--proxy={kind}://{proxy.site}"
         ftpcrawl.list(server.url, "--retries=0", status=1)
         assert "the proxy " in ftpcrawl.list(server.url, option, "--retries=0", status=1).stderr
-        (tmp_path / ".netrc").write_text("machine 127.0.0.6 login door password knock")
+        (tmp_path / ".netrc").write_text(f"machine {proxy.site} login door password knock")
         over_tls = ftpcrawl.list(f"ftp://{USER}:{PASSWORD}@{server.site}", option, "--method=list")
         ftpcrawl("sites", "add", server.url, option)
         ftpcrawl("crawl")
