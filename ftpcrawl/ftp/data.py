@@ -64,29 +64,32 @@ class DataConnection(Generic[_S]):
             raise DataConnectionError(f"the data connection failed ({os.strerror(status)})")
         self.use(connection)
 
-    def listen(self, host: str, is_the_server: Callable[[str], bool]) -> int:
-        """Wait for the server to connect to this address of ours, and return the port."""
-
-        def accept() -> None:
-            with contextlib.suppress(OSError):
-                connection, peer = listener.accept()
-                if not is_the_server(peer[0]):  # RFC 2577, section 4
-                    connection.close()
-                    return
-                self._loop.remove_reader(self._descriptor)
-                listener.close()
-                connection.setblocking(False)
-                self.use(connection)
-
+    def listen(self, host: str) -> int:
+        """Open a port on this address of ours, and return its number."""
         try:
-            listener = socket.create_server((host, 0), family=_family(host))
+            self._listener = listener = socket.create_server((host, 0), family=_family(host))
         except OSError as error:
             raise DataConnectionError(f"no port could be opened ({error.strerror})") from None
         listener.setblocking(False)
         self._socket: socket.SocketType = listener
         self._descriptor = listener.fileno()
-        self._loop.add_reader(self._descriptor, accept)
         return int(listener.getsockname()[1])
+
+    def accept(self, is_the_server: Callable[[str], bool]) -> None:
+        """Take the server's connection to that port when it comes, and nobody else's."""
+
+        def on_connection() -> None:
+            with contextlib.suppress(OSError):
+                connection, peer = self._listener.accept()
+                if not is_the_server(peer[0]):  # RFC 2577, section 4
+                    connection.close()
+                    return
+                self._loop.remove_reader(self._descriptor)
+                self._listener.close()
+                connection.setblocking(False)
+                self.use(connection)
+
+        self._loop.add_reader(self._descriptor, on_connection)
 
     def use(self, connection: socket.SocketType) -> None:
         """Read from a socket that does not block."""

@@ -123,7 +123,7 @@ class DataChannel:
             raise FtpError("active mode cannot go through a proxy")
         control, data = self._control, self._new(sink)
         own = control.transport.getHost().host
-        port = data.listen(own, lambda host: host == self._peer or self._may_hold_data(host))
+        port = data.listen(own)
         control.data = data
         commands = [f"EPRT |{2 if ':' in own else 1}|{own.partition('%')[0]}|{port}|"]  # RFC 2428
         if ":" not in own:
@@ -131,6 +131,8 @@ class DataChannel:
         for command in commands:
             (reply,) = await control.ask(command.encode())
             if reply.code < 400:
+                # Only now, since pyftpdlib loses a TLS handshake that comes before this reply.
+                data.accept(lambda host: host == self._peer or self._may_hold_data(host))
                 return reply
         self.drop()
         return reply

@@ -20,7 +20,6 @@ from ftpcrawl.listing.directory import (
     COMPLETE,
     DENIED,
     FAILED,
-    LINKED,
     LISTED,
     SKIPPED,
     Directory,
@@ -58,7 +57,7 @@ class Lister:
         command = abilities.transfer if avoid_stat else abilities.command
         entered = await session.enter(path)
         if entered.code >= 400:
-            await self._doubt_cwd(session, directory)
+            await self._doubt_cwd(session)
             return refused(b"CWD", entered, directory)
         if elsewhere := await self._check_place(session, directory):
             return elsewhere
@@ -79,7 +78,7 @@ class Lister:
         """From an answer that has been fetched. If it is unproved, no CWD has been sent since."""
         listing = await self._reader.read(session, directory, answer, room)
         if answer.command == b"CWD":
-            await self._doubt_cwd(session, directory)
+            await self._doubt_cwd(session)
             return listing
         # If CWD did nothing, this is a listing of where the session was before.
         last, session.contents = session.contents, None
@@ -89,15 +88,16 @@ class Lister:
         command, listing = await self._second_opinion(session, answer.command, listing, room)
         return await self._settle(session, command, listing, room)
 
-    async def _doubt_cwd(self, session: Session, directory: Directory) -> None:
-        """After a refusal, list by path if CWD leads to no folder but the one that it began in."""
-        if (folders := self._some_folders) is not None and directory.origin != LINKED:
+    async def _doubt_cwd(self, session: Session) -> None:
+        """After a refusal, list by path if CWD enters none of the first folders that were seen."""
+        # One alone may be shut on purpose.
+        if (folders := self._some_folders) and len(folders) > 1:
             for folder in folders:
                 if (await session.enter(folder)).code < 400:
                     break
             else:
-                await session.try_listing_by_path((folders or [directory.path])[0])
-            self._some_folders = None if folders else self._some_folders
+                await session.try_listing_by_path(folders[0])
+            self._some_folders = None
         if self._abilities.lists_by_path:
             raise RelistError
 

@@ -68,8 +68,8 @@ class Session:
         if 400 <= reply.code < 500:
             raise FtpError(str(reply))
         abilities.has_entered |= reply.code < 400
-        if not abilities.has_entered and path != ROOT:
-            abilities.has_entered |= (await self.control.ask(b"CWD /"))[0].code < 400
+        if not abilities.has_entered:
+            abilities.has_entered |= (await self.control.ask(b"CWD ."))[0].code < 400
         if not abilities.has_entered and await self.try_listing_by_path(path):
             return _NO_CWD_NEEDED
         return reply

@@ -97,7 +97,10 @@ def test_bad_usage(arguments, cause, ftpcrawl, tmp_path):
         (["-a", f"sites=ftp://u:{PASSWORD}@127.0.0.1:x"], "its port"),
         (["-a", "site=ftp://127.0.0.1:1"], "Unknown argument 'site'"),
         (["-a", "sites=ftp://127.0.0.1:1", "-a", "depth=-1"], "depth must be"),
-        (["-a", "sites=ftp://127.0.0.1:1", "-s", "FTPCRAWL_CONNECTIONS=0"], "FTPCRAWL_CONNECTIONS"),
+        (
+            ["-a", "sites=ftp://127.0.0.1:1", "-s", "FTPCRAWL_CONNECTIONS=99"],
+            "FTPCRAWL_CONNECTIONS",
+        ),
     ],
 )
 def test_bad_usage_under_scrapy(arguments, cause, ftpcrawl):

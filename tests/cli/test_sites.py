@@ -19,7 +19,7 @@ def test_a_site_is_crawled_as_it_was_registered(ftpcrawl, catalog):
         assert server.commands == []
         ftpcrawl("crawl")
         assert server.commands.count(b"USER anonymous") == 1
-        assert not [line for line in server.commands if line == b"CWD /" or b"/p1" in line]
+        assert not [line for line in server.commands if b"/p1" in line]
         shown = ftpcrawl("sites", "show", server.url).stdout
         for line in (
             "method=stat pipelining=yes",

@@ -115,7 +115,9 @@ def test_gridftp_enters_another_folder_for_a_foreign_name(options, root, ftpcraw
 def test_active_mode(serve, root, ftpcrawl):
     make_tree(root, {f"d{n}/f": n for n in range(9)})
     with serve() as server:
-        listed = ftpcrawl.list(server.address(), "--method=list", "--data-mode=active")
+        # Under TLS, pyftpdlib can stall on a LIST that is queued before its data connection is up.
+        options = ["--method=list", "--data-mode=active", "--no-pipelining"]
+        listed = ftpcrawl.list(server.address(), *options)
     assert listed.entries == on_disk(root)
 
 
