@@ -54,6 +54,7 @@ class Abilities:
     shows_dots: set[bytes] = field(default_factory=set)  # commands that list `.` and `..`
     never_cut: set[bytes] = field(default_factory=set)  # verbs whose listings are always whole
     times_agree: bool = False  # MDTM uses the zone of the listings, so it cannot reveal it
+    prints_years: bool = False  # of old entries
     login_limit: int | None = None
     utc_offset: int | None = None  # seconds, at the latest time that was checked
 
@@ -78,6 +79,7 @@ class Abilities:
         self.tells_directory = self.pipelining = False
 
     def recognize(self, reply_text: bytes) -> None:
+        self.prints_years |= any(each.fullmatch(reply_text) for each in (_PYFTPDLIB, _PROFTPD))
         if _VSFTPD.fullmatch(reply_text):
             self.never_cut, self.times_agree, self.window = {b"STAT", LIST}, True, _WIDE_WINDOW
         elif _PYFTPDLIB.fullmatch(reply_text):

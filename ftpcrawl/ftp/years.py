@@ -19,17 +19,18 @@ class Years:
     def __init__(self, abilities: Abilities) -> None:
         self._abilities = abilities
         self._times = TimeRequests()
-        self._prints_years = self._omits_old_years = False
+        self._omits_old_years = False
         self._asked = 0
         self._sampled: set[int] = set()  # the beginnings of days, or of hours
         self._wrong: set[int] = set()
 
     async def check(self, session: Session, path: bytes, entries: list[Entry]) -> None:
         """Correct `entries` in place. One that is in doubt and cannot be asked loses its time."""
-        if self._abilities.times_agree:  # vsftpd prints every year that is not obvious
+        abilities = self._abilities
+        if abilities.times_agree:  # vsftpd prints every year that is not obvious
             return
-        self._prints_years = self._prints_years or any(entry[4] == DAY for entry in entries)
-        step = _DAY if self._prints_years else _HOUR
+        abilities.prints_years = abilities.prints_years or any(e[4] == DAY for e in entries)
+        step = _DAY if abilities.prints_years else _HOUR
         periods = {at: (e[3] or 0) // step * step for at, e in enumerate(entries) if e[4] == MINUTE}
         told = await self._ask(session, path, entries, self._sample(entries, periods))
         for at, time in told.items():
@@ -40,7 +41,7 @@ class Years:
                     self._omits_old_years |= time < (entries[at].mtime or 0)
         if not self._wrong:
             return
-        doubts_all = self._omits_old_years and not self._prints_years
+        doubts_all = self._omits_old_years and not abilities.prints_years
         doubted = [at for at, period in periods.items() if doubts_all or period in self._wrong]
         told |= await self._ask(session, path, entries, [at for at in doubted if at not in told])
         for at in doubted:
@@ -50,7 +51,7 @@ class Years:
 
     def _sample(self, entries: list[Entry], periods: dict[int, int]) -> list[int]:
         """Return the indexes to ask about first. A file is likelier to be told of than a folder."""
-        left = 0 if self._prints_years else max(_ASKED_BEFORE_SAMPLING - self._asked, 0)
+        left = 0 if self._abilities.prints_years else max(_ASKED_BEFORE_SAMPLING - self._asked, 0)
         of_period: dict[int, int] = {}
         for at, period in periods.items():
             is_better = entries[at].type == FILE or period not in of_period
