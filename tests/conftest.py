@@ -16,6 +16,8 @@ from tests.support.commands import Commands, mongosh_path
 from tests.support.servers import write_certificate
 from tests.support.website import Website
 
+_MONGOD_HOME = "TESTS_MONGOD_HOME"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 os.umask(0o022)  # the servers read the trees as another user
@@ -48,19 +50,25 @@ def ftpcrawl(tmp_path):
     EmbeddedServer(Options(home=own["FTPCRAWL_HOME"])).stop()
 
 
+def pytest_configure(config):
+    """The workers inherit one home for mongod, since an emulated one costs minutes of processor."""
+    if not hasattr(config, "workerinput"):
+        home = os.environ[_MONGOD_HOME] = tempfile.mkdtemp(prefix="mongod-")
+        config.add_cleanup(lambda: shutil.rmtree(home))
+        config.add_cleanup(EmbeddedServer(Options(home=home)).stop)
+
+
 @pytest.fixture(scope="session")
-def mongod(tmp_path_factory):
-    """One real server for all tests, since it can take seconds to start."""
-    server = EmbeddedServer(Options(home=str(tmp_path_factory.mktemp("mongod"))))
+def mongod():
+    server = EmbeddedServer(Options(home=os.environ[_MONGOD_HOME]))
     server.start()
-    yield server
-    server.stop()
+    return server
 
 
 @pytest.fixture
 def catalog(mongod, ftpcrawl):
     """An empty database, which the `ftpcrawl` fixture's commands then use."""
-    options = Options(mongo_uri=mongod.uri, mongo_database="test")
+    options = Options(mongo_uri=mongod.uri, mongo_database=f"test_{os.getpid()}")
     ftpcrawl.environment["FTPCRAWL_MONGO_URI"] = options.mongo_uri
     ftpcrawl.environment["FTPCRAWL_MONGO_DATABASE"] = options.mongo_database
     with open_catalog(options) as opened:

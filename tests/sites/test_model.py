@@ -226,7 +226,10 @@ class Operating(RuleBasedStateMachine):
             pass
         process.kill()
         self.ftpcrawl.finish(process, status=None)
-        writing = {"ns": {"$regex": r"^test\."}, "op": {"$in": ["insert", "update", "remove"]}}
+        writing = {
+            "ns": {"$regex": rf"^{self.catalog.database.name}\."},
+            "op": {"$in": ["insert", "update", "remove"]},
+        }
         admin = self.catalog.database.client.admin
         wait_until(lambda: not admin.command({"currentOp": 1, **writing})["inprog"])
 
