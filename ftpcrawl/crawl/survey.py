@@ -108,7 +108,7 @@ async def is_diverted(crawl: SiteCrawl, queued: list[Directory]) -> bool:
     """Return whether a link may now be on the way to a directory that an earlier crawl queued."""
     ways: set[bytes] = set()
     for directory in queued:
-        upward = reversed(list(lineage(directory.path)))
+        upward = reversed(lineage(directory.path))
         ways.update(itertools.takewhile(lambda path: path not in crawl.starts, upward))
     client, parents = crawl.client, list(map(Directory, sorted(set(map(dirname, ways)))))
 

@@ -79,17 +79,14 @@ class Abilities:
         self.tells_directory = self.pipelining = False
 
     def recognize(self, reply_text: bytes) -> None:
-        self.prints_years |= any(each.fullmatch(reply_text) for each in (_PYFTPDLIB, _PROFTPD))
         if _VSFTPD.fullmatch(reply_text):
             self.never_cut, self.times_agree, self.window = {b"STAT", LIST}, True, _WIDE_WINDOW
         elif _PYFTPDLIB.fullmatch(reply_text):
-            self.never_cut, self.mlsd_is_whole, self.window = (
-                {b"STAT", LIST, MLSD},
-                True,
-                _WIDE_WINDOW,
-            )
+            self.never_cut, self.window = {b"STAT", LIST, MLSD}, _WIDE_WINDOW
+            self.mlsd_is_whole = self.prints_years = True
         elif _PROFTPD.fullmatch(reply_text):
-            self.never_cut, self.mlsd_is_whole = {MLSD}, True
+            self.never_cut = {MLSD}
+            self.mlsd_is_whole = self.prints_years = True
 
     def explanation(self) -> list[str]:
         """Return sentences that say how the site was listed, and why."""

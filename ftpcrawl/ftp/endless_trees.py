@@ -45,7 +45,7 @@ class EndlessTrees:
         return None
 
     async def watch(self, session: Session, listings: list[Listing]) -> None:
-        counts = [[entry[1] for entry in listing.entries].count(DIR) for listing in listings]
+        counts = list(map(_subdirectory_count, listings))
         self._listed += len(counts)
         self._found += sum(counts)
         if self._found < self._count_needed or self._is_walking or max(counts, default=0) < 2:
@@ -102,5 +102,9 @@ def _subdirectories(listing: Listing) -> list[bytes]:
     return random.sample(found, len(found))
 
 
+def _subdirectory_count(listing: Listing) -> int:
+    return [entry[1] for entry in listing.entries].count(DIR)
+
+
 def _branches(listing: Listing) -> bool:
-    return [entry[1] for entry in listing.entries].count(DIR) > 1
+    return _subdirectory_count(listing) > 1

@@ -62,6 +62,6 @@ def read_date(match: re.Match[bytes], day_first: bool) -> Stamp:
     else:
         month, day = (b, a) if day_first or match["mark"] == b"." else (a, b)
         year = c + 2000 if c < 70 else c + 1900 if c < 1000 else c  # OS/2 writes 2003 as 103
-    if half := match.groupdict().get("half"):
+    if half := match["half"]:
         hour = hour % 12 + (12 if half[:1] in b"Pp" else 0)
     return stamp(year, month, day, hour, minute)

@@ -6,7 +6,7 @@ from ftpcrawl.listing.dos import DATE, read_date
 from ftpcrawl.listing.entries import DIR, FILE, LINK, Entry, read_size
 
 _LINE = re.compile(
-    rb" ?\S* +(?P<size>\d+) +%s(?P<hour>\d\d)[:.](?P<minute>\d\d)[:.]\d\d +"
+    rb" ?\S* +(?P<size>\d+) +%s(?P<hour>\d\d)[:.](?P<minute>\d\d)[:.]\d\d(?P<half>) +"
     rb"\*(?P<kind>[A-Z0-9]+) +(?P<name>.+)" % DATE,
     re.DOTALL,
 )

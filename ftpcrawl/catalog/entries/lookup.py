@@ -47,8 +47,10 @@ def has_folder(catalog: Catalog, site: Site, path: bytes) -> bool:
 
 def seems_absent(catalog: Catalog, site: Site, folder: bytes) -> bool:
     """Return whether the catalogue has only a file or link there, or a listing that lacks it."""
-    if is_known(catalog, site, folder):
-        return not has_folder(catalog, site, folder)
+    if has_folder(catalog, site, folder):
+        return False
+    if entry(catalog, site, folder):
+        return True
     while not (found := entry(catalog, site, folder)) and folder != ROOT:
         folder = posixpath.dirname(folder)
     return bool(found and found.get("status") == COMPLETE)
