@@ -7,7 +7,17 @@ import platform
 import subprocess
 import sys
 
-from benchmarks import clients, endurance, fleet, growth, scenarios, search, trees, website
+from benchmarks import (
+    clients,
+    endurance,
+    fetching,
+    fleet,
+    growth,
+    scenarios,
+    search,
+    trees,
+    website,
+)
 from ftpcrawl.catalog.db.embedded.program import mongod_command
 from ftpcrawl.config.options import Options
 from tests.support import servers
@@ -15,7 +25,9 @@ from tests.support.trees import on_disk
 
 _MEMORY_MEGABYTES = 250
 _MEASURED = endurance.ALL | search.ALL | website.ALL | fleet.ALL | growth.ALL
-_NAMES = [*scenarios.ALL, *_MEASURED]
+_MEASURED |= fetching.MEASURED
+_COMPARED = scenarios.ALL | fetching.COMPARED
+_NAMES = [*_COMPARED, *_MEASURED]
 
 
 def main():
@@ -44,7 +56,7 @@ def main():
     print(f"{len(types):,} paths in {types.count('dir'):,} directories; sample {sample.seed}")
     print(f"{os.cpu_count()} {platform.machine()} cores; rclone {version}")
     names = arguments.only or _NAMES
-    missed = _compare([scenarios.ALL[name] for name in names if name in scenarios.ALL], sample)
+    missed = _compare([_COMPARED[name] for name in names if name in _COMPARED], sample)
     missed |= _endure([_MEASURED[name] for name in names if name in _MEASURED], sample)
     # The targets are for the full tree: on a small one, start-up outweighs the listing.
     return int(missed and not arguments.quick)

@@ -85,17 +85,25 @@ def check_rows(sites, rows):
         _check("ftpcrawl", entries, expected(root))
 
 
+@functools.cache
+def _obscured():
+    return subprocess.check_output([program("rclone"), "obscure", "x@"], text=True).strip()
+
+
+def rclone_remote(url):
+    host, port = url.partition("//")[2].split(":")
+    login = [f"--ftp-host={host}", f"--ftp-port={port}", "--ftp-user=anonymous"]
+    hidden = "--ftp-force-list-hidden"  # or it misses dot files on vsftpd
+    return ["--config=", hidden, *login, f"--ftp-pass={_obscured()}", ":ftp:"]
+
+
 def rclone(sites, *options, at_once=1):
-    password = subprocess.check_output([program("rclone"), "obscure", "x@"], text=True).strip()
-
     def list_site(url):
-        host, port = url.partition("//")[2].split(":")
         # Without times, which would cost it a command for each file on vsftpd.
-        command = [program("rclone"), "lsf", "-R", "--format=ps", "--separator=\t", "--config="]
-        command += [*options, "--ftp-force-list-hidden"]  # or it misses dot files on vsftpd
-        command += [f"--ftp-host={host}", f"--ftp-port={port}", "--ftp-user=anonymous"]
-        return subprocess.check_output([*command, f"--ftp-pass={password}", ":ftp:"], timeout=3600)
+        command = [program("rclone"), "lsf", "-R", "--format=ps", "--separator=\t"]
+        return subprocess.check_output([*command, *options, *rclone_remote(url)], timeout=3600)
 
+    _obscured()
     began = time.monotonic()
     with ThreadPoolExecutor(at_once) as pool:
         outputs = list(pool.map(list_site, sites))

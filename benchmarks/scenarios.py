@@ -40,7 +40,7 @@ class Sample:
         return trees.tree(self.paths, self.seed, _CAMPUS_SITES)
 
 
-def _in_turns(*runs, times=3):
+def in_turns(*runs, times=3):
     """The median timing of each, alternating so that drift in the machine hits all alike."""
     rounds = [[run() for run in runs] for _ in range(times)]
     return [
@@ -62,7 +62,7 @@ def loopback(sample):
     with FtpServer("vsftpd", sample.root) as server:
         sites = {server.url: server.root}
         runs = [partial(clients.ftpcrawl, sites, style) for style in targets]
-        *timings, rclone = _in_turns(*runs, lambda: clients.rclone(sites))
+        *timings, rclone = in_turns(*runs, lambda: clients.rclone(sites))
     for (style, target), ours in zip(targets.items(), timings, strict=True):
         yield Result(f"loopback, vsftpd, {style}", ours, "rclone", rclone, target)
 
@@ -70,7 +70,7 @@ def loopback(sample):
 def lftp(sample):
     with FtpServer("vsftpd", sample.root) as server:
         sites = {server.url: server.root}
-        (ours,) = _in_turns(lambda: clients.ftpcrawl(sites))
+        (ours,) = in_turns(lambda: clients.ftpcrawl(sites))
         yield Result("loopback, vsftpd", ours, "lftp", clients.lftp(sites), None)
 
 
@@ -83,7 +83,7 @@ def vsftpd(sample):
     ):
         # rclone neither uses STAT nor queues commands, so the three servers are one to it.
         rclone, peer = clients.rclone(_far(plain)), "rclone"
-        (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(plain)))
+        (ours,) = in_turns(lambda: clients.ftpcrawl(_far(plain)))
         yield Result("30 ms, vsftpd", ours, peer, rclone, 80)
         ours = clients.ftpcrawl(_far(without_stat))
         yield Result("30 ms, no STAT", ours, peer, rclone, 1.3)
@@ -93,7 +93,7 @@ def vsftpd(sample):
 
 def proftpd(sample):
     with delayed_network(0.030), FtpServer("proftpd", sample.root, host=NEAR) as server:
-        (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(server)))
+        (ours,) = in_turns(lambda: clients.ftpcrawl(_far(server)))
         rclone = clients.rclone(_far(server))
         yield Result("30 ms, ProFTPD", ours, "rclone", rclone, 20)
 
@@ -103,7 +103,7 @@ def ftps(sample):
         certificate = write_certificate(Path(scratch, "server.pem"))
         forced = ["force_anon_logins_ssl=YES", "force_anon_data_ssl=YES"]
         with _vsftpd(sample.root, *forced, certificate=certificate) as server:
-            (ours,) = _in_turns(lambda: clients.ftpcrawl(_far(server)))
+            (ours,) = in_turns(lambda: clients.ftpcrawl(_far(server)))
             # Its data connections to vsftpd fail under TLS 1.3.
             tls = ["--ftp-explicit-tls", "--ftp-no-check-certificate", "--ftp-disable-tls13"]
             rclone = clients.rclone(_far(server), *tls)
@@ -118,7 +118,7 @@ def campus(sample):
             options = [] if index % 2 else [_NO_STAT]
             server = _vsftpd(sample.campus / str(index), *options, port=port)
             sites |= _far(servers.enter_context(server))
-        ours, rclone = _in_turns(
+        ours, rclone = in_turns(
             lambda: clients.ftpcrawl(sites), lambda: clients.rclone(sites, at_once=8)
         )
         yield Result("2 ms, 40 sites, half LIST only", ours, "rclone, 8 at a time", rclone, 2)
@@ -134,7 +134,7 @@ def store(sample):
         first = storage.crawl(options, url, sample.root)
         bare = storage.bare_inserts(options)
         yield Result(f"first crawl, 30 ms, {where}", first, "bare insert_many", bare, 0.8)
-        again, listing = _in_turns(
+        again, listing = in_turns(
             lambda: storage.crawl(options, url, sample.root), lambda: clients.ftpcrawl(_far(server))
         )
         yield Result(f"unchanged recrawl, 30 ms, {where}", again, "ftpcrawl list", listing, 1 / 1.5)
@@ -144,7 +144,7 @@ def feed(sample):
     with storage.database() as (options, _), FtpServer("vsftpd", sample.root) as server:
         arguments = options, server.url, sample.root
         storage.crawl(*arguments)
-        ours, crawl = _in_turns(
+        ours, crawl = in_turns(
             partial(storage.feed, *arguments), partial(storage.crawl, *arguments)
         )
         yield Result("scrapy crawl -O x.jsonl, unchanged", ours, "ftpcrawl crawl", crawl, 1 / 1.5)

@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any, TextIO
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.listing.entries import Entry
+from ftpcrawl.listing.entries import FILE, Entry
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_url_safe, join, quote_path
 
@@ -120,6 +120,7 @@ class RowWriter:
         self._mark = mark  # highlights a path on a terminal
         self._stream = stream
         self._fields = fields
+        self._passed_over = 0
         self._is_terminal = stream.isatty()
         self._format: Callable[[Sequence[Row]], str] = getattr(self, f"_{style}")
         self._heading = self._csv([fields]) if style == "csv" else ""
@@ -132,6 +133,12 @@ class RowWriter:
         self._stream.write(self._heading + self._format(rows))
         self._stream.flush()
         self._heading = ""
+
+    def remark(self) -> str:
+        """Return a sentence about the rows that the format has no place for, if there were any."""
+        if not self._passed_over:
+            return ""
+        return f"A list of URLs has only files. Folders and links left out: {self._passed_over:,}."
 
     def _jsonl(self, rows: Sequence[Row]) -> str:
         return "".join(json_lines(self._fields, rows))
@@ -149,8 +156,11 @@ class RowWriter:
         return "\r\n".join([*lines, ""])
 
     def _urls(self, rows: Sequence[Row]) -> str:
-        column = self._fields.index("url")
-        return "".join([row[column] + "\n" for row in rows])
+        """It is a download list, and wget would fail on a folder, or on a link to one."""
+        url, kind = map(self._fields.index, ("url", "type"))
+        lines = [row[url] + "\n" for row in rows if row[kind] == FILE]
+        self._passed_over += len(rows) - len(lines)
+        return "".join(lines)
 
     def _table(self, rows: Sequence[Row]) -> str:
         if self._fields == ENTRY_FIELDS:

@@ -12,7 +12,7 @@ from typing import Self
 from scrapy.crawler import Crawler
 
 from ftpcrawl.crawl.catalog_session import CatalogSession
-from ftpcrawl.crawl.messages import ListingsItem
+from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.errors import FtpcrawlError
 

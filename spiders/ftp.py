@@ -10,13 +10,13 @@ from scrapy.http import Response
 from ftpcrawl.config.options import Options
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.admission import Admission
-from ftpcrawl.crawl.items import Packer, bounded
-from ftpcrawl.crawl.messages import DirectoryRequest, ListingResponse, ListingsItem
+from ftpcrawl.crawl.items import ListingsItem, Packer, bounded
+from ftpcrawl.crawl.messages import DirectoryRequest, ListingResponse
 from ftpcrawl.crawl.plan import Plan, make_plan
 from ftpcrawl.crawl.run import Run
 from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.crawl.walk import Walk
 from ftpcrawl.errors import UsageError
-from spiders.walk import Walk
 
 
 class FtpSpider(Spider):

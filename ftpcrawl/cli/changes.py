@@ -21,13 +21,18 @@ def changes(arguments: argparse.Namespace) -> None:
     since = _moment(arguments.since) if arguments.since else None
     path = parse_path(arguments.path)
     fields = _TABLE_FIELDS if arguments.format == "table" else FIELDS
+    is_list = arguments.format == "urls"
     columns = list(map(FIELDS.index, fields))
     writer = RowWriter(sys.stdout, fields, arguments.format)
     with open_catalog(Options.load()) as catalog:
-        rows = find_changes(catalog, arguments.site, path, since, arguments.only)
+        rows = find_changes(
+            catalog, arguments.site, path, since, arguments.only, only_present=is_list
+        )
         writer.write([])
         for batch in batched(rows, 2_000):
             writer.write([[row[column] for column in columns] for row in batch])
+    if remark := writer.remark():
+        print(remark, file=sys.stderr)
 
 
 def _moment(text: str) -> datetime:

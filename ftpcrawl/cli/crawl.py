@@ -14,8 +14,8 @@ from scrapy.settings import Settings
 
 from ftpcrawl.cli.grammar import site_options
 from ftpcrawl.crawl import report
+from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.launch import launch
-from ftpcrawl.crawl.messages import ListingsItem
 from ftpcrawl.crawl.run import run_of
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 from spiders.ftp import FtpSpider
@@ -47,6 +47,8 @@ def list_entries(arguments: argparse.Namespace) -> int:
     )
     if write_errors:
         raise write_errors[0]
+    if remark := writer.remark():
+        print(remark, file=sys.stderr)
     for each in run_of(crawler).crawls if arguments.explain else ():
         for sentence in each.client.abilities.explanation() if each.client.was_reached else ():
             print(f"{each.id}: {sentence}", file=sys.stderr)

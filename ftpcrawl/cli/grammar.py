@@ -37,6 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_crawling(commands)
     _add_searching(commands)
+    _add_fetching(commands)
     _add_sites(_group(commands, "sites", "manage the registered sites", "site_reports.list_sites"))
     _add_ranges(_group(commands, "ranges", "manage ranges of addresses", "ranges.list_ranges"))
     _add_services(commands)
@@ -84,9 +85,7 @@ def _add_searching(commands: Any) -> None:
     search.formatter_class = argparse.RawDescriptionHelpFormatter
     search.add_argument("query", nargs="*", metavar="TERM")
     search.set_defaults(open_list="query")
-    search.add_argument(
-        "--names", metavar="FILE", help="match any name in this file; - is standard input"
-    )
+    _add_names(search)
     amount = search.add_mutually_exclusive_group()
     amount.add_argument("--limit", type=_positive, default=50, metavar="N", help="default: 50")
     amount.add_argument("--all", action="store_true", help="print every match")
@@ -124,6 +123,35 @@ def _add_searching(commands: Any) -> None:
         "--only", action="append", choices=("added", "changed", "removed"), help="may repeat"
     )
     _add_format(changes, "urls")
+
+
+def _add_fetching(commands: Any) -> None:
+    get = _command(commands, "get", "get.get", "fetch what is new or changed into a local folder")
+    get.add_argument("urls", nargs="*", metavar="URL", help="a file or a folder; no database")
+    get.set_defaults(open_list="urls")
+    get.add_argument("--query", help="fetch the files that match, to DIR/SITE/PATH")
+    _add_names(get)
+    get.add_argument("--to", metavar="DIR", default=".", help="default: the current folder")
+    get.add_argument("--flat", action="store_true", help="put every file straight into DIR")
+    get.add_argument("--verify", action="store_true", help="check against published checksums")
+    get.add_argument("--overwrite", action="store_true", help="replace files that it did not fetch")
+    get.add_argument("--dry-run", action="store_true", help="only say what it would fetch")
+    get.add_argument("--format", choices=_FORMATS, help="print a row for each file")
+    cat = _command(commands, "cat", "get.cat", "print one file; no database")
+    cat.add_argument("url", metavar="URL")
+    for parser in (get, cat):
+        _add_site_options(parser)
+
+    diff = _command(commands, "diff", "diff.diff", "compare two folders, by path and size")
+    for name in ("a", "b"):
+        diff.add_argument(name, metavar=name.upper(), help="a catalogued URL, or a local folder")
+    _add_format(diff)
+
+
+def _add_names(parser: argparse.ArgumentParser) -> None:
+    about = "match any name in this file; - is standard input"
+    parser.add_argument("--names", metavar="FILE", help=about)
+    parser.add_argument("--column", help="of that file, by its heading or its number")
 
 
 def _add_sites(actions: Any) -> None:

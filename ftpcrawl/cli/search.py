@@ -16,10 +16,10 @@ from ftpcrawl.operations import keywords, searching
 from ftpcrawl.operations.opening import Catalog, open_catalog
 from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
 from ftpcrawl.search.engine import IndexView
-from ftpcrawl.search.query.ast import Node, Text, all_of, any_of
+from ftpcrawl.search.query.ast import Node, Text, all_of
 from ftpcrawl.search.query.filters import Context
-from ftpcrawl.search.query.language import check_length, parse
-from ftpcrawl.search.ranking.results import COUNTED, Page, Results, Sort
+from ftpcrawl.search.query.language import check_length
+from ftpcrawl.search.ranking.results import COUNTED, Page, Sort
 
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
 
@@ -43,19 +43,26 @@ def search(arguments: argparse.Namespace) -> None:
             keywords.record(catalog, command.query, page)
 
 
+def names_in(arguments: argparse.Namespace) -> list[Text]:
+    if arguments.names is None:
+        if arguments.column:
+            raise UsageError("--column goes with --names.")
+        return []
+    from ftpcrawl.search.query.namelist import read_names
+
+    path = Path("/dev/stdin" if arguments.names == "-" else arguments.names)
+    names, remark = read_names(path, arguments.column)
+    _note(remark)
+    return names
+
+
 class _Search:
     def __init__(self, arguments: argparse.Namespace, catalog: Catalog) -> None:
         self._arguments = arguments
         self._catalog = catalog
         self._limit: int | None = None if arguments.all else arguments.limit
         self.query = " ".join(arguments.query)
-        self._names: list[Text] = []
-        if arguments.names:
-            from ftpcrawl.search.query.namelist import read_names
-
-            self._names = read_names(
-                Path("/dev/stdin" if arguments.names == "-" else arguments.names)
-            )
+        self._names = names_in(arguments)
 
     def in_index(self) -> Page:
         arguments, limit = self._arguments, self._limit
@@ -80,8 +87,10 @@ class _Search:
             _note(f"These are the first {shown:,} of {page.total:,}; add --all or --limit N.")
         elif not shown and sys.stderr.isatty():
             _note("Nothing matches.")
-        if self._names:
-            self._name_missing(view.results, parts[1:])
+        for sentence in searching.missing_names(
+            self._catalog, view.results, self._names, parts[1:]
+        ):
+            _note(sentence)
         return page
 
     def directly(self) -> None:
@@ -103,8 +112,7 @@ class _Search:
                 _note("--direct finds only whole words of names: no parts, folders or pinyin.")
 
     def _parts(self, context: Context) -> list[Node]:
-        parts = [any_of(*self._names)] if self._names else []
-        return [*parts, parse(self.query, context)] if self._arguments.query else parts
+        return searching.parts(self.query, self._names, context)
 
     def _show(self, rows: Iterator[Row], node: Node) -> int:
         writer = RowWriter(sys.stdout, ENTRY_FIELDS, self._arguments.format, _marker(node))
@@ -113,15 +121,8 @@ class _Search:
         for batch in batched(rows, 500):
             writer.write(batch)
             shown += len(batch)
+        _note(writer.remark())
         return shown
-
-    def _name_missing(self, results: Results, rest: list[Node]) -> None:
-        missing, within_others = searching.unmatched(self._catalog, results, self._names, rest)
-        for what, names in (("No match", missing), ("Only longer names", within_others)):
-            if names:
-                _note(
-                    f"{what} for {len(names):,} of {len(self._names):,} names: {', '.join(names)}"
-                )
 
 
 def _marker(node: Node) -> Callable[[str], str]:
@@ -134,4 +135,5 @@ def _marker(node: Node) -> Callable[[str], str]:
 
 
 def _note(sentence: str) -> None:
-    print(printable(sentence), file=sys.stderr)
+    if sentence:
+        print(printable(sentence), file=sys.stderr)

@@ -161,9 +161,10 @@ class Options:
 
     depth: int = _per_site(64, whole_number(0, 1_000), "levels to list below a start directory")
     connections: int = _per_site(0, whole_number(0, 64), "most connections to one site; 0: 4 or 8")
-    downloads: int = _per_site(4, whole_number(0, 1_000), "most downloads at once from one site")
-    delay: float = _per_site(0.0, _seconds, "seconds between directories, on one connection")
+    downloads: int = _per_site(4, whole_number(0, 1_000), "most website downloads at once")
+    delay: float = _per_site(0.0, _seconds, "seconds between directories or files")
     exclude: Sequence[str] = _per_site((), split_globs, "globs of paths to leave out, with commas")
+    include: Sequence[str] = _per_site((), split_globs, "globs of the only paths to take")
     timeout: int = _per_site(90, whole_number(1, 86_400), "seconds to wait for a silent listing")
     retries: int = _per_site(3, whole_number(0, 20), "further tries after a failure")
     exact_times: bool = _per_site(False, yes_or_no, "get each file's time to the second; slower")
@@ -214,7 +215,8 @@ class Options:
         Excludes add up: no later source can bring back what an earlier one keeps out.
         """
         exclude = anchored([*self.exclude, *values.get("exclude", ())], starts)
-        return dataclasses.replace(self, **{**values, "exclude": exclude})
+        include = anchored(values.get("include", self.include), starts)
+        return dataclasses.replace(self, **{**values, "exclude": exclude, "include": include})
 
     @property
     def database_name(self) -> str:
@@ -258,8 +260,8 @@ def parse_site_options(given: Mapping[str, object]) -> dict[str, Any]:
             sources = ["sites", "registered", "ranges", "exclude_ranges", "ports", "seeds"]
             known = ", ".join([*sources, *PER_SITE])
             raise UsageError(f"Unknown argument {name!r}; the arguments are {known}.")
-    if "://" in str(given.get("exclude")):  # it would match nothing, and so keep nothing out
-        raise UsageError("exclude takes paths, such as /pub/private, and not URLs.")
+        if name in ("exclude", "include") and "://" in str(given[name]):  # it would match nothing
+            raise UsageError(f"{name} takes paths, such as /pub/data, and not URLs.")
     return {name: _parse(name, str(value).strip(), name) for name, value in given.items()}
 
 

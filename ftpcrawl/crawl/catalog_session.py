@@ -17,7 +17,7 @@ from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import registration, report
-from ftpcrawl.crawl.messages import ListingsItem
+from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.run import NoCatalog, Run
 from ftpcrawl.crawl.site_crawl import SiteCrawl

@@ -6,7 +6,7 @@ from typing import Any
 from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter
 from scrapy.settings import BaseSettings
 
-from ftpcrawl.crawl.messages import ListingsItem
+from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.rows import ENTRY_FIELDS, defused, json_lines
 
 _SHAPING_OPTIONS = {"fields", "item_export_kwargs"}

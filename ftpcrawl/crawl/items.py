@@ -1,14 +1,36 @@
 """Pack a site's listings into items, and settle its charset before any name is shown."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from ftpcrawl.config.options import AUTO
-from ftpcrawl.crawl.messages import ListingsItem
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import Listing
 from ftpcrawl.model.names import CharsetGuess, is_utf8
+from ftpcrawl.rows import Row, entry_rows
 
 _MOST_HELD = 10_000  # entries and listings that wait for more names to guess the charset from
+
+
+@dataclass
+class ListingsItem:
+    """Listings of one site, parents before children, with a bounded number of entries."""
+
+    crawl: SiteCrawl = field(repr=False)
+    listings: list[Listing] = field(repr=False)
+    charset: str | None = None
+    is_last: bool = False  # of its site
+
+    def rows(self, *, urls: bool = True) -> list[Row]:
+        site, url = self.crawl.id, self.crawl.address.url if urls else None
+        return [
+            row
+            for listing in self.listings
+            if listing.entries
+            for row in entry_rows(
+                site, url, listing.directory.path, listing.matching(), self.charset
+            )
+        ]
 
 
 def bounded(listings: list[Listing], room: int) -> Iterator[list[Listing]]:

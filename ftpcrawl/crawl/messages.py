@@ -1,16 +1,13 @@
-"""The request, response and item of a crawl.
+"""The request and response of a crawl.
 
 Scrapy costs about half a millisecond a request and a tenth an item, as much as listing several
-directories. So each of these carries a batch of directories.
+directories. So these, like the items, carry a batch of directories.
 """
-
-from dataclasses import dataclass, field
 
 from scrapy.http import Request, Response
 
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import Directory, Listing
-from ftpcrawl.rows import Row, entry_rows
 
 
 class DirectoryRequest(Request):
@@ -33,22 +30,3 @@ class ListingResponse(Response):
         self.room = request.room
         self.listings = listings
         self.unlisted = unlisted
-
-
-@dataclass
-class ListingsItem:
-    """Listings of one site, parents before children, with a bounded number of entries."""
-
-    crawl: SiteCrawl = field(repr=False)
-    listings: list[Listing] = field(repr=False)
-    charset: str | None = None
-    is_last: bool = False  # of its site
-
-    def rows(self, *, urls: bool = True) -> list[Row]:
-        site, url = self.crawl.id, self.crawl.address.url if urls else None
-        return [
-            row
-            for listing in self.listings
-            if listing.entries
-            for row in entry_rows(site, url, listing.directory.path, listing.entries, self.charset)
-        ]

@@ -50,8 +50,6 @@ def adopt(catalog: Catalog, crawl: SiteCrawl, site: Site) -> None:
     if site.removed:
         raise FtpcrawlError("it has been removed")
     crawl.site = site
-    if "exclude" in crawl.given:  # `./name` is below what was named, and not below every start
-        crawl.given = {**crawl.given, "exclude": anchored(crawl.given["exclude"], crawl.starts)}
     crawl.guess.sample, crawl.guess.hint = list(site.charset_sample), site.charset_hint
     if crawl.archive:
         return

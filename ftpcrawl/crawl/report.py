@@ -3,14 +3,14 @@
 import logging
 from collections import Counter
 
-from ftpcrawl.crawl.messages import ListingsItem
+from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, LINKED, PARTIAL, SKIPPED
+from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, LINKED, PARTIAL, SKIPPED, Listing
 from ftpcrawl.listing.entries import DIR, FILE, LARGEST_SIZE, LINK
 from ftpcrawl.model import site, wording
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.names import decode, printable
+from ftpcrawl.model.paths import join
 from ftpcrawl.rows import Row, human_size
 
 logger = logging.getLogger("ftpcrawl")
@@ -28,21 +28,47 @@ SUMMARY_FIELDS = ("site", "result", *COUNTS)
 
 
 def record(item: ListingsItem) -> None:
+    crawl = item.crawl
+    for listing in count(item):
+        if listing.directory.path != crawl.refused_start:
+            path = printable(decode(listing.directory.path, item.charset))
+            logger.warning("%s: %s%s: %s", listing.status, crawl.id, path, listing.reason)
+    if item.is_last:
+        _conclude(crawl)
+
+
+def count(item: ListingsItem) -> list[Listing]:
+    """Add an item to its crawl's tally, and return its listings that are not complete."""
     crawl, tally = item.crawl, item.crawl.tally
     entries = [entry for listing in item.listings for entry in listing.entries]
     types = [entry[1] for entry in entries]
     tally.update({kind: types.count(kind) for kind in (FILE, DIR, LINK)})
     tally[BYTES] += sum([entry[2] or 0 for entry in entries])
+    incomplete = []
     for listing in item.listings:
         crawl.used_excludes |= listing.excluded_by
+        if crawl.included and len(crawl.used_includes) < len(crawl.included.globs):
+            paths = (join(listing.directory.path, entry.name) for entry in listing.entries)
+            crawl.used_includes.update(*map(crawl.included.globs_matching, paths))
         is_link_to_file = listing.directory.origin == LINKED and listing.status == DENIED
         if listing.until is None and not is_link_to_file:
             tally[listing.status] += 1
-            if listing.status != COMPLETE and listing.directory.path != crawl.refused_start:
-                path = printable(decode(listing.directory.path, item.charset))
-                logger.warning("%s: %s%s: %s", listing.status, crawl.id, path, listing.reason)
-    if item.is_last:
-        _conclude(crawl)
+            if listing.status != COMPLETE:
+                incomplete.append(listing)
+    return incomplete
+
+
+def unmatched_globs(crawl: SiteCrawl) -> list[str]:
+    """Return a sentence for each glob of a finished crawl that has matched nothing."""
+    # A crawl that was resumed, or cut short, has not seen all that a glob could match.
+    if crawl.error or crawl.is_resumed:
+        return []
+    excludes = [glob for glob in crawl.given_excludes if glob not in crawl.used_excludes]
+    includes = [glob for glob in crawl.options.include if glob not in crawl.used_includes]
+    return [
+        *(wording.exclude_note(glob, 0) for glob in excludes),
+        *(printable(f"The include {glob} matches nothing.") for glob in includes),
+    ]
 
 
 def _conclude(crawl: SiteCrawl) -> None:
@@ -54,13 +80,8 @@ def _conclude(crawl: SiteCrawl) -> None:
             crawl.id,
             tally[OUTSIDE_LINKS],
         )
-    # A crawl that was resumed, or cut short, has not seen all that a glob could match.
-    if not (crawl.error or crawl.is_resumed):
-        for glob in anchored(
-            crawl.given.get("exclude", ()), crawl.site.starts if crawl.site else crawl.starts
-        ):
-            if glob not in crawl.used_excludes:
-                logger.warning("%s: %s", crawl.id, wording.exclude_note(glob, 0))
+    for sentence in unmatched_globs(crawl):
+        logger.warning("%s: %s", crawl.id, sentence)
     if crawl.is_outdated:
         logger.warning("%s: its settings were widened during the crawl; crawl it again.", crawl.id)
     if crawl.error:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 from scrapy.crawler import Crawler
 
-from ftpcrawl.crawl import survey
+from ftpcrawl.crawl import named_files
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
@@ -31,7 +31,7 @@ class NoCatalog:
 
     async def begin(self, crawl: SiteCrawl) -> str | None:
         """Make the site ready for its walk, or return why it cannot be crawled."""
-        await survey.respell_starts(crawl)
+        await named_files.settle_starts(crawl)
         return None
 
     async def remaining(self, crawl: SiteCrawl) -> AsyncIterator[list[Directory]]:

@@ -10,12 +10,12 @@ from scrapy import Request
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 
-from ftpcrawl.crawl.frontier import Frontier
 from ftpcrawl.crawl.messages import DirectoryRequest
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import Directory
 from ftpcrawl.listing.entries import DIR
+from ftpcrawl.listing.frontier import Frontier
 
 # Entries in memory, shared among all batches.
 _TOTAL_ROOM = 200_000

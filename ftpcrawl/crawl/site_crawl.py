@@ -10,7 +10,8 @@ from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.listing.directory import FAILED, PARTIAL
-from ftpcrawl.model.names import CharsetGuess
+from ftpcrawl.model.globs import Inclusion, anchored
+from ftpcrawl.model.names import LEGACY_CHARSETS, CharsetGuess
 from ftpcrawl.model.paths import Link, is_within_any
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import Contact
@@ -30,13 +31,16 @@ class SiteCrawl:
     archive: "LsLr | None" = None  # to read instead of the server
     is_registered: bool = False  # it comes from the catalogue, and not from a URL
     has_other_password: bool = False  # than the site's, so its refusal says nothing of the site
+    known: Mapping[str, Any] = field(default_factory=dict)  # abilities to rely on with no probe
     site: Site | None = None  # as it was when the crawl began; None with no catalogue
 
     inner_starts: Collection[bytes] = ()  # that nobody named for it, so they cannot fail it
+    holders: Collection[bytes] = ()  # starts that are listed only for the files named in them
     guess: CharsetGuess = field(default_factory=CharsetGuess)
     links: dict[bytes, Collection[Link]] = field(default_factory=dict)  # on the way to a folder
     identity: Contact | None = None  # whether the server has proved to be the site's
     tally: Counter[str] = field(default_factory=Counter)  # entries by type, directories by status
+    used_includes: set[str] = field(default_factory=set)
     used_excludes: set[str] = field(default_factory=set)  # that have matched something
     error: str | None = None  # a sentence, if the site as a whole failed
     refused_start: bytes | None = None  # the start that `error` tells of
@@ -65,7 +69,18 @@ class SiteCrawl:
     @cached_property
     def options(self) -> Options:
         saved, starts = (self.site.settings, self.site.starts) if self.site else ({}, self.starts)
-        return self.defaults.overridden(saved, starts).overridden(self.given, starts)
+        given = {**self.given, "exclude": self.given_excludes}
+        return self.defaults.overridden(saved, starts).overridden(given, self.starts)
+
+    @cached_property
+    def given_excludes(self) -> list[str]:
+        """`./name` is below what this crawl was given, and not below every start of the site."""
+        return anchored(self.given.get("exclude", ()), self.starts)
+
+    @cached_property
+    def included(self) -> Inclusion | None:
+        options = self.options
+        return Inclusion(options.include, options.charset) if options.include else None
 
     @cached_property
     def client(self) -> SiteClient:
@@ -74,11 +89,17 @@ class SiteCrawl:
             from ftpcrawl.ftp.ls_lr_client import LsLrClient
 
             return LsLrClient(login, self.archive)
-        return SiteClient(login)
+        return SiteClient(login, self.known)
 
     @property
     def charset(self) -> str | None:
         return self.guess.charset if self.options.charset == AUTO else self.options.charset
+
+    @property
+    def likely_charsets(self) -> list[str]:
+        """Return those in which to look for a name that was typed as text."""
+        given = self.options.charset
+        return [*filter(None, [self.charset]), *LEGACY_CHARSETS] if given == AUTO else [given]
 
     @property
     def has_failed(self) -> bool:
@@ -88,7 +109,7 @@ class SiteCrawl:
     def covers(self, starts: Collection[bytes]) -> bool:
         """Return whether it crawls all of a site that has these start directories."""
         is_inside = all(is_within_any(start, self.starts) for start in starts)
-        return is_inside and not self.archive and "depth" not in self.given
+        return is_inside and not self.archive and not self.given.keys() & {"depth", "include"}
 
     def abandon(self, cause: str) -> None:
         self.is_abandoned, self.error = True, self.error or f"{self.id} {cause}."

@@ -38,7 +38,8 @@ class SiteSession:
         self._held: dict[bytes, Listing | None] = {}  # None for one that came in chunks
         options, is_import = crawl.options, bool(crawl.archive)
         self._report_excludes()
-        scope = sorted(crawl.starts), options.depth, options.exact_times, options.exclude, is_import
+        reach = options.depth, options.exact_times, options.exclude, is_import, *options.include
+        scope = sorted(crawl.starts), *reach
         # Which links were followed is not stored, so such a crawl cannot be taken up again.
         may_resume = may_resume and not options.follow_links and not is_import
         self.write = write = writer.begin(site, repr(scope), may_resume=may_resume)
@@ -88,7 +89,11 @@ class SiteSession:
         """Yield what an interrupted crawl left to do, or nothing if this one begins afresh."""
         if self.write.is_resumed:
             queue = progress.remaining(self._catalog, self.write, self._crawl.starts)
-            yield from (each for each in queue if each.depth <= self._crawl.options.depth)
+            depth, included = self._crawl.options.depth, self._crawl.included
+            for each in queue:
+                is_covered = not included or included.covers(each.path, may_be_folder=True)
+                if each.depth <= depth and (is_covered or each.origin == START):
+                    yield each
 
     def note_held(self, diffs: list[Diff]) -> None:
         """Keep the listings that the guard has held back, for another try at the end."""

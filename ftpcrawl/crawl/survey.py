@@ -1,6 +1,5 @@
 """Before a walk, find its start directories on the server, and make sure whose server that is."""
 
-import asyncio
 import heapq
 import itertools
 from collections import deque
@@ -8,14 +7,13 @@ from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from posixpath import dirname
 
-from ftpcrawl.config.options import AUTO
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.ftp import locating
+from ftpcrawl.ftp.listing_queue import ROOM, ListingQueue
 from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, START, Directory, Listing
 from ftpcrawl.listing.entries import DIR, LINK, Entry, name_fingerprint
 from ftpcrawl.model import visibility
 from ftpcrawl.model.identity import Comparison, Sampled
-from ftpcrawl.model.names import LEGACY_CHARSETS
 from ftpcrawl.model.paths import ROOT, Link, is_below_any, join, lineage, outermost
 from ftpcrawl.model.roots import unknown_link
 from ftpcrawl.model.site import Site
@@ -26,23 +24,24 @@ from ftpcrawl.reactor import from_twisted
 SAMPLE_ENTRIES = 200  # of one folder
 NOT_THE_SITE = "the server at its address has none of its files"
 _SAMPLE_FOLDERS = 24
-_ROOM = 10_000  # entries in memory
 
 
 async def respell_starts(crawl: SiteCrawl) -> dict[bytes, bytes]:
     """Replace each start that was typed as text by the server's bytes, and return those pairs."""
-    given = crawl.options.charset
-    charsets = [*filter(None, [crawl.charset]), *LEGACY_CHARSETS] if given == AUTO else [given]
-    respelled = {}
-    for typed in (start for start in crawl.starts if not start.isascii() and is_sendable(start)):
-        step = partial(locating.spelling_of, typed=typed, charsets=charsets)
-        found = await from_twisted(crawl.client.run(step))
-        path, charset = found or (typed, None)
-        crawl.guess.hint = crawl.guess.hint or charset
-        if path != typed:
-            respelled[typed] = path
-    crawl.starts = list(dict.fromkeys(respelled.get(start, start) for start in crawl.starts))
-    return respelled
+    found = {typed: await respelled(crawl, typed) for typed in crawl.starts}
+    crawl.starts = list(dict.fromkeys(found.values()))
+    return {typed: path for typed, path in found.items() if path != typed}
+
+
+async def respelled(crawl: SiteCrawl, typed: bytes) -> bytes:
+    """Return the server's bytes for a folder that may have been typed as text."""
+    if typed.isascii() or not is_sendable(typed):
+        return typed
+    step = partial(locating.spelling_of, typed=typed, charsets=crawl.likely_charsets)
+    found = await from_twisted(crawl.client.run(step))
+    path, charset = found or (typed, None)
+    crawl.guess.hint = crawl.guess.hint or charset
+    return path
 
 
 async def new_links(
@@ -110,24 +109,14 @@ async def is_diverted(crawl: SiteCrawl, queued: list[Directory]) -> bool:
     for directory in queued:
         upward = reversed(lineage(directory.path))
         ways.update(itertools.takewhile(lambda path: path not in crawl.starts, upward))
-    client, parents = crawl.client, list(map(Directory, sorted(set(map(dirname, ways)))))
-
-    async def finds_link() -> bool:
-        while parents:
-            size = client.batch_size(len(parents), 1)
-            batch, parents[:size] = parents[:size], []
-            listings, left = await from_twisted(client.list(batch, _ROOM))
-            parents.extend(left)
-            for listing in (chunk for each in listings for chunk in each.chunks(_ROOM)):
-                links = {
-                    join(listing.directory.path, e.name) for e in listing.entries if e.type == LINK
-                }
-                if listing.status not in (COMPLETE, PARTIAL) or links & ways:
-                    parents.clear()
-                    return True
-        return False
-
-    return any(await asyncio.gather(*(finds_link() for _ in range(client.slots))))
+    parents = map(Directory, sorted(set(map(dirname, ways))))
+    async for listings in ListingQueue(crawl.client, parents):
+        for listing in (chunk for each in listings for chunk in each.chunks(ROOM)):
+            folder = listing.directory.path
+            links = {join(folder, e.name) for e in listing.entries if e.type == LINK}
+            if listing.status not in (COMPLETE, PARTIAL) or links & ways:
+                return True
+    return False
 
 
 def first_entries(listing: Listing) -> list[Entry]:

@@ -38,6 +38,7 @@ class Abilities:
     transfer: bytes = LIST_ALL  # the ordinary listing command, over a data connection
     stat: bytes | None = None  # a STAT command that gives the same answer
     pipelining: bool = False
+    keeps_queue: bool | None = None  # it passed the first step of the trial of pipelining
     tells_directory: bool = True  # PWD gives absolute paths
     window: int = NARROW_WINDOW
     has_entered: bool = False  # some CWD has worked
@@ -46,6 +47,7 @@ class Abilities:
     data_mode: bytes = EPSV
     has_passive_data: bool = False
     asks_early: bool = False  # EPSV may be sent as the data ends, before the final reply
+    has_failed_early: bool = False  # a connection was lost where that had been done
     named_host: str | None = None  # by PASV, where that is not the server
     habits: Habits = field(default_factory=Habits)
     reasons: dict[str, str] = field(default_factory=dict)  # for what the probe chose, by subject
@@ -54,6 +56,7 @@ class Abilities:
     shows_dots: set[bytes] = field(default_factory=set)  # commands that list `.` and `..`
     never_cut: set[bytes] = field(default_factory=set)  # verbs whose listings are always whole
     times_agree: bool = False  # MDTM uses the zone of the listings, so it cannot reveal it
+    checks_times: bool = True  # a job that asks for each file's time has no need to
     prints_years: bool = False  # of old entries
     login_limit: int | None = None
     utc_offset: int | None = None  # seconds, at the latest time that was checked
@@ -69,6 +72,11 @@ class Abilities:
     def is_fast(self) -> bool:
         """Return whether one connection can list dozens of directories in a round trip."""
         return bool(self.stat and self.pipelining)
+
+    @property
+    def may_queue(self) -> bool:
+        """Return whether commands that need no data connection may be sent together."""
+        return self.pipelining or bool(self.keeps_queue and not self.is_probed)
 
     @property
     def command(self) -> bytes:

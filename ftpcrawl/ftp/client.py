@@ -3,9 +3,9 @@
 import itertools
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ftpcrawl.config.logins import Login
 from ftpcrawl.ftp import pipeline
@@ -47,9 +47,10 @@ class Batch:
 
 
 class SiteClient:
-    def __init__(self, login: Login) -> None:
-        self._options = options = login.options
-        self.abilities = Abilities.presumed(options, {})
+    def __init__(self, login: Login, known: Mapping[str, Any] | None = None) -> None:
+        """`known` is the summary of the abilities that an earlier crawl found."""
+        self.options = options = login.options
+        self.abilities = Abilities.presumed(options, known or {})
         self.real_paths = RealPaths()
         self._connector = Connector(login, self.abilities)
         self._pool = Pool(self._connector, options, self.abilities)
@@ -58,22 +59,28 @@ class SiteClient:
         self._excluded = exclusion(options.exclude, options.charset)
         self._pipeline_faults = 0.0
         self._next_turn = 0.0
-        self._answers: dict[Directory, Listing] = {}  # that are ready before they are asked for
+        # Listings that are ready before they are asked for, by path and origin.
+        self._answers: dict[tuple[bytes, int], Listing] = {}
 
     @property
     def slots(self) -> int:
         """How many batches it can work on at once."""
         # During a walk, the other connections would only go deeper into what may have no end.
         is_alone = (
-            not self.abilities.is_probed or self._options.delay or self._endless_trees.is_suspicious
+            not self.abilities.is_probed or self.options.delay or self._endless_trees.is_suspicious
         )
         return 1 if is_alone else self._pool.size
 
+    def prepare_for_files(self) -> int:
+        """Make it a client that fetches, and return how many connections that can use."""
+        self._pool.moves_files, self.abilities.checks_times = True, False
+        return 1 if self.options.delay else self._pool.size
+
     def batch_size(self, queued: int, at_least: int) -> int:
         """How many of the `queued` directories one connection should take."""
-        if self._options.delay:
+        if self.options.delay:
             return 1
-        is_fast = self.abilities.is_fast and not self._options.exact_times
+        is_fast = self.abilities.is_fast and not self.options.exact_times
         least, most = _FAST_BATCH if is_fast else _SLOW_BATCH
         return min(max(-(-queued // self.slots), least, at_least), most)
 
@@ -90,23 +97,43 @@ class SiteClient:
         return self._connector.greeting
 
     def close(self) -> None:
-        self._pool.close(StoppedError("the crawl was stopped"))
+        self.give_up(StoppedError("the crawl was stopped"))
+
+    def give_up(self, error: SiteError) -> None:
+        self._pool.close(error)
+
+    def hang_up(self) -> None:
+        """Close the connections that are idle. Others are opened when there is work again."""
+        self._pool.close_idle()
+
+    def wait(self, seconds: float) -> Coroutine[Any, Any, None]:
+        return self._pool.wait(seconds)
+
+    async def attempt(
+        self, step: Callable[[Session], Awaitable[_T]], *, is_retry: bool = False
+    ) -> _T:
+        """Return what a step on one of its sessions gives. Raise its error, or SiteError."""
+        session = await self._pool.acquire()
+        session.is_retrying = is_retry
+        try:
+            return await step(session)
+        except (FtpError, LimitError) as error:
+            session.abandon(error)
+            raise
+        finally:
+            session.is_retrying = False
+            self._pool.release(session)
 
     async def run(self, step: Callable[[Session], Awaitable[_T]]) -> _T | None:
-        """Return what a step on one of its sessions gives, or give the site up and return None."""
+        """As `attempt`, with retries. After the last it gives the site up, and returns None."""
         for failures in itertools.count(1):
             try:
-                session = await self._pool.acquire()
+                return await self.attempt(step, is_retry=failures > 1)
             except SiteError:
                 break
-            try:
-                return await step(session)
             except (FtpError, LimitError) as error:
-                session.abandon(error)
-                if failures > self._options.retries or isinstance(error, LimitError):
-                    self._pool.close(SiteError(self._explained(error)))
-            finally:
-                self._pool.release(session)
+                if failures > self.options.retries or isinstance(error, LimitError):
+                    self._pool.close(SiteError(self.explained(error)))
             await self._pool.wait(back_off(failures))
         return None
 
@@ -120,7 +147,7 @@ class SiteClient:
         return listing
 
     def answer_with(self, listing: Listing) -> None:
-        self._answers[listing.directory] = listing
+        self._answers[listing.directory.path, listing.directory.origin] = listing
 
     async def list(
         self, directories: list[Directory], room: int
@@ -131,8 +158,8 @@ class SiteClient:
         """
         batch = Batch(deque(), room)
         for directory in directories:
-            if self._answers and directory in self._answers:
-                batch.add(self._answers.pop(directory))
+            if ready := self._answers.pop((directory.path, directory.origin), None):
+                batch.add(replace(ready, directory=directory))
             elif not is_sendable(directory.path):
                 batch.add(
                     Listing(
@@ -145,6 +172,8 @@ class SiteClient:
                 batch.add(Listing(directory, SKIPPED, reason))
             else:
                 batch.todo.append(directory)
+        if not batch.todo:
+            return batch.listings, []
         failures = int(directories[0].failures)
         pause = max(failures and back_off(failures), self._next_turn - time.monotonic())
         if pause > 0:
@@ -155,7 +184,7 @@ class SiteClient:
             unlisted = [*(directory for directory, _ in batch.fetched), *batch.todo]
             failed = [Listing(directory, FAILED, str(error)) for directory in unlisted]
             return batch.listings + failed, batch.postponed
-        self._next_turn = time.monotonic() + self._options.delay
+        self._next_turn = time.monotonic() + self.options.delay
         return batch.listings, [*batch.postponed, *batch.todo]
 
     async def _work(self, batch: Batch) -> None:
@@ -250,8 +279,8 @@ class SiteClient:
             ) or session.control.was_spent_on_trial:
                 weight = _NOT_ITS_FAULT
             failures = directory.failures + weight
-            if isinstance(error, LimitError) or failures >= self._options.retries + _FAILURE:
-                batch.add(Listing(directory, FAILED, self._explained(error)))
+            if isinstance(error, LimitError) or failures >= self.options.retries + _FAILURE:
+                batch.add(Listing(directory, FAILED, self.explained(error)))
             else:
                 batch.postponed.append(directory._replace(failures=failures))
             return False
@@ -261,7 +290,7 @@ class SiteClient:
         is_sent_whole = self.abilities.enters_foreign_names or directory.path.isascii()
         return _is_routine(directory) and is_sent_whole and not has_odd_name(directory.path)
 
-    def _explained(self, error: Exception) -> str:
+    def explained(self, error: Exception) -> str:
         host = self.abilities.named_host
         if not host or self.abilities.has_passive_data:
             return str(error)

@@ -14,6 +14,7 @@ from twisted.protocols.ftp import FTPClientBasic, FTPCommand  # noqa: TID253
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from ftpcrawl.ftp.abilities import NARROW_WINDOW
 from ftpcrawl.ftp.data import DataConnection
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, HungUpError, StalledError
 from ftpcrawl.ftp.habits import TRANSFER_VERBS, Habits
@@ -25,6 +26,7 @@ from ftpcrawl.model.urls import is_sendable
 
 _LISTING_VERBS = (b"STAT", b"LIST", b"MLSD")
 _DATA_CONNECT_SECONDS = 8
+_PACKET_BYTES = 1_200
 _SILENCE_SECONDS = 2  # after which an irregular reply is taken for all that will come
 _AVOIDED = Reply(502, b"502 (not sent, since the server does not survive it)")
 
@@ -57,7 +59,7 @@ class Control(FTPClientBasic):
         self.error: Exception | None = None
         self.was_spent_on_trial = False  # it was lost in finding out what the server can do
         self.handshake: Deferred[None] | None = None
-        self.after_data: bytes | None = None  # a command for when data ends before its final reply
+        self.after_data: Sequence[bytes] = ()  # commands for when data ends before its final reply
         self.sent_after_data: Exchange | None = None
         self._habits = habits
         self._transfer_began = False
@@ -113,9 +115,18 @@ class Control(FTPClientBasic):
             return
         self.actionQueue.append(ftpCommand)
         if ftpCommand.sent:
-            self.sendLine(b"\r\n".join(ftpCommand.lines))
+            self._send_together(ftpCommand.lines)
         else:
             self.sendNextCommand()
+
+    def _send_together(self, lines: Sequence[bytes]) -> None:
+        # ProFTPD merges two commands if one read ends between CR and LF, as a full packet may.
+        text = b"\r\n".join(lines)
+        while _PACKET_BYTES < len(text) <= NARROW_WINDOW and b"\r" in text[:_PACKET_BYTES]:
+            end = text.rindex(b"\r", 0, _PACKET_BYTES)
+            self.sendLine(text[:end])
+            text = text[end + 2 :]
+        self.sendLine(text)
 
     def sendNextCommand(self) -> None:
         head = self.actionQueue[0]
@@ -159,7 +170,7 @@ class Control(FTPClientBasic):
         if self._habits.omits_final_reply:
             self._nudge = self.pipeline([b"PWD"])
         elif self.after_data:
-            self.sent_after_data = self.pipeline([self.after_data])
+            self.sent_after_data = self.pipeline(self.after_data)
 
     def _deliver(self, replies: list[Reply]) -> None:
         answered: list[Exchange] = []

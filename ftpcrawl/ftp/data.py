@@ -152,7 +152,7 @@ class DataConnection(Generic[_S]):
                 if not data:
                     break
                 self.sink.write(data)
-                if self.is_paused:
+                if self.is_paused or self.is_finished:
                     return
             else:
                 return

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.ftp.abilities import ACTIVE, EPSV, PASV, Abilities
-from ftpcrawl.ftp.data import DataConnection, Sink
+from ftpcrawl.ftp.data import DataConnection
 from ftpcrawl.ftp.errors import DataConnectionError, FtpError, OutOfStepError
 from ftpcrawl.ftp.replies import Offer, Reply, passive_offer
 from ftpcrawl.ftp.tls import Tls
@@ -40,10 +40,11 @@ class DataChannel:
         self.is_early = False  # the current one was asked for before the last one's final reply
 
     @property
-    def passive_command(self) -> bytes | None:
-        return None if self._mode == ACTIVE else self._mode
+    def passive_commands(self) -> list[bytes]:
+        """It is the command that asks for the next data connection, unless the mode is active."""
+        return [] if self._mode == ACTIVE else [self._mode]
 
-    async def prepare(self, sink: Sink | None = None) -> None:
+    async def prepare(self) -> None:
         """Begin a data connection, unless one is waiting. It completes while we go on."""
         control = self._control
         is_fresh = time.monotonic() - self._opened < _FRESH_SECONDS
@@ -53,7 +54,7 @@ class DataChannel:
         self.is_early, refusals = False, []
         for mode in self._modes(self._abilities.data_mode):
             self._mode = mode
-            reply = await (self._listen(sink) if mode == ACTIVE else self._ask_passive(sink))
+            reply = await (self._listen() if mode == ACTIVE else self._ask_passive())
             if control.data:
                 self._abilities.data_mode = self._mode
                 return
@@ -64,23 +65,25 @@ class DataChannel:
         """Take up a passive command that was sent ahead. Twisted does nothing else until then."""
         if not (offer := passive_offer(reply)):
             raise OutOfStepError(f"a queued {self._mode.decode()} got another reply ({reply})")
-        await self._connect(offer, None)
+        await self._connect(offer)
 
-    async def follow_up(self) -> None:
-        """Connect ahead, if the passive command went out as the last data ended."""
+    async def follow_up(self) -> list[Reply]:
+        """Return the replies to what went out as the last data ended, and connect ahead."""
         early, self._control.sent_after_data = self._control.sent_after_data, None
-        if early:
-            self.is_early = True
-            await self.connect_ahead((await self._control.replies(early))[0])
-        else:
-            self.is_early = False
+        self.is_early = bool(early)
+        if not early:
+            return []
+        replies = await self._control.replies(early)
+        if early.lines[-1] == self._mode:
+            await self.connect_ahead(replies.pop())
+        return replies
 
     def note_success(self) -> None:
         self._abilities.has_passive_data |= self._mode != ACTIVE
 
     def note_failure(self, error: Exception) -> None:
         if self.is_early or self._control.sent_after_data:
-            self._abilities.asks_early = False
+            self._abilities.asks_early, self._abilities.has_failed_early = False, True
         if self._mode == self._modes(EPSV)[-1] and not self._control.was_spent_on_trial:
             self._abilities.habits.pardon_passive_modes()  # the last resort has failed too
         if isinstance(error, DataConnectionError):
@@ -99,14 +102,14 @@ class DataChannel:
         at = modes.index(first)
         return modes[at:] + modes[:at] if self._options.data_mode == AUTO else [first]
 
-    async def _ask_passive(self, sink: Sink | None) -> Reply:
+    async def _ask_passive(self) -> Reply:
         (reply,) = await self._control.ask(self._mode)
         if offer := passive_offer(reply):
-            await self._connect(offer, sink)
+            await self._connect(offer)
         return reply
 
-    async def _connect(self, offer: Offer, sink: Sink | None) -> None:
-        host, data = self._peer, self._new(sink)
+    async def _connect(self, offer: Offer) -> None:
+        host, data = self._peer, self._new()
         if offer.host and offer.host != host:
             if self._may_hold_data(offer.host):
                 host = offer.host
@@ -118,10 +121,10 @@ class DataChannel:
             data.connect(host, offer.port)
         self._control.data, self._opened = data, time.monotonic()
 
-    async def _listen(self, sink: Sink | None) -> Reply:
+    async def _listen(self) -> Reply:
         if self._proxy:
             raise FtpError("active mode cannot go through a proxy")
-        control, data = self._control, self._new(sink)
+        control, data = self._control, self._new()
         own = control.transport.getHost().host
         port = data.listen(own)
         control.data = data
@@ -140,6 +143,6 @@ class DataChannel:
     def _may_hold_data(self, host: str) -> bool:
         return any(ipaddress.ip_address(host) in network for network in self._other_hosts)
 
-    def _new(self, sink: Sink | None) -> DataConnection[Any]:
-        control, sink = self._control, sink or RawListing(self._options.max_directory_entries)
+    def _new(self) -> DataConnection[Any]:
+        control, sink = self._control, RawListing(self._options.max_directory_entries)
         return DataConnection(self._loop, sink, self.secure, control.fail, control.data_ended)

@@ -41,3 +41,19 @@ class SiteError(ContactError):
 
 class StoppedError(SiteError):
     """We gave the site up ourselves, which shows nothing of it."""
+
+
+class FileError(Exception):
+    """One file cannot be had as it was asked for. The site may be well."""
+
+
+class RefusedError(FileError):
+    """The server does not give that file."""
+
+
+class ChangedError(FileError):
+    """The file is not the version that was asked for."""
+
+
+class CannotResumeError(FileError):
+    """The server sends a file only from its beginning."""

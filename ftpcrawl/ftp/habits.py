@@ -23,6 +23,7 @@ _SUCCESS_CODES = {
     b"REST": (350,),
     b"MLST": (250,),
     b"STAT": STATUS_CODES,
+    **dict.fromkeys([b"HASH", b"XMD5", b"XSHA"], (213, 250, 251, 200)),
     **dict.fromkeys([b"PBSZ", b"PROT", b"OPTS", b"TYPE", b"PORT", b"EPRT"], (200, 202)),
     **dict.fromkeys([b"EPSV", b"PASV"], PASSIVE),
     **dict.fromkeys(TRANSFER_VERBS, (226,)),

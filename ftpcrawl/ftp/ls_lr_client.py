@@ -38,7 +38,7 @@ class LsLrClient(SiteClient):
 
     async def _read(self, directory: Directory, room: int) -> Listing:
         try:
-            raw = self._archive.listing(directory.path, self._options.max_directory_entries)
+            raw = self._archive.listing(directory.path, self.options.max_directory_entries)
         except LimitError as error:
             return Listing(directory, FAILED, str(error))
         if raw is None:

@@ -68,12 +68,7 @@ async def _transfers(
     for path, real in places:
         await channel.prepare()
         session.expect_data()
-        lines = [
-            session.cwd_command(path),
-            b"PWD",
-            command,
-            *filter(None, [channel.passive_command]),
-        ]
+        lines = [session.cwd_command(path), b"PWD", command, *channel.passive_commands]
         entered, here, listed, *passive = await control.replies(control.pipeline(lines))
         if listed.code < 400 and listed.code not in (226, 250):
             raise OutOfStepError(f"the listing got an unexpected reply ({listed})")
@@ -92,8 +87,8 @@ async def list_unproved(session: Session, command: bytes, path: bytes) -> Answer
 
 async def bursts(session: Session, commands: list[bytes]) -> list[Reply]:
     """The replies to commands that do not say what they answer, so no two bursts overlap."""
-    control, pipelining, replies = session.control, session.abilities.pipelining, []
-    for burst in _bursts(((command,) for command in commands), session.abilities.window // 2):
+    control, pipelining, replies = session.control, session.may_queue, []
+    for burst in _bursts(((command,) for command in commands), session.abilities.window):
         replies += await (
             control.replies(control.pipeline(burst)) if pipelining else control.ask(*burst)
         )

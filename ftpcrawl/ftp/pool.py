@@ -38,11 +38,14 @@ class Pool:
         self._limit_expires = 0.0
         self._pause: asyncio.TimerHandle | None = None
         self.error: SiteError | None = None
+        self.moves_files = False
 
     @property
     def size(self) -> int:
         limit = self._abilities.login_limit
-        most = self._options.connections or (4 if self._abilities.is_fast else 8)
+        most = self._options.connections or (
+            4 if self._abilities.is_fast and not self.moves_files else 8
+        )
         return min(limit, most) if limit and time.monotonic() < self._limit_expires else most
 
     def acquire(self) -> Deferred[Session]:
@@ -61,6 +64,10 @@ class Pool:
         deadline = time.monotonic() + seconds
         while not self.error and (left := deadline - time.monotonic()) > 0:
             await sleep(min(left, _POLL_SECONDS))
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().control.quit()
 
     def close(self, error: SiteError) -> None:
         self.error = self.error or error

@@ -13,6 +13,7 @@ from ftpcrawl.ftp.refusals import NOT_UNDERSTOOD
 from ftpcrawl.ftp.session import Answer, Session
 from ftpcrawl.listing.directory import COMPLETE, Directory, Listing
 from ftpcrawl.listing.raw import LimitError
+from ftpcrawl.model.paths import ROOT
 
 _ROOM = 20_000
 _SMALL_ENOUGH_TO_REPEAT = 2_000
@@ -152,14 +153,9 @@ class Probe:
     async def _try_pipelining(
         self, session: Session, command: bytes, listing: Listing, real: bytes
     ) -> None:
-        control, path = session.control, listing.directory.path
-        first, second = control.pipeline_each([b"PWD", b"PWD"])
-        await control.replies(first)
-        # If the second was dropped, this one's reply takes its place, and no timeout is needed.
-        marker = control.pipeline([session.cwd_command(path)])
-        if (await control.replies(second))[0].code != 257:
-            raise OutOfStepError("a queued command was dropped")
-        await control.replies(marker)
+        path = listing.directory.path
+        if not session.abilities.keeps_queue:
+            await _require_queue(session, path)
         if listing.count > _SMALL_ENOUGH_TO_REPEAT:
             return
         answers: list[Answer | None] = []
@@ -192,6 +188,25 @@ class Probe:
         again = answer and await self._reader.read(session, listing.directory, answer, _ROOM)
         if not again or again.status != COMPLETE or again.signature != listing.signature:
             raise OutOfStepError("a queued listing differs")
+
+
+async def try_queueing(session: Session) -> None:
+    """Find out whether commands may be queued, for a job that lists nothing."""
+    session.abilities.keeps_queue, session.contents = False, None
+    with _trial(session, _BASE_PATIENCE_SECONDS):
+        await _require_queue(session, ROOT)
+        session.abilities.keeps_queue = True
+
+
+async def _require_queue(session: Session, path: bytes) -> None:
+    control = session.control
+    first, second = control.pipeline_each([b"PWD", b"PWD"])
+    await control.replies(first)
+    # If the second was dropped, this one's reply takes its place, and no timeout is needed.
+    marker = control.pipeline([session.cwd_command(path)])
+    if (await control.replies(second))[0].code != 257:
+        raise OutOfStepError("a queued command was dropped")
+    await control.replies(marker)
 
 
 @contextlib.contextmanager

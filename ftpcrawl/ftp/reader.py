@@ -45,6 +45,7 @@ class Reader:
             self._abilities.recognize(reply.text)
         self._parser.set_clock(self._now())
         listing = Listing(directory)
+        session = session if self._abilities.checks_times else None
         unparsed, first_unparsed = 0, b""
         for index, block in enumerate(raw.blocks()):
             if index:

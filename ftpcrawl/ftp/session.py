@@ -41,12 +41,17 @@ class Session:
         self.abilities = abilities
         self._place = ROOT  # what `enter` was last given
         self.contents: Similarity | None = None  # of the directory that it is in, if known
-        self.has_served = False
+        self.has_served = self.is_binary = self.is_retrying = False
         self.asks_early = False  # as a trial, before the whole site does
 
     @property
     def is_alive(self) -> bool:
         return self.control.error is None
+
+    @property
+    def may_queue(self) -> bool:
+        """A retry sends one command at a time, in case the queue was the cause."""
+        return self.abilities.may_queue and not self.is_retrying
 
     def argument(self, path: bytes) -> bytes:
         return _escaped(path, self.abilities.doubles_0xff)
@@ -97,7 +102,7 @@ class Session:
         channel = self.channel
         await channel.prepare()  # first, so that its handshake overlaps any CWD
         asks_early = self.asks_early or self.abilities.asks_early
-        self.control.after_data = channel.passive_command if asks_early else None
+        self.control.after_data = channel.passive_commands if asks_early else ()
         self.expect_data()
         replies = await self.control.ask(*lines)
         answer = await self.finish_transfer(
@@ -159,15 +164,19 @@ class Session:
         _, answer = await self.transfer(LIST, path, b"LIST " + self.argument(path))
         return next(answer.raw.blocks()) if answer.raw else b""
 
-    def _refused(
-        self, command: bytes, entered: bytes | None, reply: Reply, received: RawListing
-    ) -> Answer:
+    def check_data_connection(self, reply: Reply) -> None:
+        """Raise FtpError if a transfer was refused on account of its data connection."""
         if reply.code == _NO_DATA_CONNECTION:
             raise DataConnectionError(str(reply))
         abilities = self.abilities
         if reply.code in _DATA_NEEDS_TLS and not self.channel.secure and abilities.offers_tls:
             abilities.uses_tls = True
             raise FtpError(str(reply))
+
+    def _refused(
+        self, command: bytes, entered: bytes | None, reply: Reply, received: RawListing
+    ) -> Answer:
+        self.check_data_connection(reply)
         if received.size:
             raise FtpError(f"the listing broke off ({reply})")
         if refusals.says_empty(reply, entered):

@@ -4,6 +4,7 @@ import re
 
 from ftpcrawl.ftp.errors import OutOfStepError
 from ftpcrawl.ftp.pipeline import bursts
+from ftpcrawl.ftp.replies import Reply
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.listing.dates import machine_stamp
 from ftpcrawl.listing.entries import DIR, FILE, LINK, Entry
@@ -39,6 +40,10 @@ class TimeRequests:
         for command, reply in zip(commands, await bursts(session, commands), strict=True):
             if reply.code < 400 and reply.code != (213 if command[:4] == b"MDTM" else 250):
                 raise OutOfStepError(f"{command[:4].decode()} got an unexpected reply ({reply})")
-            found = _TIME.search(reply.text) if reply.code < 400 else None
-            times.append(machine_stamp(found[1])[0] if found else None)
+            times.append(time_in(reply))
         return times
+
+
+def time_in(reply: Reply) -> int | None:
+    found = _TIME.search(reply.text) if reply.code < 400 else None
+    return machine_stamp(found[1])[0] if found else None

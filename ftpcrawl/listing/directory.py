@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Final, NamedTuple
 
-from ftpcrawl.listing.entries import Entry, Summary, name_fingerprint, summarize
+from ftpcrawl.listing.entries import FILE, Entry, Summary, name_fingerprint, summarize
 from ftpcrawl.listing.spool import EntrySpool
-from ftpcrawl.model.globs import Exclusion
+from ftpcrawl.model.globs import Exclusion, Inclusion
 from ftpcrawl.model.paths import join
 
 COMPLETE: Final = "complete"
@@ -48,6 +48,8 @@ class Listing:
     whole: Summary | None = None
     followed: frozenset[bytes] = frozenset()  # the paths of those links that the crawl follows
     excluded_by: frozenset[str] = frozenset()  # the globs that left some entry out
+    included: Inclusion | None = None  # if it tells of no other entries than these
+    left_out: list[Entry] = field(default_factory=list)  # for not being included
 
     def add(self, entries: list[Entry], room: int, excluded: Exclusion | None = None) -> None:
         """Keep at most `room` entries in memory. Those that are `excluded` are only counted."""
@@ -62,6 +64,26 @@ class Listing:
             self.spool = self.spool or EntrySpool()
             self.spool.add(self.entries)
             self.entries = []
+
+    def narrow(self, included: Inclusion) -> None:
+        """Keep only the entries that are included, or that may be folders on the way to some."""
+        if not included.matches(self.directory.path):
+            self.included, entries, self.entries = included, self.entries, []
+            for entry in entries:
+                (self.entries if self.covers(entry) else self.left_out).append(entry)
+
+    def covers(self, entry: Entry) -> bool:
+        """Return whether it would have this entry, if the directory did."""
+        return not self.included or self.included.covers(
+            join(self.directory.path, entry.name), may_be_folder=entry.type != FILE
+        )
+
+    def matching(self) -> list[Entry]:
+        """Return its entries, less those that are kept only for being on the way to a match."""
+        path, included = self.directory.path, self.included
+        if not included:
+            return self.entries
+        return [e for e in self.entries if e.type == FILE or included.matches(join(path, e.name))]
 
     @property
     def has_content(self) -> bool:
@@ -91,5 +113,5 @@ class Listing:
         yield replace(whole, entries=entries, after=after)
 
     def summary(self) -> Summary:
-        """Of the whole directory, also when this is a chunk."""
-        return self.whole or summarize(self.entries)
+        """Of the whole directory, also when this is a chunk or has been narrowed."""
+        return self.whole or summarize(self.entries + self.left_out)

@@ -1,12 +1,12 @@
-"""Globs of paths to leave out, as people type and paste them.
+"""Globs of paths to leave out or to take, as people type and paste them.
 
 `*` and `?` stay within a name, and `**` does not. A glob that begins with a slash matches from
-the root, and any other matches the end of a path. What is below a match is left out with it.
+the root, and any other matches the end of a path. What is below a match goes with it.
 """
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import quote, unquote
 
 from ftpcrawl.model.names import LEGACY_CHARSETS, decode
@@ -14,6 +14,7 @@ from ftpcrawl.model.paths import ROOT, outermost, quote_path
 
 _TOKEN = re.compile(r"\*\*/|\*+|\?|\[!?[^\]/]+\]|[/\\]+|[^*?\[/\\]+|\[")
 _PATTERNS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+_SPANS_NAMES = re.compile(r"\*\*|\\|%2[fF]")
 # A comma and a space between plain words, as in `Smith, John`.
 _PROSE = r"(?:[^,\n]*/)?[^,\n*?/]+(?:, [^\s,*?/\\.][^,\n*?/]*(?:/[^,\n]*)?)+(?=[,\n]|$)"
 
@@ -51,34 +52,71 @@ class Exclusion:
     def __init__(self, globs: Sequence[str], charset: str) -> None:
         self._globs = globs
         choices = "|".join(f"({_translate(glob)})" for glob in globs)
-        self._search = re.compile(f"(?:{choices})(?:/|$)", re.DOTALL).search
-        # A site's charset may not be known yet when its first folders are listed.
-        self._charsets = LEGACY_CHARSETS if charset == "auto" else (charset,)
-        is_of_one_depth = all(
-            g.startswith("/") and not re.search(r"\*\*|\\|%2[fF]", g) for g in globs
-        )
+        self._search = _searcher(f"(?:{choices})(?:/|$)", charset)
+        is_of_one_depth = all(_is_from_the_root(g) and "**" not in g for g in globs)
         self._depths = {len(re.findall("[^/]+", g)) for g in globs} if is_of_one_depth else None
 
     def __call__(self, path: bytes) -> str | None:
-        if path.isascii():
-            found = self._search(path.decode())
-        else:
-            found = next(filter(None, map(self._search, self._readings(path))), None)
+        found = self._search(path)
         return found and self._globs[(found.lastindex or 1) - 1]
 
     def may_match_in(self, folder: bytes) -> bool:
         """Return False if no entry of this folder can match unless the folder itself does."""
         return self._depths is None or folder.rstrip(b"/").count(b"/") + 1 in self._depths
 
-    def _readings(self, path: bytes) -> Iterator[str]:
-        yield _composed(path.decode(errors="surrogateescape"))
-        for charset in self._charsets:
-            yield _composed(decode(path, charset))  # each name by itself, as paths are shown
-            yield path.decode(charset, "replace")
+
+class Inclusion:
+    """The paths that match some glob, and the folders on the way to them."""
+
+    def __init__(self, globs: Sequence[str], charset: str = "auto") -> None:
+        self.globs = globs
+        self.matches = Exclusion(globs, charset)
+        self._each = [Exclusion([glob], charset) for glob in globs]
+        self._is_on_the_way = _searcher("|".join(map(_ways, globs)), charset)
+
+    def globs_matching(self, path: bytes) -> list[str]:
+        return list(filter(None, [matches(path) for matches in self._each]))
+
+    def covers(self, path: bytes, *, may_be_folder: bool) -> bool:
+        return bool(self.matches(path) or (may_be_folder and self._is_on_the_way(path)))
 
 
 def exclusion(globs: Sequence[str], charset: str = "auto") -> Exclusion | None:
     return Exclusion(globs, charset) if globs else None
+
+
+def _searcher(pattern: str, charset: str) -> Callable[[bytes], re.Match[str] | None]:
+    """Return a search for the pattern in each way that a path can be read."""
+    search = re.compile(pattern, re.DOTALL).search
+    # A site's charset may not be known yet when its first folders are listed.
+    charsets = LEGACY_CHARSETS if charset == "auto" else (charset,)
+
+    def readings(path: bytes) -> Iterator[str]:
+        yield _composed(path.decode(errors="surrogateescape"))
+        for each in charsets:
+            yield _composed(decode(path, each))  # each name by itself, as paths are shown
+            yield path.decode(each, "replace")
+
+    return lambda path: (
+        search(path.decode())
+        if path.isascii()
+        else next(filter(None, map(search, readings(path))), None)
+    )
+
+
+def _ways(glob: str) -> str:
+    """Return a pattern for the folders that may have a match of the glob somewhere below them."""
+    if not _is_from_the_root(glob):
+        return "^"
+    pattern = ""
+    for name in reversed(re.findall("[^/]+", _composed(glob))[:-1] + ["**"] * ("**" in glob)):
+        rest = "/.*" if _SPANS_NAMES.search(name) else _translate(f"/{name}")[1:] + pattern
+        pattern = f"(?:{rest})?"
+    return f"^{pattern}/?$"
+
+
+def _is_from_the_root(glob: str) -> bool:
+    return glob.startswith("/") and not _SPANS_NAMES.search(glob.replace("**", ""))
 
 
 def _composed(text: str) -> str:

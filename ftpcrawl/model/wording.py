@@ -9,6 +9,10 @@ REPLACED_ADVICE = (
 )
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def exclude_note(glob: str, count: int) -> str:
     outcome = (
         f"removes {count:,} {'entry' if count == 1 else 'entries'}" if count else "matches nothing"

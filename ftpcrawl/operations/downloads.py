@@ -2,6 +2,7 @@
 
 import contextlib
 import posixpath
+from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from ftpcrawl.catalog.entries import starts
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.listing.entries import FILE
 from ftpcrawl.model import visibility
 from ftpcrawl.model.clock import has_passed, now
@@ -39,7 +41,9 @@ def prepare(view: View, site_id: str, path: bytes) -> Prepared | None:
         links = starts.known_links(view.catalog, site, posixpath.dirname(path))
     options = login.options
     most = min(options.downloads, site.abilities.get("login_limit") or options.downloads)
-    transfer = None if site.state.name == REPLACED else Download(login, path, site.abilities, links)
+    # A reader is waiting, who can try again.
+    client = SiteClient(login._replace(options=replace(options, retries=0)), site.abilities)
+    transfer = None if site.state.name == REPLACED else Download(client, path, file["size"], links)
     return Prepared(site, file, most, transfer)
 
 

@@ -10,12 +10,18 @@ from ftpcrawl.catalog.entries.text_search import TextQuery, as_json, as_mongosh
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.rows import Row
 from ftpcrawl.search.engine import context_of
-from ftpcrawl.search.query.ast import Node, Text, all_of
+from ftpcrawl.search.query.ast import Node, Text, all_of, any_of
 from ftpcrawl.search.query.filters import Context
-from ftpcrawl.search.query.language import literal
+from ftpcrawl.search.query.language import literal, parse
 from ftpcrawl.search.ranking.results import Results
 
 __all__ = ["as_json", "as_mongosh"]
+
+
+def parts(query: str, names: Sequence[Text], context: Context) -> list[Node]:
+    """Return what a match must fit: one of the names, if there are any, and then the query."""
+    named = [any_of(*names)] if names else []
+    return [*named, parse(query, context)] if query or not names else named
 
 
 def direct_context(catalog: Catalog) -> Context:
@@ -29,10 +35,12 @@ def direct(catalog: Catalog, query: TextQuery, limit: int | None) -> Iterator[Ro
     return (row for _, row in rows_of(catalog, text_search.matching(catalog, query, limit)))
 
 
-def unmatched(
+def missing_names(
     catalog: Catalog, results: Results, names: Sequence[Text], rest: Sequence[Node]
-) -> tuple[list[str], list[str]]:
-    """Return the names that match nothing, and the file names found only within longer ones."""
+) -> list[str]:
+    """Return sentences for the names that match nothing, or match only within longer ones."""
+    if not names:
+        return []
     classify = Categories(catalog.options.home_folder).classify
     missing, within_others = [], []
     for name in names:
@@ -43,4 +51,8 @@ def unmatched(
             missing.append(name.typed)
         elif is_a_files:  # x.tar.gz.sig is no sign that x.tar.gz is there
             within_others.append(name.typed)
-    return missing, within_others
+    return [
+        f"{what} for {len(some):,} of {len(names):,} names: {', '.join(some)}"
+        for what, some in (("No match", missing), ("Only longer names", within_others))
+        if some
+    ]

@@ -30,7 +30,7 @@ class Folder(NamedTuple):
 def file_at(catalog: Catalog, url: str) -> Document:
     if "/" not in url:
         raise UsageError("Give a file's URL, as `ftpcrawl search --format urls` prints it.")
-    _, file = _entry(catalog, url)
+    _, file = entry_at(catalog, url)
     if not file or file.get("type") != FILE or file.get("size") is None:
         raise UsageError("The catalogue has no file of a known size at that URL.")
     return file
@@ -50,7 +50,7 @@ def folders_at(catalog: Catalog, urls: Sequence[str]) -> list[Folder]:
         ]
     found = []
     for url in urls:
-        (site, path), entry = _entry(catalog, url)
+        (site, path), entry = entry_at(catalog, url)
         tops = (
             [path]
             if entry and "type" not in entry
@@ -80,7 +80,7 @@ def left_out(catalog: Catalog, results: Results, folder: Folder) -> tuple[int, i
     return lookup.incomplete_below(catalog, site.id, path), unsized
 
 
-def _entry(catalog: Catalog, url: str) -> tuple[Folder, Document | None]:
+def entry_at(catalog: Catalog, url: str) -> tuple[Folder, Document | None]:
     site = repository.find(catalog, url)
     path = lookup.stored_path(catalog, site, parse_site_name(url).path)
     entry = lookup.entry(catalog, site, path)

@@ -12,7 +12,7 @@ from starlette.background import BackgroundTask
 
 from ftpcrawl.operations import downloads
 from ftpcrawl.operations.opening import Catalog
-from ftpcrawl.transfer.download import FTP_ERRORS, Download, GoneError
+from ftpcrawl.transfer.download import FTP_ERRORS, Download, RefusedError
 from ftpcrawl.web.access import Reader, visitor_of
 from ftpcrawl.web.services import services_of
 from ftpcrawl.web.streams import Stream, attachment, one_of_few
@@ -39,7 +39,7 @@ async def download(request: Request, view: Reader) -> Response:
         held.callback(transfer.close)
         try:
             response = await _respond(request, transfer, file)
-        except GoneError:
+        except RefusedError:
             raise HTTPException(404, "The server no longer gives this file.") from None
         except FTP_ERRORS as error:
             logger.warning("A download from %s failed: %s.", place.site, error)
@@ -55,11 +55,7 @@ async def download(request: Request, view: Reader) -> Response:
 
 
 async def _respond(request: Request, transfer: Download, file: Mapping[str, Any]) -> Response:
-    told_size, time = await transfer.open()
-    size = file["size"] if told_size is None else told_size
-    # Some servers strip a space from the end of a command, and would send another file.
-    if file["name"] != file["name"].rstrip() and size != file["size"]:
-        raise GoneError("it would send another file")
+    size, time = await transfer.open()
     headers = attachment(file["name"]) | {"Content-Type": "application/octet-stream"}
     wanted = None
     if size is not None:
@@ -69,15 +65,11 @@ async def _respond(request: Request, transfer: Download, file: Mapping[str, Any]
             wanted = _range(request.headers.get("range", ""), size)
     if request.method == "HEAD":
         return Response(headers=headers)
-    if (
-        await transfer.start(wanted.start if wanted else 0) != (wanted and wanted.start)
-        or not wanted
-    ):
-        return Stream(await _begun(transfer.chunks(size, is_to_end=True)), 200, headers)
+    if not await transfer.start(wanted) or not wanted:
+        return Stream(await _begun(transfer.chunks()), 200, headers)
     headers["Content-Length"] = str(len(wanted))
     headers["Content-Range"] = f"bytes {wanted.start}-{wanted.stop - 1}/{size}"
-    chunks = transfer.chunks(len(wanted), is_to_end=wanted.stop == size)
-    return Stream(await _begun(chunks), 206, headers)
+    return Stream(await _begun(transfer.chunks()), 206, headers)
 
 
 async def _begun(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

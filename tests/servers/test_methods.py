@@ -23,7 +23,8 @@ def test_a_host_name_with_an_underscore(ftpcrawl, tmp_path):
     ftpcrawl.environment["NSS_WRAPPER_HOSTS"] = str(tmp_path / "hosts")
     ftpcrawl.environment["LD_PRELOAD"] = str(next(programs().glob("usr/lib/*/libnss_wrapper.so")))
     with scripted(Script) as server:
-        assert ftpcrawl.list(f"my_nas.test:{server.port}").entries == server.expected
+        started = ftpcrawl.start("ftpcrawl", "list", "--format=jsonl", f"my_nas.test:{server.port}")
+        assert ftpcrawl.finish(started).entries == server.expected
 
 
 def test_iis_needs_utf8_turned_on_in_every_session(ftpcrawl):

@@ -9,13 +9,20 @@ from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from ftpcrawl.catalog.db.embedded.packages import cached, unpack_conda
+from tests.support import forking
 
 CHECKOUT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+_SECONDS = 120
 _MONGOSH = "mongosh@2.12.0"
 
 
 class Outcome(subprocess.CompletedProcess):
+    def checked(self, status):
+        assert "Traceback" not in (self.stderr or ""), self.stderr
+        assert status is None or self.returncode == status, self.stderr
+        return self
+
     @property
     def rows(self):
         return [json.loads(line) for line in self.stdout.split("\n") if line]
@@ -47,18 +54,18 @@ class Commands:
             **options | more,
         )
 
-    def finish(self, process, status=0, seconds=120):
+    def finish(self, process, status=0, seconds=_SECONDS):
         with process:
             try:
                 stdout, stderr = process.communicate(timeout=seconds)
             finally:
                 process.kill()
-        assert "Traceback" not in (stderr or ""), stderr
-        assert status is None or process.returncode == status, stderr
-        return Outcome(process.args, process.returncode, stdout, stderr)
+        return Outcome(process.args, process.returncode, stdout, stderr).checked(status)
 
     def __call__(self, *arguments, status=0):
-        return self.finish(self.start("ftpcrawl", *arguments), status)
+        """Run ftpcrawl to its end. `start` runs the installed program, with its own imports."""
+        words = list(map(str, arguments))
+        return Outcome(words, *forking.run(words, self.environment, _SECONDS)).checked(status)
 
     def scrapy(self, *arguments, status=0):
         return self.finish(self.start("scrapy", "crawl", "ftp", *arguments), status)

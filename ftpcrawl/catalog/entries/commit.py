@@ -5,9 +5,10 @@ are written and what is gone is deleted, and only then is it given a digest and 
 step is batched over all the directories, and can be repeated.
 """
 
+import functools
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pymongo import UpdateMany, UpdateOne
@@ -26,14 +27,27 @@ from ftpcrawl.catalog.entries.documents import (
     subtree,
 )
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.listing.directory import COMPLETE, DENIED, LISTED, PARTIAL, PENDING, SKIPPED
+from ftpcrawl.listing.directory import COMPLETE, DENIED, LISTED, PARTIAL, PENDING, SKIPPED, Listing
 from ftpcrawl.listing.entries import DIR, Entry
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.globs import Inclusion
 
 _STATE = dict.fromkeys(
-    ("digest", "status", "tracked", "depth", "empty_since", "files", "imported", "links"), True
+    [
+        "digest",
+        "status",
+        "tracked",
+        "depth",
+        "empty_since",
+        "files",
+        "imported",
+        "links",
+        "include",
+    ],
+    True,
 )
 _MOST_HELD = 10_000  # files that are gone
+_inclusion = functools.lru_cache(16)(Inclusion)
 
 
 class Commit:
@@ -147,14 +161,15 @@ class Commit:
     def _write(self, changed: list[Diff]) -> None:
         catalog, new_directories, changes = self._catalog, [], []
         for diff in changed:
-            tracked = self._is_tracked(diff)
+            is_news = self._news_in(diff)
             for child_id, entry in diff.new(directories=True):
-                fields = diff.describer.fields(entry)
+                fields, tracked = diff.describer.fields(entry), is_news(entry)
                 new_directories.append(self._pending(diff, child_id, fields, tracked))
                 if tracked:
                     changes.append((diff.session, history.ADDED, new_directories[-1]))
-            if tracked:
-                changes += [(diff.session, history.ADDED, file) for file in self._new_files([diff])]
+            if self._is_tracked(diff):
+                added = (file for file in self._new_files([diff]) if "added" in file)
+                changes += [(diff.session, history.ADDED, file) for file in added]
                 changes += [(diff.session, history.CHANGED, file) for file in diff.changed]
         for diff in self._diffs:
             # No parent's listing has made its document. If it was refused, it may not exist.
@@ -181,17 +196,24 @@ class Commit:
 
     def _new_files(self, diffs: list[Diff]) -> Iterator[Document]:
         for diff in diffs:
-            is_news = self._is_tracked(diff)
+            is_news = self._news_in(diff)
             for child_id, entry in diff.new(directories=False):
                 fields = diff.describer.fields(entry)
                 fields["_id"], fields["first_seen"] = child_id, self._now
-                if is_news:
+                if is_news(entry):
                     fields["added"] = self._now
                 yield fields
 
     def _is_tracked(self, diff: Diff) -> bool:
         """Return whether its differences are news: it was listed before, or is itself new."""
         return not diff.session.is_import and bool(self._stored.get(diff.id, {}).get("tracked"))
+
+    def _news_in(self, diff: Diff) -> Callable[[Entry], bool]:
+        """Return a test for the entries that an earlier crawl would have stored if it met them."""
+        is_tracked, globs = self._is_tracked(diff), self._stored.get(diff.id, {}).get("include")
+        if not (is_tracked and globs):
+            return lambda _: is_tracked
+        return Listing(diff.listing.directory, included=_inclusion(tuple(globs))).covers
 
     def _delete_files(self, changed: list[Diff]) -> None:
         files: dict[tuple[WriteSession, bool], list[Document]] = defaultdict(list)
@@ -205,7 +227,14 @@ class Commit:
         for diff in changed:
             session, recorded = diff.session, self._is_tracked(diff)
             for path in diff.gone_directories:
-                if not (session.is_import and self._holds_crawled(session, path)):
+                if session.is_import and self._holds_crawled(session, path):
+                    continue
+                included = diff.listing.included
+                if included and not included.matches(path):
+                    removal.remove_included(
+                        self._catalog, session, path, included, recorded=recorded
+                    )
+                else:
                     removal.remove_subtree(self._catalog, session, path, recorded=recorded)
 
     def _holds_crawled(self, session: WriteSession, path: bytes) -> bool:
@@ -221,11 +250,11 @@ class Commit:
             if diff.listing.until:
                 continue  # more of it is to come
             if diff in changed or not diff.is_as_stored(stored):
-                operations.append(diff.commit(has_changed=diff in changed))
+                operations.append(diff.commit(stored, has_changed=diff in changed))
             else:
                 unchanged[diff.session].append(diff.id)
         for diff in changed:
-            if not (diff.may_delete or diff.listing.until):
+            if not (diff.is_exhaustive or diff.listing.until):
                 totals.recount(self._catalog, diff.session.site, [diff.path])
         bulk.write(self._catalog.directories, operations)
         progress.note(self._catalog, unchanged)

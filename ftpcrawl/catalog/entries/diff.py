@@ -1,6 +1,6 @@
 """One listing on its way into the catalogue, and how it differs from what is there."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -41,15 +41,19 @@ from ftpcrawl.listing.entries import (
 )
 
 HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
+_NARROWED = "only what --include matches was taken from it"
 _OPTIONAL_FIELDS = ("target", "raw_target", "raw_path", "unlisted", "hidden")
 
 
 def digest_of(
-    summary: Summary, followed: Iterable[bytes], session: WriteSession, categories: Categories
+    summary: Summary, marks: Iterable[bytes], session: WriteSession, categories: Categories
 ) -> bytes:
-    """Return a digest of everything that the documents of a listing's entries follow from."""
+    """Return a digest of everything that the documents of a listing's entries follow from.
+
+    `marks` are the links that were followed, and the globs that the listing was narrowed to.
+    """
     total = summary.digest + categories.digest + session.follows_links
-    return ((total + sum(map(xxh3_128_intdigest, followed))) % 2**128).to_bytes(16)
+    return ((total + sum(map(xxh3_128_intdigest, marks))) % 2**128).to_bytes(16)
 
 
 class Diff:
@@ -76,7 +80,12 @@ class Diff:
 
     @cached_property
     def digest(self) -> bytes:
-        return digest_of(self.summary, self.listing.followed, self.session, self._categories)
+        marks = [*self.listing.followed, *(repr(glob).encode() for glob in self._globs)]
+        return digest_of(self.summary, marks, self.session, self._categories)
+
+    @property
+    def _globs(self) -> Sequence[str]:
+        return self.listing.included.globs if self.listing.included else ()
 
     @cached_property
     def prefix(self) -> bytes:
@@ -93,6 +102,11 @@ class Diff:
     def may_delete(self) -> bool:
         return self.listing.status == COMPLETE and not self.empty_since
 
+    @property
+    def is_exhaustive(self) -> bool:
+        """Return whether the stored entries will be exactly those that the listing counts."""
+        return self.may_delete and not self.listing.included
+
     def covers(self, child_id: bytes) -> bool:
         fingerprint, until = child_id[PREFIX_BYTES:], self.listing.until
         return fingerprint > (self.listing.after or b"") and (not until or fingerprint <= until)
@@ -107,6 +121,8 @@ class Diff:
         """Take note of one stored entry of this directory."""
         fingerprint, old = document["_id"][PREFIX_BYTES:], entry_of(document)
         new = self._listed.get(fingerprint)
+        if not (new or self.listing.covers(old)):
+            return
         if old.type == DIR and new and new.type == LINK and self._stays_linked(document, new):
             self.rewrites[True].append(UpdateOne({"_id": document["_id"]}, UNLIST))
             return
@@ -147,7 +163,7 @@ class Diff:
         is_no_longer_linked = stored.get("links") and self.listing.directory.origin == LISTED
         return self.listing.status == COMPLETE and state == wanted and not is_no_longer_linked
 
-    def commit(self, *, has_changed: bool) -> UpdateOne:
+    def commit(self, stored: Document, *, has_changed: bool) -> UpdateOne:
         listing, session = self.listing, self.session
         selector: Document = {"_id": self.id}
         fields: Document = {"status": listing.status, "depth": session.depth(self.path)}
@@ -156,9 +172,11 @@ class Diff:
             fields |= {"status": PARTIAL, "reason": HELD, "empty_since": self.empty_since}
         elif listing.status == COMPLETE:
             fields |= {"digest": self.digest, "generation": session.generation}
+            fields |= self._narrowing(stored)
             if not session.is_fresh:
-                stale = ["reason", "empty_since", *["links"] * (listing.directory.origin == LISTED)]
-                update["$unset"] = dict.fromkeys(stale, True)
+                stale = ["reason", "empty_since", "include"]
+                stale += ["links"] * (listing.directory.origin == LISTED)
+                update["$unset"] = {name: True for name in stale if name not in fields}
         else:
             fields["reason"] = listing.reason
             if listing.status == SKIPPED:  # what an earlier, deeper crawl found still stands
@@ -167,7 +185,7 @@ class Diff:
                 selector["status"] = {"$ne": DENIED}
         if has_changed:
             fields["revision"] = session.revision + 1
-        if has_changed and self.may_delete:
+        if has_changed and self.is_exhaustive:
             fields |= {"files": self.summary.files, "bytes": self.summary.bytes}
         if session.is_import:
             fields["imported"] = True
@@ -178,6 +196,18 @@ class Diff:
         ):
             update.setdefault("$unset", {})["imported"] = True
         return UpdateOne(selector, update)
+
+    def _narrowing(self, stored: Document) -> Document:
+        """Return the fields of a directory of which no crawl has taken more than was included."""
+        is_whole = stored.get("status") == COMPLETE or not (
+            self.listing.left_out or self.listing.whole or stored.get("files")
+        )
+        if not self._globs or is_whole:
+            return {}
+        fields: Document = {"status": SKIPPED, "reason": _NARROWED}
+        if "include" in stored or not stored.get("tracked"):
+            fields["include"] = sorted({*stored.get("include", ()), *self._globs})
+        return fields
 
 
 def _step(entry: Entry) -> float:

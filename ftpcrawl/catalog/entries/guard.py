@@ -25,7 +25,8 @@ def hold(catalog: Catalog, diff: Diff, stored: Document, at: datetime) -> dateti
         for gone in batched(diff.gone_directories, bulk.RANGES_PER_QUERY):
             lost_below += totals.entries_in(catalog, {"$or": [removable(session, p) for p in gone]})
     lost = lost_files + lost_below
-    is_blank = not listing.whole and all(is_placeholder(each.name) for each in listing.entries)
+    shown = listing.entries + listing.left_out
+    is_blank = not listing.whole and all(is_placeholder(each.name) for each in shown)
     if not lost or (lost < LARGE and not is_blank):
         return None
     left = files_now

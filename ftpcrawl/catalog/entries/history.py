@@ -1,16 +1,17 @@
 """The record of what was added, changed and removed."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from hashlib import blake2b
 from typing import Final
 
 from pymongo import ReplaceOne
 
+from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.documents import entry_id, raw_path
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.clock import now
@@ -62,3 +63,15 @@ def find(
         ranges = ({"key": {"$gt": key + "/", "$lt": key + "0"}} for key in keys)
         query["$or"] = [{"key": {"$in": keys}}, *ranges]
     return catalog.changes.find(query).sort("at")
+
+
+def still_present(catalog: Catalog, changes: Iterable[Document]) -> Iterator[Document]:
+    """Yield the first of these changes to each file or link that is there now, with its type."""
+    seen: set[bytes] = set()
+    for batch in batched((each for each in changes if each["change"] != REMOVED), bulk.STEP):
+        ids = [entry_id(change["site"], raw_path(change)) for change in batch]
+        present = {f["_id"]: f["type"] for f in catalog.files.find({"_id": {"$in": ids}}, ["type"])}
+        for key, change in zip(ids, batch, strict=True):
+            if key in present and key not in seen:
+                seen.add(key)
+                yield change | {"type": present[key]}

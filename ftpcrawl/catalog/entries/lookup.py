@@ -10,14 +10,17 @@ from ftpcrawl.catalog.entries.documents import (
     entry_id,
     entry_of,
     path_of_key,
+    raw_path,
     subtree,
 )
 from ftpcrawl.listing.directory import COMPLETE, DENIED
-from ftpcrawl.listing.entries import Entry, name_fingerprint
+from ftpcrawl.listing.entries import LINK, Entry, name_fingerprint
 from ftpcrawl.model.names import LEGACY_CHARSETS, spellings
 from ftpcrawl.model.paths import ROOT, join
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.visibility import Barriers
+
+_MOST_LINKS = 8
 
 
 def entry(catalog: Catalog, site: Site, path: bytes) -> Document | None:
@@ -25,6 +28,19 @@ def entry(catalog: Catalog, site: Site, path: bytes) -> Document | None:
         return None
     wanted = {"_id": entry_id(site.id, path)}
     return catalog.files.find_one(wanted) or catalog.directories.find_one(wanted)
+
+
+def followed(catalog: Catalog, site: Site, found: Document) -> Document | None:
+    """Return the entry that a link leads to, if that is catalogued. Any other entry is itself."""
+    for _ in range(_MOST_LINKS):
+        if found.get("type") != LINK:
+            return found
+        target = found.get("raw_target") or found.get("target", "").encode()
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(raw_path(found)), target))
+        if not target or not (next_one := entry(catalog, site, path)):
+            break
+        found = next_one
+    return None
 
 
 def stored_path(catalog: Catalog, site: Site, typed: bytes) -> bytes:

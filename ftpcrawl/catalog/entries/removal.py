@@ -8,18 +8,20 @@ from pymongo import ReplaceOne
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import history
+from ftpcrawl.catalog.entries import history, totals
 from ftpcrawl.catalog.entries.documents import (
     children,
     children_prefix,
     directory_key,
     entry_id,
     in_ranges,
+    path_of_key,
     raw_path,
     subtree,
 )
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.listing.directory import DENIED, PENDING
+from ftpcrawl.model.globs import Inclusion
 from ftpcrawl.model.paths import is_within
 
 # So that the next crawl lists a directory and compares each entry. A denied one stays hidden.
@@ -70,6 +72,25 @@ def remove_subtree(catalog: Catalog, session: WriteSession, path: bytes, *, reco
         directories.update_many(some, REOPEN)
     while deepest := list(directories.find(below).sort("key", -1).limit(bulk.RANGES_PER_QUERY)):
         remove_directories(catalog, session, deepest, recorded=recorded)
+
+
+def remove_included(
+    catalog: Catalog, session: WriteSession, path: bytes, included: Inclusion, *, recorded: bool
+) -> None:
+    """Delete what is included of a subtree, and the subtree itself if it held no other file."""
+    holds_others = False
+    below = catalog.directories.find(removable(session, path), {"key": True})
+    for batch in batched(below, bulk.RANGES_PER_QUERY):
+        folders = [path_of_key(each["key"]) for each in batch]
+        ranges = in_ranges(children(children_prefix(session.site, each)) for each in folders)
+        for files in batched(catalog.files.find(**ranges), bulk.STEP):
+            covered = [file for file in files if included.matches(raw_path(file))]
+            holds_others |= len(covered) < len(files)
+            reopen_parents(catalog, session, map(raw_path, covered))
+            remove_files(catalog, session, covered, recorded=recorded)
+        totals.recount(catalog, session.site, folders)
+    if not holds_others:
+        remove_subtree(catalog, session, path, recorded=recorded)
 
 
 def reopen_parents(catalog: Catalog, session: WriteSession, leaving: Iterable[bytes]) -> None:

@@ -1,8 +1,9 @@
-"""A file of names or accessions to search for."""
+"""A file of names or accessions to search for: one on each line, or a column of a table."""
 
 import csv
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
@@ -11,48 +12,97 @@ from ftpcrawl.search.query.ast import Text
 from ftpcrawl.search.query.language import MAX_CHARACTERS, literal
 
 MAX_NAMES = 10_000
-_HEADING = re.compile(
-    r"(?i)(?:(?:run|sample|file)[ _-]?)?(?:accession|name|id)s?|runs?|files?|acc|文件名|名称|编号"
-)
+# Headings, without case or separators. One of an earlier kind outranks those of the later kinds.
+_HEADINGS = [
+    re.compile(r"(?:file(?:name)?|run(?:accession|id)?)s?|文件名称?"),
+    re.compile(r"(?:name|accession|acc)s?|名称"),
+    re.compile(r"(?:sample(?:accession|name|id)|file(?:accession|id)|runname|id)s?|编号"),
+]
+_LINES_FOR_HEADING = 4  # a title may come before it
 _SEPARATORS = ",;\t"
 _ACCESSION = re.compile(r"\S*\d\S*")
+_TITLE = re.compile(r"(?!.*\.[A-Za-z]\w{0,5}$).*[^\W\d].*(?:\s\S|:).*|[^ -~]{4,}")
+_ASKING = "say which has the names with --column, by its heading or its number"
 
 
-def read_names(path: Path) -> list[Text]:
-    """Each must match as whole words, so that SRR123456 does not bring SRR1234567."""
+class NameList(NamedTuple):
+    names: list[Text]  # each matches as whole words, so that SRR123456 does not bring SRR1234567
+    remark: str  # a sentence about what was not taken for a name
+
+
+def read_names(path: Path, column: str | None = None) -> NameList:
     lines = [line.strip(" \r\n\xa0") for line in read_text_file(path).lines]
-    lines = [
-        line for line in lines if line.strip(_SEPARATORS) and not line.startswith(("# ", "sep="))
-    ]
+    lines = [line for line in lines if line.strip(_SEPARATORS) and not line.startswith("sep=")]
     try:
-        names = list(dict.fromkeys(filter(None, map(str.strip, _cells(lines)))))
+        cells, remark = _cells(lines, column)
     except csv.Error as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
-    if not names:
+    if not (names := list(dict.fromkeys(filter(None, map(str.strip, cells))))):
         raise UsageError(f"{path} has no names.")
     if len(names) > MAX_NAMES or max(map(len, names)) > MAX_CHARACTERS:
         limits = f"{MAX_NAMES:,} names, or one of over {MAX_CHARACTERS} characters"
         raise UsageError(f"{path} has more than {limits}.")
-    return [text for name in names if (text := literal("word", name)).folded]
+    if not (texts := [text for name in names if (text := literal("word", name)).folded]):
+        raise UsageError(f"{path} has no names.")
+    return NameList(texts, remark and f"{path}: {remark}.")
 
 
-def _cells(lines: list[str]) -> list[str]:
-    for index, line in enumerate(lines[:3]):  # a title may come before the heading
+def _cells(lines: list[str], column: str | None) -> tuple[list[str], str]:
+    """Return the names, and a clause that says where in the file they were found."""
+    # A table's header may be written as a comment, as NCBI's are.
+    lines = [line for line in lines if not line.startswith("# ") or (column and "\t" in line)]
+    for index, line in enumerate(lines[:_LINES_FOR_HEADING]):
         separator = max(_SEPARATORS, key=line.count)
-        headings = next(csv.reader([line], delimiter=separator))
-        columns = [at for at, heading in enumerate(headings) if _HEADING.fullmatch(heading.strip())]
-        if columns and len(headings) == 1:
-            return list(map(_unquoted, lines[index + 1 :]))
-        if columns:
-            rows = csv.reader(lines[index + 1 :], delimiter=separator)
-            return [undefused(row[columns[0]]) for row in rows if len(row) > columns[0]]
-    lines = list(map(_unquoted, lines))
+        headings = [each.strip() for each in next(csv.reader([line], delimiter=separator))]
+        is_alone = sum(map(bool, headings)) == 1
+        # In a plain list, a name such as `files` is no heading if names come before it.
+        if is_alone and not all(_TITLE.fullmatch(_unquoted(each)) for each in lines[:index]):
+            continue
+        if (at := _column_among(headings, column)) is None:
+            continue
+        where = f"the names are those below {headings[at]!r}"
+        remark = where + "".join(f"; {_unquoted(each)!r} is a title" for each in lines[:index])
+        if len(headings) == 1:
+            return list(map(_unquoted, lines[index + 1 :])), remark
+        return _column(lines[index + 1 :], separator, at), remark
+    if column and column.isdecimal() and 0 < int(column) < 10_000 and lines:
+        return _column(lines, max(_SEPARATORS, key=lines[-1].count), int(column) - 1), ""
+    if column:
+        raise csv.Error(f"no column is headed {column!r}")
+    return _plain_list(list(map(_unquoted, lines))), ""
+
+
+def _column_among(headings: list[str], column: str | None) -> int | None:
+    """Return the place of the column of names, or None if this line is no header."""
+    plain = list(map(_plain, headings))
+    ranked = [[at for at, each in enumerate(plain) if kind.fullmatch(each)] for kind in _HEADINGS]
+    best = next(filter(None, ranked), [])
+    if column and column.isdecimal():
+        return int(column) - 1 if best and 0 < int(column) <= len(headings) else None
+    if column:
+        best = [at for at, each in enumerate(plain) if each == _plain(column)]
+    if len(best) > 1:
+        rivals = " and ".join(repr(headings[at]) for at in best)
+        raise csv.Error(f"it has the columns {rivals}; {_ASKING}")
+    return best[0] if best else None
+
+
+def _column(lines: list[str], separator: str, at: int) -> list[str]:
+    return [undefused(row[at]) for row in csv.reader(lines, delimiter=separator) if len(row) > at]
+
+
+def _plain_list(lines: list[str]) -> list[str]:
     if len(lines) == 1:
         cells = re.split(rf"\s*[{_SEPARATORS}]\s*", lines[0])
         return cells if all(map(_ACCESSION.fullmatch, cells)) else lines
-    if lines and any(all(separator in line for line in lines) for separator in _SEPARATORS):
-        raise csv.Error("it has several columns; head one of them `name` or `accession`")
+    rows = lines[1:] if len(lines) > 2 else lines  # the first may be a title
+    if rows and any(all(separator in line for line in rows) for separator in _SEPARATORS):
+        raise csv.Error(f"it has several columns; {_ASKING}")
     return lines
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"^#|[\s_-]", "", heading).lower()
 
 
 def _unquoted(line: str) -> str:

@@ -19,11 +19,11 @@ class Walk:
     def __init__(self, crawl: SiteCrawl) -> None:
         self._crawl = crawl
         self._options = crawl.options
-        self._starts = set(crawl.starts)
+        self._starts = set(crawl.starts) - set(crawl.holders)
         self._told = crawl.client.real_paths  # by the server, in PWD
         self._read = RealPaths()  # from the targets of links
         self._listed = RealPaths()  # from real paths to the paths that they are listed by
-        for path in crawl.starts:
+        for path in self._starts:
             self._listed.add(path, path)
         self._entries = 0
 
@@ -35,6 +35,8 @@ class Walk:
         children: list[Directory] = []
         for listing in listings:
             listing = self._judged(listing)
+            if self._crawl.included:
+                listing.narrow(self._crawl.included)
             recorded.append(listing)
             self._entries += len(listing.entries)
             for child in dict.fromkeys(self._children(listing)):  # a server may repeat a name
@@ -64,7 +66,8 @@ class Walk:
                     f"{crawl.id}{path_text(directory.path)} could not be crawled: {cause}."
                 )
                 crawl.refused_start = directory.path
-        if directory.origin == START or self._options.follow_links:
+        is_claimed = directory.origin == START or self._options.follow_links
+        if is_claimed and directory.path not in self._crawl.holders:
             first = self._claim(directory)
             if first != directory.path and directory.origin != START:
                 return Listing(directory, SKIPPED, f"it is listed as {shown(first)}")
@@ -73,7 +76,7 @@ class Walk:
     def _children(self, listing: Listing) -> list[Directory]:
         parent = listing.directory
         onward = [entry for entry in listing.entries if entry[1] != FILE]
-        if not onward:
+        if not onward or parent.path in self._crawl.holders:
             return []
         folder, depth = join(parent.path, b""), parent.depth + 1
         lineage = parent.lineage + listing.lineage_mark

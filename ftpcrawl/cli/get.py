@@ -1,0 +1,62 @@
+"""`ftpcrawl get` and `ftpcrawl cat`."""
+
+import argparse
+import contextlib
+import sys
+from pathlib import Path
+
+from ftpcrawl.batches import batched
+from ftpcrawl.cli.grammar import site_options
+from ftpcrawl.config.options import Options
+from ftpcrawl.errors import UsageError
+from ftpcrawl.operations import getting, reading
+from ftpcrawl.rows import RowWriter
+from ftpcrawl.transfer.fetching import Progress
+from ftpcrawl.transfer.report import FIELDS, Report
+
+
+def get(arguments: argparse.Namespace) -> int:
+    is_search = (arguments.query, arguments.names, arguments.column) != (None, None, None)
+    if bool(arguments.urls) == is_search:
+        raise UsageError("Give URLs, or else --query or --names; see `ftpcrawl get --help`.")
+    flags = arguments.flat, arguments.verify, arguments.overwrite, arguments.dry_run
+    request = getting.Request(Path(arguments.to), *flags, site_options(arguments))
+    if is_search:
+        report = _get_matches(arguments, request)
+    else:
+        with _shown() as progress:
+            report = getting.get_urls(Options.load(), arguments.urls, request, progress)
+    try:
+        if arguments.format or arguments.dry_run:
+            writer = RowWriter(sys.stdout, FIELDS, arguments.format or "table")
+            writer.write([])
+            for rows in batched(report.rows(), 2_000):
+                writer.write(rows)
+    finally:
+        sys.stderr.writelines(f"{sentence}\n" for sentence in report.sentences())
+    return int(report.has_failed)
+
+
+def cat(arguments: argparse.Namespace) -> None:
+    reading.read(Options.load(), arguments.url, site_options(arguments), sys.stdout.buffer.write)
+
+
+def _get_matches(arguments: argparse.Namespace, request: getting.Request) -> Report:
+    from ftpcrawl.cli.index import on_index
+    from ftpcrawl.cli.search import names_in
+    from ftpcrawl.operations.getting_matches import get_matches
+    from ftpcrawl.operations.opening import open_catalog
+
+    names = names_in(arguments)
+    with open_catalog(Options.load()) as catalog:
+        index = on_index(catalog, lambda index: index)
+        with _shown() as progress:
+            return get_matches(catalog, index, arguments.query or "", names, request, progress)
+
+
+def _shown() -> contextlib.AbstractContextManager[Progress]:
+    if not sys.stderr.isatty():
+        return contextlib.nullcontext(Progress())
+    from ftpcrawl.cli.get_progress import shown
+
+    return shown()

@@ -1,0 +1,60 @@
+"""What a server's names become on the local disk: readable UTF-8 that stays where it is put."""
+
+import posixpath
+import re
+import unicodedata
+from hashlib import blake2b
+
+from ftpcrawl.model.names import decode
+
+_LONGEST_NAME = 255  # bytes
+_LONGEST_ENDING = 24
+_PARTIAL = re.compile(rb"\.ftpcrawl-[0-9a-f]{24}\.part")
+_NEEDS_A_LOOK = re.compile(rb"[^\x01-\x7f]|(?:^|/)(?:[./]|$)")
+_ENDING = re.compile(rb"(?:\.[A-Za-z][A-Za-z0-9]{0,7}){0,2}\Z")
+
+
+def local_path(path: bytes, charset: str | None) -> bytes:
+    """Return the local form of a relative path."""
+    if len(path) <= _LONGEST_NAME and not _NEEDS_A_LOOK.search(path):
+        return path
+    return b"/".join([local_name(name, charset) for name in path.split(b"/")])
+
+
+def local_name(name: bytes, charset: str | None) -> bytes:
+    """Bytes that the charset cannot read, and those that a name cannot hold, become `%XX`."""
+    if not name.isascii():
+        text = decode(name, charset)
+        name = _escaped(rb"[\x80-\xff]", name) if "\ufffd" in text else text.encode()
+    if name in (b"", b".", b"..") or b"/" in name or b"\0" in name or is_partial(name):
+        name = _escaped(rb"^\.|[/\0]", name) or b"%00"
+    return marked(name, name) if len(name) > _LONGEST_NAME else name
+
+
+def marked(path: bytes, source: bytes) -> bytes:
+    """Return the path with a mark of its source before its ending, shortened to fit if need be."""
+    folder, name = posixpath.split(path)
+    ending = _ENDING.search(name, max(1, len(name) - _LONGEST_ENDING))
+    assert ending
+    tail = b"~%s%s" % (blake2b(source, digest_size=4).hexdigest().encode(), ending[0])
+    stem = name[: ending.start()][: _LONGEST_NAME - len(tail)].decode(errors="ignore")
+    return posixpath.join(folder, stem.encode() + tail)
+
+
+def caseless(path: bytes) -> bytes:
+    """Return what is the same for paths that a disk which ignores case would take for one."""
+    if path.isascii():
+        return path.lower()
+    return unicodedata.normalize("NFC", path.decode()).casefold().encode()
+
+
+def partial_name(key: bytes) -> bytes:
+    return b".ftpcrawl-%s.part" % blake2b(key, digest_size=12).hexdigest().encode()
+
+
+def is_partial(name: bytes) -> bool:
+    return bool(_PARTIAL.fullmatch(name))
+
+
+def _escaped(pattern: bytes, name: bytes) -> bytes:
+    return re.sub(pattern, lambda found: b"%%%02X" % found[0][0], name)

@@ -1,0 +1,105 @@
+"""Fetch files into a local folder. Nothing here needs the catalogue."""
+
+import asyncio
+import contextlib
+import sqlite3
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ftpcrawl import reactor
+from ftpcrawl.config.options import Options
+from ftpcrawl.crawl import report as crawl_report
+from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.descriptors import raise_descriptor_limit
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.operations import gathering, sources
+from ftpcrawl.transfer.destination import Destination
+from ftpcrawl.transfer.fetching import Progress, Shared
+from ftpcrawl.transfer.job import Job
+from ftpcrawl.transfer.ledger import Ledger
+from ftpcrawl.transfer.report import Report
+from ftpcrawl.transfer.source import Source
+from ftpcrawl.transfer.wanted import WantedFiles
+
+_RESUMING = "The same command goes on from here."
+
+
+@dataclass(frozen=True)
+class Request:
+    to: Path
+    flat: bool = False
+    verify: bool = False
+    overwrite: bool = False
+    dry_run: bool = False
+    options: Mapping[str, object] = field(default_factory=dict)  # site options, as they were typed
+
+
+def get_urls(options: Options, urls: Sequence[str], request: Request, progress: Progress) -> Report:
+    """Fetch each file, and the contents of each folder, straight into the request's folder."""
+    return get(
+        options, sources.of_urls(options, urls, request.options), WantedFiles(), request, progress
+    )
+
+
+def get(
+    options: Options,
+    crawls: Sequence[SiteCrawl],
+    wanted: WantedFiles,
+    request: Request,
+    progress: Progress,
+) -> Report:
+    """Fetch the wanted files, and whatever is at the starts of the crawls."""
+    destination, began = Destination(request.to), time.monotonic()
+    report = Report(wanted, request.to, request.dry_run, request.verify)
+    report.urls = {crawl.id: crawl.address.url for crawl in crawls}
+    raise_descriptor_limit()
+    try:
+        ledger = Ledger(options.home_folder, destination.path, is_read_only=request.dry_run)
+        with contextlib.closing(ledger):
+            shared = Shared(wanted, destination, ledger, progress, request.overwrite)
+            reactor.run(
+                lambda: _run({crawl.id: crawl for crawl in crawls}, shared, request, report)
+            )
+    except FtpcrawlError as error:
+        report.troubles.append(str(error))
+    except KeyboardInterrupt:
+        report.troubles.append(f"It was interrupted. {_RESUMING}")
+    except OSError as error:
+        where = destination.path if report.is_compared else error.filename
+        report.troubles.append(f"Cannot write in {where}: {error.strerror}. {_RESUMING}")
+    except sqlite3.Error as error:
+        where = options.home_folder / "downloads"
+        report.troubles.append(f"Cannot keep the record in {where}, or in $TMPDIR: {error}.")
+    report.seconds = time.monotonic() - began
+    return report
+
+
+async def _run(
+    crawls: Mapping[str, SiteCrawl], shared: Shared, request: Request, report: Report
+) -> None:
+    job = Job(
+        shared, {site: Source(crawl.client) for site, crawl in crawls.items()}, report.troubles
+    )
+
+    async def survey(site: str) -> None:
+        if crawls[site].starts:
+            await gathering.gather(crawls[site], job.sources[site], shared, is_flat=request.flat)
+            report.notes += [
+                f"{site}: {each}" for each in crawl_report.unmatched_globs(crawls[site])
+            ]
+        await job.ask(site)
+
+    try:
+        await job.on_each_site(survey)
+        report.charsets = {site: crawl.charset for site, crawl in crawls.items()}
+        job.compare(report.charsets)
+        report.is_compared = True
+        job.check_space()
+        if not request.dry_run:
+            await job.fetch(verifies=request.verify)
+    finally:
+        for crawl in crawls.values():
+            crawl.client.close()
+        await asyncio.sleep(0)  # for each QUIT to be sent

@@ -1,0 +1,54 @@
+"""Give each wanted file a local name of its own, which it keeps from one run to the next."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from ftpcrawl.batches import batched
+from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.local_names import caseless, local_path, marked
+from ftpcrawl.transfer.destination import Destination
+from ftpcrawl.transfer.ledger import Ledger
+from ftpcrawl.transfer.wanted import ASKED, Wanted, WantedFiles
+
+_TAKEN = "another file has its name here"
+
+
+def name_all(
+    wanted: WantedFiles,
+    charsets: Mapping[str, str | None],
+    destination: Destination,
+    ledger: Ledger,
+) -> None:
+    for files in batched(wanted.each(), 500):
+        renamed = []
+        for file in files:
+            local = file.local and local_path(file.local, charsets[file.site])
+            copies = ledger.copies_of(file.source)
+            if copies and local not in copies and marked(local, file.source) in copies:
+                local = marked(local, file.source)
+            if local != file.local:
+                file.local = local
+                renamed.append(file)
+        wanted.save(renamed)
+        wanted.claim((caseless(f.local), f.id) for f in files if f.state == ASKED and f.type != DIR)
+    for rivals in _groups(wanted, destination):
+        owners = {record.source for file in rivals if (record := ledger.record(file.local))}
+        keeper = next((file for file in rivals if file.source in owners), rivals[0])
+        for file in rivals:
+            if file is not keeper:
+                file.local, file.reason = marked(file.local, file.source), _TAKEN
+        wanted.save(rivals)
+
+
+def _groups(wanted: WantedFiles, destination: Destination) -> Iterator[list[Wanted]]:
+    """Yield each group of files that would be one file on this disk."""
+    ignores_case = functools.cache(destination.ignores_case)
+    for alike in wanted.rivals():
+        by_name: dict[bytes, list[Wanted]] = defaultdict(list)
+        for file in alike:
+            by_name[file.local].append(file)
+        if len(by_name) > 1 and ignores_case():
+            yield alike
+        else:
+            yield from (group for group in by_name.values() if len(group) > 1)

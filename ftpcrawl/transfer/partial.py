@@ -1,0 +1,110 @@
+"""A file on its way: it has a hidden name beside its final one until it is whole."""
+
+import contextlib
+import os
+import posixpath
+import time
+
+from ftpcrawl.model.local_names import partial_name
+from ftpcrawl.transfer import verdicts
+from ftpcrawl.transfer.destination import Destination, is_plain_file, status_in
+from ftpcrawl.transfer.ledger import Gaps, Ledger, Record, Stamp
+from ftpcrawl.transfer.wanted import FAILED, FETCHED, PRESENT, REPLACED, REPLACING, Wanted
+
+_FLAGS = os.O_RDWR | os.O_NOFOLLOW
+
+
+class Partial:
+    def __init__(self, destination: Destination, ledger: Ledger, file: Wanted) -> None:
+        """Take up what an earlier try left of this version of the file, or else begin afresh."""
+        self._ledger, self._file = ledger, file
+        self._name = _hidden_name(ledger, file.local)
+        self._began = time.time()
+        self._folder = destination.open_folder(posixpath.dirname(file.local), is_made=True)
+        try:
+            saved = ledger.gaps(file.local, file.source, file.version)
+            self.is_resumed = bool(saved and self._holds(saved))
+            self.gaps: Gaps = saved if saved and self.is_resumed else [(0, None)]
+            if not self.is_resumed:
+                self.save(None)
+                self._unlink()
+            flags = _FLAGS if self.is_resumed else _FLAGS | os.O_CREAT | os.O_EXCL
+            self.descriptor = os.open(self._name, flags, 0o666, dir_fd=self._folder)
+        except BaseException:
+            os.close(self._folder)
+            raise
+
+    def write(self, data: bytes, position: int) -> None:
+        done = os.pwrite(self.descriptor, data, position)
+        while done < len(data):  # the next try tells why
+            done += os.pwrite(self.descriptor, data[done:], position + done)
+
+    def save(self, gaps: Gaps | None, *, is_synced: bool = False) -> None:
+        """Record what it lacks, so that a later run can resume it. None is all of it."""
+        file = self._file
+        self._ledger.put_partial(file.local, file.source, file.version, gaps, is_synced=is_synced)
+
+    def place(self, *, overwrites: bool) -> None:
+        """Give the whole file its name, unless something else has taken that meanwhile."""
+        file, ledger = self._file, self._ledger
+        name = posixpath.basename(file.local)
+        there = status_in(self._folder, name)
+        state, reason = verdicts.verdict(
+            file, there, there and ledger.record(file.local), overwrites=overwrites
+        )
+        if state == FAILED or (state == PRESENT and file.state != REPLACING):
+            file.end(state, reason)
+            self.discard()
+            return
+        if file.mtime is not None:
+            os.utime(self.descriptor, (file.mtime, file.mtime))
+        stamp = Stamp.of(os.fstat(self.descriptor))
+        # Whichever of the two a kill leaves under the name, the next run knows it for its own.
+        ledger.put(file.local, Record(file.source, stamp, None, there and Stamp.of(there)))
+        os.rename(self._name, name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
+        mtime = verdicts.reliable_time(file, self._began)
+        ledger.put(file.local, Record(file.source, stamp, mtime))
+        ledger.drop_partial(file.local)
+        file.size = stamp.size
+        file.end(REPLACED if state in (REPLACING, PRESENT) else FETCHED, reason or file.reason)
+
+    def discard(self) -> None:
+        self._unlink()
+        self._ledger.drop_partial(self._file.local)
+
+    def close(self) -> None:
+        os.close(self._folder)
+        os.close(self.descriptor)
+
+    def _holds(self, gaps: Gaps) -> bool:
+        status = status_in(self._folder, self._name)
+        # Another link to it could lie outside the destination.
+        if not status or not is_plain_file(status) or status.st_nlink > 1:
+            return False
+        written = self._file.size or 0
+        for start, stop in sorted(gaps, reverse=True):
+            written = start if stop in (None, written) else written
+        return written <= status.st_size <= (self._file.size or 0)
+
+    def _unlink(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self._name, dir_fd=self._folder)
+
+
+def missing_bytes(gaps: Gaps | None, size: int | None) -> int:
+    """Return how much of a file is still to come, as far as its size is known."""
+    ranges = [(0, None)] if gaps is None else gaps
+    return sum(max((size or 0 if stop is None else stop) - start, 0) for start, stop in ranges)
+
+
+def remove_useless(destination: Destination, ledger: Ledger) -> None:
+    """Delete the partial files that hold nothing to resume, or have long been left."""
+    for local in ledger.useless_partials():
+        with contextlib.suppress(OSError), destination.folder_of(local) as folder:
+            os.unlink(_hidden_name(ledger, local), dir_fd=folder)
+        ledger.drop_partial(local)
+
+
+def _hidden_name(ledger: Ledger, local: bytes) -> bytes:
+    """Users with homes of their own may fetch into one folder, and must not share a file."""
+    return partial_name(bytes(ledger.path) + local)

@@ -1,0 +1,103 @@
+"""What came of a `get`: a row for each file, sentences for what needs saying, and a summary."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.checksums import is_checksum_file
+from ftpcrawl.model.names import decode, printable
+from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.wording import counted
+from ftpcrawl.rows import Row, human_size
+from ftpcrawl.transfer.wanted import (
+    ASKED,
+    FAILED,
+    FETCHED,
+    IN_PLACE,
+    PRESENT,
+    REPLACED,
+    SKIPPED,
+    TO_FETCH,
+    UNASKED,
+    UNCHANGED,
+    Wanted,
+    WantedFiles,
+)
+
+FIELDS = ("result", "size", "file", "url", "reason")
+_WHOLE = (FETCHED, REPLACED, *IN_PLACE)
+
+
+@dataclass
+class Report:
+    wanted: WantedFiles
+    folder: Path
+    is_dry_run: bool
+    verifies: bool
+    urls: Mapping[str, str] = field(default_factory=dict)  # by site
+    charsets: Mapping[str, str | None] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    troubles: list[str] = field(default_factory=list)  # each of which fails the run
+    is_compared: bool = False  # the files have their local names
+    seconds: float = 0
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.troubles or next(self.wanted.each(FAILED), None))
+
+    def rows(self) -> Iterator[Row]:
+        """Yield rows of FIELDS: in a dry run for the files to fetch, and otherwise for all."""
+        for file in self.wanted.each(*TO_FETCH * self.is_dry_run):
+            if file.type != DIR or file.state in (FAILED, SKIPPED):
+                is_placed = self.is_compared and file.state != SKIPPED and file.type != DIR
+                local = self._local(file) if is_placed else None
+                url = self.urls[file.site] + quote_path(file.path)
+                yield self._result(file), file.size, local, url, file.reason or None
+
+    def sentences(self) -> Iterator[str]:
+        """Name each file that did not simply arrive, and end with the summary."""
+        for file in self.wanted.each_with_reason():
+            name = file.site + decode(file.path, self.charsets.get(file.site))
+            is_placed = file.state not in (FAILED, SKIPPED)
+            where = f" as {self._local(file)}" * is_placed
+            yield printable(f"{self._result(file)}: {name}{where}: {file.reason}")
+        for file in self._unchecked():
+            yield printable(f"unchecked: {self._local(file)}: there is no checksum for it")
+        yield from map(printable, [*self.notes, *self.troubles])
+        if self.is_compared:
+            yield self._summary()
+
+    def _result(self, file: Wanted) -> str:
+        is_left = file.state in (UNASKED, ASKED, *TO_FETCH)
+        return "pending" if is_left and not self.is_dry_run else file.state
+
+    def _local(self, file: Wanted) -> str:
+        return os.fsencode(self.folder / os.fsdecode(file.local)).decode(errors="replace")
+
+    def _unchecked(self) -> Iterator[Wanted]:
+        for file in self.wanted.each(*_WHOLE) if self.verifies and not self.is_dry_run else ():
+            if not (file.is_verified or file.type == DIR or is_checksum_file(file.path)):
+                yield file
+
+    def _summary(self) -> str:
+        count = self.wanted.count
+        files, size = count(*TO_FETCH) if self.is_dry_run else count(FETCHED, REPLACED)
+        amount = f"{counted(files, 'file')} ({human_size(size)})"
+        if self.is_dry_run:
+            parts = [f"Would fetch {amount.removesuffix(')')}, {size:,} bytes)"]
+        else:
+            parts = [f"Fetched {amount} in {self.seconds:.1f} s"]
+        others = {
+            "unchanged": count(UNCHANGED)[0],
+            "already there with the server's size and time": count(PRESENT)[0],
+            "verified": sum(f.is_verified for f in self.wanted.each(*_WHOLE))
+            if self.verifies
+            else 0,
+            "with no checksum": sum(1 for _ in self._unchecked()),
+            "skipped": sum(1 for _ in self.wanted.each(SKIPPED)),
+            "failed": sum(1 for _ in self.wanted.each(FAILED)),
+            "left for the next run": 0 if self.is_dry_run else count(*TO_FETCH)[0],
+        }
+        return "; ".join(parts + [f"{n:,} {what}" for what, n in others.items() if n]) + "."

@@ -1,0 +1,135 @@
+"""Find what a site's files can be checked against, and check them."""
+
+import asyncio
+import hashlib
+import os
+import posixpath
+from collections.abc import Sequence
+from functools import partial
+
+from ftpcrawl.ftp import file_facts
+from ftpcrawl.ftp.errors import FileError, RefusedError
+from ftpcrawl.ftp.file_facts import Version
+from ftpcrawl.ftp.listing_queue import ROOM, ListingQueue
+from ftpcrawl.ftp.replies import shown
+from ftpcrawl.ftp.retrieval import Retrieval
+from ftpcrawl.ftp.session import Session
+from ftpcrawl.listing.directory import COMPLETE, DENIED, START, Directory, Listing
+from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model import checksums
+from ftpcrawl.model.checksums import Digest
+from ftpcrawl.model.paths import join, lineage
+from ftpcrawl.model.urls import is_sendable
+from ftpcrawl.reactor import from_twisted
+from ftpcrawl.transfer.source import Source, share_out
+from ftpcrawl.transfer.wanted import IN_PLACE, TO_FETCH, Wanted, WantedFiles
+
+MOST_CHECKSUM_BYTES = 64 * 1024 * 1024
+_READ_BYTES = 1024 * 1024
+
+
+class MismatchError(FileError):
+    """The file's bytes are not those that a digest describes."""
+
+
+class Checksums:
+    """A file's digests are those of the nearest folder, from its own upwards, that has any."""
+
+    def __init__(self, source: Source, site: str, wanted: WantedFiles) -> None:
+        self._source, self._site, self._wanted = source, site, wanted
+        self._read: set[bytes] = set()  # folders
+        self.troubles: list[str] = []
+
+    async def find(self) -> None:
+        while folders := self._next_folders():
+            self._read |= folders
+            queue = ListingQueue(self._source.client, (Directory(f, origin=START) for f in folders))
+            async for listings in queue:
+                found = [path for listing in listings for path in self._checksum_files(listing)]
+                await share_out(self._source, found, self._take_in)
+
+    async def of(self, file: Wanted) -> list[Digest]:
+        """What is published comes first, since it also shows damage on the server's own disk."""
+        client = self._source.client
+        if published := self._wanted.digests_of(file):
+            return published
+        if not file_facts.offers_digests(client.abilities.features):
+            return []
+        size, timeout = file.size or 0, self._source.client.options.timeout
+        step = partial(file_facts.digest_of, path=file.path, size=size, timeout=timeout)
+        return list(filter(None, [await from_twisted(client.run(step))]))
+
+    def _next_folders(self) -> set[bytes]:
+        """Return the deepest folders that are unread and lie above a file with no digest yet."""
+        unread = set()
+        for file in self._wanted.each(*TO_FETCH, *IN_PLACE, site=self._site):
+            if not (checksums.is_checksum_file(file.path) or self._wanted.digests_of(file)):
+                upwards = reversed(lineage(posixpath.dirname(file.path)))
+                unread.add(next((each for each in upwards if each not in self._read), b""))
+        return set() if self._source.client.error else unread - {b""}
+
+    def _checksum_files(self, listing: Listing) -> list[bytes]:
+        folder = listing.directory.path
+        if listing.status not in (COMPLETE, DENIED):
+            self.troubles.append(f"{shown(folder)} could not be searched: {listing.reason}")
+        names = {e.name for chunk in listing.chunks(ROOM) for e in chunk.entries if e.type != DIR}
+        return [
+            join(folder, name)
+            for name in sorted(names)
+            for subject in [checksums.subject_of(name)]
+            if checksums.is_manifest(name)
+            or (
+                subject
+                and (subject not in names or self._wanted.at(self._site, join(folder, subject)))
+            )
+        ]
+
+    async def _take_in(self, path: bytes) -> None:
+        try:
+            content = await from_twisted(self._source.client.run(partial(_content, path=path)))
+        except FileError as error:
+            self.troubles.append(f"{shown(path)} could not be read: {error}")
+            return
+        folder, name = posixpath.split(path)
+        subject = checksums.subject_of(name)
+        if subject and not self._wanted.at(self._site, join(folder, subject)):
+            subject = None
+        for named, digest in checksums.read_checksums(content or b"", subject, shown(path)):
+            described = posixpath.normpath(posixpath.join(folder, named))
+            # A list that was made by a redirection has a line for its own empty beginning.
+            if described != path and (file := self._wanted.at(self._site, described)):
+                self._wanted.add_digest(file, digest, len(folder))
+
+
+async def check(descriptor: int, digests: Sequence[Digest]) -> None:
+    """Raise MismatchError unless the open file has each of these digests."""
+    found = await asyncio.to_thread(_hash, os.dup(descriptor), {d.algorithm for d in digests})
+    for algorithm, expected, origin in digests:
+        if found[algorithm] != expected:
+            raise MismatchError(
+                f"its {algorithm} is {found[algorithm]}, but {origin} gives {expected}"
+            )
+
+
+def _hash(descriptor: int, algorithms: set[str]) -> dict[str, str]:
+    hashes = {each: hashlib.new(each, usedforsecurity=False) for each in algorithms}
+    with open(descriptor, "rb") as file:
+        file.seek(0)
+        while block := file.read(_READ_BYTES):
+            for each in hashes.values():
+                each.update(block)
+    return {name: each.hexdigest() for name, each in hashes.items()}
+
+
+async def _content(session: Session, path: bytes) -> bytes:
+    content = bytearray()
+
+    def take(data: bytes, _: int) -> None:
+        content.extend(data)
+        if len(content) > MOST_CHECKSUM_BYTES:
+            raise RefusedError(f"it is larger than {MOST_CHECKSUM_BYTES:,} bytes")
+
+    if not is_sendable(path):
+        return b""
+    await Retrieval(path, Version(None, None), take).run(session)
+    return bytes(content)

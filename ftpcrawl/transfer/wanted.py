@@ -1,0 +1,158 @@
+"""The files that one `get` is about, and what has become of each. They are kept on disk."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Any, Final
+
+from ftpcrawl.batches import batched
+from ftpcrawl.ftp.file_facts import Version
+from ftpcrawl.listing.entries import FILE
+from ftpcrawl.model.checksums import Digest
+
+# On the way.
+UNASKED: Final = "unasked"  # the server has yet to tell its version
+ASKED: Final = "asked"
+NEW: Final = "new"
+CHANGED: Final = "changed"
+REPLACING: Final = "replacing"  # a file that `get` did not fetch
+# In the end.
+FETCHED: Final = "fetched"
+REPLACED: Final = "replaced"
+UNCHANGED: Final = "unchanged"
+PRESENT: Final = "present"  # `get` did not fetch it, but it has the server's size and time
+SKIPPED: Final = "skipped"
+FAILED: Final = "failed"
+
+TO_FETCH: Final = (NEW, CHANGED, REPLACING)
+IN_PLACE: Final = (UNCHANGED, PRESENT)
+_PAGE = 500
+
+
+def source_of(site: str, path: bytes) -> bytes:
+    """Return what tells a server's file from all others."""
+    return site.encode() + b"\0" + path
+
+
+@dataclass(slots=True)
+class Wanted:
+    site: str
+    path: bytes
+    local: bytes  # relative to the destination; until it is named, in the server's bytes
+    type: str = FILE
+    size: int | None = None
+    mtime: int | None = None
+    precision: str | None = None
+    is_listed: bool = True  # its size is from a listing of just now, and not from the catalogue
+    is_told: bool = False  # its time is from MDTM
+    state: str = UNASKED
+    reason: str = ""
+    is_verified: bool = False
+    id: int | None = None
+
+    @property
+    def source(self) -> bytes:
+        return source_of(self.site, self.path)
+
+    @property
+    def version(self) -> Version:
+        return Version(self.size, self.mtime if self.is_told else None)
+
+    def end(self, state: str, reason: object = "") -> "Wanted":
+        self.state, self.reason = state, str(reason)
+        return self
+
+
+_COLUMNS = [field.name for field in fields(Wanted)]
+_values = attrgetter(*_COLUMNS)
+
+
+class WantedFiles:
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)  # a temporary file
+        self._database.executescript(
+            f"""PRAGMA journal_mode = OFF;
+            CREATE TABLE wanted ({", ".join(_COLUMNS)} INTEGER PRIMARY KEY, UNIQUE (site, path));
+            CREATE INDEX by_site ON wanted (site, id);
+            CREATE TABLE claims (key, id); CREATE INDEX by_key ON claims (key);
+            CREATE TABLE digests (id, algorithm, hex, origin, rank, UNIQUE (id, hex, rank));"""
+        )
+
+    def add(self, files: Iterable[Wanted]) -> None:
+        """Add those that it lacks."""
+        self._write("IGNORE", files)
+
+    def save(self, files: Iterable[Wanted]) -> None:
+        self._write("REPLACE", files)
+
+    def drop(self, site: str, path: bytes) -> None:
+        self._database.execute("DELETE FROM wanted WHERE site = ? AND path = ?", (site, path))
+
+    def at(self, site: str, path: bytes) -> Wanted | None:
+        return next(iter(self._select("site = ? AND path = ?", site, path)), None)
+
+    def each(self, *states: str, site: str | None = None) -> Iterator[Wanted]:
+        """Yield those in these states, or else all, in the order they came. They may be saved."""
+        return self._pages(*_condition(states, site))
+
+    def each_with_reason(self) -> Iterator[Wanted]:
+        return self._pages("reason != ''", [])
+
+    def count(self, *states: str, site: str | None = None) -> tuple[int, int]:
+        """Return the number of those that are no folders, and their bytes."""
+        condition, values = _condition(states, site)
+        query = f"SELECT count(*), total(size) FROM wanted WHERE {condition} AND type != 'dir'"
+        files, size = self._database.execute(query, values).fetchone()
+        return files, int(size)
+
+    def claim(self, claims: Iterable[tuple[bytes, int | None]]) -> None:
+        """Note a key for each of these ids, for `rivals`."""
+        self._database.executemany("INSERT INTO claims VALUES (?, ?)", claims)
+
+    def rivals(self) -> Iterator[list[Wanted]]:
+        """Yield each group of several files that have claimed one key."""
+        keys = self._database.execute("SELECT key FROM claims GROUP BY key HAVING count(*) > 1")
+        for (key,) in keys:
+            yield self._select(
+                "id IN (SELECT id FROM claims WHERE key = ?) ORDER BY site, path", key
+            )
+
+    def add_digest(self, file: Wanted, digest: Digest, rank: int) -> None:
+        row = (file.id, *digest, rank)
+        self._database.execute("INSERT OR IGNORE INTO digests VALUES (?,?,?,?,?)", row)
+
+    def digests_of(self, file: Wanted) -> list[Digest]:
+        """Return those of the highest rank."""
+        query = (
+            "SELECT algorithm, hex, origin FROM digests WHERE id = :id"
+            " AND rank = (SELECT max(rank) FROM digests WHERE id = :id)"
+        )
+        return list(map(Digest._make, self._database.execute(query, {"id": file.id})))
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _write(self, on_conflict: str, files: Iterable[Wanted]) -> None:
+        statement = f"INSERT OR {on_conflict} INTO wanted VALUES ({_marks(_COLUMNS)})"
+        for batch in batched(files, _PAGE):
+            self._database.executemany(statement, map(_values, batch))
+
+    def _pages(self, condition: str, values: list[str]) -> Iterator[Wanted]:
+        query, after = f"{condition} AND id > ? ORDER BY id LIMIT {_PAGE}", 0
+        while page := self._select(query, *values, after):
+            after = page[-1].id or 0
+            yield from page
+
+    def _select(self, condition: str, *values: Any) -> list[Wanted]:
+        rows = self._database.execute(f"SELECT * FROM wanted WHERE {condition}", values)
+        return [Wanted(*row) for row in rows]
+
+
+def _condition(states: Sequence[str], site: str | None) -> tuple[str, list[str]]:
+    terms = [f"state IN ({_marks(states)})"] * bool(states) + ["site = ?"] * bool(site)
+    return " AND ".join(terms) or "1", [*states, *filter(None, [site])]
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
