@@ -16,7 +16,7 @@ from ftpcrawl.ftp.replies import OMITTED, Reply
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.ftp.time_requests import time_in
 
-_READ_BYTES = 512 * 1024
+_READ_BYTES = 256 * 1024  # it stays in the processor's cache on its way to the disk
 _NO_RESTART = re.compile(rb"(?i)^554|restart|resum|\bREST\b")
 _CHANGED = "it changed while it was being fetched"
 
@@ -160,6 +160,7 @@ class Retrieval:
 
 
 async def can_restart(session: Session, offset: int) -> bool:
+    await file_facts.go_binary(session)  # or ProFTPD refuses
     (reply,) = await session.control.ask(b"REST %d" % offset)
     return reply.code == 350
 

@@ -142,15 +142,39 @@ def test_highlighting(query, text, expected):
         b"SRR1, SRR2",
         b"Accession\nSRR1\nSRR2",
         b"My runs\n\nsize;Run;note\n5;SRR1;x\n;;\n6;SRR2;y\n",
+        b"My runs\nAccession\nSRR1\nSRR2",
+        b"ID,File name\n7,SRR1\n8,SRR2",
+        b"study_accession\tsample_accession\trun_accession\nP1\tS1\tSRR1\nP1\tS2\tSRR2",
     ],
 )
 def test_a_list_of_names_as_people_save_it(data, tmp_path):
     (tmp_path / "list").write_bytes(data)
-    assert [name.typed for name in read_names(tmp_path / "list")] == ["SRR1", "SRR2"]
+    assert [name.typed for name in read_names(tmp_path / "list").names] == ["SRR1", "SRR2"]
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("SRR1,5\nSRR2,6\n", "several columns"), ("\n", "no names")]
+    ("text", "column", "names"),
+    [
+        ("a.txt\nSRR1\nfiles\nSRR2", None, ["a.txt", "SRR1", "files", "SRR2"]),
+        ("my notes.pdf\nname\nSRR2", None, ["my notes.pdf", "name", "SRR2"]),
+        ("Run,File name\nSRR1,a.fq", "file_name", ["a.fq"]),
+        ("Title\nRun,File name\nSRR1,a.fq", "1", ["SRR1"]),
+        ("5,SRR1\n6,SRR2", "2", ["SRR1", "SRR2"]),
+        ("# about\n# assembly_accession\tx\nGCF_1\t5", "assembly_accession", ["GCF_1"]),
+    ],
+)
+def test_no_name_is_lost_and_a_column_can_be_chosen(text, column, names, tmp_path):
+    (tmp_path / "list").write_text(text)
+    assert [name.typed for name in read_names(tmp_path / "list", column).names] == names
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("SRR1,5\nSRR2,6\n", "several columns; say which"),
+        ("Run,File name\nSRR1,a.fq\n", "'Run' and 'File name'; say which"),
+        ("\n", "no names"),
+    ],
 )
 def test_a_list_that_cannot_be_used_is_refused(text, cause, tmp_path):
     (tmp_path / "list").write_text(text)

@@ -27,10 +27,12 @@ from hypothesis.stateful import (
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.globs import Inclusion
 from ftpcrawl.model.paths import is_below_any, is_within, is_within_any, lineage, quote_path
 from ftpcrawl.model.urls import parse_url
-from ftpcrawl.operations import changes, database, deletion, sites, sizes
+from ftpcrawl.operations import changes, comparing, database, deletion, sites, sizes
 from ftpcrawl.operations.edits import Edit
+from ftpcrawl.operations.trees import Local
 from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.query.ast import Among
 from ftpcrawl.search.ranking.results import Sort
@@ -180,6 +182,36 @@ class Operating(RuleBasedStateMachine):
 
         on_server = {p: e for p, e in self.disk.entries.items() if self.is_wanted(p)}
         assert comparable(self.stored()) == comparable(on_server)
+
+    @rule(chance=CHANCE)
+    def crawl_only_some_files(self, chance):
+        self.change_the_disk(chance)
+        glob, before = self.random(chance).choice(["f*1.txt", "/share/*/*.txt"]), self.stored()
+        self.crawl(f"--include={glob}")
+        matches, after = Inclusion([glob]).matches, self.stored()
+        lost = [
+            p for p in before.keys() - after.keys() if before[p][0] == "file" and not matches(p)
+        ]
+        assert all(
+            is_within_any(path, self.named - {b"/"} | self.entered_by_links) for path in lost
+        )
+        assert all(matches(p) for p in after.keys() - before.keys() if after[p][0] == "file")
+
+    @rule()
+    def get_the_files_and_compare(self):
+        to = Path(self.ftpcrawl.environment["HOME"], f"copy{id(self)}")
+        arguments = "--query=is:file", "--to", to, "--format=jsonl", "--retries=0"
+        for row in self.ftpcrawl("get", *arguments, status=None).rows:
+            path = unquote_to_bytes(urlsplit(row["url"]).path)
+            if self.disk.entries.get(path, ("",))[0] == "file":
+                assert (row["result"] == "failed") == is_below_any(path, self.disk.locked)
+                if row["result"] != "failed":
+                    assert Path(row["file"]).read_bytes() == posixpath.basename(path)
+        site = self.site
+        if (to / site.id).exists() and not site.unfinished:
+            trees = comparing.tree_at(site.id, lambda: self.catalog), Local(to / site.id)
+            lacking = {row[0] for row in comparing.differences(*trees) if row[1] == "only_a"}
+            assert not any((to / site.id / path).is_file() for path in lacking)
 
     def is_link(self, path):
         return self.disk.entries.get(path, ("",))[0] == "link"

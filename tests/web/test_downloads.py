@@ -1,5 +1,6 @@
 """A download is the file's own bytes, or plainly broken."""
 
+import contextlib
 import os
 import random
 
@@ -76,8 +77,9 @@ def test_a_broken_transfer_never_looks_complete(ftpcrawl, website):
         url, server.times = f"/download/{server.site}/big", 1
         cases = [(CONTENT[:-1], "226 Done"), (CONTENT + b"x", "226 Done"), (CONTENT, "426 Aborted")]
         for server.content, server.last_reply in cases:
-            with pytest.raises(httpx.RemoteProtocolError):
-                website.visitor.get(url)
+            # It breaks off, unless the fault is known before the headers have gone.
+            with contextlib.suppress(httpx.RemoteProtocolError):
+                assert website.visitor.get(url).status_code == 502
         server.content, server.last_reply = CONTENT, "226 Done"
         assert website.visitor.get(f"/download/{server.site}/none").status_code == 502
         resumed = website.visitor.get(url, headers={"Range": "bytes=9-"})

@@ -1,0 +1,117 @@
+"""From the catalogue to the files: `get --query`, lists of URLs, and `diff`."""
+
+import shutil
+
+from tests.support.files import read_files, write_files
+from tests.support.servers import PASSWORD, USER, FtpServer
+from tests.support.trees import make_tree
+
+
+def test_a_query_and_a_list_of_names(get, to, root, ftpcrawl, catalog, tmp_path):
+    write_files(
+        root, {"run/SRR1.fq": b"1", "run/SRR12.fq": b"12", "SRR2/r.fq": b"2", "x.txt": b"x"}
+    )
+    write_files(root, {"run/latest.fq": "-> SRR1.fq", "课件/讲义与习题.fq".encode("gbk"): b"g"})
+    with FtpServer("proftpd", root) as server:
+        site = f"{USER}@{server.site}"
+        ftpcrawl("crawl", f"ftp://{USER}:{PASSWORD}@{server.site}", "--charset=gbk")
+        write_files(root, {"run/SRR1.fq": b"newer than the catalogue"})
+        get("--query", "fq")
+        saved = read_files(to / site)
+        assert saved.keys() == {
+            "run/SRR1.fq",
+            "run/SRR12.fq",
+            "SRR2/r.fq",
+            "run/latest.fq",
+            "课件/讲义与习题.fq",
+        }
+        assert saved["run/SRR1.fq"] == saved["run/latest.fq"] == b"newer than the catalogue"
+        write_files(root, {"run/SRR12.fq": b"21"})
+        assert get("--query", "fq", "--dry-run").results == {"SRR12.fq": "changed"}
+
+        shutil.rmtree(to)
+        (names := tmp_path / "runs.tsv").write_text("id\twhat\n1\tSRR1\n2\tSRR2\n3\tSRR9\n")
+        outcome = get("--names", names, "--column=what", "--flat", status=1)
+        assert "No match for 1 of 3 names: SRR9" in outcome.stderr
+        assert read_files(to).keys() == {"SRR1.fq", "r.fq"}
+        assert "No file matches" in get("--query", "zzz").stderr
+
+        ftpcrawl("sites", "edit", site, "--exclude=/x.txt")  # which is about the catalogue
+        assert ftpcrawl("cat", f"ftp://{site}/x.txt").stdout == "x"
+        assert get(f"ftp://{site}/", "--dry-run").results["x.txt"] == "new"
+        ftpcrawl("sites", "edit", site, "--proxy=socks5://127.0.0.1:1", "--retries=0")
+        assert "proxy" in get("--query", "fq", status=1).stderr
+
+
+def test_a_copy_on_another_site_is_told_of_and_not_taken(get, to, root, ftpcrawl, catalog):
+    write_files(root, {"a/x.iso": b"ours", "a/only.iso": b"1", "b/x.iso": b"else"})
+    with FtpServer("vsftpd", root / "b") as mirror:
+        with FtpServer("vsftpd", root / "a") as gone:
+            ftpcrawl("crawl", gone.url, mirror.url)
+        outcome = get("--query", f"iso site:{gone.site}", "--retries=0", status=1)
+    assert outcome.results == {"x.iso": "failed", "only.iso": "failed"}
+    assert outcome.stderr.count(f"which may differ, is at {mirror.url}/x.iso") == 1
+    assert read_files(to) == {}
+
+
+def test_a_list_of_urls_is_a_download_list(root, ftpcrawl, catalog, website):
+    make_tree(root, {"data/old": 1, "data/changed": 1, "data/gone": 1})
+    with FtpServer("vsftpd", root) as server:
+        ftpcrawl("crawl", server.url)
+        make_tree(
+            root, {"data/sub/new": 1, "data/brief": 1, "data/to": "-> sub", "data/changed": 2}
+        )
+        ftpcrawl("crawl")
+        (root / "data/gone").unlink(), (root / "data/brief").unlink()
+        make_tree(root, {"data/sub/new": 2})
+        ftpcrawl("crawl")
+        listed = ftpcrawl("list", server.url, "--format=urls")
+    news = {f"{server.url}/data/{name}" for name in ("changed", "sub/new")}
+    assert sorted(ftpcrawl("changes", "--format=urls").stdout.split()) == sorted(news)
+    ftpcrawl("changes", "--format=urls", "--only=removed", status=2)
+    exported = website.visitor.get("/export", params={"q": "data", "format": "urls"})
+    searched = ftpcrawl("search", "data", "--format=urls")
+    for text in (listed.stdout, searched.stdout, exported.text):
+        assert set(text.split()) == news | {f"{server.url}/data/old"}
+    assert "Folders and links left out: 3." in searched.stderr
+
+
+def test_diff(get, to, root, ftpcrawl, catalog):
+    same = {"same": b"1", "d/same": b"2", "latest": "-> d/same", "dir": "-> d"}
+    gbk = "课件/数据结构与算法.ppt"
+    write_files(
+        root / "a/pub",
+        same | {"size": b"1", "a/only": b"", "shut/x": b"", "kind": b"", gbk.encode("gbk"): b"g"},
+    )
+    write_files(
+        root / "b/mirror/x",
+        same | {"size": b"12", "only": b"", "shut/y": b"", "kind/f": b"", "tmp/t": b"", gbk: b"g"},
+    )
+    (root / "a/pub/shut").chmod(0), (root / "b/mirror/x/hollow").mkdir()
+
+    def diff(*trees, status=1):
+        rows = ftpcrawl("diff", *trees, "--format=jsonl", status=status).rows
+        return [(row["path"], row["difference"]) for row in rows]
+
+    with FtpServer("vsftpd", root / "a") as a, FtpServer("vsftpd", root / "b") as b:
+        ftpcrawl("crawl", f"{a.url}/pub", "--charset=gbk", "--exclude=tmp")
+        ftpcrawl("crawl", b.url)
+        get(f"{b.url}/mirror/x")
+    expected = [
+        ("a/only", "only_a"),
+        ("hollow", "only_b"),
+        ("kind", "only_a"),
+        ("kind/f", "only_b"),
+        ("only", "only_b"),
+        ("shut", "unknown"),
+        ("shut/y", "unknown"),
+        ("size", "size"),
+        ("tmp/t", "unknown"),
+    ]
+    assert diff(f"{a.url}/pub", f"{b.url}/mirror/x") == expected
+    assert diff(f"{a.site}/pub", root / "b/mirror/x") == expected
+    assert diff(f"{b.url}/mirror/x", to) == [("dir", "only_a")]
+    assert diff(to / "d", f"{a.url}/pub/d", status=0) == []
+    assert diff(a.url, to / "d")[0] == (".", "unknown")
+    for wrong, cause in ((f"{a.url}/pub/same", "no directory"), ("none", "neither a local folder")):
+        assert cause in ftpcrawl("diff", wrong, to, status=2).stderr
