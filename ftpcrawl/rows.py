@@ -7,14 +7,16 @@ import itertools
 import json
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, TextIO
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.listing.entries import FILE, Entry
+from ftpcrawl.listing.entries import DIR, FILE, LINK, Entry
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_url_safe, join, quote_path
+from ftpcrawl.model.wording import counted
 
 Row = Sequence[Any]
 ENTRY_FIELDS = ("site", "path", "name", "type", "size", "mtime", "url", "mtime_precision", "target")
@@ -120,7 +122,7 @@ class RowWriter:
         self._mark = mark  # highlights a path on a terminal
         self._stream = stream
         self._fields = fields
-        self._passed_over = 0
+        self._passed_over = Counter[str]()
         self._is_terminal = stream.isatty()
         self._format: Callable[[Sequence[Row]], str] = getattr(self, f"_{style}")
         self._heading = self._csv([fields]) if style == "csv" else ""
@@ -138,7 +140,10 @@ class RowWriter:
         """Return a sentence about the rows that the format has no place for, if there were any."""
         if not self._passed_over:
             return ""
-        return f"A list of URLs has only files. Folders and links left out: {self._passed_over:,}."
+        folders, links = (self._passed_over[kind] for kind in (DIR, LINK))
+        advice = " `ftpcrawl get` fetches a link that leads to a file." * bool(links)
+        left_out = f"{counted(folders, 'folder')} and {counted(links, 'link')}"
+        return f"A list of URLs has only files, so {left_out} were left out.{advice}"
 
     def _jsonl(self, rows: Sequence[Row]) -> str:
         return "".join(json_lines(self._fields, rows))
@@ -159,7 +164,7 @@ class RowWriter:
         """It is a download list, and wget would fail on a folder, or on a link to one."""
         url, kind = map(self._fields.index, ("url", "type"))
         lines = [row[url] + "\n" for row in rows if row[kind] == FILE]
-        self._passed_over += len(rows) - len(lines)
+        self._passed_over.update([row[kind] for row in rows if row[kind] != FILE])
         return "".join(lines)
 
     def _table(self, rows: Sequence[Row]) -> str:

@@ -80,7 +80,9 @@ class SiteCrawl:
     @cached_property
     def included(self) -> Inclusion | None:
         options = self.options
-        return Inclusion(options.include, options.charset) if options.include else None
+        if not options.include:
+            return None
+        return Inclusion(options.include, options.charset, follows_links=options.follow_links)
 
     @cached_property
     def client(self) -> SiteClient:

@@ -8,7 +8,7 @@ from ftpcrawl.ftp.real_paths import RealPaths
 from ftpcrawl.ftp.replies import shown
 from ftpcrawl.listing.directory import DENIED, LINKED, SKIPPED, START, Directory, Listing
 from ftpcrawl.listing.entries import DIR, FILE, Entry
-from ftpcrawl.model.paths import join
+from ftpcrawl.model.paths import join, resolved
 from ftpcrawl.model.roots import ANY_TARGET
 from ftpcrawl.model.urls import path_text
 
@@ -95,9 +95,7 @@ class Walk:
         return children
 
     def _follows(self, path: bytes, link: Entry) -> bool:
-        target = link.target and posixpath.normpath(
-            posixpath.join(self._real(posixpath.dirname(path)), link.target)
-        )
+        target = link.target and resolved(self._real(posixpath.dirname(path)), link.target)
         if target and self._listed.find(target):
             return False
         if not self._options.follow_links:

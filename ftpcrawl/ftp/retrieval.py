@@ -17,6 +17,7 @@ from ftpcrawl.ftp.session import Session
 from ftpcrawl.ftp.time_requests import time_in
 
 _READ_BYTES = 256 * 1024  # it stays in the processor's cache on its way to the disk
+_CUT_SECONDS = 2
 _NO_RESTART = re.compile(rb"(?i)^554|restart|resum|\bREST\b")
 _CHANGED = "it changed while it was being fetched"
 
@@ -53,7 +54,7 @@ class Retrieval:
         return self.stop is not None and self.position >= self.stop
 
     async def run(self, session: Session) -> None:
-        """Raise FileError, FtpError, or what `take` raised. A cut range costs the session."""
+        """Raise FileError, FtpError, or what `take` raised."""
         self._session = session
         try:
             await self._run(session)
@@ -63,10 +64,9 @@ class Retrieval:
             if not self.is_cut:
                 raise
         finally:
-            self._session = None
+            self._session = session.control.patience = None
 
     def abort(self, error: Exception | None = None) -> None:
-        # Servers answer ABOR in too many ways for the connection to be trusted after it.
         self._error = self._error or error
         if self._session:
             self._session.control.fail(FtpError("the transfer was stopped"))
@@ -92,8 +92,10 @@ class Retrieval:
             self.abort(error)
             return
         self.position += len(data)
-        if self.is_cut:
-            self.abort()
+        if self.is_cut and self._session:
+            # Servers answer ABOR in too many ways. All notice that the data connection has closed.
+            self._session.control.patience = _CUT_SECONDS
+            self._session.channel.drop()
 
     async def _run(self, session: Session) -> None:
         control, channel = session.control, session.channel
@@ -107,12 +109,17 @@ class Retrieval:
         data.sink, data.read_bytes, data.is_awaited = self, _READ_BYTES, True
         control.after_data = ahead = self._commands_ahead(session)
         (reply,) = await control.ask(b"RETR " + session.argument(self._path))
+        if reply.code < 400 and not data.is_finished:
+            await data.wait()
+        if self.is_cut:
+            (mark,) = await control.ask(b"PWD")
+            if mark.code != 257:  # a second reply to the transfer
+                control.quit()
+            return
         if reply.code >= 400:
             channel.drop()
             await channel.follow_up()
             raise self._refusal(session, reply)
-        if not data.is_finished:
-            await data.wait()
         control.data = None
         if data.error:
             raise data.error

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Final, NamedTuple
 
-from ftpcrawl.listing.entries import FILE, Entry, Summary, name_fingerprint, summarize
+from ftpcrawl.listing.entries import DIR, FILE, Entry, Summary, name_fingerprint, summarize
 from ftpcrawl.listing.spool import EntrySpool
 from ftpcrawl.model.globs import Exclusion, Inclusion
 from ftpcrawl.model.paths import join
@@ -74,9 +74,10 @@ class Listing:
 
     def covers(self, entry: Entry) -> bool:
         """Return whether it would have this entry, if the directory did."""
-        return not self.included or self.included.covers(
-            join(self.directory.path, entry.name), may_be_folder=entry.type != FILE
-        )
+        if not (included := self.included):
+            return True
+        may_be_folder = entry.type == DIR or (entry.type != FILE and included.follows_links)
+        return included.covers(join(self.directory.path, entry.name), may_be_folder=may_be_folder)
 
     def matching(self) -> list[Entry]:
         """Return its entries, less those that are kept only for being on the way to a match."""

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
@@ -46,22 +47,28 @@ def subject_of(name: bytes) -> bytes | None:
 
 
 def read_checksums(
-    content: bytes, subject: bytes | None, origin: str
+    content: bytes, own_name: bytes, beside: Container[bytes], origin: str
 ) -> Iterator[tuple[bytes, Digest]]:
     """Yield each path that a checksum file tells of, relative to the file, with its digest.
 
-    A file that has one digest, and is named after a `subject`, tells of that whatever it calls it.
+    `beside` are the names in its folder. Its lines may name files as its maker's disk had them.
     """
     if content.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell writes it
         content = content.decode("utf-16", "replace").encode()
     lines = filter(None, map(_read_line, content.removeprefix(b"\xef\xbb\xbf").splitlines()))
     listed = [(name, digest) for name, digits in lines if (digest := _digest(digits, origin))]
-    if subject and len({name for name, _ in listed}) == 1:
-        listed = [(subject, digest) for _, digest in listed]
+    names, subject = {name for name, _ in listed}, subject_of(own_name)
+    last_parts = Counter(map(posixpath.basename, names))
     for name, digest in listed:
+        last = posixpath.basename(name)
+        if len(names) == 1 and subject and subject in beside and last not in beside:
+            name = subject
+        elif last in beside and (last == subject or (name[:1] == b"/" and last_parts[last] == 1)):
+            name = last
         for spelling in dict.fromkeys([name, name.rstrip().replace(b"\\", b"/")]):
-            if spelling:
-                yield posixpath.normpath(spelling), digest
+            # A list that was made by a redirection has a line for its own empty beginning.
+            if spelling and (path := posixpath.normpath(spelling)) != own_name:
+                yield path, digest
 
 
 def _read_line(line: bytes) -> tuple[bytes, bytes] | None:

@@ -68,8 +68,11 @@ class Exclusion:
 class Inclusion:
     """The paths that match some glob, and the folders on the way to them."""
 
-    def __init__(self, globs: Sequence[str], charset: str = "auto") -> None:
+    def __init__(
+        self, globs: Sequence[str], charset: str = "auto", *, follows_links: bool = False
+    ) -> None:
         self.globs = globs
+        self.follows_links = follows_links  # so a link, too, may be on the way to a match
         self.matches = Exclusion(globs, charset)
         self._each = [Exclusion([glob], charset) for glob in globs]
         self._is_on_the_way = _searcher("|".join(map(_ways, globs)), charset)

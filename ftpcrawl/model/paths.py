@@ -1,6 +1,7 @@
 """A path is the server's bytes, absolute and normalized. These functions compare and quote them."""
 
 import itertools
+import posixpath
 from collections.abc import Collection, Iterable
 from urllib.parse import quote_from_bytes
 
@@ -11,6 +12,11 @@ _URL_SAFE = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~
 
 def join(path: bytes, name: bytes) -> bytes:
     return path + name if path == ROOT else path + b"/" + name
+
+
+def resolved(folder: bytes, reference: bytes) -> bytes:
+    """Return the path that a link's target, or a line of a list, stands for in this folder."""
+    return posixpath.normpath(posixpath.join(folder, reference))
 
 
 def lineage(path: bytes) -> list[bytes]:

@@ -9,7 +9,7 @@ from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing import directory
 from ftpcrawl.listing.directory import COMPLETE, DENIED, LINKED, START, Listing
 from ftpcrawl.listing.entries import DIR
-from ftpcrawl.model.paths import is_within, is_within_any, join, lineage
+from ftpcrawl.model.paths import is_within, is_within_any, join, lineage, resolved
 from ftpcrawl.transfer import asking
 from ftpcrawl.transfer.fetching import Shared
 from ftpcrawl.transfer.source import Source, all_or_none
@@ -25,9 +25,9 @@ async def gather(crawl: SiteCrawl, source: Source, shared: Shared, *, is_flat: b
     is_filtered = options.include or options.exclude or "depth" in crawl.given
     expected: list[bytes] = []
     unknown = []
-    for start in [] if is_filtered else crawl.starts:
+    for start in crawl.starts:
         below = shared.ledger.paths_below(site, start, _MOST_EXPECTED - len(expected))
-        expected += below
+        expected += [] if is_filtered else below
         unknown += [start] * (not below)
     files = await asking.files_among(source, unknown)
     crawl.starts = [start for start in crawl.starts if start not in files]
@@ -55,6 +55,7 @@ async def _walk(crawl: SiteCrawl, expected: list[bytes], shared: Shared, *, is_f
             reason = f"the folder was not listed in full: {listing.reason}"
             if listing.directory.origin == START and listing.status == DENIED:
                 reason = f"it is not there, or is forbidden ({listing.reason})"
+                reason += "; for a pattern, use --include" * any(each in path for each in b"*?")
             wanted.drop(site, path)
             wanted.add([Wanted(site, path, b"", DIR).end(state, reason)])
     if crawl.client.error or (crawl.error and not crawl.refused_start):
@@ -69,9 +70,14 @@ def _wanted_in(crawl: SiteCrawl, listing: Listing, *, is_flat: bool) -> Iterator
     starts = [] if folder in crawl.holders else [s for s in crawl.starts if s not in crawl.holders]
     top = min((start for start in starts if is_within(folder, start)), key=len, default=folder)
     below = b"" if is_flat else folder[len(top) :].lstrip(b"/")
-    for name, kind, size, mtime, precision, _ in listing.entries:
+    for name, kind, size, mtime, precision, target in listing.matching():
         if kind != DIR:
             local = b"%s/%s" % (below, name) if below else name
-            yield Wanted(crawl.id, join(folder, name), local, kind, size, mtime, precision)
+            file = Wanted(crawl.id, join(folder, name), local, kind, size, mtime, precision)
+            file.target, file.is_named = (
+                target and resolved(folder, target),
+                folder in crawl.holders,
+            )
+            yield file
     if listing.status == COMPLETE and not (listing.entries or listing.included or is_flat):
         yield Wanted(crawl.id, folder, below, DIR).end(ASKED)

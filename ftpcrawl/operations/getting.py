@@ -18,7 +18,7 @@ from ftpcrawl.operations import gathering, sources
 from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.fetching import Progress, Shared
 from ftpcrawl.transfer.job import Job
-from ftpcrawl.transfer.ledger import Ledger
+from ftpcrawl.transfer.ledger import Ledger, ledger_path
 from ftpcrawl.transfer.report import Report
 from ftpcrawl.transfer.source import Source
 from ftpcrawl.transfer.wanted import WantedFiles
@@ -70,8 +70,10 @@ def get(
         where = destination.path if report.is_compared else error.filename
         report.troubles.append(f"Cannot write in {where}: {error.strerror}. {_RESUMING}")
     except sqlite3.Error as error:
-        where = options.home_folder / "downloads"
-        report.troubles.append(f"Cannot keep the record in {where}, or in $TMPDIR: {error}.")
+        record = ledger_path(options.home_folder, destination.path)
+        is_damaged = not isinstance(error, sqlite3.OperationalError)
+        advice = "delete it, which loses no file" if is_damaged else "look at that disk and $TMPDIR"
+        report.troubles.append(f"Cannot use the record {record}: {error}; {advice}.")
     report.seconds = time.monotonic() - began
     return report
 

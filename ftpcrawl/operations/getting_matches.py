@@ -12,7 +12,7 @@ from ftpcrawl.listing.entries import FILE
 from ftpcrawl.model.globs import Inclusion, anchored, exclusion
 from ftpcrawl.model.local_names import local_name
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.paths import quote_path, resolved
 from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.operations import downloads, getting, searching, sources
 from ftpcrawl.operations.getting import Request
@@ -43,11 +43,12 @@ def get_matches(
     parts = [*searching.parts(query, names, index.context(catalog)), Not(folders.DIRECTORIES)]
     excluded = exclusion(anchored(given.get("exclude", ()), ()))
     included = Inclusion(anchored(given["include"], ())) if given.get("include") else None
-    wanted, crawls = WantedFiles(), dict[str, SiteCrawl]()
+    wanted, crawls, left_out = WantedFiles(), dict[str, SiteCrawl](), 0
     for hit in index.results.stream(all_of(*parts), Sort("site")):
         if (excluded and excluded(hit.raw_path)) or (
             included and not included.matches(hit.raw_path)
         ):
+            left_out += 1
             continue
         if hit.site not in crawls:
             crawls[hit.site] = sources.of_site(catalog, index.sites[hit.site], given)
@@ -56,7 +57,10 @@ def get_matches(
 
     report = getting.get(catalog.options, list(crawls.values()), wanted, request, progress)
     report.troubles += missing
-    report.notes += [] if crawls or missing else ["No file matches."]
+    if left_out:
+        report.notes.append(f"Matches that the globs left out: {left_out:,}.")
+    elif not (crawls or missing):
+        report.notes.append("No file matches.")
     for site, crawl in crawls.items():
         downloads.record_contact(catalog, index.sites[site], registration.contact_of(crawl))
     wanted.save(_with_copies(index, file) for file in wanted.each(FAILED) if not file.is_told)
@@ -66,7 +70,8 @@ def get_matches(
 def _wanted(hit: Hit, *, is_flat: bool) -> Wanted:
     path = hit.raw_path
     local = path.rpartition(b"/")[2] if is_flat else local_name(hit.site.encode(), None) + path
-    return Wanted(hit.site, path, local, hit.type, hit.size, hit.mtime, hit.precision, False)
+    target = resolved(hit.raw_folder, hit.target.encode()) if hit.target else None
+    return Wanted(hit.site, path, local, hit.type, hit.size, is_listed=False, target=target)
 
 
 def _with_copies(index: IndexView, file: Wanted) -> Wanted:

@@ -1,14 +1,18 @@
 """Ask a site for the versions of the wanted files, since listings give only rough times."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from posixpath import dirname
 from typing import TypeVar
 
 from ftpcrawl.batches import batched
 from ftpcrawl.ftp import file_facts, probe
 from ftpcrawl.ftp.errors import RefusedError
 from ftpcrawl.ftp.file_facts import Version
+from ftpcrawl.ftp.listing_queue import ROOM, ListingQueue
 from ftpcrawl.ftp.session import Session
+from ftpcrawl.listing.directory import START, Directory
 from ftpcrawl.listing.entries import FILE, LINK, SECOND
+from ftpcrawl.model.paths import join
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import from_twisted
 from ftpcrawl.transfer.ledger import Ledger
@@ -75,6 +79,7 @@ async def ask_versions(source: Source, site: str, wanted: WantedFiles, ledger: L
     await _in_batches(
         source, wanted.each(UNASKED, site=site), wanted.count(UNASKED, site=site)[0], ask
     )
+    await _list_for_times(source, site, wanted)
 
 
 async def ask_about(session: Session, files: Sequence[Wanted]) -> None:
@@ -82,7 +87,7 @@ async def ask_about(session: Session, files: Sequence[Wanted]) -> None:
     links = [file for file in files if file.type == LINK and is_sendable(file.path)]
     are_folders = await file_facts.are_folders(session, [link.path for link in links])
     for link in (link for link, is_folder in zip(links, are_folders, strict=True) if is_folder):
-        link.end(SKIPPED, "it is a link to a folder; add --follow-links to fetch that")
+        link.end(SKIPPED, "it is a link to a folder")
     files = [file for file in files if file.state != SKIPPED]
     usual = [file for file in files if _is_usual(file.path)]
     asked = [(file.path, file.size if file.is_listed else None) for file in usual]
@@ -134,3 +139,18 @@ async def _in_batches(
         await from_twisted(client.run(lambda session: step(session, batch)))
 
     await share_out(source, batched(items, size), work)
+
+
+async def _list_for_times(source: Source, site: str, wanted: WantedFiles) -> None:
+    """Look up in their folders the catalogued files of which MDTM has told nothing."""
+    untold = (f for f in wanted.each(ASKED, site=site) if not (f.is_listed or f.is_told))
+    folders = {dirname(file.path) for file in untold if file.type == FILE}
+    async for listings in ListingQueue(
+        source.client, (Directory(f, origin=START) for f in folders)
+    ):
+        for listing in (chunk for each in listings for chunk in each.chunks(ROOM)):
+            for name, kind, size, mtime, precision, _ in listing.entries:
+                file = wanted.at(site, join(listing.directory.path, name))
+                if file and kind == FILE and not file.is_told:
+                    file.size, file.mtime, file.precision = size, mtime, precision
+                    wanted.save([file])

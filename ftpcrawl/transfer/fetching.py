@@ -31,6 +31,7 @@ from ftpcrawl.transfer.wanted import (
     CHANGED,
     FAILED,
     IN_PLACE,
+    NEW,
     PRESENT,
     REPLACING,
     SKIPPED,
@@ -92,10 +93,11 @@ class SiteFetch:
             if file.state in TO_FETCH:
                 await self._fetch(file)
         except RefusedError as error:
-            is_broken_link = file.type == LINK and file.size is None
-            file.end(SKIPPED if is_broken_link else FAILED, error)
-            if is_broken_link:
-                file.reason = f"it is a link that leads to no file ({error})"
+            # Archives have broken links. One matters if it was asked for, or has worked before.
+            if file.type == LINK and file.size is None and file.state == NEW and not file.is_named:
+                file.end(SKIPPED, f"it is a link that leads to no file ({error})")
+            else:
+                file.end(FAILED, error)
         except (FileError, ContactError, LimitError) as error:
             file.end(FAILED, client.explained(error))
         except OSError as error:

@@ -38,10 +38,14 @@ class Record(NamedTuple):
     replaces: Stamp | None = None  # what may still be there, since this was written just before
 
 
+def ledger_path(home: Path, folder: Path) -> Path:
+    return home / "downloads" / blake2b(bytes(folder), digest_size=16).hexdigest()
+
+
 class Ledger:
     def __init__(self, home: Path, folder: Path, *, is_read_only: bool) -> None:
         """Wait until no other process has this folder's ledger open."""
-        self.path = home / "downloads" / blake2b(bytes(folder), digest_size=16).hexdigest()
+        self.path = ledger_path(home, folder)
         self._lock = None
         if is_stored := not is_read_only or self.path.exists():
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)

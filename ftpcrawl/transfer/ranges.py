@@ -20,7 +20,7 @@ from ftpcrawl.transfer.source import Source
 from ftpcrawl.transfer.wanted import Wanted
 
 _TICK_SECONDS = 0.2
-_WORTH_SPLITTING_SECONDS = 1.5  # that a range still needs; each split costs a login
+_WORTH_SPLITTING_SECONDS = 1.5  # that a range still needs; each split costs round trips
 _FAST_ENOUGH = 200_000_000  # bytes a second, where the limit is this machine
 _LEAST_PROGRESS = 16_384  # bytes, for a try that breaks off not to count as a failure
 

@@ -86,7 +86,7 @@ class Report:
         files, size = count(*TO_FETCH) if self.is_dry_run else count(FETCHED, REPLACED)
         amount = f"{counted(files, 'file')} ({human_size(size)})"
         if self.is_dry_run:
-            parts = [f"Would fetch {amount.removesuffix(')')}, {size:,} bytes)"]
+            parts = [f"Would fetch {amount.removesuffix(')')}, {counted(size, 'byte')})"]
         else:
             parts = [f"Fetched {amount} in {self.seconds:.1f} s"]
         others = {

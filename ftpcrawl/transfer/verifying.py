@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ftpcrawl.ftp import file_facts
@@ -18,7 +18,7 @@ from ftpcrawl.listing.directory import COMPLETE, DENIED, START, Directory, Listi
 from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model import checksums
 from ftpcrawl.model.checksums import Digest
-from ftpcrawl.model.paths import join, lineage
+from ftpcrawl.model.paths import join, lineage, resolved
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import from_twisted
 from ftpcrawl.transfer.source import Source, share_out
@@ -64,40 +64,32 @@ class Checksums:
         unread = set()
         for file in self._wanted.each(*TO_FETCH, *IN_PLACE, site=self._site):
             if not (checksums.is_checksum_file(file.path) or self._wanted.digests_of(file)):
-                upwards = reversed(lineage(posixpath.dirname(file.path)))
-                unread.add(next((each for each in upwards if each not in self._read), b""))
+                for path in filter(None, [file.path, file.target]):
+                    upwards = reversed(lineage(posixpath.dirname(path)))
+                    unread.add(next((each for each in upwards if each not in self._read), b""))
         return set() if self._source.client.error else unread - {b""}
 
-    def _checksum_files(self, listing: Listing) -> list[bytes]:
+    def _checksum_files(self, listing: Listing) -> Iterator[tuple[bytes, set[bytes]]]:
+        """Yield the path of each that may be of use, with the names that are beside it."""
         folder = listing.directory.path
         if listing.status not in (COMPLETE, DENIED):
             self.troubles.append(f"{shown(folder)} could not be searched: {listing.reason}")
         names = {e.name for chunk in listing.chunks(ROOM) for e in chunk.entries if e.type != DIR}
-        return [
-            join(folder, name)
-            for name in sorted(names)
-            for subject in [checksums.subject_of(name)]
-            if checksums.is_manifest(name)
-            or (
-                subject
-                and (subject not in names or self._wanted.at(self._site, join(folder, subject)))
-            )
-        ]
+        for name in sorted(filter(checksums.is_checksum_file, names)):
+            subject = checksums.subject_of(name) or b""
+            if subject not in names or self._wanted.copies_of(self._site, join(folder, subject)):
+                yield join(folder, name), names
 
-    async def _take_in(self, path: bytes) -> None:
+    async def _take_in(self, found: tuple[bytes, set[bytes]]) -> None:
+        path, beside = found
         try:
             content = await from_twisted(self._source.client.run(partial(_content, path=path)))
         except FileError as error:
             self.troubles.append(f"{shown(path)} could not be read: {error}")
             return
         folder, name = posixpath.split(path)
-        subject = checksums.subject_of(name)
-        if subject and not self._wanted.at(self._site, join(folder, subject)):
-            subject = None
-        for named, digest in checksums.read_checksums(content or b"", subject, shown(path)):
-            described = posixpath.normpath(posixpath.join(folder, named))
-            # A list that was made by a redirection has a line for its own empty beginning.
-            if described != path and (file := self._wanted.at(self._site, described)):
+        for named, digest in checksums.read_checksums(content or b"", name, beside, shown(path)):
+            for file in self._wanted.copies_of(self._site, resolved(folder, named)):
                 self._wanted.add_digest(file, digest, len(folder))
 
 

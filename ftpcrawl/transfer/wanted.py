@@ -46,6 +46,8 @@ class Wanted:
     precision: str | None = None
     is_listed: bool = True  # its size is from a listing of just now, and not from the catalogue
     is_told: bool = False  # its time is from MDTM
+    is_named: bool = False  # by a URL of its own
+    target: bytes | None = None  # the path that a link leads to
     state: str = UNASKED
     reason: str = ""
     is_verified: bool = False
@@ -75,6 +77,7 @@ class WantedFiles:
             f"""PRAGMA journal_mode = OFF;
             CREATE TABLE wanted ({", ".join(_COLUMNS)} INTEGER PRIMARY KEY, UNIQUE (site, path));
             CREATE INDEX by_site ON wanted (site, id);
+            CREATE INDEX by_target ON wanted (site, target) WHERE target NOT NULL;
             CREATE TABLE claims (key, id); CREATE INDEX by_key ON claims (key);
             CREATE TABLE digests (id, algorithm, hex, origin, rank, UNIQUE (id, hex, rank));"""
         )
@@ -91,6 +94,14 @@ class WantedFiles:
 
     def at(self, site: str, path: bytes) -> Wanted | None:
         return next(iter(self._select("site = ? AND path = ?", site, path)), None)
+
+    def copies_of(self, site: str, path: bytes) -> list[Wanted]:
+        """Return the file at this path, and the links that lead to it."""
+        return [
+            f
+            for by in ("path", "target")
+            for f in self._select(f"site = ? AND {by} = ?", site, path)
+        ]
 
     def each(self, *states: str, site: str | None = None) -> Iterator[Wanted]:
         """Yield those in these states, or else all, in the order they came. They may be saved."""

@@ -55,7 +55,7 @@ def test_a_crawl_changes_only_what_it_covers(ftpcrawl, catalog, root):
         for folder in ("wind", "sst/1999", "sst/2021", "sst/2023", "sst/2020/sub"):
             shutil.rmtree(root / folder)
         (root / "sst/2020/a.nc").unlink(), (root / "sst/2020/a.txt").unlink()
-        make_tree(root, {"sst/2022/new.nc": 1, "sst/2022/new.txt": 1})
+        make_tree(root, {"sst/2022/new.nc": 1, "sst/2022/new.txt": 1, "sst/2024": "-> 2022"})
         ftpcrawl("crawl", GLOB)
         gone = ["/sst/2020/a.nc", "/sst/2021/a.nc", "/sst/2023", "/sst/2023/only.nc"]
         assert _news(ftpcrawl) == [("added", "/sst/2022/new.nc"), *(("removed", p) for p in gone)]

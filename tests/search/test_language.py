@@ -142,7 +142,7 @@ def test_highlighting(query, text, expected):
         b"SRR1, SRR2",
         b"Accession\nSRR1\nSRR2",
         b"My runs\n\nsize;Run;note\n5;SRR1;x\n;;\n6;SRR2;y\n",
-        b"My runs\nAccession\nSRR1\nSRR2",
+        b'run\ttitle\nSRR1\t"5 prime\nSRR2\t3"',
         b"ID,File name\n7,SRR1\n8,SRR2",
         b"study_accession\tsample_accession\trun_accession\nP1\tS1\tSRR1\nP1\tS2\tSRR2",
     ],
@@ -159,6 +159,14 @@ def test_a_list_of_names_as_people_save_it(data, tmp_path):
         ("my notes.pdf\nname\nSRR2", None, ["my notes.pdf", "name", "SRR2"]),
         ("Run,File name\nSRR1,a.fq", "file_name", ["a.fq"]),
         ("Title\nRun,File name\nSRR1,a.fq", "1", ["SRR1"]),
+        ("My runs\nAccession\nSRR1", "accession", ["SRR1"]),
+        ("site map\nfiles\nSRR1", "1", ["site map", "files", "SRR1"]),
+        ("SRR1\tx\nSRR2\trun\nSRR3\tx", "1", ["SRR1", "SRR2", "SRR3"]),
+        (
+            "run\tftp\nSRR1\tftp.example.org/v/a.fq;ftp.example.org/v/b.fq",
+            "ftp",
+            ["v/a.fq", "v/b.fq"],
+        ),
         ("5,SRR1\n6,SRR2", "2", ["SRR1", "SRR2"]),
         ("# about\n# assembly_accession\tx\nGCF_1\t5", "assembly_accession", ["GCF_1"]),
     ],
@@ -173,6 +181,8 @@ def test_no_name_is_lost_and_a_column_can_be_chosen(text, column, names, tmp_pat
     [
         ("SRR1,5\nSRR2,6\n", "several columns; say which"),
         ("Run,File name\nSRR1,a.fq\n", "'Run' and 'File name'; say which"),
+        ("site map\nfiles\nSRR1", "a name or a heading"),
+        ('run,title\nSRR1,"5 prime\nSRR2,b', "unexpected end"),
         ("\n", "no names"),
     ],
 )

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.support.files import read_files, write_files
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree
@@ -43,6 +45,19 @@ def test_a_query_and_a_list_of_names(get, to, root, ftpcrawl, catalog, tmp_path)
         assert "proxy" in get("--query", "fq", status=1).stderr
 
 
+@pytest.mark.parametrize("options", [[], ["cmds_denied=MDTM"]])
+def test_the_catalogue_never_vouches_for_a_file(options, get, to, root, ftpcrawl, catalog):
+    with FtpServer(
+        "vsftpd", write_files(root, {"a.x": b"1", "b.x": b"1", "c.x": b"1"}), options
+    ) as server:
+        ftpcrawl("crawl", server.url, "--exact-times")
+        get("--query=ext:x", "--flat")
+        (root / "a.x").unlink(), (root / "b.x").write_bytes(b"2")
+        results = get("--query=ext:x", "--flat", status=1).results
+    assert results == {"a.x": "failed", "b.x": "fetched", "c.x": "unchanged"}
+    assert read_files(to) == {"a.x": b"1", "b.x": b"2", "c.x": b"1"}
+
+
 def test_a_copy_on_another_site_is_told_of_and_not_taken(get, to, root, ftpcrawl, catalog):
     write_files(root, {"a/x.iso": b"ours", "a/only.iso": b"1", "b/x.iso": b"else"})
     with FtpServer("vsftpd", root / "b") as mirror:
@@ -73,7 +88,7 @@ def test_a_list_of_urls_is_a_download_list(root, ftpcrawl, catalog, website):
     searched = ftpcrawl("search", "data", "--format=urls")
     for text in (listed.stdout, searched.stdout, exported.text):
         assert set(text.split()) == news | {f"{server.url}/data/old"}
-    assert "Folders and links left out: 3." in searched.stderr
+    assert "2 folders and 1 link were left out" in searched.stderr
 
 
 def test_diff(get, to, root, ftpcrawl, catalog):

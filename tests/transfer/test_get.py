@@ -93,6 +93,7 @@ def test_urls_of_files_and_links(kind, get, to, root, ftpcrawl):
         assert not (to / "current").exists()
         assert outcome.results.get("broken", "skipped") == "skipped"  # some do not list it
 
+        get(f"{server.url}/pub/broken", status=1)
         assert ftpcrawl("cat", f"{server.url}/pub/latest.gz").stdout == "333"
         assert "is a folder" in ftpcrawl("cat", f"{server.url}/pub", status=1).stderr
         assert "550" in ftpcrawl("cat", f"{server.url}/none", status=1).stderr
@@ -176,7 +177,7 @@ def test_a_disk_that_fills_is_a_clear_error(ftpcrawl, to):
 
 def test_include_and_flat(get, to, root):
     write_files(root, {"sst/2020/a.nc": b"a", "sst/2020/a.txt": b"t", "sst/1999/b.nc": b"b"})
-    (root / "sst/2021").mkdir()
+    (write_files(root, {"latest.txt": "-> sst/2020/a.txt"}) / "sst/2021").mkdir()
     with FtpServer("vsftpd", root) as server:
         get(server.url, "--include=/sst/202*/*.nc")
         assert [str(path.relative_to(to)) for path in to.glob("*/*")] == ["sst/2020"]

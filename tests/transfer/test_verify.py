@@ -33,14 +33,16 @@ MD5 = digest(b"x")
     ],
 )
 def test_the_forms_of_a_line(content):
-    assert [(name, each[:2]) for name, each in read_checksums(content, None, "")] == [
+    assert [(name, each[:2]) for name, each in read_checksums(content, b"MD5SUMS", (), "")] == [
         (b"a b.iso", ("md5", MD5.decode()))
     ]
 
 
 @pytest.mark.parametrize("line", [b"%s\n", b"%s  -\n", b"%s  /build/tmp/old.iso\n"])
 def test_a_file_of_one_digest_tells_of_the_file_that_it_is_named_after(line):
-    assert [name for name, _ in read_checksums(line % MD5, b"a.iso", "")] == [b"a.iso"]
+    assert [name for name, _ in read_checksums(line % MD5, b"a.iso.md5", [b"a.iso"], "")] == [
+        b"a.iso"
+    ]
 
 
 @given(
@@ -49,7 +51,21 @@ def test_a_file_of_one_digest_tells_of_the_file_that_it_is_named_after(line):
 def test_any_name_is_read_back_after_any_noise(name, noise):
     escaped = name.replace(b"\\", b"\\\\").replace(b"\n", b"\\n").replace(b"\r", b"\\r")
     content = b"#%s\n%s%s  %s\n" % (noise, b"\\" * (escaped != name), MD5, escaped)
-    assert name in [each for each, _ in read_checksums(content, None, "")]
+    assert name in [each for each, _ in read_checksums(content, b"MD5SUMS", (), "")]
+
+
+@pytest.mark.parametrize(
+    ("own_name", "named"), [(b"a.md5", b"a.gz"), (b"md5sum.txt", b"/out/a.gz")]
+)
+def test_a_line_tells_of_the_file_that_it_names(own_name, named):
+    found = read_checksums(b"%s  %s" % (MD5, named), own_name, [b"a", b"a.gz"], "")
+    assert [name for name, _ in found] == [b"a.gz"]
+
+
+def test_a_link_is_checked_as_the_file_that_it_leads_to(get, root):
+    write_files(root, {"now/latest": "-> ../r1/a", "r1/a": b"y", "r1/MD5SUMS": b"%s  a" % MD5})
+    with FtpServer("vsftpd", root) as server:
+        assert "its md5 is" in get(f"{server.url}/now", "--verify", status=1).stderr
 
 
 def test_checksum_files_beside_the_data_and_above_it(get, to, root):

@@ -121,7 +121,8 @@ class Diff:
         """Take note of one stored entry of this directory."""
         fingerprint, old = document["_id"][PREFIX_BYTES:], entry_of(document)
         new = self._listed.get(fingerprint)
-        if not (new or self.listing.covers(old)):
+        is_link = bool(document.get("links"))  # that was followed, and may have been left out
+        if not (new or self.listing.covers(old._replace(type=LINK) if is_link else old)):
             return
         if old.type == DIR and new and new.type == LINK and self._stays_linked(document, new):
             self.rewrites[True].append(UpdateOne({"_id": document["_id"]}, UNLIST))

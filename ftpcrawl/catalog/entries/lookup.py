@@ -16,7 +16,7 @@ from ftpcrawl.catalog.entries.documents import (
 from ftpcrawl.listing.directory import COMPLETE, DENIED
 from ftpcrawl.listing.entries import LINK, Entry, name_fingerprint
 from ftpcrawl.model.names import LEGACY_CHARSETS, spellings
-from ftpcrawl.model.paths import ROOT, join
+from ftpcrawl.model.paths import ROOT, join, resolved
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.visibility import Barriers
 
@@ -36,7 +36,7 @@ def followed(catalog: Catalog, site: Site, found: Document) -> Document | None:
         if found.get("type") != LINK:
             return found
         target = found.get("raw_target") or found.get("target", "").encode()
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(raw_path(found)), target))
+        path = resolved(posixpath.dirname(raw_path(found)), target)
         if not target or not (next_one := entry(catalog, site, path)):
             break
         found = next_one

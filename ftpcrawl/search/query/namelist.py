@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _LINES_FOR_HEADING = 4  # a title may come before it
 _SEPARATORS = ",;\t"
 _ACCESSION = re.compile(r"\S*\d\S*")
 _TITLE = re.compile(r"(?!.*\.[A-Za-z]\w{0,5}$).*[^\W\d].*(?:\s\S|:).*|[^ -~]{4,}")
+_LOCATION = re.compile(r"(?:ftp://)?[\w-]+(?:\.[\w-]+){2,}(?::\d+)?/([^;]+)")
+_HEADING_OR_NAME = "give --column with that heading, or --column 1 to take every line"
 _ASKING = "say which has the names with --column, by its heading or its number"
 
 
@@ -53,15 +56,19 @@ def _cells(lines: list[str], column: str | None) -> tuple[list[str], str]:
     lines = [line for line in lines if not line.startswith("# ") or (column and "\t" in line)]
     for index, line in enumerate(lines[:_LINES_FOR_HEADING]):
         separator = max(_SEPARATORS, key=line.count)
-        headings = [each.strip() for each in next(csv.reader([line], delimiter=separator))]
+        headings = [each.strip() for each in _split(line, separator)]
+        titles = list(map(_unquoted, lines[:index]))
         is_alone = sum(map(bool, headings)) == 1
-        # In a plain list, a name such as `files` is no heading if names come before it.
-        if is_alone and not all(_TITLE.fullmatch(_unquoted(each)) for each in lines[:index]):
+        # A name such as `files` is no heading if names or rows come before it.
+        if is_alone and titles and (column == "1" or not all(map(_TITLE.fullmatch, titles))):
+            continue
+        if not is_alone and any(len(_split(each, separator)) >= len(headings) for each in titles):
             continue
         if (at := _column_among(headings, column)) is None:
             continue
-        where = f"the names are those below {headings[at]!r}"
-        remark = where + "".join(f"; {_unquoted(each)!r} is a title" for each in lines[:index])
+        if is_alone and titles and not column:
+            raise csv.Error(f"{headings[at]!r} may be a name or a heading; {_HEADING_OR_NAME}")
+        remark = f"the names are those below {headings[at]!r}"
         if len(headings) == 1:
             return list(map(_unquoted, lines[index + 1 :])), remark
         return _column(lines[index + 1 :], separator, at), remark
@@ -88,7 +95,24 @@ def _column_among(headings: list[str], column: str | None) -> int | None:
 
 
 def _column(lines: list[str], separator: str, at: int) -> list[str]:
-    return [undefused(row[at]) for row in csv.reader(lines, delimiter=separator) if len(row) > at]
+    # Reports with tabs quote nothing, and have stray quotes in their free text.
+    rows: Iterable[list[str]] = csv.reader(lines, delimiter=separator, strict=True)
+    if separator == "\t":
+        rows = (_split(line, separator) for line in lines)
+    cells = (undefused(row[at]) for row in rows if len(row) > at)
+    # ENA gives each file as host/path, with semicolons between the files of a run.
+    return [
+        name
+        for cell in cells
+        for name in (_LOCATION.findall(cell) if _LOCATION.match(cell) else [cell])
+    ]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, strict=True))
+    except csv.Error:
+        return line.split(separator)
 
 
 def _plain_list(lines: list[str]) -> list[str]:
