@@ -1,3 +1,43 @@
-"""An FTP search engine."""
+"""An FTP search engine. docs/python.md and docs/scrapy.md describe these names."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ftpcrawl.api.catalog import Catalog
+    from ftpcrawl.api.walk import walk
+    from ftpcrawl.crawl.addon import Addon
+    from ftpcrawl.crawl.entry_item import EntryItem
+    from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
+    from ftpcrawl.row_types import EntryRow
+    from spiders.ftp import FtpSpider
 
 __version__ = "0.5.0"
+__all__ = [
+    "Addon",
+    "Catalog",
+    "EntryItem",
+    "EntryRow",
+    "FtpSpider",
+    "FtpcrawlError",
+    "IncompleteError",
+    "UsageError",
+    "walk",
+]
+# Each is imported when it is first used, since a search should not wait for Scrapy.
+_MODULES = {
+    "Addon": "ftpcrawl.crawl.addon",
+    "Catalog": "ftpcrawl.api.catalog",
+    "EntryItem": "ftpcrawl.crawl.entry_item",
+    "EntryRow": "ftpcrawl.row_types",
+    "FtpSpider": "spiders.ftp",
+    "walk": "ftpcrawl.api.walk",
+    **dict.fromkeys(["FtpcrawlError", "IncompleteError", "UsageError"], "ftpcrawl.errors"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'ftpcrawl' has no attribute {name!r}")
+        return getattr(importlib.import_module(_MODULES[name]), name)

@@ -17,9 +17,15 @@ from ftpcrawl.listing.entries import DIR, FILE, LINK, Entry
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_url_safe, join, quote_path
 from ftpcrawl.model.wording import counted
+from ftpcrawl.row_types import EntryRow
 
 Row = Sequence[Any]
-ENTRY_FIELDS = ("site", "path", "name", "type", "size", "mtime", "url", "mtime_precision", "target")
+Classify = Callable[[str], tuple[str, str]]  # from a file's name to its ending and category
+FOLDERS = "folders"  # the category of directories
+
+
+ENTRY_FIELDS = EntryRow._fields
+_OF_FOLDER = ("", FOLDERS)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _FORMULA_CELL = re.compile(f"\0[{re.escape(''.join(_FORMULA_STARTS))}]")
 _BARE = bytes(set(range(32, 256)) - set(b'"\\'))  # what JSON does not escape
@@ -32,9 +38,14 @@ def iso_time(seconds: int | None) -> str | None:
 
 
 def entry_rows(
-    site: str, site_url: str | None, parent: bytes, entries: Sequence[Entry], charset: str | None
+    site: str,
+    site_url: str | None,
+    parent: bytes,
+    entries: Sequence[Entry],
+    charset: str | None,
+    classify: Classify | None = None,
 ) -> list[Row]:
-    """Rows of ENTRY_FIELDS, for entries of one directory. With no `site_url`, they have no URL."""
+    """Rows of ENTRY_FIELDS, for entries of one directory. A table needs no URL and no category."""
     folder = join(parent, b"")
     path, url = decode(folder, charset), site_url and site_url + quote_path(folder)
     is_quoted = url and not is_url_safe(b"".join([entry[0] for entry in entries]))
@@ -49,6 +60,7 @@ def entry_rows(
             url and url + (quote_path(name) if is_quoted else text),
             precision,
             target and decode(target, charset),
+            *(classify(text) if classify and kind != DIR else _OF_FOLDER),
         )
         for name, kind, size, mtime, precision, target in entries
     ]
@@ -183,11 +195,11 @@ class RowWriter:
                 [
                     f"{kind}\t{'-' if size is None else size}\t{mtime or '-'}\t{site}\t"
                     f"{path if path.isprintable() else printable(path)}\n"
-                    for site, path, _, kind, size, mtime, _, _, _ in rows
+                    for site, path, _, kind, size, mtime, _, _, _, _, _ in rows
                 ]
             )
         lines = []
-        for site, path, _, kind, size, mtime, _, precision, target in rows:
+        for site, path, _, kind, size, mtime, _, precision, target, _, _ in rows:
             when = (mtime or "")[: 10 if precision == "day" else 16].replace("T", " ")
             amount = kind if size is None else human_size(size)
             arrow = f" -> {target}" if target else ""

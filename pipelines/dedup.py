@@ -4,13 +4,13 @@ A directory reaches the pipelines once in a crawl, so a repeat can only be a nam
 listed twice. Between crawls, an entry's fingerprint is the unique `_id` of its document.
 """
 
-from typing import Any, Self
+from typing import Self
 
-from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 from scrapy.statscollectors import StatsCollector
 
-from ftpcrawl.listing.directory import Listing
+from ftpcrawl.crawl.items import ListingsItem
+from ftpcrawl.crawl.run import run_of
 
 
 class DedupPipeline:
@@ -19,14 +19,12 @@ class DedupPipeline:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler.stats)
+        pipeline = cls(crawler.stats)
+        run_of(crawler).stages.append(pipeline.process_item)
+        return pipeline
 
-    def process_item(self, item: Any) -> Any:
-        listings: list[Listing] = ItemAdapter(item)["listings"]
-        for listing in listings:
-            entries = listing.entries
-            unique = {entry[0]: entry for entry in entries}
-            if len(unique) < len(entries):
-                self._stats.inc_value("dedup/repeated_entries", len(entries) - len(unique))
-                listing.entries = list(unique.values())
+    async def process_item(self, item: object) -> object:
+        """Single entries come from batches that have been through here."""
+        if isinstance(item, ListingsItem) and (repeats := item.drop_repeats()):
+            self._stats.inc_value("dedup/repeated_entries", repeats)
         return item

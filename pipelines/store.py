@@ -9,6 +9,7 @@ import logging
 from collections import deque
 from typing import Self
 
+from itemadapter import ItemAdapter, is_item
 from scrapy.crawler import Crawler
 
 from ftpcrawl.crawl.catalog_session import CatalogSession
@@ -35,7 +36,8 @@ class StorePipeline:
         run = run_of(crawler)
         # A feed is written anew each time, so it needs the whole site.
         run.may_resume = not crawler.settings.getdict("FEEDS")
-        return cls(run)
+        run.stages.append((pipeline := cls(run)).process_item)
+        return pipeline
 
     async def open_spider(self) -> None:
         try:
@@ -46,8 +48,12 @@ class StorePipeline:
         self._run.catalog = self._catalog
         self._writing = asyncio.create_task(self._write())
 
-    async def process_item(self, item: ListingsItem) -> ListingsItem:
-        if self._writing and not self._writing.done():
+    async def process_item(self, item: object) -> object:
+        if not isinstance(item, ListingsItem):  # it will be stored with the rest of its batch
+            url = ItemAdapter(item).get("url") if is_item(item) else None
+            for key, verdict in self._run.verdicts.items():
+                verdict.has_reached_store |= key == id(item) or verdict.url == url
+        elif self._writing and not self._writing.done():
             is_stored = asyncio.Event()
             self._waiting.append((item, is_stored))
             self._has_work.set()

@@ -1,47 +1,65 @@
 """The `ftp` spider."""
 
-from collections.abc import AsyncIterator, Iterator
+import contextlib
+from collections.abc import AsyncIterator
 from typing import Any, Self
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.settings import BaseSettings
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.admission import Admission
 from ftpcrawl.crawl.items import ListingsItem, Packer, bounded
 from ftpcrawl.crawl.messages import DirectoryRequest, ListingResponse
-from ftpcrawl.crawl.plan import Plan, make_plan
+from ftpcrawl.crawl.plan import ARGUMENTS, Plan, make_plan
+from ftpcrawl.crawl.relay import Relay, relay_is_needed
 from ftpcrawl.crawl.run import Run
 from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.crawl.stats import Stats
 from ftpcrawl.crawl.walk import Walk
+from ftpcrawl.crawl.wiring import wire
 from ftpcrawl.errors import UsageError
 
 
 class FtpSpider(Spider):
-    """Walks each site breadth-first. docs/crawling.md has its arguments."""
+    """Walks each site breadth-first. docs/scrapy.md has its arguments, and how to subclass it."""
 
     name = "ftp"
-
-    def __init__(self, run: Run, plan: Plan) -> None:
-        super().__init__()
-        self.run = run
-        self._plan = plan
-        self._admission = Admission(run)
-        self._walks: dict[SiteCrawl, tuple[Walk, Packer]] = {}
+    run: Run
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler, *_: Any, **arguments: Any) -> Self:
-        plan = make_plan(arguments, Options.load(crawler.settings))
-        run = Run(crawler, plan)
-        crawler.signals.connect(run.watch, signals.engine_started)
+    def update_settings(cls, settings: BaseSettings) -> None:
+        wire(settings)
+        super().update_settings(settings)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        if cls.parse is not Spider.parse:
+            raise UsageError(f"{cls.__name__} has no pages to parse; use an item pipeline.")
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        # A subclass may have arguments of its own, and may give ours as attributes.
+        if cls is not FtpSpider:
+            own = {name: getattr(spider, name, None) for name in ARGUMENTS}
+            kwargs = own | {"sites": own["sites"] or spider.start_urls or None}
+        spider._prepare(make_plan(kwargs, Options.load(crawler.settings)))
+        return spider
+
+    def _prepare(self, plan: Plan) -> None:
+        crawler = self.crawler
+        self.run, self._plan = Run(crawler, plan), plan
+        self._admission = Admission(self.run)
+        self._stats = Stats(crawler, self.run)
+        self._walks: dict[SiteCrawl, tuple[Walk, Packer, Relay | None]] = {}
+        crawler.signals.connect(self.run.watch, signals.engine_started)
         if crawler.settings.getdict("FEEDS"):
             from ftpcrawl.crawl.feeds import export_entries
 
             export_entries(crawler.settings)
-        crawler.signals.connect(report.record, signals.item_scraped)
-        return super().from_crawler(crawler, run, plan)
+        if crawler.settings.get("JOBDIR"):
+            self.logger.warning("JOBDIR keeps no queue here; a crawl resumes from the catalogue.")
 
     async def start(self) -> AsyncIterator[DirectoryRequest]:
         async for request in self._admission.requests(self._crawls()):
@@ -67,22 +85,30 @@ class FtpSpider(Spider):
             async for crawl in discovered:
                 yield crawl
 
-    def parse(
-        self, response: Response, **_: Any
-    ) -> Iterator[ListingsItem | DirectoryRequest | None]:
+    async def parse_listings(self, response: Response) -> AsyncIterator[object]:
         assert isinstance(response, ListingResponse)
         crawl = response.crawl
         if self.run.is_stopping and crawl.client.error:
             return  # we closed its connections ourselves, so its failures mean nothing
         if crawl not in self._walks:
-            self._walks[crawl] = Walk(crawl), Packer(crawl)
-        walk, packer = self._walks[crawl]
-        for listings in bounded(response.listings, response.room):
-            listings, children = walk.step(listings)
-            crawl.outstanding += len(children)
-            yield packer.pack(listings)
-            if children:
-                yield DirectoryRequest(crawl, children)
+            relay = Relay(self.run) if relay_is_needed(self.crawler, self.run) else None
+            self._walks[crawl] = Walk(crawl), Packer(crawl), relay
+        walk, packer, relay = self._walks[crawl]
+        async with relay.turn if relay else contextlib.nullcontext():
+            for listings in bounded(response.listings, response.room):
+                listings, children = walk.step(listings)
+                crawl.outstanding += len(children)
+                async for item in self._items(packer.pack(listings), relay):
+                    yield item
+                wanted = (
+                    [c for c in children if not relay.is_dropped(c.path)] if relay else children
+                )
+                crawl.outstanding -= len(children) - len(wanted)
+                if relay and self.run.is_stopping:
+                    return
+                if wanted:
+                    yield DirectoryRequest(crawl, wanted)
+        crawl.tally[report.RETRIES] += sum(bool(each.failures) for each in response.unlisted)
         # Scrapy resumes here only when the last item has passed the pipelines.
         yield DirectoryRequest(crawl, response.unlisted) if response.unlisted else None
         crawl.busy -= 1
@@ -91,5 +117,22 @@ class FtpSpider(Spider):
             walk.finish()
             crawl.client.close()
             del self._walks[crawl]
-            yield from packer.finish()
+            for batch in packer.finish():
+                async for item in self._items(batch, relay):
+                    yield item
+                if relay and self.run.is_stopping:
+                    return
             self._admission.leave(crawl)
+
+    async def _items(
+        self, batch: ListingsItem | None, relay: Relay | None
+    ) -> AsyncIterator[object]:
+        if not (relay and batch):
+            yield batch
+            return
+        async for item in relay.items(batch):
+            yield item
+        for part in relay.parts(batch):
+            for stage in self.run.stages:
+                await stage(part)
+            self._stats.record(part)

@@ -19,6 +19,7 @@ from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import FORMAT_VERSION, Catalog
 from ftpcrawl.catalog.entries import dirty_directories, feed
 from ftpcrawl.catalog.sites import passwords, repository
+from ftpcrawl.catalog.watches.repository import rewind_to_sites
 from ftpcrawl.config.options import SAVED_SETTINGS
 from ftpcrawl.config.privatefile import write_private, writing_private
 from ftpcrawl.errors import UsageError
@@ -117,6 +118,7 @@ def _restore_database(catalog: Catalog, archive: zipfile.ZipFile, manifest: dict
     # With a new id, no search index takes it for the catalogue that it has followed.
     database.meta.replace_one({"_id": "format"}, record | {"catalogue_id": uuid.uuid4().hex})
     upgrade(catalog)
+    rewind_to_sites(catalog)
 
 
 def _is_view(collection: Mapping[str, Any]) -> bool:

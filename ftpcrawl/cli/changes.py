@@ -1,45 +1,29 @@
 """`ftpcrawl changes`."""
 
 import argparse
-import re
 import sys
-from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 
 from ftpcrawl.batches import batched
 from ftpcrawl.config.options import Options
-from ftpcrawl.errors import UsageError
-from ftpcrawl.model.urls import parse_path
-from ftpcrawl.operations.changes import FIELDS, find_changes
+from ftpcrawl.operations.changes import reading, select
 from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.row_types import ChangeRow
 from ftpcrawl.rows import RowWriter
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_TABLE_FIELDS = ("at", "change", "type", "size", "site", "path")
+_TABLE_FIELDS = ("at", "change", "type", "size", "site", "path", "old_size")
 
 
 def changes(arguments: argparse.Namespace) -> None:
-    since = _moment(arguments.since) if arguments.since else None
-    path = parse_path(arguments.path)
-    fields = _TABLE_FIELDS if arguments.format == "table" else FIELDS
-    is_list = arguments.format == "urls"
-    columns = list(map(FIELDS.index, fields))
-    writer = RowWriter(sys.stdout, fields, arguments.format)
+    fields = _TABLE_FIELDS if arguments.format == "table" else ChangeRow._fields
+    writer, cells = RowWriter(sys.stdout, fields, arguments.format), attrgetter(*fields)
+    asked = {name: getattr(arguments, name) for name in ("site", "path", "since", "until")}
     with open_catalog(Options.load()) as catalog:
-        rows = find_changes(
-            catalog, arguments.site, path, since, arguments.only, only_present=is_list
-        )
-        writer.write([])
-        for batch in batched(rows, 2_000):
-            writer.write([[row[column] for column in columns] for row in batch])
+        query, is_list = " ".join(arguments.query), arguments.format == "urls"
+        wanted = select(catalog, query, only=arguments.only or (), only_present=is_list, **asked)
+        with reading(catalog, wanted, arguments.cursor) as rows:
+            writer.write([])
+            for batch in batched(rows, 2_000):
+                writer.write(list(map(cells, batch)))
     if remark := writer.remark():
         print(remark, file=sys.stderr)
-
-
-def _moment(text: str) -> datetime:
-    try:
-        if age := re.fullmatch(r"(\d{1,6}) ?([smhdw])", text.strip().lower()):
-            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-        moment = datetime.fromisoformat(text.strip())
-    except (ValueError, OverflowError):
-        raise UsageError(f"--since must be like 7d, 12h or 2026-03-01, not {text!r}.") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

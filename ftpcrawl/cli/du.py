@@ -1,16 +1,21 @@
-"""`ftpcrawl du` and `ftpcrawl copies`."""
+"""`ftpcrawl du`, `ftpcrawl copies` and `ftpcrawl dupes`."""
 
 import argparse
+import itertools
 import sys
+from collections.abc import Iterable, Iterator, Sequence
 
 from ftpcrawl.batches import batched
-from ftpcrawl.cli.index import on_index
+from ftpcrawl.cli.index import on_index, progress_bar
 from ftpcrawl.config.options import Options
+from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
-from ftpcrawl.operations import sizes
+from ftpcrawl.operations import duplicates, sizes
 from ftpcrawl.operations.opening import open_catalog
-from ftpcrawl.rows import ENTRY_FIELDS, RowWriter, human_size
+from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter, human_size
 from ftpcrawl.search import folders
+from ftpcrawl.search.index.follower import Progress
+from ftpcrawl.search.query.language import parse
 
 
 def copies(arguments: argparse.Namespace) -> None:
@@ -24,17 +29,45 @@ def copies(arguments: argparse.Namespace) -> None:
         print(f"No other file has this name and size.{hint}", file=sys.stderr)
 
 
+def dupes(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        index = on_index(catalog, lambda index: index)
+        where = (
+            parse(" ".join(arguments.query), index.context(catalog)) if arguments.query else None
+        )
+    limit = None if arguments.all else arguments.limit
+    with progress_bar("Comparing") as progress:
+        rows = duplicates.duplicates(index, where, limit and limit + 1, progress)
+        first = list(itertools.islice(rows, 1))  # all the work comes before it
+    _write(
+        itertools.islice(itertools.chain(first, rows), limit), duplicates.FIELDS, arguments.format
+    )
+    if next(rows, None):
+        print(f"These are the first {limit:,}; add --all or --limit N.", file=sys.stderr)
+
+
 def du(arguments: argparse.Namespace) -> None:
+    if arguments.by and arguments.depth is not None:
+        raise UsageError("Give --by or --depth, and not both.")
     with open_catalog(Options.load()) as catalog:
         tops = sizes.folders_at(catalog, arguments.urls)
-        results = on_index(catalog, lambda index: index.results)
+        index = on_index(catalog, lambda index: index)
+        results, fields = index.results, sizes.DU_FIELDS
+        where = None if arguments.where is None else parse(arguments.where, index.context(catalog))
         depth = int(bool(arguments.urls)) if arguments.depth is None else arguments.depth
-        is_for_people = arguments.format == "table" and sys.stdout.isatty()
-        writer = RowWriter(sys.stdout, sizes.DU_FIELDS, arguments.format)
-        writer.write([])
+        rows: Iterable[Row] = (row for top in tops for row in sizes.du(results, top, depth, where))
+        if arguments.by:
+            rows = sizes.du_by(results, tops, arguments.by, where)
+            fields = (*fields[:2], arguments.by)
+        if arguments.sort or sys.stdout.isatty():
+            with progress_bar("Adding up") as progress:
+                rows = list(_with_progress(rows, progress))
+        _write(
+            sizes.in_order(rows, arguments.sort) if arguments.sort else rows,
+            fields,
+            arguments.format,
+        )
         for top in tops:
-            for rows in batched(sizes.du(results, top, depth), 2_000):
-                writer.write([(human_size(r[0]), *r[1:]) for r in rows] if is_for_people else rows)
             incomplete, unsized = sizes.left_out(catalog, results, top)
             if incomplete:
                 note = f"directories that were not listed in full: {incomplete:,}"
@@ -44,3 +77,22 @@ def du(arguments: argparse.Namespace) -> None:
             if unsized:
                 note = f"files of unknown size, which add no bytes: {unsized:,}"
                 print(printable(f"{top.site.id}: {note}."), file=sys.stderr)
+
+
+def _write(rows: Iterable[Row], fields: Sequence[str], style: str) -> None:
+    """A terminal gets one table, with readable sizes."""
+    writer = RowWriter(sys.stdout, fields, style)
+    if style == "table" and sys.stdout.isatty():
+        are_sizes = [field in ("bytes", "waste", "size") for field in fields]
+        cells = (zip(are_sizes, row, strict=True) for row in rows)
+        writer.write([[human_size(v) if is_size else v for is_size, v in each] for each in cells])
+        return
+    writer.write([])
+    for batch in batched(rows, 2_000):
+        writer.write(batch)
+
+
+def _with_progress(rows: Iterable[Row], progress: Progress) -> Iterator[Row]:
+    for count, row in enumerate(rows):
+        progress(count, 0)
+        yield row

@@ -10,9 +10,11 @@ from ftpcrawl.cli.grammar import site_options
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.operations import getting, reading
+from ftpcrawl.operations.requests import Request
+from ftpcrawl.row_types import FileRow
 from ftpcrawl.rows import RowWriter
 from ftpcrawl.transfer.fetching import Progress
-from ftpcrawl.transfer.report import FIELDS, Report
+from ftpcrawl.transfer.report import Report
 
 
 def get(arguments: argparse.Namespace) -> int:
@@ -20,7 +22,7 @@ def get(arguments: argparse.Namespace) -> int:
     if bool(arguments.urls) == is_search:
         raise UsageError("Give URLs, or else --query or --names; see `ftpcrawl get --help`.")
     flags = arguments.flat, arguments.verify, arguments.overwrite, arguments.dry_run
-    request = getting.Request(Path(arguments.to), *flags, site_options(arguments))
+    request = Request(Path(arguments.to), *flags, site_options(arguments))
     if is_search:
         report = _get_matches(arguments, request)
     else:
@@ -28,7 +30,7 @@ def get(arguments: argparse.Namespace) -> int:
             report = getting.get_urls(Options.load(), arguments.urls, request, progress)
     try:
         if arguments.format or arguments.dry_run:
-            writer = RowWriter(sys.stdout, FIELDS, arguments.format or "table")
+            writer = RowWriter(sys.stdout, FileRow._fields, arguments.format or "table")
             writer.write([])
             for rows in batched(report.rows(), 2_000):
                 writer.write(rows)
@@ -41,7 +43,7 @@ def cat(arguments: argparse.Namespace) -> None:
     reading.read(Options.load(), arguments.url, site_options(arguments), sys.stdout.buffer.write)
 
 
-def _get_matches(arguments: argparse.Namespace, request: getting.Request) -> Report:
+def _get_matches(arguments: argparse.Namespace, request: Request) -> Report:
     from ftpcrawl.cli.index import on_index
     from ftpcrawl.cli.search import names_in
     from ftpcrawl.operations.getting_matches import get_matches

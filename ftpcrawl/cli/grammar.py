@@ -9,7 +9,7 @@ from ftpcrawl import __version__
 from ftpcrawl.config.options import FIELDS, PER_SITE
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import without_password
-from ftpcrawl.search.query.ast import SORTS
+from ftpcrawl.search.query.ast import BY_PATH, SORTS
 
 _FORMATS = ("table", "jsonl", "csv")
 _QUERY_HELP = """\
@@ -28,6 +28,7 @@ class _Parser(argparse.ArgumentParser):
         message = " ".join(
             without_password(word) if "@" in word else word for word in message.split(" ")
         )
+        message = re.sub(r"\b(?!ftp)(\w+://)[^\s']+", r"\1***", message)  # it may hold a token
         raise UsageError(f"{message}; see `{self.prog} --help`.")
 
 
@@ -40,6 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_fetching(commands)
     _add_sites(_group(commands, "sites", "manage the registered sites", "site_reports.list_sites"))
     _add_ranges(_group(commands, "ranges", "manage ranges of addresses", "ranges.list_ranges"))
+    _add_watches(_group(commands, "watch", "be told what changed", "watch.list_watches"))
     _add_services(commands)
     _add_database(_group(commands, "db", "manage the database", "db.status"))
     return parser
@@ -47,7 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def with_negations(words: Sequence[str]) -> list[str]:
     """In a search, `-word` is a term. With a space before it, argparse agrees."""
-    is_search = words[:1] == ["search"]
+    is_search = words[:1] in (["search"], ["changes"], ["dupes"]) or words[:2] == ["watch", "add"]
     return [f" {w}" if is_search and re.match("-[^-]", w) and w != "-h" else w for w in words]
 
 
@@ -63,7 +65,9 @@ def _add_crawling(commands: Any) -> None:
     crawl.add_argument("--seeds", metavar="FILE", help="URLs, hosts and ranges, or a CSV of sites")
     _add_scan_options(crawl)
 
-    list_ = _command(commands, "list", "crawl.list_entries", "print a site's entries; no database")
+    list_ = _command(
+        commands, "list", "listing.list_entries", "print a site's entries; no database"
+    )
     list_.add_argument("sites", nargs="+", metavar="URL")
     list_.add_argument(
         "--explain", action="store_true", help="say how each site was listed, and why"
@@ -83,14 +87,11 @@ def _add_searching(commands: Any) -> None:
     search = _command(commands, "search", "search.search", "find entries by any part of a name")
     search.epilog = _QUERY_HELP
     search.formatter_class = argparse.RawDescriptionHelpFormatter
-    search.add_argument("query", nargs="*", metavar="TERM")
-    search.set_defaults(open_list="query")
+    _add_query(search)
     _add_names(search)
-    amount = search.add_mutually_exclusive_group()
-    amount.add_argument("--limit", type=_positive, default=50, metavar="N", help="default: 50")
-    amount.add_argument("--all", action="store_true", help="print every match")
+    amount = _add_amount(search)
     amount.add_argument("--counts", action="store_true", help="count by category, ending and site")
-    search.add_argument("--sort", choices=SORTS, help="default: relevance")
+    search.add_argument("--sort", choices=(*SORTS, BY_PATH), help="default: relevance")
     search.add_argument("--reverse", action="store_true", help="reverse any order but relevance")
     search.add_argument("--direct", action="store_true", help="ask MongoDB's text index")
     search.add_argument("--explain", action="store_true", help="print --direct's mongosh query")
@@ -104,7 +105,14 @@ def _add_searching(commands: Any) -> None:
     du.add_argument(
         "--depth", type=_depth, metavar="N", help="levels to show; default: 1 for a URL"
     )
+    du.add_argument("--by", choices=("site", "type", "ext", "year"), help="in place of folders")
+    du.add_argument("--where", metavar="QUERY", help="count only the files that match")
+    du.add_argument("--sort", choices=("size", "files", "name"), help="size and files: most first")
     _add_format(du)
+    dupes = _command(commands, "dupes", "du.dupes", "files of one name and size, most waste first")
+    _add_query(dupes)
+    _add_amount(dupes)
+    _add_format(dupes)
 
     keywords = _command(commands, "keywords", "keywords.show", "the most searched phrases")
     keywords.add_argument("phrase", nargs="*", metavar="WORD", help="only those related to these")
@@ -116,13 +124,38 @@ def _add_searching(commands: Any) -> None:
     index.add_argument("--verify", action="store_true", help="rebuild it if a checksum is wrong")
 
     changes = _command(commands, "changes", "changes.changes", "what was added, changed, removed")
+    _add_query(changes)
     changes.add_argument("--site")
     changes.add_argument("--path", default="/", help="this path and all below it")
     changes.add_argument("--since", metavar="WHEN", help="such as 7d, 12h or 2026-03-01 (UTC)")
-    changes.add_argument(
-        "--only", action="append", choices=("added", "changed", "removed"), help="may repeat"
-    )
+    changes.add_argument("--until", metavar="WHEN", help="and before this time")
+    changes.add_argument("--cursor", metavar="NAME", help="only those since this name last asked")
+    _add_only(changes)
     _add_format(changes, "urls")
+
+
+def _add_watches(actions: Any) -> None:
+    add = _command(actions, "add", "watch.add", "be told of changes, or fetch them")
+    add.add_argument("name", metavar="NAME")
+    _add_query(add)
+    add.add_argument("--site", help="only this one")
+    add.add_argument("--states", action="store_true", help="of sites going down and coming back")
+    _add_only(add)
+    action = add.add_mutually_exclusive_group(required=True)
+    action.add_argument("--notify", metavar="URL", help="an Apprise URL; - is standard input")
+    action.add_argument("--get", metavar="DIR", help="fetch new and changed files to DIR/SITE/PATH")
+    _add_format(_command(actions, "list", "watch.list_watches", "each watch, and how it last went"))
+    remove = _command(actions, "remove", "watch.remove", "delete a watch")
+    test = _command(actions, "test", "watch.test", "send a test message, or try the folder")
+    for parser in (remove, test):
+        parser.add_argument("name", metavar="NAME")
+    run = _command(actions, "run", "watch.run", "deliver what is waiting, now")
+    run.add_argument("names", nargs="*", metavar="NAME", help="default: every watch")
+
+
+def _add_only(parser: argparse.ArgumentParser) -> None:
+    kinds = ("added", "changed", "removed")
+    parser.add_argument("--only", action="append", choices=kinds, help="may repeat")
 
 
 def _add_fetching(commands: Any) -> None:
@@ -146,6 +179,18 @@ def _add_fetching(commands: Any) -> None:
     for name in ("a", "b"):
         diff.add_argument(name, metavar=name.upper(), help="a catalogued URL, or a local folder")
     _add_format(diff)
+
+
+def _add_query(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("query", nargs="*", metavar="TERM")
+    parser.set_defaults(open_list="query")
+
+
+def _add_amount(parser: argparse.ArgumentParser) -> Any:
+    amount = parser.add_mutually_exclusive_group()
+    amount.add_argument("--limit", type=_positive, default=50, metavar="N", help="default: 50")
+    amount.add_argument("--all", action="store_true", help="print every row")
+    return amount
 
 
 def _add_names(parser: argparse.ArgumentParser) -> None:

@@ -18,7 +18,7 @@ _QUIET_SECONDS = 0.3  # a shorter wait needs no bar
 
 
 def index(arguments: argparse.Namespace) -> None:
-    with open_catalog(Options.load()) as catalog, _progress_bar() as progress:
+    with open_catalog(Options.load()) as catalog, progress_bar("Indexing") as progress:
         engine = Engine(catalog)
         if arguments.verify:
             engine.folder.discard_if_corrupt()
@@ -28,12 +28,12 @@ def index(arguments: argparse.Namespace) -> None:
 
 
 def on_index(catalog: Catalog, job: Callable[[IndexView], _T]) -> _T:
-    with _progress_bar() as progress:
+    with progress_bar("Indexing") as progress:
         return Engine(catalog).run(job, progress)
 
 
 @contextlib.contextmanager
-def _progress_bar() -> Iterator[Progress]:
+def progress_bar(label: str) -> Iterator[Progress]:
     began = time.monotonic()
     bar: Any = None
 
@@ -43,7 +43,7 @@ def _progress_bar() -> Iterator[Progress]:
             from rich import console, progress
 
             bar = progress.Progress(console=console.Console(stderr=True), transient=True)
-            bar.add_task("Indexing")
+            bar.add_task(label)
             bar.start()
         if bar:
             bar.update(bar.task_ids[0], completed=done, total=max(total, done) if total else None)

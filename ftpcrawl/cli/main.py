@@ -4,14 +4,12 @@ import contextlib
 import gc
 import importlib
 import os
-import re
 import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from ftpcrawl.cli.grammar import build_parser, with_negations
-from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 
 
@@ -35,7 +33,6 @@ def main(argv: Sequence[str] | None = None) -> int:
                 parser.error(f"unknown argument {word.partition('=')[0]}")
             setattr(arguments, open_list, [*getattr(arguments, open_list), word])
         module, _, function = arguments.function.partition(".")
-        _spare_pymongo_its_tls(module)
         gc.disable()  # imports make many objects and no garbage
         command = getattr(importlib.import_module(f"ftpcrawl.cli.{module}"), function)
         gc.freeze()
@@ -55,10 +52,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"ftpcrawl: {error}.", file=sys.stderr)
         return 1
     return status
-
-
-def _spare_pymongo_its_tls(module: str) -> None:
-    """Unless the URI may ask for it: those imports are a third of a short command's time."""
-    may_change_server = module in ("serve", "manage")
-    if not (may_change_server or re.search(r"(?i)tls|ssl|\+srv", Options.load().mongo_uri)):
-        sys.modules["pymongo.pyopenssl_context"] = None  # type: ignore[assignment]

@@ -1,40 +1,37 @@
-"""Live progress and a closing summary, for a terminal."""
+"""Live progress of a crawl and its closing summary, if standard error is a terminal."""
 
 import contextlib
+import sys
 import time
-from collections.abc import Iterator
-
-from rich.console import Console
-from rich.live import Live
-from rich.spinner import Spinner
-from rich.text import Text
-from scrapy import signals
-from scrapy.crawler import Crawler
+from collections.abc import Callable, Iterator, Sequence
 
 from ftpcrawl.crawl import report
-from ftpcrawl.crawl.run import run_of
-
-_UPDATE_SECONDS = 0.1
+from ftpcrawl.crawl.site_crawl import SiteCrawl, tally_of
 
 
 @contextlib.contextmanager
-def progress(crawler: Crawler, *, live: bool) -> Iterator[None]:
-    began, updated = time.monotonic(), 0.0
-    console = Console(stderr=True, soft_wrap=True)
+def crawl_progress(crawls: Callable[[], Sequence[SiteCrawl]], *, is_live: bool) -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    began, console = time.monotonic(), Console(stderr=True, soft_wrap=True)
     spinner = Spinner("dots", "Connecting")
 
-    def update() -> None:
-        nonlocal updated
-        if time.monotonic() - updated > _UPDATE_SECONDS:
-            updated, run = time.monotonic(), run_of(crawler)
-            queued = sum(crawl.outstanding for crawl in run.live)
-            done = f"{len(run.crawls) - len(run.live)} of {len(run.crawls)} sites done"
-            spinner.update(text=Text(f"{report.sentence(run.tally)}; {queued:,} queued; {done}"))
+    def render() -> Spinner:
+        if tally := tally_of(each := list(crawls())):
+            done = sum(bool(crawl.tally or crawl.error) and not crawl.outstanding for crawl in each)
+            rest = f"{sum(c.outstanding for c in each):,} queued; {done} of {len(each)} sites done"
+            spinner.update(text=Text(f"{report.sentence(tally)}; {rest}"))
+        return spinner
 
-    crawler.signals.connect(update, signals.item_scraped)
-    display = Live(spinner, console=console, transient=True, redirect_stdout=False)
-    with display if live else contextlib.nullcontext():
+    live = Live(console=console, get_renderable=render, transient=True, redirect_stdout=False)
+    with live if is_live else contextlib.nullcontext():
         yield
-    if run_of(crawler).crawls:
-        summary = report.sentence(run_of(crawler).tally)
+    if crawls():
+        summary = report.sentence(tally_of(crawls()))
         console.print(Text(f"Listed {summary}, in {time.monotonic() - began:.1f} s."))

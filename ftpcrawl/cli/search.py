@@ -76,9 +76,8 @@ class _Search:
 
         view, parts, page = on_index(self._catalog, first_page)
         if arguments.counts:
-            rows = [(by, *pair) for by, counts in page.counts.items() for pair in counts.items()]
-            writer = RowWriter(sys.stdout, ("by", "value", "count"), arguments.format)
-            writer.write([("total", None, page.total), *rows])
+            rows = searching.count_rows(view.results, all_of(*parts), page)
+            RowWriter(sys.stdout, ("by", "value", "count", "bytes"), arguments.format).write(rows)
             return page
         is_whole = len(page.hits) in (page.total, limit)
         hits = iter(page.hits) if is_whole else view.results.stream(all_of(*parts), sort, limit)

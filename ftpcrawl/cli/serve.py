@@ -13,9 +13,9 @@ import uvicorn
 from ftpcrawl import reactor
 from ftpcrawl.cli.manage import log_to_standard_error
 from ftpcrawl.config.options import Options
-from ftpcrawl.descriptors import raise_descriptor_limit
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.manager.service import Manager
+from ftpcrawl.tuning import raise_descriptor_limit
 from ftpcrawl.web.app import create_app
 from ftpcrawl.web.connections import ImpatientHttp
 from ftpcrawl.web.localonly import LocalOnly

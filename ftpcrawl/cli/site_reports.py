@@ -10,26 +10,14 @@ from ftpcrawl.model import wording
 from ftpcrawl.model.names import printable
 from ftpcrawl.operations import site_reports, sites
 from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import RowWriter, plain
-
-_LIST_FIELDS = (
-    "site",
-    "state",
-    "files",
-    "directories",
-    "bytes",
-    "last_seen",
-    "result",
-    "description",
-    "reason",
-)
 
 
 def list_sites(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        found = list(map(site_reports.summary, sites.all_sites(catalog)))
-    rows = [[summary[field] for field in _LIST_FIELDS] for summary in found]
-    RowWriter(sys.stdout, _LIST_FIELDS, arguments.format).write(rows)
+        rows = list(map(site_reports.row, sites.all_sites(catalog)))
+    RowWriter(sys.stdout, SiteRow._fields, arguments.format).write(rows)
 
 
 def show(arguments: argparse.Namespace) -> None:
@@ -60,11 +48,12 @@ def show(arguments: argparse.Namespace) -> None:
 
 def check(arguments: argparse.Namespace) -> int:
     from ftpcrawl import reactor
-    from ftpcrawl.operations import checks
+    from ftpcrawl.operations import checks, watches
 
     with open_catalog(Options.load()) as catalog:
         named = [sites.find(catalog, name) for name in arguments.sites] or checks.checkable(catalog)
         found = reactor.run(lambda: checks.check(catalog, named))
+        watches.tell_of_states(catalog)
     rows = [(site.id, state.name, error) for site, (state, error) in zip(named, found, strict=True)]
     RowWriter(sys.stdout, ("site", "state", "error"), arguments.format).write(rows)
     return int(any(error for _, _, error in rows))

@@ -1,6 +1,6 @@
 """What it takes to log in, and logins from the user's .netrc file."""
 
-import io
+import codecs
 import netrc
 import os
 from dataclasses import replace
@@ -22,13 +22,10 @@ class Login(NamedTuple):
 
 def read_netrc() -> Logins:
     path = Path(os.environ.get("NETRC") or "~/.netrc").expanduser()
-    parsed = netrc.netrc(os.devnull)
     try:
-        text = path.read_text("utf-8-sig", "surrogateescape")
-        # The constructor opens the file itself, and takes a byte order mark for a keyword.
-        parsed._parse(str(path), io.StringIO(text), False)  # type: ignore[attr-defined]
+        hosts = _parse(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     except FileNotFoundError:
-        pass
+        return {}
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except netrc.NetrcParseError as error:  # its message may quote a password
@@ -36,8 +33,19 @@ def read_netrc() -> Logins:
     # A `default` entry would send its password to every host that is crawled.
     return {
         host.lower(): (user, account, password)
-        for host, (user, account, password) in parsed.hosts.items()
+        for host, (user, account, password) in hosts.items()
         if host != "default" and account_name(user, password)
+    }
+
+
+def _parse(content: bytes) -> dict[str, list[str]]:
+    """The parser takes only a file's name, and only UTF-8, though a password may be any bytes."""
+    with open(os.memfd_create("netrc"), "w", encoding="utf-8") as copy:
+        print(content.decode("latin-1"), file=copy, flush=True)
+        hosts = netrc.netrc(f"/proc/self/fd/{copy.fileno()}").hosts
+    return {
+        host: [(each or "").encode("latin-1").decode(errors="surrogateescape") for each in login]
+        for host, login in hosts.items()
     }
 
 

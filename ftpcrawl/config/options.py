@@ -200,6 +200,13 @@ class Options:
                 values[name] = _parse(name, text, variable)
         return cls(**parse_saved(cls(**values).saved()) | values)
 
+    @classmethod
+    def named(cls, settings: Mapping[str, object]) -> Self:
+        """As `load`, but with these values, by the names of the fields."""
+        if unknown := settings.keys() - FIELDS.keys():
+            raise UsageError(f"There is no setting {unknown.pop()!r}.")
+        return cls.load(scrapy_settings(settings))
+
     def saved(self) -> dict[str, str]:
         path = self.home_folder / SAVED_SETTINGS
         try:
@@ -245,7 +252,12 @@ def setting_text(value: object) -> str:
     """Return a setting's value as a person would give it."""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return join_globs(value) if isinstance(value, list | tuple) else str(value)
+    return join_globs(list(map(str, value))) if isinstance(value, list | tuple) else str(value)
+
+
+def scrapy_settings(settings: Mapping[str, object]) -> dict[str, str]:
+    given = (pair for pair in settings.items() if pair[1] is not None)
+    return {f"FTPCRAWL_{name.upper()}": setting_text(value) for name, value in given}
 
 
 def parse_saved(texts: Mapping[str, str]) -> dict[str, Any]:
@@ -262,7 +274,7 @@ def parse_site_options(given: Mapping[str, object]) -> dict[str, Any]:
             raise UsageError(f"Unknown argument {name!r}; the arguments are {known}.")
         if name in ("exclude", "include") and "://" in str(given[name]):  # it would match nothing
             raise UsageError(f"{name} takes paths, such as /pub/data, and not URLs.")
-    return {name: _parse(name, str(value).strip(), name) for name, value in given.items()}
+    return {name: _parse(name, setting_text(value).strip(), name) for name, value in given.items()}
 
 
 def _parse(name: str, text: str, label: str) -> Any:

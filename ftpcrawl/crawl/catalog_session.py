@@ -15,6 +15,7 @@ from ftpcrawl.catalog.entries import purging
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import registration, report
 from ftpcrawl.crawl.items import ListingsItem
@@ -27,6 +28,7 @@ from ftpcrawl.listing.directory import START, Directory
 from ftpcrawl.model import removal, schedule, wording
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.site import Site
+from ftpcrawl.processes import run_watches
 
 logger = logging.getLogger("ftpcrawl")
 _T = TypeVar("_T")
@@ -152,7 +154,12 @@ class CatalogSession(NoCatalog):
         error = run.error or next((crawl.error for crawl in run.crawls if crawl.error), None)
         fields = {"status": status, "error": error, **report.counts(run.tally)}
         await self._call(lambda: self._writer.record.close(fields))
+        # A manager sees to the watches after its own jobs.
+        is_by_hand = not (run.job.catalogue or run.was_interrupted)
+        has_watches = is_by_hand and await self._call(lambda: bool(all_watches(self._catalog)))
         self._disconnect()
+        if has_watches:
+            await asyncio.to_thread(run_watches, run.options)
 
     async def close_after_failure(self, error: Exception) -> None:
         if not isinstance(error, DatabaseLostError):

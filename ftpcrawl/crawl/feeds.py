@@ -1,12 +1,13 @@
 """Feed exports: one row for each entry."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter
+from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter, XmlItemExporter
 from scrapy.settings import BaseSettings
 
 from ftpcrawl.crawl.items import ListingsItem
+from ftpcrawl.model.names import printable
 from ftpcrawl.rows import ENTRY_FIELDS, defused, json_lines
 
 _SHAPING_OPTIONS = {"fields", "item_export_kwargs"}
@@ -26,17 +27,25 @@ def export_entries(settings: BaseSettings) -> None:
     settings.set("FEEDS", feeds, priority="cmdline")
 
 
-def lines_of(item: ListingsItem) -> list[str]:
-    return json_lines(ENTRY_FIELDS, item.rows())
+def lines_of(item: object) -> Sequence[object]:
+    return json_lines(ENTRY_FIELDS, item.rows()) if isinstance(item, ListingsItem) else [item]
 
 
-def entries_of(item: ListingsItem) -> list[dict[str, Any]]:
+def entries_of(item: object) -> Sequence[object]:
+    if not isinstance(item, ListingsItem):
+        return [item]
     return [dict(zip(ENTRY_FIELDS, row, strict=True)) for row in item.rows()]
 
 
 class SpreadsheetSafeCsvExporter(CsvItemExporter):
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
         return defused(value)
+
+
+class XmlExporter(XmlItemExporter):
+    def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
+        """XML cannot hold most control characters, even as references."""
+        return "" if value is None else printable(value) if isinstance(value, str) else value
 
 
 class JsonLinesExporter(JsonLinesItemExporter):

@@ -1,9 +1,11 @@
 """Pack a site's listings into items, and settle its charset before any name is shown."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ftpcrawl.config.options import AUTO
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.listing.directory import Listing
 from ftpcrawl.model.names import CharsetGuess, is_utf8
@@ -21,16 +23,32 @@ class ListingsItem:
     charset: str | None = None
     is_last: bool = False  # of its site
 
-    def rows(self, *, urls: bool = True) -> list[Row]:
-        site, url = self.crawl.id, self.crawl.address.url if urls else None
-        return [
-            row
-            for listing in self.listings
-            if listing.entries
-            for row in entry_rows(
-                site, url, listing.directory.path, listing.matching(), self.charset
-            )
-        ]
+    def rows(self, *, is_for_table: bool = False) -> list[Row]:
+        return [row for each in self.listings for row in self.rows_of(each, is_for_table)]
+
+    def rows_of(self, listing: Listing, is_for_table: bool = False) -> list[Row]:
+        if not listing.entries:
+            return []
+        crawl, path, entries = self.crawl, listing.directory.path, listing.matching()
+        if is_for_table:
+            return entry_rows(crawl.id, None, path, entries, self.charset)
+        classify = _categories(crawl.options.home).classify
+        return entry_rows(crawl.id, crawl.address.url, path, entries, self.charset, classify)
+
+    def drop_repeats(self) -> int:
+        """Keep one entry of each name in a listing, and return how many others there were."""
+        repeats = 0
+        for listing in self.listings:
+            unique = {entry[0]: entry for entry in listing.entries}
+            if len(unique) < len(listing.entries):
+                repeats += len(listing.entries) - len(unique)
+                listing.entries = list(unique.values())
+        return repeats
+
+
+@functools.cache
+def _categories(home: str) -> Categories:
+    return Categories(Options(home=home).home_folder)
 
 
 def bounded(listings: list[Listing], room: int) -> Iterator[list[Listing]]:

@@ -1,46 +1,68 @@
 """Run the spider to its end, for `scrapy crawl` and for `ftpcrawl` alike."""
 
-import gc
 import logging
 import sqlite3
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 from scrapy import signals
-from scrapy.crawler import Crawler, CrawlerProcessBase
+from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcessBase
+from scrapy.settings import Settings
 
 from ftpcrawl.crawl import report
-from ftpcrawl.crawl.run import Run, run_of
-from ftpcrawl.descriptors import raise_descriptor_limit
+from ftpcrawl.crawl.run import Run, find_run, run_of
+from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.rows import Row
+from ftpcrawl.tuning import prepare_for_crawling
 
 logger = logging.getLogger("ftpcrawl")
 
 
-def launch(
-    process: CrawlerProcessBase,
-    crawler: Crawler,
-    arguments: dict[str, Any],
-    *handlers: logging.Handler,
-) -> int:
-    """Return the exit status, or raise FtpcrawlError if the crawl could not begin."""
-    raise_descriptor_limit()
-    # Entries are millions of small objects without cycles. Collecting them is wasted work.
-    gc.freeze()
-    gc.set_threshold(100_000, 5, 5)
+class Launch:
+    def __init__(self, process: CrawlerProcessBase, crawler: Crawler) -> None:
+        self._process, self._crawler = process, crawler
 
-    supervisor = _Supervisor(crawler)
-    for handler in (supervisor, *handlers):  # the supervisor first: it rewords some messages
-        logging.root.addHandler(handler)
-    crawler.signals.connect(supervisor.begin, signals.engine_started)
-    crawling: Any = process.crawl(crawler, **arguments)
-    process.start()
-    if crawling.done() and not crawling.cancelled() and (error := crawling.exception()):
-        raise error
-    run = run_of(crawler)
-    if run.was_interrupted and not run.error:
-        logger.error("The crawl was interrupted.")
-    logger.info("Listed %s.", report.sentence(run.tally))
-    return run.exit_status or int(supervisor.saw_error)
+    @classmethod
+    def quiet(cls, overrides: Mapping[str, Any]) -> Self:
+        """Return one that logs nothing of Scrapy's own, and has none of its extensions."""
+        settings = Settings()
+        settings.setmodule("ftpcrawl.settings", priority="project")
+        quiet = {"LOG_INSTALL_ROOT_HANDLER": False, "LOG_VERSIONS": [], "EXTENSIONS_BASE": {}}
+        settings.setdict({**quiet, **overrides}, priority="cmdline")
+        process = AsyncCrawlerProcess(settings)
+        logging.getLogger("scrapy").setLevel(logging.WARNING)
+        return cls(process, process.create_crawler("ftp"))
+
+    @property
+    def crawls(self) -> list[SiteCrawl]:
+        return run.crawls if (run := find_run(self._crawler)) else []
+
+    @property
+    def error(self) -> str | None:
+        return run_of(self._crawler).error
+
+    def run(self, arguments: Mapping[str, Any], *handlers: logging.Handler) -> int:
+        """Return the exit status, or raise FtpcrawlError if the crawl could not begin."""
+        prepare_for_crawling()
+        process, crawler = self._process, self._crawler
+        supervisor = _Supervisor(crawler)
+        for handler in (supervisor, *handlers):  # the supervisor first: it rewords some messages
+            logging.root.addHandler(handler)
+        crawler.signals.connect(supervisor.begin, signals.engine_started)
+        crawling: Any = process.crawl(crawler, **arguments)
+        process.start()
+        if crawling.done() and not crawling.cancelled() and (error := crawling.exception()):
+            raise error
+        run = run_of(crawler)
+        if run.was_interrupted and not (run.error or run.has_enough):
+            logger.error("The crawl was interrupted.")
+        logger.info("Listed %s.", report.sentence(run.tally))
+        return run.exit_status or int(supervisor.saw_error)
+
+    def summary_rows(self) -> list[Row]:
+        run = run_of(self._crawler)
+        return [report.summary_row(crawl, is_live=crawl in run.live) for crawl in run.crawls]
 
 
 class _Supervisor(logging.Handler):

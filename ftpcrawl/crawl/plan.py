@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ftpcrawl.config.logins import read_netrc, with_login
-from ftpcrawl.config.options import Options, parse_site_options
+from ftpcrawl.config.options import PER_SITE, Options, parse_site_options, setting_text
 from ftpcrawl.config.seeds import Seeds, read_seeds
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
@@ -23,6 +23,15 @@ class JobArguments(NamedTuple):
     catalogue: str | None = None  # the id of the manager's catalogue
     hand_over: str | None = None  # a scan leaves its finds to the manager: `once` or `saved`
     version: str | None = None  # of the egg
+
+
+ARGUMENTS = (
+    *_SOURCES,
+    "exclude_ranges",
+    "ports",
+    *PER_SITE,
+    *(f"_{name}" for name in JobArguments._fields),
+)
 
 
 @dataclass
@@ -48,12 +57,12 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
             raise UsageError(f"The argument `{name}` is empty.")
     sites: str | Sequence[str] = rest.pop("sites", [])
     ranges, path, listing = (
-        rest.pop("ranges", ""),
+        setting_text(rest.pop("ranges", "")),
         rest.pop("seeds", None),
         rest.pop("_ls_lr", None),
     )
-    ports = parse_ports(str(rest.pop("ports"))) if "ports" in rest else None
-    excluded = parse_ranges(rest.pop("exclude_ranges", ""))
+    ports = parse_ports(setting_text(rest.pop("ports"))) if "ports" in rest else None
+    excluded = parse_ranges(setting_text(rest.pop("exclude_ranges", "")))
     registered: str | Sequence[str] = rest.pop("registered", [])
     job = JobArguments(*(rest.pop(f"_{name}", None) for name in JobArguments._fields))
     plan = Plan(options, parse_site_options(rest), job, excluded_ranges=excluded)

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
 
 from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.site_crawl import SiteCrawl
@@ -11,11 +12,12 @@ from ftpcrawl.model import site, wording
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import join
+from ftpcrawl.row_types import CrawlRow
 from ftpcrawl.rows import Row, human_size
 
 logger = logging.getLogger("ftpcrawl")
 
-BYTES, OUTSIDE_LINKS = "bytes", "outside_links"
+BYTES, OUTSIDE_LINKS, RETRIES = "bytes", "outside_links", "retries"
 TROUBLES = (DENIED, PARTIAL, FAILED, SKIPPED)
 COUNTS = {
     "files": FILE,
@@ -24,7 +26,7 @@ COUNTS = {
     BYTES: BYTES,
     **{t: t for t in TROUBLES},
 }
-SUMMARY_FIELDS = ("site", "result", *COUNTS)
+SUMMARY_FIELDS = CrawlRow._fields
 
 
 def record(item: ListingsItem) -> None:
@@ -105,6 +107,15 @@ def result(crawl: SiteCrawl, *, is_live: bool = False) -> str:
     if is_live:
         return site.INTERRUPTED
     return site.FAILED if crawl.error else site.INCOMPLETE if crawl.has_failed else site.DONE
+
+
+def failures(crawls: Iterable[SiteCrawl]) -> str:
+    """Return a sentence for each crawl that has failed, wholly or in part."""
+    return " ".join(
+        each.error or f"{each.id} was not listed in full: {sentence(each.tally)}."
+        for each in crawls
+        if each.has_failed
+    )
 
 
 def summary_row(crawl: SiteCrawl, *, is_live: bool) -> Row:

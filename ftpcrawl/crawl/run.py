@@ -3,13 +3,16 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
 
 from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
 
 from ftpcrawl.crawl import named_files
+from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.plan import Plan
-from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.crawl.site_crawl import SiteCrawl, tally_of
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.directory import START, Directory
 
@@ -39,6 +42,15 @@ class NoCatalog:
         yield [Directory(path, origin=START) for path in crawl.starts]
 
 
+@dataclass
+class Verdict:
+    """What has become of an entry that is in a user's pipelines."""
+
+    url: str
+    is_dropped: bool = False
+    has_reached_store: bool = False
+
+
 class Run:
     def __init__(self, crawler: Crawler, plan: Plan) -> None:
         self._crawler = crawler
@@ -46,6 +58,9 @@ class Run:
         self.given = plan.given
         self.job = plan.job
         self.catalog = NoCatalog()
+        # What the product's own pipelines do to a batch, in their order.
+        self.stages: list[Callable[[ListingsItem], Awaitable[object]]] = []
+        self.verdicts: dict[int, Verdict] = {}  # by the id of the item
         self.may_resume = True
         self.crawls: list[SiteCrawl] = []  # begun
         self.live: set[SiteCrawl] = set()
@@ -63,17 +78,21 @@ class Run:
         return bool(self.live) or not self.has_admitted_all
 
     @property
+    def has_enough(self) -> bool:
+        """It is whether the crawl has given as many items as were asked for."""
+        wanted = self._crawler.settings.getint("CLOSESPIDER_ITEMCOUNT")
+        return 0 < wanted <= self._crawler.stats.get_value("item_scraped_count", 0)
+
+    @property
     def exit_status(self) -> int:
         if self.error:
             return self.error_status
-        return int(self.was_interrupted or any(crawl.has_failed for crawl in self.crawls))
+        is_cut_short = self.was_interrupted and not self.has_enough
+        return int(is_cut_short or any(crawl.has_failed for crawl in self.crawls))
 
     @property
     def tally(self) -> Counter[str]:
-        total = Counter[str]()
-        for crawl in self.crawls:
-            total.update(crawl.tally)
-        return total
+        return tally_of(self.crawls)
 
     def abort(self, message: str, status: int = 1, *, quietly: bool = False) -> None:
         if self.error:
@@ -96,7 +115,13 @@ class Run:
         asyncio.get_running_loop().call_later(_WATCH_SECONDS, self.watch)
 
 
-def run_of(crawler: Crawler) -> Run:
+def find_run(crawler: Crawler) -> Run | None:
     run = getattr(crawler.spider, "run", None)
-    assert isinstance(run, Run)
+    return run if isinstance(run, Run) else None
+
+
+def run_of(crawler: Crawler) -> Run:
+    """Return the run of the FTP spider. For any other spider, disable the component that asks."""
+    if not (run := find_run(crawler)):
+        raise NotConfigured
     return run

@@ -1,10 +1,9 @@
 """Hands each site as many batches as it has connections, so no site waits for another."""
 
 import sys
-import time
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from scrapy import Request
 from scrapy.core.scheduler import BaseScheduler
@@ -13,16 +12,12 @@ from scrapy.crawler import Crawler
 from ftpcrawl.crawl.messages import DirectoryRequest
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.ftp.batching import Saturation, room_for
 from ftpcrawl.listing.directory import Directory
 from ftpcrawl.listing.entries import DIR
 from ftpcrawl.listing.frontier import Frontier
 
-# Entries in memory, shared among all batches.
-_TOTAL_ROOM = 200_000
-_LEAST_ROOM, _MOST_ROOM = 100, 20_000
 _SHARE_AT_RISK, _LEAST_AT_RISK = 0.09, 12
-_SAMPLE_SECONDS = 0.1
-_BATCH_WHEN_SATURATED = 16
 
 
 @dataclass
@@ -35,13 +30,15 @@ class SiteScheduler(BaseScheduler):
     def __init__(self, run: Run) -> None:
         self._run = run
         self._frontier = Frontier()
-        self._sampled = time.monotonic(), time.thread_time()
-        self._is_saturated = False
+        self._saturation = Saturation()
         self._backlogs: dict[SiteCrawl, _Backlog] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(run_of(crawler))
+
+    def open(self, spider: Any) -> None:
+        self._callback = spider.parse_listings
 
     def has_pending_requests(self) -> bool:
         return bool(self._backlogs)
@@ -67,25 +64,18 @@ class SiteScheduler(BaseScheduler):
             if backlog.retries:  # alone, so that nothing waits through its back-off
                 directories = [backlog.retries.popleft()]
             else:
-                count = crawl.client.batch_size(backlog.queued, self._least_batch())
+                least = self._saturation.least_batch(len(self._run.live))
+                count = crawl.client.batch_size(backlog.queued, least)
                 directories = self._frontier.pop(crawl.id, min(count, _most_unstored(crawl)))
                 backlog.queued -= len(directories)
             if not (backlog.queued or backlog.retries):
                 del self._backlogs[crawl]
             crawl.busy += 1
             crawl.downloading += 1
-            room = _TOTAL_ROOM // (len(self._run.live) * slots)
-            return DirectoryRequest(crawl, directories, min(max(room, _LEAST_ROOM), _MOST_ROOM))
+            request = DirectoryRequest(crawl, directories, room_for(len(self._run.live) * slots))
+            request.callback = self._callback
+            return request
         return None
-
-    def _least_batch(self) -> int:
-        """Small batches keep every connection busy, but only help while the processor is not."""
-        wall = time.monotonic()
-        if wall - self._sampled[0] > _SAMPLE_SECONDS:
-            busy = time.thread_time()
-            self._is_saturated = busy - self._sampled[1] > (wall - self._sampled[0]) / 2
-            self._sampled = wall, busy
-        return _BATCH_WHEN_SATURATED if self._is_saturated and len(self._run.live) > 1 else 1
 
     def close(self, reason: str) -> None:
         self._frontier.close()

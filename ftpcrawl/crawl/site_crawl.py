@@ -1,7 +1,7 @@
 """One site's part in a crawl."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -116,3 +116,10 @@ class SiteCrawl:
     def abandon(self, cause: str) -> None:
         self.is_abandoned, self.error = True, self.error or f"{self.id} {cause}."
         self.client.close()
+
+
+def tally_of(crawls: Iterable[SiteCrawl]) -> Counter[str]:
+    total = Counter[str]()
+    for crawl in crawls:
+        total.update(dict(crawl.tally))  # a copy, since a display reads it from another thread
+    return total

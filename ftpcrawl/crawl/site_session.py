@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ftpcrawl.catalog.entries import lookup, progress, purging, starts
+from ftpcrawl.catalog.entries import lookup, progress, purging, renames, starts
 from ftpcrawl.catalog.entries.diff import HELD, Diff
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.writer import Writer
@@ -121,6 +121,8 @@ class SiteSession:
         if is_finished and not write.is_lost:
             self._review_held()
             forgotten = starts.settle(catalog, write, current, crawl.starts, crawl.options.depth)
+            if write.has_changed and not write.is_fresh:
+                renames.mark(catalog, crawl.id, (current.unfinished or write).began, crawl.charset)
         # A folder may have been published by its text before its bytes were known.
         typed = {*current.published, *current.chosen_folders}
         respelled = {path: lookup.stored_path(catalog, current, path) for path in typed}

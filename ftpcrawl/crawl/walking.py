@@ -7,27 +7,31 @@ from ftpcrawl.crawl.items import ListingsItem, Packer, bounded
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.walk import Walk
 from ftpcrawl.ftp.client import SiteClient
-from ftpcrawl.ftp.listing_queue import ROOM, ListingQueue
+from ftpcrawl.ftp.listing_queue import ListingQueue
 from ftpcrawl.listing.directory import COMPLETE, START, Directory
 
 _MOST_AHEAD = 50_000  # entries that wait in memory
 
 
 async def items_of(
-    crawl: SiteCrawl, expected: Collection[bytes] = ()
+    crawl: SiteCrawl, expected: Collection[bytes] = (), sites: int = 1
 ) -> AsyncIterator[ListingsItem]:
     """Yield what the spider would. The client stays open, and `crawl.error` tells of a failure.
 
     The `expected` folders are listed first and all at once, so that no level waits for the last.
+    `sites` is the number that are walked at once, which share the memory.
     """
     await named_files.settle_starts(crawl)
     await _list_ahead(crawl.client, [path for path in expected if path not in crawl.starts])
     walk, packer = Walk(crawl), Packer(crawl)
-    queue = ListingQueue(crawl.client, (Directory(path, origin=START) for path in crawl.starts))
+    starts = [Directory(path, origin=START) for path in crawl.starts]
+    queue, crawl.outstanding = ListingQueue(crawl.client, starts, sites), len(starts)
     async for listings in queue:
-        for some in bounded(listings, ROOM):
+        crawl.outstanding -= len(listings)
+        for some in bounded(listings, queue.room):
             recorded, children = walk.step(some)
             queue.add(children)
+            crawl.outstanding += len(children)
             if item := packer.pack(recorded):
                 yield item
     walk.finish()

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ftpcrawl.config.logins import Login
 from ftpcrawl.ftp import pipeline
@@ -136,6 +136,12 @@ class SiteClient:
                     self._pool.close(SiteError(self.explained(error)))
             await self._pool.wait(back_off(failures))
         return None
+
+    async def require(self, step: Callable[[Session], Awaitable[_T]]) -> _T:
+        """As `run`, for a step that never gives None. Raise SiteError if the site is given up."""
+        if (result := await self.run(step)) is None and self.error:
+            raise self.error
+        return cast(_T, result)
 
     async def list_ahead(self, directory: Directory) -> Listing:
         """List one directory now, and keep the listing for when the walk asks for it."""

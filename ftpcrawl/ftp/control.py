@@ -58,6 +58,7 @@ class Control(FTPClientBasic):
         self.data: DataConnection[Any] | None = None
         self.error: Exception | None = None
         self.was_spent_on_trial = False  # it was lost in finding out what the server can do
+        self.was_cut = False  # we have closed the data connection of the current transfer
         self.handshake: Deferred[None] | None = None
         self.after_data: Sequence[bytes] = ()  # commands for when data ends before its final reply
         self.sent_after_data: Exchange | None = None
@@ -197,6 +198,8 @@ class Control(FTPClientBasic):
         code = reply.code
         if code == 421:
             raise HungUpError(str(reply))
+        if code < 200 and self._transfer_began and self.was_cut:
+            reply, code = OMITTED, OMITTED.code  # Pure-FTPd ends such a transfer with another 150
         if code < 200:
             self._transfer_began = True
             return None
@@ -215,7 +218,7 @@ class Control(FTPClientBasic):
             reply = own
         if self._skipped_status:
             reply, self._skipped_status = reply._replace(after_noise=True), False
-        self._transfer_began, self._skipped = False, None
+        self._transfer_began, self.was_cut, self._skipped = False, False, None
         self._watchdog.reset()
         head.replies.append(reply)
         return self.actionQueue.pop(0) if len(head.replies) == len(head.lines) else None

@@ -94,7 +94,7 @@ class Retrieval:
         self.position += len(data)
         if self.is_cut and self._session:
             # Servers answer ABOR in too many ways. All notice that the data connection has closed.
-            self._session.control.patience = _CUT_SECONDS
+            self._session.control.patience, self._session.control.was_cut = _CUT_SECONDS, True
             self._session.channel.drop()
 
     async def _run(self, session: Session) -> None:

@@ -49,6 +49,7 @@ class Listing:
     followed: frozenset[bytes] = frozenset()  # the paths of those links that the crawl follows
     excluded_by: frozenset[str] = frozenset()  # the globs that left some entry out
     included: Inclusion | None = None  # if it tells of no other entries than these
+    is_sifted: bool = False  # a user's pipeline has dropped some of its entries
     left_out: list[Entry] = field(default_factory=list)  # for not being included
 
     def add(self, entries: list[Entry], room: int, excluded: Exclusion | None = None) -> None:
@@ -68,7 +69,7 @@ class Listing:
     def narrow(self, included: Inclusion) -> None:
         """Keep only the entries that are included, or that may be folders on the way to some."""
         if not included.matches(self.directory.path):
-            self.included, entries, self.entries = included, self.entries, []
+            self.included, entries, self.entries, self.left_out = included, self.entries, [], []
             for entry in entries:
                 (self.entries if self.covers(entry) else self.left_out).append(entry)
 

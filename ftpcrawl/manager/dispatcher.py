@@ -15,8 +15,8 @@ from ftpcrawl.manager.nodes import Load, Node, NodeError, nodes_of
 from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.site import Site
-from ftpcrawl.operations import deletion
-from ftpcrawl.operations.processes import Process, spawn
+from ftpcrawl.operations import deletion, watches
+from ftpcrawl.processes import Process, spawn
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -37,6 +37,7 @@ class Dispatcher:
         self._loads: dict[str, Load] = {}  # of the nodes that answer
         self._sent: set[str] = set()  # runs that a node has confirmed to this manager
         self._checking: Process | None = None
+        self._delivering: dict[str, Process] = {}  # by the name of its log
         self._purged: datetime | None = None
         self._watching_since: datetime | None = None
 
@@ -58,6 +59,7 @@ class Dispatcher:
         self._dispatch(job_queue.all_jobs(catalog))
         self._check(sites)
         self._purge()
+        self._deliver(sites)
         self._watching_since = watching_since
 
     def close(self) -> None:
@@ -65,6 +67,8 @@ class Dispatcher:
             node.close()
         if self._checking:
             self._checking.kill()
+        for process in self._delivering.values():
+            process.terminate()
 
     def _sites(self) -> dict[str, Site]:
         return {site.id: site for site in repository.all_sites(self._catalog)}
@@ -216,6 +220,15 @@ class Dispatcher:
             return
         if mine := planner.claim_checks(self._catalog, sites.values(), self._now):
             self._checking = spawn(self._catalog.options, "checks", "sites", "check", "--", *mine)
+
+    def _deliver(self, sites: dict[str, Site]) -> None:
+        """Messages and downloads each have a process, so that neither waits for the other."""
+        due = watches.due(self._catalog, list(sites.values()), self._now)
+        for log, fetches in (("watches", False), ("watch-downloads", True)):
+            running = self._delivering.get(log)
+            names = [watch.name for watch in due if bool(watch.folder) == fetches]
+            if names and not (running and running.poll() is None):
+                self._delivering[log] = spawn(self._catalog.options, log, "watch", "run", *names)
 
     def _purge(self) -> None:
         if has_passed(_PURGE_REST, self._purged, self._now) and deletion.is_neglected(

@@ -14,7 +14,7 @@ import requests
 from requests.auth import HTTPBasicAuth
 
 from ftpcrawl.config.options import FIELDS, SHARED_WITH_NODES, Options, setting_text
-from ftpcrawl.operations.processes import Process, spawn
+from ftpcrawl.processes import Process, spawn
 
 _JOBS_PER_CORE = 4  # a crawl mostly waits for its server
 _JOBS_PER_SCRAPYD = 8

@@ -9,7 +9,7 @@ from ftpcrawl.catalog.entries import purging
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.model.site import Site
-from ftpcrawl.operations.processes import Process, spawn
+from ftpcrawl.processes import Process, spawn
 
 _MOST_AT_ONCE = 2_000  # entries that a command or a page waits for
 _POLL_SECONDS = 0.5

@@ -10,9 +10,10 @@ from ftpcrawl.listing import directory
 from ftpcrawl.listing.directory import COMPLETE, DENIED, LINKED, START, Listing
 from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.paths import is_within, is_within_any, join, lineage, resolved
+from ftpcrawl.reactor import all_or_none
 from ftpcrawl.transfer import asking
 from ftpcrawl.transfer.fetching import Shared
-from ftpcrawl.transfer.source import Source, all_or_none
+from ftpcrawl.transfer.source import Source
 from ftpcrawl.transfer.wanted import ASKED, FAILED, SKIPPED, Wanted
 
 _MOST_EXPECTED = 20_000  # files

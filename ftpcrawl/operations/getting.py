@@ -5,16 +5,14 @@ import contextlib
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 
 from ftpcrawl import reactor
 from ftpcrawl.config.options import Options
 from ftpcrawl.crawl import report as crawl_report
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.descriptors import raise_descriptor_limit
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.operations import gathering, sources
+from ftpcrawl.operations.requests import Request
 from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.fetching import Progress, Shared
 from ftpcrawl.transfer.job import Job
@@ -22,18 +20,9 @@ from ftpcrawl.transfer.ledger import Ledger, ledger_path
 from ftpcrawl.transfer.report import Report
 from ftpcrawl.transfer.source import Source
 from ftpcrawl.transfer.wanted import WantedFiles
+from ftpcrawl.tuning import raise_descriptor_limit
 
 _RESUMING = "The same command goes on from here."
-
-
-@dataclass(frozen=True)
-class Request:
-    to: Path
-    flat: bool = False
-    verify: bool = False
-    overwrite: bool = False
-    dry_run: bool = False
-    options: Mapping[str, object] = field(default_factory=dict)  # site options, as they were typed
 
 
 def get_urls(options: Options, urls: Sequence[str], request: Request, progress: Progress) -> Report:

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import parse_site_options
 from ftpcrawl.crawl import registration
 from ftpcrawl.crawl.site_crawl import SiteCrawl
@@ -15,10 +16,9 @@ from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import quote_path, resolved
 from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.operations import downloads, getting, searching, sources
-from ftpcrawl.operations.getting import Request
+from ftpcrawl.operations.requests import Request
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
-from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import Not, Text, all_of
 from ftpcrawl.search.ranking.results import Sort
 from ftpcrawl.transfer.fetching import Progress
@@ -52,7 +52,12 @@ def get_matches(
             continue
         if hit.site not in crawls:
             crawls[hit.site] = sources.of_site(catalog, index.sites[hit.site], given)
-        wanted.add([_wanted(hit, is_flat=request.flat)])
+        file = _wanted(hit.site, hit.raw_path, hit.type, is_flat=request.flat)
+        file.size, file.target = (
+            hit.size,
+            resolved(hit.raw_folder, hit.target.encode()) if hit.target else None,
+        )
+        wanted.add([file])
     missing = searching.missing_names(catalog, index.results, names, parts[1:])
 
     report = getting.get(catalog.options, list(crawls.values()), wanted, request, progress)
@@ -67,11 +72,19 @@ def get_matches(
     return report
 
 
-def _wanted(hit: Hit, *, is_flat: bool) -> Wanted:
-    path = hit.raw_path
-    local = path.rpartition(b"/")[2] if is_flat else local_name(hit.site.encode(), None) + path
-    target = resolved(hit.raw_folder, hit.target.encode()) if hit.target else None
-    return Wanted(hit.site, path, local, hit.type, hit.size, is_listed=False, target=target)
+def get_files(
+    catalog: Catalog, files: Sequence[tuple[str, bytes, str]], request: Request
+) -> Report:
+    """Fetch catalogued files to SITE/PATH. Each is a site, a path and a type."""
+    sites = [repository.find(catalog, site) for site in dict.fromkeys(file[0] for file in files)]
+    (wanted := WantedFiles()).add(_wanted(*file, is_flat=request.flat) for file in files)
+    crawls = [sources.of_site(catalog, site, {}) for site in sites]
+    return getting.get(catalog.options, crawls, wanted, request, Progress())
+
+
+def _wanted(site: str, path: bytes, kind: str, *, is_flat: bool) -> Wanted:
+    local = path.rpartition(b"/")[2] if is_flat else local_name(site.encode(), None) + path
+    return Wanted(site, path, local, kind, is_listed=False)
 
 
 def _with_copies(index: IndexView, file: Wanted) -> Wanted:

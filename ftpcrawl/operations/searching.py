@@ -1,6 +1,6 @@
 """The parts of a search that need the catalogue as well as the index."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import text_search
@@ -9,11 +9,12 @@ from ftpcrawl.catalog.entries.entry_rows import rows_of
 from ftpcrawl.catalog.entries.text_search import TextQuery, as_json, as_mongosh
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.rows import Row
+from ftpcrawl.search import folders
 from ftpcrawl.search.engine import context_of
 from ftpcrawl.search.query.ast import Node, Text, all_of, any_of
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.language import literal, parse
-from ftpcrawl.search.ranking.results import Results
+from ftpcrawl.search.ranking.results import Page, Results
 
 __all__ = ["as_json", "as_mongosh"]
 
@@ -39,8 +40,22 @@ def missing_names(
     catalog: Catalog, results: Results, names: Sequence[Text], rest: Sequence[Node]
 ) -> list[str]:
     """Return sentences for the names that match nothing, or match only within longer ones."""
+    kinds = zip(
+        ("No match", "Only longer names"), unmatched(catalog, results, names, rest), strict=True
+    )
+    return [
+        f"{what} for {len(some):,} of {len(names):,} names: {', '.join(some)}"
+        for what, some in kinds
+        if some
+    ]
+
+
+def unmatched(
+    catalog: Catalog, results: Results, names: Sequence[Text], rest: Sequence[Node]
+) -> tuple[list[str], list[str]]:
+    """Return the names that match nothing, and the file names found only within longer ones."""
     if not names:
-        return []
+        return [], []
     classify = Categories(catalog.options.home_folder).classify
     missing, within_others = [], []
     for name in names:
@@ -51,8 +66,20 @@ def missing_names(
             missing.append(name.typed)
         elif is_a_files:  # x.tar.gz.sig is no sign that x.tar.gz is there
             within_others.append(name.typed)
-    return [
-        f"{what} for {len(some):,} of {len(names):,} names: {', '.join(some)}"
-        for what, some in (("No match", missing), ("Only longer names", within_others))
-        if some
-    ]
+    return missing, within_others
+
+
+def as_names(names: Iterable[str]) -> list[Text]:
+    """Return names that a program has given, to match as those of a file do."""
+    from ftpcrawl.search.query.namelist import checked_names
+
+    return checked_names(names, "The list") if (names := list(names)) else []
+
+
+def count_rows(results: Results, node: Node, page: Page) -> list[Row]:
+    """Return what each of a page's counts is by, its value, the count and the bytes."""
+    rows: list[Row] = [("total", None, page.total, folders.totals(results, node).bytes)]
+    for by, counts in page.counts.items():
+        totals, none = folders.totals_of_each(results, node, by), folders.Totals(0, 0)
+        rows += [(by, value, n, totals.get(value, none).bytes) for value, n in counts.items()]
+    return rows

@@ -12,6 +12,8 @@ from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.site import Site, Totals
+from ftpcrawl.row_types import SiteRow
+from ftpcrawl.rows import plain
 
 
 def summary(site: Site) -> dict[str, Any]:
@@ -79,3 +81,8 @@ def count_incomplete(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
 
 def crawl_history(catalog: Catalog, site: Site, limit: int) -> list[Document]:
     return crawls.of_site(catalog, site.id, limit)
+
+
+def row(site: Site) -> SiteRow:
+    about = summary(site)
+    return SiteRow._make(plain(about[field]) for field in SiteRow._fields)

@@ -1,6 +1,6 @@
 """Tell how large folders are, and where else a file is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
@@ -16,10 +16,10 @@ from ftpcrawl.model.urls import parse_site_name
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
-from ftpcrawl.search.query.ast import all_of
+from ftpcrawl.search.query.ast import Node, Within, all_of
 from ftpcrawl.search.ranking.results import Results, Sort
 
-DU_FIELDS = ("bytes", "files", "site", "path")
+DU_FIELDS: tuple[str, ...] = ("bytes", "files", "site", "path")
 
 
 class Folder(NamedTuple):
@@ -62,14 +62,41 @@ def folders_at(catalog: Catalog, urls: Sequence[str]) -> list[Folder]:
     return found
 
 
-def du(results: Results, folder: Folder, depth: int) -> Iterator[Row]:
-    """Yield rows of DU_FIELDS as du does: each directory after those below it."""
+def _matching(folder: Folder, where: Node | None) -> Node:
+    inside = folders.inside(folder.site.id, folder.path, deep=True)
+    return all_of(inside, where) if where else inside
+
+
+def du_by(results: Results, tops: Sequence[Folder], by: str, where: Node | None) -> list[Row]:
+    """Return bytes, files and a value for each site, type, ending or year, the largest first."""
+    inside = Within(tuple((top.site.id, top.path) for top in tops), True)
+    node = all_of(inside, where) if where else inside
+    found = folders.totals_of_each(results, node, "category" if by == "type" else by)
+    rows = [(totals.bytes, totals.files, value) for value, totals in found.items()]
+    return in_order(rows, "size")
+
+
+def in_order(rows: Iterable[Row], by: str) -> list[Row]:
+    """Sort rows that begin with bytes and files: by `size`, `files`, or the `name` after them."""
+    by_name = sorted(rows, key=lambda row: [str(each or "") for each in row[2:]])
+    return by_name if by == "name" else sorted(by_name, key=lambda row: -row[by == "files"])
+
+
+def du(
+    results: Results, folder: Folder, depth: int, where: Node | None = None, *, is_top: bool = True
+) -> Iterator[Row]:
+    """Yield rows of DU_FIELDS as du does, each directory after those below it.
+
+    With `where`, only the files that match it count, and a subfolder with none has no row.
+    """
     site, path = folder
+    totals = folders.totals(results, _matching(folder, where))
+    if where and not (totals.files or is_top):
+        return
     if depth:
         below = all_of(folders.inside(site.id, path), folders.DIRECTORIES)
         for hit in results.stream(below, Sort("name")):
-            yield from du(results, Folder(site, hit.raw_path), depth - 1)
-    totals = folders.totals(results, folders.inside(site.id, path, deep=True))
+            yield from du(results, Folder(site, hit.raw_path), depth - 1, where, is_top=False)
     yield totals.bytes, totals.files, site.id, decode(path, site.charset)
 
 

@@ -45,7 +45,7 @@ class Catalogued:
                 if is_within(path, self.top) and not lookup.entry(self.catalog, self.site, path):
                     yield Node(self._relative(path), DIR, is_whole=False)
         denied: set[bytes] = set()
-        for document in subtrees.below(self.catalog, self.site.id, self.top):
+        for document in subtrees.below(self.catalog, self.site, self.top):
             path, kind = raw_path(document), document.get("type", DIR)
             is_stale = posixpath.dirname(path) in denied and path not in self.site.starts
             if kind == DIR and (is_stale or document["status"] == DENIED):

@@ -11,8 +11,8 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model import visibility
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.visibility import Barriers, Visibility
-from ftpcrawl.operations.processes import Process, last_line, log_path, spawn
 from ftpcrawl.operations.view import View
+from ftpcrawl.processes import Process, last_line, log_path, spawn
 from ftpcrawl.search.engine import Engine, IndexView, is_at, offline_sites
 from ftpcrawl.search.index.follower import positions_in, state_of
 from ftpcrawl.search.index.storage import Snapshot

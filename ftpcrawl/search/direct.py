@@ -7,9 +7,9 @@ from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.text_search import Keys, TextQuery
 from ftpcrawl.catalog.entries.words import phrase_pattern, terms_of
 from ftpcrawl.listing.entries import DIR
+from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search.index.matching import WORD
 from ftpcrawl.search.query.ast import (
-    FOLDERS,
     AllOf,
     Among,
     AnyOf,
@@ -20,7 +20,13 @@ from ftpcrawl.search.query.ast import (
     Text,
 )
 
-_COLUMNS = {"name": ("name", 1), "size": ("size", -1), "date": ("mtime", -1), "site": ("site", 1)}
+_COLUMNS = {
+    "name": ("name", 1),
+    "size": ("size", -1),
+    "date": ("mtime", -1),
+    "site": ("site", 1),
+    "path": ("path", 1),
+}
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 
 

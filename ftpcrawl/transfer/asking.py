@@ -14,9 +14,9 @@ from ftpcrawl.listing.directory import START, Directory
 from ftpcrawl.listing.entries import FILE, LINK, SECOND
 from ftpcrawl.model.paths import join
 from ftpcrawl.model.urls import is_sendable
-from ftpcrawl.reactor import from_twisted
+from ftpcrawl.reactor import all_or_none, from_twisted
 from ftpcrawl.transfer.ledger import Ledger
-from ftpcrawl.transfer.source import Source, all_or_none, share_out
+from ftpcrawl.transfer.source import Source, share_out
 from ftpcrawl.transfer.wanted import ASKED, FAILED, SKIPPED, UNASKED, Wanted, WantedFiles
 
 _T = TypeVar("_T")

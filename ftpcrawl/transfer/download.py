@@ -58,11 +58,8 @@ class Download:
 
     async def open(self) -> Version:
         """Log in, and return what the server tells of the file."""
-        if not (version := await from_twisted(self._client.run(self._look))):
-            assert self._client.error
-            raise self._client.error
-        self._version = version
-        return version
+        self._version = await from_twisted(self._client.require(self._look))
+        return self._version
 
     async def start(self, wanted: range | None = None) -> bool:
         """Return whether that range is coming. If not, the whole file is."""

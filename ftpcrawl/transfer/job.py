@@ -10,10 +10,11 @@ from posixpath import basename, dirname
 from ftpcrawl.batches import batched
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.listing.entries import DIR
+from ftpcrawl.reactor import all_or_none
 from ftpcrawl.rows import human_size
 from ftpcrawl.transfer import asking, naming, partial, verdicts
 from ftpcrawl.transfer.fetching import Shared, SiteFetch
-from ftpcrawl.transfer.source import Source, all_or_none
+from ftpcrawl.transfer.source import Source
 from ftpcrawl.transfer.verifying import Checksums
 from ftpcrawl.transfer.wanted import ASKED, FAILED, IN_PLACE, TO_FETCH, UNASKED, UNCHANGED, Wanted
 

@@ -1,5 +1,6 @@
 """What came of a `get`: a row for each file, sentences for what needs saying, and a summary."""
 
+import itertools
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -26,7 +27,6 @@ from ftpcrawl.transfer.wanted import (
     WantedFiles,
 )
 
-FIELDS = ("result", "size", "file", "url", "reason")
 _WHOLE = (FETCHED, REPLACED, *IN_PLACE)
 
 
@@ -47,8 +47,14 @@ class Report:
     def has_failed(self) -> bool:
         return bool(self.troubles or next(self.wanted.each(FAILED), None))
 
+    def failure(self) -> str | None:
+        """Return the first thing that went wrong, with the summary, or None if nothing did."""
+        failed = (self._about(file) + "." for file in self.wanted.each(FAILED))
+        first = next(itertools.chain(self.troubles, failed), None)
+        return first and printable(f"{first} {self._summary()}")
+
     def rows(self) -> Iterator[Row]:
-        """Yield rows of FIELDS: in a dry run for the files to fetch, and otherwise for all."""
+        """Yield rows of FileRow: in a dry run for the files to fetch, and otherwise for all."""
         for file in self.wanted.each(*TO_FETCH * self.is_dry_run):
             if file.type != DIR or file.state in (FAILED, SKIPPED):
                 is_placed = self.is_compared and file.state != SKIPPED and file.type != DIR
@@ -58,16 +64,17 @@ class Report:
 
     def sentences(self) -> Iterator[str]:
         """Name each file that did not simply arrive, and end with the summary."""
-        for file in self.wanted.each_with_reason():
-            name = file.site + decode(file.path, self.charsets.get(file.site))
-            is_placed = file.state not in (FAILED, SKIPPED)
-            where = f" as {self._local(file)}" * is_placed
-            yield printable(f"{self._result(file)}: {name}{where}: {file.reason}")
+        yield from map(printable, map(self._about, self.wanted.each_with_reason()))
         for file in self._unchecked():
             yield printable(f"unchecked: {self._local(file)}: there is no checksum for it")
         yield from map(printable, [*self.notes, *self.troubles])
         if self.is_compared:
             yield self._summary()
+
+    def _about(self, file: Wanted) -> str:
+        name = file.site + decode(file.path, self.charsets.get(file.site))
+        where = "" if file.state in (FAILED, SKIPPED) else f" as {self._local(file)}"
+        return f"{self._result(file)}: {name}{where}: {file.reason}"
 
     def _result(self, file: Wanted) -> str:
         is_left = file.state in (UNASKED, ASKED, *TO_FETCH)

@@ -1,11 +1,11 @@
 """A site as the source of files, and the sharing of work among its connections."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ftpcrawl.ftp.client import SiteClient
+from ftpcrawl.reactor import all_or_none
 
 _T = TypeVar("_T")
 
@@ -32,13 +32,3 @@ async def share_out(
             await work(item)
 
     await all_or_none([worker() for _ in range(source.connections)])
-
-
-async def all_or_none(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Run them together. The first error cancels the rest, and is raised as it is."""
-    try:
-        async with asyncio.TaskGroup() as tasks:
-            for each in coroutines:
-                tasks.create_task(each)
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None

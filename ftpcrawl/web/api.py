@@ -2,22 +2,28 @@
 
 import asyncio
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from ftpcrawl.listing.entries import FILE
-from ftpcrawl.operations import jobs, site_reports
+from ftpcrawl.operations import jobs, news, searching, site_reports
 from ftpcrawl.operations.sites import all_sites as registered_sites
 from ftpcrawl.operations.view import View
 from ftpcrawl.rows import ENTRY_FIELDS, plain
-from ftpcrawl.search.ranking.results import COUNTED
+from ftpcrawl.search.query.ast import all_of
+from ftpcrawl.search.query.language import MAX_CHARACTERS
+from ftpcrawl.search.ranking.results import COUNTED, Page, Sort
 from ftpcrawl.web.access import Database, Reader, require_operator, view_of
 from ftpcrawl.web.paging import DEEPEST_ROW
 from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import render
+from ftpcrawl.web.streams import one_of_few
 from ftpcrawl.web.urls import place_url
+
+_MOST_NAMES = 1_000
+_LONG_ANSWERS_AT_ONCE = 4
 
 
 class Failure(BaseModel):
@@ -44,6 +50,8 @@ class Entry(BaseModel):
     url: str = Field(description="On the FTP server")
     mtime_precision: str | None = Field(description="second, minute or day")
     target: str | None = Field(description="Of a link")
+    ext: str = Field(description="The ending, such as tar.gz")
+    category: str
     download_url: str | None = Field(description="On this website; only a file has one")
 
 
@@ -52,6 +60,37 @@ class Answer(BaseModel):
     hits: list[Entry]
     counts: dict[str, dict[str, int]] = Field(description="By category, ext and site")
     is_behind: bool = Field(description="The index has yet to catch up with a finished crawl")
+
+
+class Names(BaseModel):
+    names: list[str] = Field(
+        min_length=1, max_length=_MOST_NAMES, description="Each as `word:` does"
+    )
+    q: str = Field("", description="A query that the matches must fit too")
+    offset: int = Field(0, ge=0, le=DEEPEST_ROW, description="Rows to skip")
+    limit: int = Field(1_000, ge=1, le=1_000, description="Rows to give")
+
+
+class NamesAnswer(BaseModel):
+    total: int
+    hits: list[Entry]
+    missing: list[str] = Field(description="The names that were not found, or only in longer ones")
+    is_behind: bool
+
+
+class _ApiChanges(BaseModel):
+    q: str = Field("", description="A query that the entries must fit")
+    site: str = Field("", max_length=MAX_CHARACTERS, description="Only of this site")
+    since: str = Field("", max_length=40, description="Such as 7d or 2026-03-01, in UTC")
+    until: str = Field("", max_length=40, description="And before this time")
+    only: list[Literal["added", "changed", "removed"]] = Field([], description="It may repeat")
+    after: str = Field("", max_length=60, description="The `next` of the last answer")
+    limit: int = Field(100, ge=1, le=1_000, description="Rows to give")
+
+
+class Changes(BaseModel):
+    changes: list[dict[str, Any]] = Field(description="Entries, with `at`, `change` and `old_size`")
+    next: str | None = Field(description="Give it as `after` for more, until it is null")
 
 
 class SiteRow(BaseModel):
@@ -78,13 +117,45 @@ async def search(request: Request, search: Annotated[_ApiSearch, Query()]) -> Re
 def _answer(view: View, search: _ApiSearch, prefix: str) -> Response:
     node, counted = search.node(view.context()), COUNTED if search.counts else ()
     page = view.page(node, search.order, search.offset, search.limit, counted)
+    return _json(_found(view, page, prefix) | {"counts": page.counts})
+
+
+def _found(view: View, page: Page, prefix: str) -> dict[str, Any]:
     hits = []
     for hit in page.hits:
         url = place_url(prefix, "download", hit.site, hit.raw_path) if hit.type == FILE else None
         hits.append(dict(zip(ENTRY_FIELDS, view.index.row(hit), strict=True), download_url=url))
-    return _json(
-        {"total": page.total, "hits": hits, "counts": page.counts, "is_behind": view.is_behind}
-    )
+    return {"total": page.total, "hits": hits, "is_behind": view.is_behind}
+
+
+@router.post("/names", response_model=NamesAnswer)
+async def names(request: Request, view: Reader, asked: Names) -> Response:
+    """Find the entries that match any of a list of names or accessions, which is posted as JSON."""
+
+    def answer() -> Response:
+        texts = searching.as_names(asked.names)
+        parts = searching.parts(asked.q, texts, view.context())
+        page = view.page(all_of(*parts), Sort("name"), asked.offset, asked.limit)
+        missing, in_longer = searching.unmatched(view.catalog, view.index.results, texts, parts[1:])
+        found = _found(view, page, request.scope["root_path"])
+        return _json(found | {"missing": missing + in_longer})
+
+    with one_of_few(request, "long answers", _LONG_ANSWERS_AT_ONCE):
+        return await asyncio.to_thread(answer)
+
+
+@router.get("/changes", response_model=Changes)
+async def changes(
+    request: Request, view: Reader, asked: Annotated[_ApiChanges, Query()]
+) -> Response:
+    """What was added, changed and removed, oldest first. Visitors get files that are there."""
+
+    def answer() -> Response:
+        rows, token = news.page(view, **asked.model_dump())
+        return _json({"changes": [row._asdict() for row in rows], "next": token})
+
+    with one_of_few(request, "long answers", _LONG_ANSWERS_AT_ONCE):
+        return await asyncio.to_thread(answer)
 
 
 @router.get("/sites")

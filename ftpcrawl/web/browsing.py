@@ -12,11 +12,12 @@ from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.site import Site
+from ftpcrawl.operations import news
 from ftpcrawl.operations.view import View
-from ftpcrawl.rows import iso_time
+from ftpcrawl.rows import FOLDERS, iso_time
 from ftpcrawl.search import folders
 from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.query.ast import FOLDERS, Among, Between, Node, Not, all_of
+from ftpcrawl.search.query.ast import Among, Between, Node, Not, all_of
 from ftpcrawl.search.query.filters import parse_filter
 from ftpcrawl.search.query.language import MAX_CHARACTERS, parse
 from ftpcrawl.search.ranking.results import Page, Sort
@@ -136,9 +137,9 @@ def news_page(
 
 @router.get("/new.atom")
 def news_feed(request: Request, view: Reader, q: str = "", site: _SiteName = "") -> Response:
-    hits = view.page(_news(view, q, site), Sort("added"), 0, 2 * _NEW_ROWS).hits
-    updated = hits[0].added if hits else int(now().timestamp())
-    values = {"q": q, "site": site, "hits": hits, "updated": updated, "iso_time": iso_time}
+    events = news.latest(view, _news(view, q, site), 2 * _NEW_ROWS)
+    updated = events[0].hit.added if events else int(now().timestamp())
+    values = {"q": q, "site": site, "events": events, "updated": updated, "iso_time": iso_time}
     response = render(request, "new.xml", **values)
     response.headers["Content-Type"] = "application/atom+xml; charset=utf-8"
     return response

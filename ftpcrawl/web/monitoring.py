@@ -15,7 +15,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model import schedule
-from ftpcrawl.operations import jobs
+from ftpcrawl.model.state import UNAVAILABLE
+from ftpcrawl.operations import jobs, watches
 from ftpcrawl.operations.view import View
 from ftpcrawl.web.access import Database, view_of
 
@@ -101,5 +102,11 @@ def _operations(view: View) -> Iterator[Metric]:
     late = [now - due for site in active if (due := schedule.next_crawl(site, now))]
     longest = max([timedelta(), *late]).total_seconds()
     yield _gauge("overdue_seconds", "How long the most overdue site has waited", longest)
+    down = GaugeMetricFamily("ftpcrawl_site_down", "A site that is down", labels=["site", "state"])
+    for site in (site for site in view.sites.values() if site.state.name in UNAVAILABLE):
+        down.add_metric([site.id, site.state.name], 1)
+    yield down
+    failed: dict[str, float] = {w.name: w.failures for w in watches.all_watches(view.catalog)}
+    yield _gauge("watch_failures", "Deliveries that have failed in a row", failed, "watch")
     failing = sum(bool(site.failures) for site in view.sites.values())
     yield _gauge("failing_sites", "Sites whose last crawl failed", failing)

@@ -181,7 +181,7 @@ def test_the_changes_command_and_the_feed_for_indexes(ftpcrawl, catalog):
     assert history(ftpcrawl, "--site", server.url, "--path", "/src/p11") == removed
     assert history(ftpcrawl, "--only=removed") == removed
     assert history(ftpcrawl, "--path", "/src/p1") == history(ftpcrawl, "--since=2999-01-01") == []
-    assert "--since must be" in ftpcrawl("changes", "--since=soon", status=2).stderr
+    assert "A time must be" in ftpcrawl("changes", "--since=soon", status=2).stderr
 
     newer = {"revision": {"$gt": watermark, "$lte": catalog.sites.find_one()["revision"]}}
     assert set(catalog.directories.distinct("key", newer)) == {"/", "/pub/doc/", "/src/"}

@@ -29,7 +29,7 @@ def test_formats(ftpcrawl):
         f"dir\t-\t2020-03-05T00:00:00Z\t{server.site}\t/pub",
         f"file\t2048\t2020-03-05T00:00:00Z\t{server.site}\t/pub/tab\\there, é",
     ]
-    assert urls.split()[2] == f"{server.url}/pub/tab%09here%2C%20%C3%A9"
+    assert urls.split()[1] == f"{server.url}/pub/tab%09here%2C%20%C3%A9"
     assert [row["name"] for row in csv.DictReader(io.StringIO(text))] == [
         "'=1+1",
         "pub",
@@ -53,7 +53,10 @@ def test_output_that_cannot_be_written_is_a_failure(ftpcrawl, catalog):
     with scripted(WithStat) as server, open("/dev/full", "w") as full:
         listed = ftpcrawl.finish(ftpcrawl.start("ftpcrawl", "list", server.url, stdout=full), 1)
         exported = ftpcrawl.scrapy("-a", f"sites={server.url}", "-O", "/dev/full:csv", status=1)
-    assert listed.stderr == "ftpcrawl: [Errno 28] No space left on device.\n"
+    assert (
+        listed.stderr
+        == "ftpcrawl: A file could not be written: [Errno 28] No space left on device.\n"
+    )
     assert "No space left on device" in exported.stderr
 
 

@@ -95,7 +95,7 @@ def test_a_path_may_be_typed_as_it_is_shown(ftpcrawl, catalog):
         crawl = ftpcrawl("crawl", f"{server.url}/课件", "--charset=gbk")
     assert f"held: {server.site}/课件/大目录: " in crawl.stderr
     ftpcrawl("sites", "confirm", server.site, "/课件/大目录")
-    assert ftpcrawl("changes", "--path=/课件/旧.ppt").stdout.endswith("/课件/旧.ppt\n")
+    assert ftpcrawl("changes", "--path=/课件/旧.ppt").stdout.endswith("/课件/旧.ppt\t-\n")
     for slip in (["edit", server.site, "--start=/课/a"], ["publish", f"{server.site}/课/a"]):
         assert "has no folder /课/a;" in ftpcrawl("sites", *slip, status=2).stderr
     ftpcrawl("sites", "edit", server.site, "--start=/课件")

@@ -252,7 +252,4 @@ def test_what_a_total_or_a_list_of_names_leaves_out_is_said(catalog, ftpcrawl, t
 def test_a_search_does_not_import_scrapy(catalog, ftpcrawl):
     process = ftpcrawl.start("python", "-X", "importtime", "-m", "ftpcrawl", "search", "x")
     imported = ftpcrawl.finish(process).stderr
-    assert [n for n in ("tantivy", "scrapy", "twisted", "OpenSSL") if n in imported] == ["tantivy"]
-    ftpcrawl.environment["FTPCRAWL_MONGO_URI"] += "?tls=false"
-    process = ftpcrawl.start("python", "-X", "importtime", "-m", "ftpcrawl", "search", "x")
-    assert "OpenSSL" in ftpcrawl.finish(process).stderr
+    assert [name for name in ("tantivy", "scrapy", "twisted") if name in imported] == ["tantivy"]

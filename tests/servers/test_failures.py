@@ -302,4 +302,4 @@ def test_a_disk_with_no_room_for_a_large_listing(ftpcrawl):
     with scripted(WithStat, {f"big/f{n}": n for n in range(5000)}) as server:
         process = ftpcrawl.start("ftpcrawl", "list", server.url, preexec_fn=fill_the_disk)
         message = ftpcrawl.finish(process, status=1).stderr
-    assert message == "A file could not be written: [Errno 27] File too large.\n"
+    assert message == "ftpcrawl: A file could not be written: [Errno 27] File too large.\n"

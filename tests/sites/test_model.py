@@ -9,6 +9,7 @@ import itertools
 import os
 import posixpath
 import random
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -29,14 +30,25 @@ from ftpcrawl.model.clock import now
 from ftpcrawl.model.globs import Inclusion
 from ftpcrawl.model.paths import is_below_any, is_within, is_within_any, lineage, quote_path
 from ftpcrawl.model.urls import parse_url
-from ftpcrawl.operations import changes, comparing, database, deletion, sites, sizes
+from ftpcrawl.model.watch import Watch
+from ftpcrawl.operations import (
+    browsing,
+    changes,
+    comparing,
+    database,
+    deletion,
+    sites,
+    sizes,
+    watches,
+)
 from ftpcrawl.operations.edits import Edit
 from ftpcrawl.operations.trees import Local
 from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.query.ast import Among
 from ftpcrawl.search.ranking.results import Sort
 from tests.sites.disk import ANCHOR, Disk
-from tests.support.servers import PASSWORD, USER, FtpServer
+from tests.support.receivers import webhook
+from tests.support.servers import PASSWORD, USER, FtpServer, free_port
 from tests.support.trees import make_tree
 from tests.support.website import Website, wait_until
 
@@ -44,15 +56,16 @@ CHANCE = st.integers(0, 2**32)
 
 
 class Operating(RuleBasedStateMachine):
-    def __init__(self, ftpcrawl, catalog, visitor, disk, addresses):
+    def __init__(self, ftpcrawl, catalog, visitor, disk, addresses, receiver):
         super().__init__()
         self.ftpcrawl, self.catalog, self.visitor, self.disk = ftpcrawl, catalog, visitor, disk
         self.addresses, self.stranger = addresses[:-1], addresses[-1]
-        self.steps = itertools.count()
+        self.steps, (self.url, self.posts) = itertools.count(), receiver
 
     @initialize(chance=CHANCE)
     def begin(self, chance):
         self.disk.reset()
+        self.read = []
         self.remove_and_add_again(chance)
         self.publish(chance)
         self.crawl_until_current(chance)
@@ -138,6 +151,34 @@ class Operating(RuleBasedStateMachine):
             lacking = {row[0] for row in comparing.differences(*trees) if row[1] == "only_a"}
             assert not any((to / site.id / path).is_file() for path in lacking)
 
+    @rule()
+    def read_on_with_a_cursor(self):
+        everything = changes.select(self.catalog)
+        with changes.reading(self.catalog, everything, "model") as rows:
+            self.read += rows
+        if not self.site.lease:  # a killed crawl's last changes wait to be published
+            with changes.reading(self.catalog, everything) as rows:
+                kept, read = (Counter(row[:4] for row in each) for each in (rows, self.read))
+            assert all(read[change] == count for change, count in kept.items())
+
+    @rule(chance=CHANCE)
+    def watch_a_crawl(self, chance):
+        watches.add(self.catalog, watch := Watch("model"), self.url)
+        before, sent = self.catalog.changes.count_documents({}), len(self.posts)
+        self.crawl_until_current(chance)
+        if not self.site.unfinished:
+            assert len(self.posts) > sent or self.catalog.changes.count_documents({}) <= before
+            assert not watches.due(self.catalog, [self.site], self.catalog.server_time())
+        watches.remove(self.catalog, watch)
+
+    @rule()
+    def list_through_the_file_system(self):
+        place = browsing.place_of(self.catalog, self.site.id)
+        items = browsing.below(self.catalog, place, None, []) if place else ()
+        names = {item.name.removeprefix(self.site.id) for item in items if item.type == "file"}
+        files = {each["path"] for each in self.catalog.files.find({"type": "file"})}
+        assert files <= names or self.site.unfinished
+
     def is_link(self, path):
         return self.disk.entries.get(path, ("",))[0] == "link"
 
@@ -147,8 +188,8 @@ class Operating(RuleBasedStateMachine):
         complete = {raw_path(d) for d in self.catalog.directories.find({"status": "complete"})}
         was_cut_short = self.site.unfinished
         self.ftpcrawl("crawl", *arguments, status=None)
-        rows = changes.find_changes(self.catalog, None, b"/", since, None)
-        told = {(row[1], unquote_to_bytes(urlsplit(row[8]).path)) for row in rows}
+        with changes.reading(self.catalog, changes.select(self.catalog, since=since)) as rows:
+            told = {(row.change, unquote_to_bytes(urlsplit(row.url).path)) for row in rows}
         after = self.stored()
         happened = {("added", path) for path in after.keys() - before.keys()}
         happened |= {("removed", path) for path in before.keys() - after.keys()}
@@ -319,8 +360,10 @@ def test_any_sequence_of_operations(ftpcrawl, catalog, root):
         ]
         addresses = [parse_url(f"ftp://{USER}:{PASSWORD}@{each.site}").address for each in servers]
         visitor = stack.enter_context(Website(ftpcrawl, "--no-manager")).visitor
+        posts = stack.enter_context(webhook(port := free_port()))
+        url = f"json://127.0.0.1:{port}"
         machine = seed(int(os.environ.get("MODEL_SEED", 1)))(
-            lambda: Operating(ftpcrawl, catalog, visitor, disk, addresses)
+            lambda: Operating(ftpcrawl, catalog, visitor, disk, addresses, (url, posts))
         )
         limits = settings(
             max_examples=int(os.environ.get("MODEL_EXAMPLES", 4)),

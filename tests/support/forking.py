@@ -11,8 +11,12 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         __name__,
-        *(f"ftpcrawl.cli.{name}" for name in ("main", "crawl", "search", "sites", "site_reports")),
+        *(
+            f"ftpcrawl.cli.{name}"
+            for name in ("main", "crawl", "listing", "get", "search", "sites", "site_reports")
+        ),
         "pipelines.store",
+        "spiders.ftp",
         "scrapy.core.engine",
         "twisted.internet.endpoints",
         "uvloop",

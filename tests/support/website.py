@@ -94,6 +94,10 @@ class Website:
         if not operators.names():
             operators.add(*OPERATOR)
 
+    def login(self):
+        self.add_operator()
+        return OPERATOR
+
     def operator(self):
         self.add_operator()
         client = self.client()

@@ -57,7 +57,8 @@ def test_every_route_is_closed_to_what_is_private(ftpcrawl, catalog, website, ro
                 assert "hush" not in response.text
                 continue
             if method == "POST":
-                assert visitor.post(path).status_code == 403  # it has no CSRF token
+                # A form has no CSRF token, and the API no body.
+                assert visitor.post(path).status_code == (400 if "/api/" in path else 403)
                 continue
             for place in [*places, f"{site}/open/shared.pdf"] if "{" in path else [""]:
                 for query in ("pdf", "-zz", "size:>0"):

@@ -42,7 +42,9 @@ _INDEXES = {
         pymongo.IndexModel("site", partialFilterExpression=LINKED, name="linked"),
     ],
     "changes": [
-        pymongo.IndexModel("at"),
+        pymongo.IndexModel(["at", "_id"]),
+        pymongo.IndexModel(["site", "revision"]),
+        pymongo.IndexModel("renamed.at", sparse=True),
         pymongo.IndexModel(["site", "at"]),
         pymongo.IndexModel("expires", expireAfterSeconds=0),
     ],

@@ -28,10 +28,15 @@ class Categories:
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot read {path}: {error}.") from None
         self.names = {*self.table.values(), OTHER}
+        # Most names end in one of these, which tells all that there is to tell.
+        inner = _COMPRESSED | {ending.rpartition(".")[2] for ending in self.table if "." in ending}
+        self._plain = {e: (e, category) for e, category in self.table.items() if e not in inner}
         self.digest = xxh3_128_intdigest(repr(sorted(self.table.items())).encode())
 
     def classify(self, name: str) -> tuple[str, str]:
         """Return the ending, in lower case and without its first dot, and the category."""
+        if name[:1] != "." and (last := name.rpartition("."))[0] and last[2] in self._plain:
+            return self._plain[last[2]]
         name = name.lower().lstrip(".")
         if name[-1:].isdigit() and name.rpartition(".")[2] not in self.table:
             unversioned = self._classify(_VERSION.sub("", name))

@@ -27,7 +27,7 @@ def hold(catalog: Catalog, diff: Diff, stored: Document, at: datetime) -> dateti
     lost = lost_files + lost_below
     shown = listing.entries + listing.left_out
     is_blank = not listing.whole and all(is_placeholder(each.name) for each in shown)
-    if not lost or (lost < LARGE and not is_blank):
+    if not lost or listing.is_sifted or (lost < LARGE and not is_blank):
         return None
     left = files_now
     if is_blank:

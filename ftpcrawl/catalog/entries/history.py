@@ -1,12 +1,14 @@
 """The record of what was added, changed and removed."""
 
+import heapq
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from hashlib import blake2b
-from typing import Final
+from operator import itemgetter
+from typing import Final, NamedTuple
 
-from pymongo import ReplaceOne
+from pymongo import UpdateOne
 
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
@@ -23,6 +25,8 @@ CHANGED: Final = "changed"
 REMOVED: Final = "removed"
 
 Change = tuple[WriteSession, str, Document]
+Span = tuple[int, int]
+KINDS: Final = (ADDED, CHANGED, REMOVED)
 _MOST_SPELLINGS = 256  # of one path, each of whose names may be in another charset
 _KEPT = ("site", "path", "raw_path", "name", "size", "mtime", "mtime_precision", "target", "before")
 
@@ -33,27 +37,67 @@ def record(catalog: Catalog, changes: list[Change]) -> None:
     at = now()
     expires = at + timedelta(catalog.options.history_days)
 
-    def operation(session: WriteSession, change: str, entry: Document) -> ReplaceOne[Document]:
+    def operation(session: WriteSession, change: str, entry: Document) -> UpdateOne:
         kind = entry.get("type", DIR)
         # The same for work that is done again after a crash, so nothing is recorded twice.
-        identity = entry["_id"] + f"{change} {kind} {session.generation}".encode()
+        version = (entry.get("size"), entry.get("mtime")) if change == CHANGED else ""
+        identity = entry["_id"] + f"{change} {kind} {session.generation}{version}".encode()
         fields = {name: entry[name] for name in _KEPT if name in entry}
         fields |= {"change": change, "type": kind, "key": quote_path(raw_path(entry))}
         selector = {"_id": blake2b(identity, digest_size=16).digest()}
-        return ReplaceOne(selector, {**fields, "at": at, "expires": expires}, upsert=True)
+        # A cursor that has passed this revision must not meet the change again under a later one.
+        fields |= {"at": at, "expires": expires, "revision": session.revision + 1}
+        return UpdateOne(selector, {"$setOnInsert": fields}, upsert=True)
 
     bulk.write(catalog.changes, (operation(*change) for change in changes))
 
 
-def find(
-    catalog: Catalog, site: str | None, path: bytes, since: datetime | None, only: list[str] | None
+class Filter(NamedTuple):
+    site: str | None = None
+    path: bytes = b"/"  # and all below it; it may have been typed as text
+    since: datetime | None = None
+    until: datetime | None = None  # not included
+    only: Sequence[str] = ()
+
+
+def find(catalog: Catalog, wanted: Filter) -> Iterator[Document]:
+    """Return the changes, oldest first."""
+    return catalog.changes.find(_query(catalog, wanted)).sort("at")
+
+
+def page(
+    catalog: Catalog, wanted: Filter, sites: list[str], after: tuple[datetime, bytes] | None
 ) -> Iterator[Document]:
-    """Return the changes at or below a path, which may be typed as text, oldest first."""
+    """Return the changes of these sites in an order without ties, from after a time and an id."""
+    terms: list[Document] = [_query(catalog, wanted), {"site": {"$in": sites}}]
+    if after:
+        at, key = after
+        terms += [{"at": {"$gte": at}}, {"$or": [{"at": {"$gt": at}}, {"_id": {"$gt": key}}]}]
+    return catalog.changes.find({"$and": terms}).sort(["at", "_id"])
+
+
+def between(catalog: Catalog, wanted: Filter, spans: Mapping[str, Span]) -> Iterator[Document]:
+    """Yield the changes that each site published after one revision and up to another."""
+    ranges = (
+        # Changes from before 0.5.0 have no revision.
+        {"site": site, "revision": {"$gt": old, "$lte": new} if old else {"$not": {"$gt": new}}}
+        for site, (old, new) in spans.items()
+    )
+    query = _query(catalog, wanted)
+    cursors = [
+        catalog.changes.find({"$and": [query, {"$or": some}]}, allow_disk_use=True).sort("at")
+        for some in batched(ranges, bulk.RANGES_PER_QUERY)
+    ]
+    return heapq.merge(*cursors, key=itemgetter("at"))
+
+
+def _query(catalog: Catalog, wanted: Filter) -> Document:
+    site, path, since, until, only = wanted
     query: Document = {"site": site} if site else {}
     if only:
-        query["change"] = {"$in": only}
-    if since:
-        query["at"] = {"$gte": since}
+        query["change"] = {"$in": list(only)}
+    if times := {name: at for name, at in (("$gte", since), ("$lt", until)) if at}:
+        query["at"] = times
     if path != b"/":
         charsets = list(
             filter(None, catalog.sites.distinct("charset", {"_id": site} if site else {}))
@@ -62,16 +106,22 @@ def find(
         keys = [quote_path(b"/".join(each)) for each in itertools.islice(choices, _MOST_SPELLINGS)]
         ranges = ({"key": {"$gt": key + "/", "$lt": key + "0"}} for key in keys)
         query["$or"] = [{"key": {"$in": keys}}, *ranges]
-    return catalog.changes.find(query).sort("at")
+    return query
 
 
-def still_present(catalog: Catalog, changes: Iterable[Document]) -> Iterator[Document]:
-    """Yield the first of these changes to each file or link that is there now, with its type."""
+def still_present(
+    catalog: Catalog, changes: Iterable[Document], *, is_once: bool = True
+) -> Iterator[Document]:
+    """Yield the additions and changes of the files and links that are there now."""
     seen: set[bytes] = set()
     for batch in batched((each for each in changes if each["change"] != REMOVED), bulk.STEP):
         ids = [entry_id(change["site"], raw_path(change)) for change in batch]
         present = {f["_id"]: f["type"] for f in catalog.files.find({"_id": {"$in": ids}}, ["type"])}
         for key, change in zip(ids, batch, strict=True):
-            if key in present and key not in seen:
+            if key in present and not (is_once and key in seen):
                 seen.add(key)
                 yield change | {"type": present[key]}
+
+
+def with_ids(catalog: Catalog, ids: list[bytes]) -> Iterator[Document]:
+    return catalog.changes.find({"_id": {"$in": ids}}).sort("at")

@@ -26,7 +26,7 @@ _RENEWAL: Document = {"$currentDate": {"lease.renewed": True}}
 
 
 @functools.cache
-def _machine() -> str | None:
+def machine() -> str | None:
     """Return a mark that is equal only for processes which see the same process ids."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
@@ -36,7 +36,7 @@ def _machine() -> str | None:
 
 
 def _is_dead(lease: Lease) -> bool:
-    if not _machine() or lease.machine != _machine():
+    if not machine() or lease.machine != machine():
         return False
     try:
         os.kill(lease.pid, 0)
@@ -49,9 +49,11 @@ def _is_dead(lease: Lease) -> bool:
 
 def is_leased(site: Site, at: datetime) -> bool:
     """Return whether a writer that may be alive holds the site."""
-    if not (lease := site.lease) or _is_dead(lease):
-        return False
-    return at - lease.renewed <= timedelta(seconds=lease.seconds)
+    return bool(site.lease and is_alive(site.lease, at))
+
+
+def is_alive(lease: Lease, at: datetime) -> bool:
+    return not _is_dead(lease) and at - lease.renewed <= timedelta(seconds=lease.seconds)
 
 
 class Leases:
@@ -66,7 +68,7 @@ class Leases:
             "owner": uuid.uuid4().hex,
             "host": socket.gethostname(),
             "pid": os.getpid(),
-            "machine": _machine(),
+            "machine": machine(),
             "seconds": catalog.options.lease_seconds,
             "crawl": crawl,
         }

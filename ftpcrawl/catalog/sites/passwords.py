@@ -45,7 +45,7 @@ def decrypt(options: Options, token: bytes) -> str:
 def encrypt_anew(catalog: Catalog, old_key: str) -> None:
     """Put every stored password under this home's key."""
     old = replace(catalog.options, key=old_key)
-    for collection in (catalog.sites, catalog.database.proposals):
+    for collection in (catalog.sites, catalog.database.proposals, catalog.database.watches):
         for each in collection.find({"password": {"$type": "binData"}}):
             token = encrypt(catalog.options, decrypt(old, each["password"]))
             collection.update_one(

@@ -16,9 +16,8 @@ from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.words import UNSPACED
 from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.paths import lineage, quote_path
-from ftpcrawl.rows import Row, iso_time
+from ftpcrawl.rows import FOLDERS, Row, iso_time
 from ftpcrawl.search.query import pinyin
-from ftpcrawl.search.query.ast import FOLDERS
 from ftpcrawl.search.query.folding import fold
 
 # Raise the number with any change to what is indexed.
@@ -90,9 +89,9 @@ class Hit(NamedTuple):
 
     def row(self, site_url: str) -> Row:
         """Of ENTRY_FIELDS."""
-        site, path, _, kind, size, mtime, precision, target = self[:8]
-        url = site_url + quote_path(self.raw_path)
-        return site, path, self.name, kind, size, iso_time(mtime), url, precision, target
+        site, path, _, kind, size, mtime, precision, target, category, ext, _, _ = self
+        name, url = path.rpartition("/")[2], site_url + quote_path(self.raw_path)
+        return site, path, name, kind, size, iso_time(mtime), url, precision, target, ext, category
 
 
 def hit_of(document: tantivy.Document) -> Hit:

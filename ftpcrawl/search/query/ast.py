@@ -8,7 +8,7 @@ from ftpcrawl.errors import UsageError
 
 ANY_RUN, ANY_ONE = "\x02", "\x03"  # `*` and `?`, in folded text
 SORTS = ("relevance", "name", "size", "date", "site", "type")
-FOLDERS = "folders"  # the category of directories
+BY_PATH = "path"  # an order that must read every match, so the website does not offer it
 
 
 class QueryError(UsageError):

@@ -10,7 +10,8 @@ from typing import Literal
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.model.urls import Address, parse_site_name, without_password
-from ftpcrawl.search.query.ast import FOLDERS, Among, Between, FilterError, Node
+from ftpcrawl.rows import FOLDERS
+from ftpcrawl.search.query.ast import Among, Between, FilterError, Node
 
 FILTERS = ("site", "ext", "type", "is", "size", "modified", "added")
 _TYPES = {"file": FILE, "dir": DIR, "folder": DIR, "directory": DIR, "link": LINK}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
 from ftpcrawl.rows import undefused
-from ftpcrawl.search.query.ast import Text
+from ftpcrawl.search.query.ast import QueryError, Text
 from ftpcrawl.search.query.language import MAX_CHARACTERS, literal
 
 MAX_NAMES = 10_000
@@ -40,14 +40,17 @@ def read_names(path: Path, column: str | None = None) -> NameList:
         cells, remark = _cells(lines, column)
     except csv.Error as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
-    if not (names := list(dict.fromkeys(filter(None, map(str.strip, cells))))):
-        raise UsageError(f"{path} has no names.")
-    if len(names) > MAX_NAMES or max(map(len, names)) > MAX_CHARACTERS:
+    return NameList(checked_names(cells, str(path)), remark and f"{path}: {remark}.")
+
+
+def checked_names(given: Iterable[str], where: str) -> list[Text]:
+    names = list(dict.fromkeys(filter(None, map(str.strip, given))))
+    if len(names) > MAX_NAMES or any(len(name) > MAX_CHARACTERS for name in names):
         limits = f"{MAX_NAMES:,} names, or one of over {MAX_CHARACTERS} characters"
-        raise UsageError(f"{path} has more than {limits}.")
+        raise QueryError(f"{where} has more than {limits}.")
     if not (texts := [text for name in names if (text := literal("word", name)).folded]):
-        raise UsageError(f"{path} has no names.")
-    return NameList(texts, remark and f"{path}: {remark}.")
+        raise QueryError(f"{where} has no names.")
+    return texts
 
 
 def _cells(lines: list[str], column: str | None) -> tuple[list[str], str]:

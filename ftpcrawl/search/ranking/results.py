@@ -14,7 +14,8 @@ from tantivy import DocAddress, Order, Query, Searcher
 from ftpcrawl.search.index.matching import Matcher
 from ftpcrawl.search.index.schema import Hit, hit_of
 from ftpcrawl.search.index.substrings import COUNT, FEW, count
-from ftpcrawl.search.query.ast import Among, Node, QueryError, all_of
+from ftpcrawl.search.query.ast import BY_PATH, Among, Node, QueryError, all_of
+from ftpcrawl.search.ranking.path_order import by_path
 from ftpcrawl.search.ranking.relevance import Ranking, top
 
 _T = TypeVar("_T")
@@ -70,6 +71,9 @@ class Results:
         return self._cached(self._page, node, sort, offset, limit, counted)
 
     def stream(self, node: Node, sort: Sort, limit: int | None = None) -> Iterator[Hit]:
+        if sort.by == BY_PATH:
+            yield from by_path(self.stream(node, Sort("size")), sort.is_reversed, limit)
+            return
         query = self._query(matcher := Matcher(self.searcher), node)
         total = count(self.searcher, query)
         total = min(total, limit or total)
@@ -117,6 +121,9 @@ class Results:
     def _page(
         self, node: Node, sort: Sort, offset: int, limit: int, counted: tuple[str, ...]
     ) -> Page:
+        if sort.by == BY_PATH:
+            hits = list(self.stream(node, sort, offset + limit))[offset:]
+            return Page(self.count(node), hits, self.counts(node, counted) if counted else {})
         matcher = Matcher(self.searcher)
         query, found = self._query(matcher, node), dict[str, Any]()
 

@@ -7,14 +7,16 @@
   <link href="{{ origin }}{{ link('/new') }}"/>
   <updated>{{ iso_time(updated) }}</updated>
   <author><name>ftpcrawl</name></author>
-  {% for hit in hits %}
+  {% for hit, files, old_path in events %}
   {% set url = origin ~ place("browse" if hit.type == "dir" else "file", hit.site, hit.raw_path) %}
   <entry>
     <title>{{ hit.name }}</title>
     <id>{{ url }}#{{ hit.added }}</id>
     <link href="{{ url }}"/>
     <updated>{{ iso_time(hit.added) }}</updated>
-    <summary>{{ hit.site }}{{ hit.path }} {{ hit.size|size }}</summary>
+    <summary>{{ hit.site }}{{ hit.path }} {{ hit.size|size }}
+      {%- if files is not none %}{{ _("This folder was moved or renamed. Files: %(count)s", count=files|number) }}{% endif %}
+      {%- if old_path %} ← {{ old_path }}{% endif %}</summary>
   </entry>
   {% endfor %}
 </feed>

@@ -1,12 +1,15 @@
 """Start another of ftpcrawl's commands, with this process's database."""
 
+import logging
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from ftpcrawl.config.options import Options
 
+logger = logging.getLogger("ftpcrawl")
 Process = subprocess.Popen[bytes]
 
 
@@ -14,22 +17,36 @@ def log_path(options: Options, name: str) -> Path:
     return options.home_folder / "logs" / f"{name}.log"
 
 
+def python_environment() -> dict[str, str]:
+    """Return one in which another interpreter finds this very package, even in scrapyd's egg."""
+    here = str(Path(__file__).parents[1])
+    paths = [here] * (here != sysconfig.get_path("purelib")) + [os.environ.get("PYTHONPATH", "")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+
 def spawn(options: Options, log_name: str, *arguments: str) -> Process:
     """Start a command. Its output replaces the last log of that name, so logs do not grow."""
     chosen = {"HOME": options.home_folder, "MONGO_URI": options.mongo_uri}
-    chosen["MONGO_DATABASE"] = options.database_name
+    chosen |= {"MONGO_DATABASE": options.database_name, "KEY": options.key}
     path = log_path(options, log_name)
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     with path.open("wb") as log:
         return subprocess.Popen(
             # -P: nothing in the working directory may stand in for a module.
             [sys.executable, "-P", "-m", "ftpcrawl", *arguments],
-            env=os.environ | {f"FTPCRAWL_{name}": str(value) for name, value in chosen.items()},
+            env=python_environment() | {f"FTPCRAWL_{n}": str(value) for n, value in chosen.items()},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             process_group=0,  # Ctrl-C is for the parent, which ends its children once
         )
+
+
+def run_watches(options: Options) -> None:
+    """Deliver what a crawl or a check by hand has brought, and log what could not be."""
+    process = spawn(options, name := "watches-by-hand", "watch", "run")
+    if process.wait():
+        logger.warning("%s", log_path(options, name).read_text(errors="replace").strip())
 
 
 def last_line(path: Path) -> str:

@@ -1,0 +1,1 @@
+"""The Python API: `walk`, `Catalog` and the fsspec file system."""

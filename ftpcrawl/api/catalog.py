@@ -1,0 +1,136 @@
+"""`ftpcrawl.Catalog`."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from ftpcrawl import worker
+from ftpcrawl.api.walk import as_entry
+from ftpcrawl.config.options import Options
+from ftpcrawl.errors import IncompleteError, UsageError
+from ftpcrawl.operations import changes, opening, searching, site_reports, sites
+from ftpcrawl.operations.changes import Selection
+from ftpcrawl.operations.requests import Request
+from ftpcrawl.row_types import ChangeRow, CrawlRow, EntryRow, FileRow, SiteRow
+from ftpcrawl.search.engine import Engine, IndexView
+from ftpcrawl.search.query.ast import BY_PATH, SORTS, all_of
+from ftpcrawl.search.ranking.results import Sort
+
+logger = logging.getLogger("ftpcrawl")
+_T = TypeVar("_T")
+
+
+class Catalog:
+    """The catalogue that the command line uses. Threads may share one.
+
+    `settings` are those of docs/settings.md, such as `home` or `mongo_uri`.
+    """
+
+    def __init__(self, **settings: object) -> None:
+        self._catalog = opening.connect(Options.named(settings))
+        self._engine = Engine(self._catalog)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._catalog.close()
+
+    def search(
+        self,
+        query: str = "",
+        *,
+        names: Iterable[str] = (),
+        sort: str = "relevance",
+        reverse: bool = False,
+        limit: int | None = None,
+    ) -> Iterator[EntryRow]:
+        """Yield every match, or the first `limit`. It logs each of `names` that is not found."""
+        if sort not in (*SORTS, BY_PATH) or (limit is not None and limit < 1):
+            raise UsageError(
+                f"`limit` is 1 or more, and `sort` one of {', '.join(SORTS)} and path."
+            )
+        catalog, texts = self._catalog, searching.as_names(_listed(names))
+
+        def begin(view: IndexView) -> Iterator[EntryRow]:
+            parts = searching.parts(query, texts, view.context(catalog))
+            for sentence in searching.missing_names(catalog, view.results, texts, parts[1:]):
+                logger.warning("%s", sentence)
+            hits = view.results.stream(all_of(*parts), Sort(sort, reverse), limit)
+            return map(as_entry, map(view.row, hits))
+
+        with catalog.explaining_errors():
+            return self._engine.run(begin, lambda *_: None)
+
+    def changes(
+        self,
+        query: str = "",
+        *,
+        site: str | None = None,
+        path: str = "/",
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        only: Iterable[str] = (),
+        cursor: str | None = None,
+    ) -> Iterator[ChangeRow]:
+        """Yield changes, oldest first. A cursor moves only if you read them to the end."""
+        with self._catalog.explaining_errors():
+            wanted = changes.select(self._catalog, query, site, path, since, until, _listed(only))
+        return self._changes(wanted, cursor)
+
+    def sites(self) -> list[SiteRow]:
+        with self._catalog.explaining_errors():
+            return list(map(site_reports.row, sites.all_sites(self._catalog)))
+
+    def crawl(self, *urls: str, **arguments: object) -> list[CrawlRow]:
+        """Crawl these URLs or ranges, or else every site. `arguments` are the spider's."""
+        rows, failure = self._run("crawl", {"sites": list(urls) or None, **arguments})
+        return _unless(failure, list(map(CrawlRow._make, rows)))
+
+    def get(
+        self,
+        *urls: str,
+        to: str | os.PathLike[str],
+        query: str = "",
+        names: Iterable[str] = (),
+        flat: bool = False,
+        verify: bool = False,
+        overwrite: bool = False,
+        dry_run: bool = False,
+        **options: object,
+    ) -> list[FileRow]:
+        """Fetch these URLs, or else what `query` and `names` find. `options` are site options."""
+        names = _listed(names)
+        if bool(urls) == bool(query or names):
+            raise UsageError("Give URLs, or else `query` or `names`.")
+        request = Request(Path(to), flat, verify, overwrite, dry_run, options)
+        rows, failure = self._run("get", request, urls, query, names)
+        return _unless(failure, list(map(FileRow._make, rows)))
+
+    def _changes(self, wanted: Selection, cursor: str | None) -> Iterator[ChangeRow]:
+        with (
+            self._catalog.explaining_errors(),
+            changes.reading(self._catalog, wanted, cursor) as rows,
+        ):
+            yield from rows
+
+    def _run(self, task: str, *arguments: object) -> Any:
+        function = f"ftpcrawl.operations.tasks.{task}"
+        (result,) = worker.messages(function, self._catalog.options, *arguments)
+        return result
+
+
+def _listed(values: Iterable[str]) -> list[str]:
+    return [values] if isinstance(values, str) else list(map(str, values))
+
+
+def _unless(failure: str | None, rows: list[_T]) -> list[_T]:
+    if failure:
+        raise IncompleteError(failure, rows)
+    return rows

@@ -1,0 +1,24 @@
+"""`ftpcrawl.walk`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ftpcrawl import worker
+from ftpcrawl.config.options import Options, parse_site_options
+from ftpcrawl.model.urls import parse_url
+from ftpcrawl.row_types import EntryRow
+
+as_entry = partial(tuple.__new__, EntryRow)  # `_make` would cost as much as the listing
+
+
+def walk(url: str, *more_urls: str, **options: object) -> Iterator[EntryRow]:
+    """Yield the entries below each URL, as `ftpcrawl list` does. `options` are site options.
+
+    After the last entry it raises IncompleteError if a site or a directory failed.
+    """
+    urls = [url, *more_urls]
+    parse_site_options(options)
+    for each in urls:
+        parse_url(each)
+    batches = worker.messages("ftpcrawl.operations.tasks.walk", Options.load(), urls, options)
+    return (entry for rows in batches for entry in map(as_entry, rows))

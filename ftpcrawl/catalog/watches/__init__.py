@@ -1,0 +1,1 @@
+"""Readers of the history that keep their place: cursors, and watches."""

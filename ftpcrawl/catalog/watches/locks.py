@@ -1,0 +1,51 @@
+"""One process at a time for a cursor or a watch, whichever machine it is on."""
+
+import contextlib
+import os
+import socket
+import threading
+import uuid
+from collections.abc import Iterator
+from datetime import datetime
+
+from pymongo import ReturnDocument
+from pymongo.errors import PyMongoError
+
+from ftpcrawl.catalog.db.connection import Catalog, Collection, Document
+from ftpcrawl.catalog.sites.leases import is_alive, machine
+from ftpcrawl.model.site import Lease
+
+
+def is_held(document: Document, at: datetime) -> bool:
+    return "lock" in document and is_alive(Lease(**document["lock"]), at)
+
+
+@contextlib.contextmanager
+def holding(catalog: Catalog, collection: Collection, name: str) -> Iterator[Document | None]:
+    """Yield the document, or None if it is gone or another process has it."""
+    seconds, owner = catalog.options.lease_seconds, uuid.uuid4().hex
+    lock = Lease(
+        owner, socket.gethostname(), os.getpid(), catalog.server_time(), seconds, machine()
+    )
+    stored = collection.find_one({"_id": name}, ["lock"]) or {}
+    if is_held(stored, lock.renewed):
+        yield None
+        return
+    mine, is_done = {"_id": name, "lock.owner": owner}, threading.Event()
+
+    def keep_renewing() -> None:
+        while not is_done.wait(seconds / 4):
+            with contextlib.suppress(PyMongoError):
+                collection.update_one(mine, {"$currentDate": {"lock.renewed": True}})
+
+    threading.Thread(target=keep_renewing, daemon=True).start()
+    try:
+        yield collection.find_one_and_update(
+            {"_id": name, "lock.owner": stored.get("lock", {}).get("owner")},
+            {"$set": {"lock": lock._asdict()}},
+            return_document=ReturnDocument.AFTER,
+        )
+    finally:
+        is_done.set()
+        with contextlib.suppress(PyMongoError):  # it expires by itself
+            collection.update_one(mine, {"$unset": {"lock": True}})

@@ -1,0 +1,101 @@
+"""The documents of cursors and watches."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import fields
+from datetime import datetime
+
+from pymongo.errors import DuplicateKeyError
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.watches.locks import holding, is_held
+from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.model.positions import Position, Positions
+from ftpcrawl.model.watch import Watch
+
+_FIELDS = [each.name for each in fields(Watch) if each.name not in ("name", "positions")]
+
+
+@contextlib.contextmanager
+def cursor(catalog: Catalog, name: str) -> Iterator[Document]:
+    """Yield its `positions`, and when it `moved`. They are stored only if the block ends well."""
+    cursors = catalog.database.cursors
+    cursors.update_one({"_id": name}, {"$setOnInsert": {"positions": []}}, upsert=True)
+    with holding(catalog, cursors, name) as document:
+        if not document:
+            raise FtpcrawlError(f"Another process is reading with the cursor {name!r}.")
+        state: Document = {"positions": _positions(document), "moved": document.get("moved")}
+        yield state
+        update = {"positions": _listed(state["positions"]), "moved": catalog.server_time()}
+        cursors.update_one({"_id": name}, {"$set": update})
+
+
+def all_watches(catalog: Catalog) -> list[Watch]:
+    return list(map(_watch, catalog.database.watches.find().sort("_id")))
+
+
+def free(catalog: Catalog, at: datetime) -> list[Watch]:
+    """Return the watches that no process is delivering."""
+    return [_watch(each) for each in catalog.database.watches.find() if not is_held(each, at)]
+
+
+def find(catalog: Catalog, name: str) -> Watch:
+    if not (document := catalog.database.watches.find_one({"_id": name})):
+        raise UsageError(
+            f"There is no watch {name!r}; `ftpcrawl watch list` shows those there are."
+        )
+    return _watch(document)
+
+
+def add(catalog: Catalog, watch: Watch) -> None:
+    try:
+        catalog.database.watches.insert_one({"_id": watch.name, **_document(watch)})
+    except DuplicateKeyError:
+        raise UsageError(f"There is a watch {watch.name!r} already; remove it first.") from None
+
+
+def remove(catalog: Catalog, watch: Watch) -> None:
+    catalog.database.watches.delete_one({"_id": watch.name})
+
+
+@contextlib.contextmanager
+def held(catalog: Catalog, name: str) -> Iterator[Watch | None]:
+    """Yield the watch, which may then be saved, or None if another process has it."""
+    with holding(catalog, catalog.database.watches, name) as document:
+        yield _watch(document) if document else None
+
+
+def save(catalog: Catalog, watch: Watch) -> None:
+    # One of the same name that was added meanwhile has no lock.
+    selector = {"_id": watch.name, "lock": {"$exists": True}}
+    catalog.database.watches.update_one(selector, {"$set": _document(watch)})
+
+
+def rewind_to_sites(catalog: Catalog) -> None:
+    """A backup reads the sites first, so a reader in it may be further on than they are."""
+    revisions = {site["_id"]: site["revision"] for site in catalog.sites.find({}, ["revision"])}
+    for collection in (catalog.database.cursors, catalog.database.watches):
+        for each in collection.find():
+            rewound = [[s, at, min(n, revisions.get(s, 0))] for s, at, n in each["positions"]]
+            update = {"$set": {"positions": rewound}, "$unset": {"lock": True}}
+            collection.update_one({"_id": each["_id"]}, update)
+
+
+def _watch(document: Document) -> Watch:
+    values = {name: document[name] for name in _FIELDS if name in document}
+    return Watch(document["_id"], positions=_positions(document), **values)
+
+
+def _document(watch: Watch) -> Document:
+    return {name: getattr(watch, name) for name in _FIELDS} | {
+        "positions": _listed(watch.positions)
+    }
+
+
+def _positions(document: Document) -> Positions:
+    return {site: Position(*rest) for site, *rest in document["positions"]}
+
+
+def _listed(positions: Positions) -> list[list[object]]:
+    """A site's id has dots, which do not belong in the name of a field."""
+    return [[site, *position] for site, position in positions.items()]

@@ -1,0 +1,51 @@
+"""`ftpcrawl watch`."""
+
+import argparse
+import sys
+
+from ftpcrawl.cli.prompts import read_password
+from ftpcrawl.config.options import Options
+from ftpcrawl.model.names import printable
+from ftpcrawl.model.watch import Watch
+from ftpcrawl.operations import watches
+from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.rows import RowWriter
+
+
+def add(arguments: argparse.Namespace) -> None:
+    url = read_password() if arguments.notify == "-" else arguments.notify
+    query, only = " ".join(word.strip() for word in arguments.query), arguments.only or ()
+    watch = Watch(
+        arguments.name, query, arguments.site, only, arguments.states, folder=arguments.get
+    )
+    with open_catalog(Options.load()) as catalog:
+        watches.add(catalog, watch, url and url.strip())
+
+
+def list_watches(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        rows = list(map(watches.row, watches.all_watches(catalog)))
+    RowWriter(sys.stdout, watches.FIELDS, arguments.format).write(rows)
+
+
+def remove(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        watches.remove(catalog, watches.find(catalog, arguments.name))
+
+
+def test(arguments: argparse.Namespace) -> None:
+    with open_catalog(Options.load()) as catalog:
+        watches.test(catalog, watch := watches.find(catalog, arguments.name))
+    print("Its folder can be written." if watch.folder else "A test message was sent.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    status = 0
+    with open_catalog(Options.load()) as catalog:
+        named = [watches.find(catalog, name) for name in arguments.names]
+        # Messages first, since a download may take hours.
+        for watch in sorted(named or watches.all_watches(catalog), key=lambda w: bool(w.folder)):
+            if error := watches.deliver(catalog, watch.name):
+                print(printable(f"The watch {watch.name} failed: {error}"), file=sys.stderr)
+                status = 1
+    return status

@@ -1,0 +1,104 @@
+"""Show each entry to a user's components as an item, and store only what they let through.
+
+Batches are far cheaper than items, so they are used wherever no such component is listening.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+
+from pydispatch import dispatcher
+from scrapy import signals
+from scrapy.crawler import Crawler
+
+from ftpcrawl.crawl.entry_item import EntryItem
+from ftpcrawl.crawl.items import ListingsItem, bounded
+from ftpcrawl.crawl.run import Run, Verdict
+from ftpcrawl.ftp.listing_queue import ROOM
+from ftpcrawl.listing.directory import Listing
+from ftpcrawl.listing.entries import FILE, Entry
+from ftpcrawl.model.paths import join, lineage
+from ftpcrawl.model.removal import is_placeholder
+
+_KNOW_BATCHES = (
+    "scrapy.extensions.corestats",
+    "scrapy.extensions.feedexport",
+    "ftpcrawl.crawl.stats",
+)
+_FEED_HOOKS = ("item_classes", "item_filter")
+
+
+def relay_is_needed(crawler: Crawler, run: Run) -> bool:
+    """Return whether anything but the product's own components would see the spider's items."""
+    pipelines = crawler.settings.getwithbase("ITEM_PIPELINES").values()
+    receivers = dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler, signals.item_scraped))
+    return (
+        sum(order is not None for order in pipelines) > len(run.stages)
+        or any(getattr(each, "__module__", None) not in _KNOW_BATCHES for each in receivers)
+        or any(
+            feed.keys() & _FEED_HOOKS or not str(feed["item_processor"]).startswith("ftpcrawl.")
+            for feed in crawler.settings.getdict("FEEDS").values()
+        )
+    )
+
+
+class Relay:
+    """One site's. Its batches must come in order, so hold `turn` while making and passing them."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.turn = asyncio.Lock()
+        self.dropped_folders: set[bytes] = set()
+        self._gathered: Listing | None = None  # the chunks so far of a large listing
+
+    async def items(self, batch: ListingsItem) -> AsyncIterator[EntryItem | None]:
+        """Yield the batch's entries, and leave in it what is to be stored."""
+        batch.drop_repeats()
+        kept: list[Listing] = []
+        for listing in batch.listings:
+            if self.is_dropped(listing.directory.path):
+                continue
+            dropped = set()
+            for entry, row in zip(listing.matching(), batch.rows_of(listing), strict=True):
+                item, verdicts = EntryItem(*row), self._run.verdicts
+                verdicts[id(item)] = verdict = Verdict(item.url)
+                yield item
+                yield None  # Scrapy resumes here only when the item has passed the pipelines
+                del verdicts[id(item)]
+                if verdict.is_dropped and not verdict.has_reached_store:
+                    dropped.add(entry)
+                if self._run.is_stopping:
+                    batch.listings = kept
+                    return
+            kept += self._without(listing, dropped)
+        batch.listings = kept
+
+    def parts(self, batch: ListingsItem) -> Iterator[ListingsItem]:
+        """Yield what `items` has left in a batch, as batches that have their entries in memory."""
+        if batch.is_last:
+            yield batch
+        for listings in bounded(batch.listings, ROOM):
+            for each in listings:
+                if each.included and not each.left_out:  # it was gathered from its chunks
+                    each.narrow(each.included)
+            yield replace(batch, listings=listings)
+
+    def is_dropped(self, folder: bytes) -> bool:
+        return bool(self.dropped_folders) and not self.dropped_folders.isdisjoint(lineage(folder))
+
+    def _without(self, listing: Listing, dropped: set[Entry]) -> list[Listing]:
+        """A large listing's digest is of all its chunks, so they wait for the last."""
+        path = listing.directory.path
+        self.dropped_folders |= {join(path, each.name) for each in dropped if each.type != FILE}
+        listing.entries = [entry for entry in listing.entries if entry not in dropped]
+        listing.is_sifted = not all(is_placeholder(each.name) for each in dropped)
+        if not listing.whole:
+            return [listing]
+        whole = self._gathered or replace(
+            listing, entries=[], left_out=[], count=0, whole=None, after=None, until=None
+        )
+        whole.add(listing.entries + listing.left_out, 0)
+        whole.followed |= listing.followed
+        whole.is_sifted |= listing.is_sifted
+        self._gathered = whole if listing.until else None
+        return [] if listing.until else [whole]

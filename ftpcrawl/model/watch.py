@@ -1,0 +1,62 @@
+"""A watch, and the rules for when it has something to deliver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from ftpcrawl.model.positions import Positions, advance
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.state import NEW, UNAVAILABLE
+
+_FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=15), timedelta(hours=1)
+_MOST_PENDING = 1_000  # lines; past that the oldest go
+
+
+@dataclass(frozen=True)
+class Watch:
+    name: str
+    query: str = ""
+    site: str | None = None
+    only: Sequence[str] = ()
+    states: bool = False  # it is about sites going down and coming back, and not about entries
+    password: bytes | None = field(default=None, repr=False)  # its notification URL, encrypted
+    scheme: str | None = None  # of that URL, which is all that is ever shown of it
+    folder: str | None = None  # to fetch into, in place of notifying
+
+    positions: Positions = field(default_factory=dict)  # up to which it has delivered
+    down: Sequence[str] = ()  # the sites that it knows to be
+    pending: Sequence[str] = ()  # lines about states, not yet delivered
+    delivered: datetime | None = None
+    failures: int = 0
+    error: str | None = None
+    tried: datetime | None = None
+
+    def sites_among(self, sites: Sequence[Site]) -> list[Site]:
+        return [site for site in sites if self.site in (None, site.id)]
+
+
+def with_states(watch: Watch, sites: Sequence[Site]) -> Watch:
+    """Return the watch with a pending line for each site that has gone down or come back."""
+    lines, down = [], []
+    for site in watch.sites_among(sites):
+        state, was_down = site.state, site.id in watch.down
+        is_down = was_down if state.name == NEW else state.name in UNAVAILABLE
+        down += [site.id] * is_down
+        if is_down != was_down:
+            news = (
+                f"is down ({state.name}): {state.reason or 'no reason'}" if is_down else "is back"
+            )
+            lines.append(f"{state.since:%Y-%m-%d %H:%M} UTC: {site.id} {news}.")
+    return replace(watch, down=down, pending=[*watch.pending, *lines][-_MOST_PENDING:])
+
+
+def is_due(watch: Watch, sites: Sequence[Site], at_rest: Sequence[Site], at: datetime) -> bool:
+    """`at_rest` are the sites that no crawl is writing: a digest waits for the whole of a crawl."""
+    if watch.states and set(with_states(watch, sites).down) != set(watch.down):
+        return True  # it must be noted before it changes back, even if it cannot be sent
+    wait = min(_FIRST_WAIT * 2 ** min(watch.failures - 1, 20), _LONGEST_WAIT)
+    if watch.failures and watch.tried and watch.tried <= at < watch.tried + wait:
+        return False
+    if watch.states:
+        return bool(watch.pending)
+    return bool(advance(watch.positions, watch.sites_among(at_rest))[0])

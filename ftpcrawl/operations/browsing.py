@@ -1,0 +1,77 @@
+"""Look up catalogued paths that are written as text, as SITE/PATH, with no FTP connection."""
+
+import itertools
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import lookup, subtrees
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.listing.directory import COMPLETE
+from ftpcrawl.listing.entries import DIR, FILE, LINK
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.paths import is_within, join, lineage
+from ftpcrawl.model.site import Site
+from ftpcrawl.model.urls import to_bytes
+
+
+class Item(NamedTuple):
+    name: str  # SITE/PATH
+    type: str  # of a link, that of the file that it leads to, if that is catalogued
+    size: int | None = None
+    mtime: datetime | None = None
+
+
+class Place(NamedTuple):
+    site: Site
+    path: bytes
+    item: Item
+
+
+def place_of(catalog: Catalog, name: str) -> Place | None:
+    site_id, _, typed = name.partition("/")
+    if not (site := repository.get(catalog, site_id)):
+        return None
+    path = lookup.stored_path(catalog, site, to_bytes(typed))
+    document = lookup.entry(catalog, site, path)
+    item = document and _item(catalog, site, document)
+    if (
+        (not item or item.type == LINK)
+        and site.keeps(path)
+        and lookup.has_folder(catalog, site, path)
+    ):
+        item = Item(name, DIR)
+    return Place(site, path, item._replace(name=name)) if item else None
+
+
+def sites(catalog: Catalog) -> list[Item]:
+    return [Item(site.id, DIR) for site in repository.all_sites(catalog)]
+
+
+def below(
+    catalog: Catalog, place: Place, levels: int | None, unlisted: list[str]
+) -> Iterator[Item]:
+    """Yield what is in a folder, down to so many levels. `unlisted` gains incomplete folders."""
+    site, top, _ = place
+    deepest = levels and len(lineage(top)) + levels
+    # The folders on the way to a start have no documents.
+    above = {path for start in site.starts for path in lineage(start)[:deepest]}
+    implied = ({"path": decode(p, site.charset), "raw_path": p} for p in above if is_within(p, top))
+    for document in itertools.chain(implied, subtrees.below(catalog, site, top, levels)):
+        path = raw_path(document)
+        if not site.keeps(path):
+            continue
+        is_read = not deepest or join(path, b"").count(b"/") < deepest
+        if document.get("status", COMPLETE) != COMPLETE and is_read:
+            unlisted.append(site.id + document["path"])
+        if path != top:
+            yield _item(catalog, site, document)
+
+
+def _item(catalog: Catalog, site: Site, document: Document) -> Item:
+    name, found = site.id + document["path"], lookup.followed(catalog, site, document)
+    if found and found.get("type") == FILE:
+        return Item(name, FILE, found["size"], found.get("mtime"))
+    return Item(name, document.get("type", DIR))

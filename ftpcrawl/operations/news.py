@@ -1,0 +1,100 @@
+"""What has changed, as far as one kind of reader may know of it."""
+
+import itertools
+import posixpath
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.entries import history, renames
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.paths import ROOT
+from ftpcrawl.operations import changes
+from ftpcrawl.operations.view import View
+from ftpcrawl.row_types import ChangeRow
+from ftpcrawl.rows import FOLDERS
+from ftpcrawl.search import folders
+from ftpcrawl.search.index.schema import Hit
+from ftpcrawl.search.query.ast import Among, Between, Node, Not, QueryError, all_of
+from ftpcrawl.search.query.filters import parse_filter
+from ftpcrawl.search.query.language import literal, parse
+from ftpcrawl.search.ranking.results import Sort
+
+_MOST_READ = 10_000  # changes, for one page
+_MOST_RENAMES = 50
+_EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
+
+
+class Event(NamedTuple):
+    hit: Hit
+    files: int | None = None  # if it is a folder that came with its contents from another place
+    old_path: str | None = None  # for an operator, since it may have been private
+
+
+def latest(view: View, node: Node, limit: int) -> list[Event]:
+    """Return the newest of the matches, where all that moved with a folder is one event."""
+    events, moved = [], []
+    for change in renames.latest(view.catalog, _MOST_RENAMES):
+        site, path, renamed = change["site"], raw_path(change), change["renamed"]
+        if not view.entry(site, path):
+            continue
+        at, charset = int(renamed["at"].timestamp()), view.sites[site].charset
+        news = [
+            all_of(folders.inside(site, folder), literal("whole", decode(name, charset)))
+            for folder, name in map(posixpath.split, renamed["news"])
+        ]
+        contents = all_of(folders.inside(site, path, deep=True), Between("added", None, at))
+        moved.append(contents := all_of(contents, *map(Not, news)))
+        if view.index.results.count(all_of(node, contents)):
+            hit = Hit(site, change["path"], path, DIR, None, None, None, None, FOLDERS, "", at, 0)
+            files = folders.totals(view.index.results, contents).files
+            events.append(Event(hit, files, renamed["from_text"] if view.is_operator else None))
+    events += map(Event, view.page(all_of(node, *map(Not, moved)), Sort("added"), 0, limit).hits)
+    return sorted(events, key=lambda event: -(event.hit.added or 0))[:limit]
+
+
+def page(
+    view: View,
+    *,
+    q: str,
+    site: str,
+    since: str,
+    until: str,
+    only: Sequence[str],
+    after: str,
+    limit: int,
+) -> tuple[list[ChangeRow], str | None]:
+    """Return some changes, oldest first, and what to give as `after` if there may be more.
+
+    A visitor gets only entries that are there now: nothing records whether others were public.
+    """
+    times = changes.moment(since or None), changes.moment(until or None)
+    # Both are read against the reader's own sites, so that an error tells of no other.
+    node = parse(q, view.context()) if q.strip() else None
+    among = parse_filter("site", site, view.context()) if site else None
+    sites = list(among.values if isinstance(among, Among) else view.sites)
+    wanted = changes.Selection(history.Filter(None, ROOT, *times, only), node)
+    read = history.page(view.catalog, wanted.filter, sites, _place(after) if after else None)
+    found = list(itertools.islice(read, _MOST_READ))
+    shown = found if view.is_operator else list(_public(view, found))
+    taken = list(itertools.islice(changes.selected(view.catalog, wanted, shown), limit))
+    last = taken[-1][0] if len(taken) == limit else found[-1] if len(found) == _MOST_READ else None
+    token = last and f"{(last['at'] - _EPOCH) // _MILLISECOND}-{last['_id'].hex()}"
+    return [changes.change_row(*each) for each in taken], token or None
+
+
+def _public(view: View, found: list[Document]) -> Iterator[Document]:
+    visible = (each for each in found if view.is_public(each["site"], raw_path(each)))
+    for change in history.still_present(view.catalog, visible, is_once=False):
+        yield change if view.public[change["site"]].is_whole else change | {"target": None}
+
+
+def _place(token: str) -> tuple[datetime, bytes]:
+    try:
+        milliseconds, _, key = token.partition("-")
+        return _EPOCH + int(milliseconds) * _MILLISECOND, bytes.fromhex(key)
+    except (ValueError, OverflowError):
+        raise QueryError("`after` must be the `next` of an earlier answer.") from None

@@ -1,0 +1,75 @@
+"""The fields of the rows that commands print and that the Python API gives."""
+
+from typing import NamedTuple
+
+
+class EntryRow(NamedTuple):
+    """A file, a directory or a link."""
+
+    site: str
+    path: str
+    name: str
+    type: str  # file, dir or link
+    size: int | None
+    mtime: str | None  # in UTC, as 2026-03-01T12:00:00Z
+    url: str
+    mtime_precision: str | None  # second, minute or day
+    target: str | None  # of a link
+    ext: str
+    category: str
+
+
+class ChangeRow(NamedTuple):
+    """An entry that was added, changed or removed."""
+
+    at: str
+    change: str
+    site: str
+    path: str
+    name: str
+    type: str  # file, dir or link
+    size: int | None
+    mtime: str | None  # in UTC, as 2026-03-01T12:00:00Z
+    url: str
+    mtime_precision: str | None  # second, minute or day
+    target: str | None  # of a link
+    ext: str
+    category: str
+    old_size: int | None  # before it changed
+
+
+class CrawlRow(NamedTuple):
+    """What a crawl found of one site."""
+
+    site: str
+    result: str
+    files: int
+    directories: int
+    links: int
+    bytes: int
+    denied: int
+    partial: int
+    failed: int
+    skipped: int
+
+
+class SiteRow(NamedTuple):
+    site: str
+    state: str
+    files: int | None
+    directories: int | None
+    bytes: int | None
+    last_seen: str | None
+    result: str | None  # of its last crawl
+    description: str
+    reason: str | None  # for its state
+
+
+class FileRow(NamedTuple):
+    """What `get` did about one file."""
+
+    result: str
+    size: int | None
+    file: str | None  # on the local disk
+    url: str
+    reason: str | None

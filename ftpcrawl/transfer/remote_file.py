@@ -1,0 +1,52 @@
+"""Read any ranges of one version of a file."""
+
+from functools import partial
+from typing import Self
+
+from ftpcrawl.ftp import file_facts, retrieval
+from ftpcrawl.ftp.client import SiteClient
+from ftpcrawl.ftp.errors import CannotResumeError, RefusedError
+from ftpcrawl.ftp.file_facts import Version
+from ftpcrawl.ftp.retrieval import Retrieval
+from ftpcrawl.ftp.session import Session
+from ftpcrawl.reactor import from_twisted
+
+
+class RemoteFile:
+    """Its methods raise FileError or SiteError."""
+
+    def __init__(self, client: SiteClient, path: bytes, version: Version) -> None:
+        self._client, self._path, self.version = client, path, version
+
+    @classmethod
+    async def open(cls, client: SiteClient, path: bytes, listed_size: int | None) -> Self:
+        step = partial(file_facts.version_of, path=path, listed_size=listed_size)
+        version = await from_twisted(client.require(step))
+        if version.size is None:
+            raise RefusedError("the server does not tell its size")
+        return cls(client, path, version)
+
+    async def read(self, start: int, stop: int) -> bytes:
+        try:
+            return await self._read(start, stop)
+        except CannotResumeError:
+            return (await self._read(0, stop))[start:]
+
+    async def _read(self, start: int, stop: int) -> bytes:
+        client, path, version = self._client, self._path, self.version
+        is_cut = stop < (version.size or 0)
+
+        async def fetch(session: Session) -> bytes:
+            pieces: list[bytes] = []
+            end = stop if is_cut else None
+            await Retrieval(path, version, lambda data, _: pieces.append(data), start, end).run(
+                session
+            )
+            return b"".join(pieces)
+
+        data = await from_twisted(client.require(fetch))
+        if is_cut:
+            await from_twisted(
+                client.require(partial(retrieval.confirm, path=path, version=version))
+            )
+        return data

@@ -1,0 +1,20 @@
+"""Fit the process to its work."""
+
+import gc
+import resource
+
+_WANTED = 65_536
+
+
+def raise_descriptor_limit() -> None:
+    """Crawls, scans and the website each hold more sockets than the usual soft limit of 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = _WANTED if hard == resource.RLIM_INFINITY else min(hard, _WANTED)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
+
+
+def prepare_for_crawling() -> None:
+    raise_descriptor_limit()
+    # Entries are millions of small objects without cycles. Collecting them is wasted work.
+    gc.freeze()
+    gc.set_threshold(100_000, 5, 5)
