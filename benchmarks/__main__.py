@@ -13,6 +13,7 @@ from benchmarks import (
     fetching,
     fleet,
     growth,
+    library,
     scenarios,
     search,
     trees,
@@ -25,8 +26,8 @@ from tests.support.trees import on_disk
 
 _MEMORY_MEGABYTES = 250
 _MEASURED = endurance.ALL | search.ALL | website.ALL | fleet.ALL | growth.ALL
-_MEASURED |= fetching.MEASURED
-_COMPARED = scenarios.ALL | fetching.COMPARED
+_MEASURED |= fetching.MEASURED | library.MEASURED
+_COMPARED = scenarios.ALL | fetching.COMPARED | library.COMPARED
 _NAMES = [*_COMPARED, *_MEASURED]
 
 

@@ -33,7 +33,7 @@ _CLIENTS, _LOAD_SECONDS = 50, 60
 _FILE_BYTES = 2 * 2**30
 
 
-def _indexed_site(options, source):
+def indexed_site(options, source):
     """Register a site, and give it an index that passes for up to date."""
     with open_catalog(options) as catalog:
         sites.add(catalog, Address(search.SITE), Edit({"interval": "off"}, starts=[b"/"]))
@@ -92,7 +92,7 @@ def _under_load(case, website, classes):
 def api(sample):
     source = search.corpus(1)
     with storage.database() as (options, _), FtpServer("vsftpd", sample.root) as server:
-        classes = search.queries(source, _indexed_site(options, source), sample.seed)
+        classes = search.queries(source, indexed_site(options, source), sample.seed)
         commands, ratios = storage.commands(options, cache_megabytes=0), []
         with Website(commands, "--no-manager") as website:
             for kind, chosen in classes.items():
