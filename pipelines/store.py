@@ -9,7 +9,6 @@ import logging
 from collections import deque
 from typing import Self
 
-from itemadapter import ItemAdapter, is_item
 from scrapy.crawler import Crawler
 
 from ftpcrawl.crawl.catalog_session import CatalogSession
@@ -49,11 +48,8 @@ class StorePipeline:
         self._writing = asyncio.create_task(self._write())
 
     async def process_item(self, item: object) -> object:
-        if not isinstance(item, ListingsItem):  # it will be stored with the rest of its batch
-            url = ItemAdapter(item).get("url") if is_item(item) else None
-            for key, verdict in self._run.verdicts.items():
-                verdict.has_reached_store |= key == id(item) or verdict.url == url
-        elif self._writing and not self._writing.done():
+        """A single entry is stored with the rest of its batch."""
+        if isinstance(item, ListingsItem) and self._writing and not self._writing.done():
             is_stored = asyncio.Event()
             self._waiting.append((item, is_stored))
             self._has_work.set()

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -74,8 +74,8 @@ class Catalog:
         *,
         site: str | None = None,
         path: str = "/",
-        since: datetime | str | None = None,
-        until: datetime | str | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
         only: Iterable[str] = (),
         cursor: str | None = None,
     ) -> Iterator[ChangeRow]:

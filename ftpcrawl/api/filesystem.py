@@ -5,24 +5,51 @@ import logging
 import os
 import threading
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NoReturn
 
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
-from ftpcrawl.config.options import FIELDS, Options
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.listing.entries import DIR, FILE
+from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.operations import browsing, opening
 from ftpcrawl.operations.browsing import Item, Place
 from ftpcrawl.worker import Worker
 
 logger = logging.getLogger("ftpcrawl")
 Info = dict[str, Any]
+_OF_FSSPEC = ("use_listings_cache", "listings_expiry_time", "max_paths", "asynchronous")
 _TYPES = {DIR: "directory", FILE: "file"}
 
 
 class ReadError(FtpcrawlError, OSError):
     """The server did not give the bytes of the file that was opened."""
+
+
+class _Link:
+    """One process's way to the catalogue, and to the worker that reads ranges."""
+
+    def __init__(self, options: Options) -> None:
+        self.catalog = opening.connect(options)
+        self._worker: Worker | None = None
+        self._turn = threading.Lock()
+
+    def ask(self, place: Place, *request: object) -> Any:
+        """Return the worker's answer. See `operations.range_reading`."""
+        with self._turn:
+            options = self.catalog.options
+            self._worker = self._worker or Worker(
+                "ftpcrawl.operations.range_reading.serve", options
+            )
+            try:
+                self._worker.send((place.site.id, place.path, *request))
+                cause, result = self._worker.receive()
+            except BaseException:  # its answer would be taken for the next request's
+                self._worker = None
+                raise
+        if cause:
+            raise ReadError(f"{place.item.name} could not be read: {cause}.")
+        return result
 
 
 class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
@@ -32,10 +59,19 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        own = {name: value for name, value in options.items() if name in FIELDS}
-        self._catalog = opening.connect(Options.named(own))
-        self._worker: Worker | None = None
-        self._turn = threading.Lock()
+        self._options = Options.named({n: v for n, v in options.items() if n not in _OF_FSSPEC})
+        self._links = {os.getpid(): _Link(self._options)}
+
+    @property
+    def _link(self) -> _Link:
+        """A forked process must not share its parent's connections."""
+        return self._links.get(pid := os.getpid()) or self._links.setdefault(
+            pid, _Link(self._options)
+        )
+
+    @property
+    def _catalog(self) -> opening.Catalog:
+        return self._link.catalog
 
     def info(self, path: str, **_: Any) -> Info:
         name = self._strip_protocol(path)
@@ -58,6 +94,8 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
         """It takes a few queries for a whole tree, where fsspec's own would list each folder."""
         name = self._strip_protocol(path)
         if not self.exists(name):
+            if not self.exists(site := name.partition("/")[0]):
+                logger.warning("The catalogue has nothing of a site %r.", site)
             return {} if detail else []
         found = self._below(name, maxdepth) | ({name: self.info(name)} if name else {})
         names = sorted(n for n, info in found.items() if withdirs or info["type"] != "directory")
@@ -73,33 +111,25 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
     def modified(self, path: str) -> datetime:
         return self.info(path)["mtime"] or datetime.fromtimestamp(0, UTC)
 
+    def _refuse(self, path: str, *_: Any, **__: Any) -> NoReturn:
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS), path)
+
+    mkdir = makedirs = rmdir = rm_file = cp_file = _refuse
+
     def _open(self, path: str, mode: str = "rb", **options: Any) -> "_File":
         if mode != "rb":
-            raise OSError(errno.EROFS, os.strerror(errno.EROFS), path)
+            self._refuse(path)
         place = self._place(path)
         if place.item.type == DIR:
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
         version = self.ask(place, place.item.size)
-        if place.item.size not in (None, version[0]):  # a reader may have taken that from `info`
+        # A reader may have taken the size from `info`.
+        if {place.item.size, options.pop("size", None)} - {None, version[0]}:
             raise ReadError(f"{path} has changed size since it was crawled; crawl its site again.")
         return _File(self, place, version, **options)
 
     def ask(self, place: Place, *request: object) -> Any:
-        """Return the worker's answer. See `operations.range_reading`."""
-        with self._turn:
-            options = self._catalog.options
-            self._worker = self._worker or Worker(
-                "ftpcrawl.operations.range_reading.serve", options
-            )
-            try:
-                self._worker.send((place.site.id, place.path, *request))
-                cause, result = self._worker.receive()
-            except BaseException:  # its answer would be taken for the next request's
-                self._worker = None
-                raise
-        if cause:
-            raise ReadError(f"{place.item.name} could not be read: {cause}.")
-        return result
+        return self._link.ask(place, *request)
 
     def _place(self, name: str) -> Place:
         with self._catalog.explaining_errors():
@@ -111,6 +141,7 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
     def _below(self, name: str, levels: int | None) -> dict[str, Info]:
         found: dict[str, Info] = {}
         unlisted: list[str] = []
+        links: set[str] = set()
         with self._catalog.explaining_errors():
             if not name:
                 for site in browsing.sites(self._catalog):
@@ -121,11 +152,16 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
                 found[name] = _info(place.item)
             else:
                 for item in browsing.below(self._catalog, place, levels, unlisted):
-                    if item.type == DIR or item.name not in found:  # a followed link is both
+                    if item.type == LINK:
+                        links.add(item.name)
+                    else:
                         found[item.name] = _info(item)
         if unlisted:
             note = "Folders that no crawl has listed in full: %d, such as %r."
             logger.warning(note, len(unlisted), unlisted[0])
+        if links := links - found.keys():  # one that a crawl has followed is a folder too
+            note = "Links that lead out of the catalogue, and are left out: %d, such as %r."
+            logger.warning(note, len(links), min(links))
         return found
 
 

@@ -4,8 +4,10 @@ Batches are far cheaper than items, so they are used wherever no such component 
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import replace
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 
 from pydispatch import dispatcher
 from scrapy import signals
@@ -13,13 +15,15 @@ from scrapy.crawler import Crawler
 
 from ftpcrawl.crawl.entry_item import EntryItem
 from ftpcrawl.crawl.items import ListingsItem, bounded
-from ftpcrawl.crawl.run import Run, Verdict
+from ftpcrawl.crawl.run import Run
 from ftpcrawl.ftp.listing_queue import ROOM
+from ftpcrawl.ftp.replies import shown
 from ftpcrawl.listing.directory import Listing
-from ftpcrawl.listing.entries import FILE, Entry
+from ftpcrawl.listing.entries import DIR, Entry
 from ftpcrawl.model.paths import join, lineage
 from ftpcrawl.model.removal import is_placeholder
 
+logger = logging.getLogger("ftpcrawl")
 _KNOW_BATCHES = (
     "scrapy.extensions.corestats",
     "scrapy.extensions.feedexport",
@@ -28,12 +32,32 @@ _KNOW_BATCHES = (
 _FEED_HOOKS = ("item_classes", "item_filter")
 
 
+@dataclass
+class Verdict:
+    """What has become of an entry that is in the pipelines."""
+
+    is_dropped: bool = False
+    has_reached_store: bool = False
+
+
+# Scrapy's task for an item inherits it, so it is right whatever a pipeline turns the item into.
+current_verdict: ContextVar[Verdict] = ContextVar("verdict")
+
+
+class Checkpoint:
+    """The pipeline that an entry must get as far as to be kept, whether or not it is stored."""
+
+    def process_item(self, item: object) -> object:
+        current_verdict.get(Verdict()).has_reached_store = True
+        return item
+
+
 def relay_is_needed(crawler: Crawler, run: Run) -> bool:
     """Return whether anything but the product's own components would see the spider's items."""
     pipelines = crawler.settings.getwithbase("ITEM_PIPELINES").values()
     receivers = dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler, signals.item_scraped))
     return (
-        sum(order is not None for order in pipelines) > len(run.stages)
+        sum(order is not None for order in pipelines) > len(run.stages) + 1  # the Checkpoint
         or any(getattr(each, "__module__", None) not in _KNOW_BATCHES for each in receivers)
         or any(
             feed.keys() & _FEED_HOOKS or not str(feed["item_processor"]).startswith("ftpcrawl.")
@@ -60,11 +84,9 @@ class Relay:
                 continue
             dropped = set()
             for entry, row in zip(listing.matching(), batch.rows_of(listing), strict=True):
-                item, verdicts = EntryItem(*row), self._run.verdicts
-                verdicts[id(item)] = verdict = Verdict(item.url)
-                yield item
+                current_verdict.set(verdict := Verdict())
+                yield EntryItem(*row)
                 yield None  # Scrapy resumes here only when the item has passed the pipelines
-                del verdicts[id(item)]
                 if verdict.is_dropped and not verdict.has_reached_store:
                     dropped.add(entry)
                 if self._run.is_stopping:
@@ -76,6 +98,10 @@ class Relay:
     def parts(self, batch: ListingsItem) -> Iterator[ListingsItem]:
         """Yield what `items` has left in a batch, as batches that have their entries in memory."""
         if batch.is_last:
+            if self.dropped_folders:
+                first = shown(min(self.dropped_folders))
+                note = "%s: folders that a pipeline dropped, with all below them: %d, such as %s"
+                logger.warning(note, batch.crawl.id, len(self.dropped_folders), first)
             yield batch
         for listings in bounded(batch.listings, ROOM):
             for each in listings:
@@ -89,7 +115,8 @@ class Relay:
     def _without(self, listing: Listing, dropped: set[Entry]) -> list[Listing]:
         """A large listing's digest is of all its chunks, so they wait for the last."""
         path = listing.directory.path
-        self.dropped_folders |= {join(path, each.name) for each in dropped if each.type != FILE}
+        self.dropped_folders |= {join(path, each.name) for each in dropped if each.type == DIR}
+        self.dropped_folders |= listing.followed & {join(path, each.name) for each in dropped}
         listing.entries = [entry for entry in listing.entries if entry not in dropped]
         listing.is_sifted = not all(is_placeholder(each.name) for each in dropped)
         if not listing.whole:

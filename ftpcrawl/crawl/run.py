@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
@@ -42,15 +41,6 @@ class NoCatalog:
         yield [Directory(path, origin=START) for path in crawl.starts]
 
 
-@dataclass
-class Verdict:
-    """What has become of an entry that is in a user's pipelines."""
-
-    url: str
-    is_dropped: bool = False
-    has_reached_store: bool = False
-
-
 class Run:
     def __init__(self, crawler: Crawler, plan: Plan) -> None:
         self._crawler = crawler
@@ -60,7 +50,6 @@ class Run:
         self.catalog = NoCatalog()
         # What the product's own pipelines do to a batch, in their order.
         self.stages: list[Callable[[ListingsItem], Awaitable[object]]] = []
-        self.verdicts: dict[int, Verdict] = {}  # by the id of the item
         self.may_resume = True
         self.crawls: list[SiteCrawl] = []  # begun
         self.live: set[SiteCrawl] = set()

@@ -12,6 +12,7 @@ from scrapy.crawler import Crawler
 from ftpcrawl.crawl.messages import DirectoryRequest
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.errors import UsageError
 from ftpcrawl.ftp.batching import Saturation, room_for
 from ftpcrawl.listing.directory import Directory
 from ftpcrawl.listing.entries import DIR
@@ -44,7 +45,10 @@ class SiteScheduler(BaseScheduler):
         return bool(self._backlogs)
 
     def enqueue_request(self, request: Request) -> bool:
-        assert isinstance(request, DirectoryRequest)
+        if not isinstance(request, DirectoryRequest):
+            message = "This spider takes no requests; give it `start_urls` or `sites`."
+            self._run.abort(message, UsageError.exit_status)
+            return False
         if request.directories:
             backlog = self._backlogs.setdefault(request.crawl, _Backlog())
             fresh = [directory for directory in request.directories if not directory.failures]

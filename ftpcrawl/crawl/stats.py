@@ -9,6 +9,7 @@ from twisted.python.failure import Failure
 
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.items import ListingsItem
+from ftpcrawl.crawl.relay import Verdict, current_verdict
 from ftpcrawl.crawl.run import Run
 from ftpcrawl.listing.directory import COMPLETE
 from ftpcrawl.listing.entries import DIR, FILE, LINK
@@ -47,9 +48,8 @@ class Stats:
             rows = sum(len(listing.matching()) for listing in item.listings)
             self._crawler.stats.inc_value("item_scraped_count", rows - 1)  # Scrapy counts the batch
 
-    def _on_dropped(self, item: object) -> None:
-        if verdict := self._run.verdicts.get(id(item)):
-            verdict.is_dropped = True
+    def _on_dropped(self) -> None:
+        current_verdict.get(Verdict()).is_dropped = True
 
     def _on_error(self, failure: Failure) -> None:
         """Scrapy has logged it, and would carry on."""

@@ -20,6 +20,7 @@ _USUAL = {
     # As the base, so that a user's ITEM_PIPELINES adds to them.
     "ITEM_PIPELINES_BASE": {
         "pipelines.dedup.DedupPipeline": 100,
+        "ftpcrawl.crawl.relay.Checkpoint": 200,
         "pipelines.store.StorePipeline": 200,
     },
     # The scheduler limits each site, and sizes its batches to bound memory.

@@ -16,6 +16,7 @@ from ftpcrawl.ftp.replies import OMITTED, Reply
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.ftp.time_requests import time_in
 
+LEAST_PROGRESS = 16_384  # bytes, for a transfer that breaks off not to count as a failure
 _READ_BYTES = 256 * 1024  # it stays in the processor's cache on its way to the disk
 _CUT_SECONDS = 2
 _NO_RESTART = re.compile(rb"(?i)^554|restart|resum|\bREST\b")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.positions import Positions, advance
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import NEW, UNAVAILABLE
@@ -26,6 +27,7 @@ class Watch:
     positions: Positions = field(default_factory=dict)  # up to which it has delivered
     down: Sequence[str] = ()  # the sites that it knows to be
     pending: Sequence[str] = ()  # lines about states, not yet delivered
+    owed: Sequence[tuple[str, bytes, str]] = ()  # files that failed: site, path and type
     delivered: datetime | None = None
     failures: int = 0
     error: str | None = None
@@ -59,4 +61,6 @@ def is_due(watch: Watch, sites: Sequence[Site], at_rest: Sequence[Site], at: dat
         return False
     if watch.states:
         return bool(watch.pending)
+    if watch.owed and has_passed(_LONGEST_WAIT, watch.tried, at):
+        return True
     return bool(advance(watch.positions, watch.sites_among(at_rest))[0])

@@ -12,14 +12,14 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.listing.directory import COMPLETE
 from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.paths import is_within, join, lineage
+from ftpcrawl.model.paths import ROOT, is_within, join, lineage
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.urls import to_bytes
 
 
 class Item(NamedTuple):
     name: str  # SITE/PATH
-    type: str  # of a link, that of the file that it leads to, if that is catalogued
+    type: str  # of a link, that of what it leads to, if that is catalogued
     size: int | None = None
     mtime: datetime | None = None
 
@@ -31,10 +31,15 @@ class Place(NamedTuple):
 
 
 def place_of(catalog: Catalog, name: str) -> Place | None:
+    """Return what is at a path. Links on the way are followed, as far as the catalogue goes."""
     site_id, _, typed = name.partition("/")
     if not (site := repository.get(catalog, site_id)):
         return None
     path = lookup.stored_path(catalog, site, to_bytes(typed))
+    if not lookup.is_known(catalog, site, path):
+        path = ROOT
+        for part in filter(None, typed.split("/")):
+            path = _child(catalog, site, _real(catalog, site, path), part)
     document = lookup.entry(catalog, site, path)
     item = document and _item(catalog, site, document)
     if (
@@ -43,7 +48,23 @@ def place_of(catalog: Catalog, name: str) -> Place | None:
         and lookup.has_folder(catalog, site, path)
     ):
         item = Item(name, DIR)
+    if item and item.type == DIR:
+        path = _real(catalog, site, path)
     return Place(site, path, item._replace(name=name)) if item else None
+
+
+def _real(catalog: Catalog, site: Site, folder: bytes) -> bytes:
+    document = lookup.entry(catalog, site, folder)
+    found = document and lookup.followed(catalog, site, document)
+    return raw_path(found) if found else folder
+
+
+def _child(catalog: Catalog, site: Site, folder: bytes, name: str) -> bytes:
+    if "\ufffd" in name:  # its bytes cannot be had from its text
+        for document in subtrees.below(catalog, site, folder, 1):
+            if document["path"].endswith(f"/{name}") and raw_path(document) != folder:
+                return raw_path(document)
+    return lookup.stored_path(catalog, site, join(folder, to_bytes(name)))
 
 
 def sites(catalog: Catalog) -> list[Item]:
@@ -54,7 +75,8 @@ def below(
     catalog: Catalog, place: Place, levels: int | None, unlisted: list[str]
 ) -> Iterator[Item]:
     """Yield what is in a folder, down to so many levels. `unlisted` gains incomplete folders."""
-    site, top, _ = place
+    site, top, asked = place
+    skipped = len(site.id + decode(top, site.charset).rstrip("/"))
     deepest = levels and len(lineage(top)) + levels
     # The folders on the way to a start have no documents.
     above = {path for start in site.starts for path in lineage(start)[:deepest]}
@@ -67,11 +89,12 @@ def below(
         if document.get("status", COMPLETE) != COMPLETE and is_read:
             unlisted.append(site.id + document["path"])
         if path != top:
-            yield _item(catalog, site, document)
+            item = _item(catalog, site, document)
+            yield item._replace(name=asked.name + item.name[skipped:])
 
 
 def _item(catalog: Catalog, site: Site, document: Document) -> Item:
     name, found = site.id + document["path"], lookup.followed(catalog, site, document)
     if found and found.get("type") == FILE:
         return Item(name, FILE, found["size"], found.get("mtime"))
-    return Item(name, document.get("type", DIR))
+    return Item(name, DIR if found else LINK)

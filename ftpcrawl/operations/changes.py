@@ -5,7 +5,7 @@ import itertools
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from ftpcrawl.batches import batched
@@ -41,8 +41,8 @@ def select(
     query: str = "",
     site: str | None = None,
     path: str = "/",
-    since: datetime | str | None = None,
-    until: datetime | str | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
     only: Sequence[str] = (),
     *,
     only_present: bool = False,
@@ -62,16 +62,17 @@ def select(
     return Selection(wanted, node, only_present)
 
 
-def moment(given: datetime | str | None) -> datetime | None:
+def moment(given: date | str | None) -> datetime | None:
     """Read a time, or an age. One without a zone is in UTC."""
-    if isinstance(given, str):
-        try:
-            if age := re.fullmatch(r"(\d{1,6}) ?([smhdw])", given.strip().lower()):
-                return now() - timedelta(**{_UNITS[age[2]]: int(age[1])})
-            given = datetime.fromisoformat(given.strip())
-        except (ValueError, OverflowError):
-            raise QueryError(f"A time must be like 7d, 12h or 2026-03-01, not {given!r}.") from None
-    return given.replace(tzinfo=UTC) if given and not given.tzinfo else given
+    if given is None:
+        return None
+    try:
+        if age := re.fullmatch(r"(\d{1,6}) ?([smhdw])", text := str(given).strip().lower()):
+            return now() - timedelta(**{_UNITS[age[2]]: int(age[1])})
+        at = datetime.fromisoformat(text.upper())
+        return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise QueryError(f"A time must be like 7d, 12h or 2026-03-01, not {given!r}.") from None
 
 
 def check_name(name: str) -> None:

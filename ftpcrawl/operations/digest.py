@@ -45,6 +45,8 @@ def digest(catalog: Catalog, changes: Iterable[tuple[Document, Row]]) -> Digest 
     if elsewhere := totals.total() - in_folder.total():
         lines.append(f"and {elsewhere:,} more elsewhere; `ftpcrawl changes` has them all")
     lines += map(_rename_line, history.with_ids(catalog, list(renames)[:_MOST_RENAMES]))
+    if len(renames) > _MOST_RENAMES:
+        lines.append(f"and {len(renames) - _MOST_RENAMES:,} more renamed")
     parts = [f"{totals[kind]:,} {kind}" for kind in history.KINDS if totals[kind]]
     parts += [f"{counted(len(renames), 'folder')} renamed"] * bool(renames)
     return Digest(", ".join(parts), list(map(printable, lines))) if parts else None

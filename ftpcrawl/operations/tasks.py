@@ -62,9 +62,12 @@ def get(
 
 
 def get_changed(channel: Channel, options: Options, request: "Request", files: list[Any]) -> None:
-    """Send a sentence about what failed, if anything did."""
+    """Send a sentence about what failed, and those files, unless the run as a whole failed."""
     from ftpcrawl.operations import getting_matches
     from ftpcrawl.operations.opening import open_catalog
+    from ftpcrawl.transfer.wanted import FAILED
 
     with open_catalog(options) as catalog:
-        channel.send(getting_matches.get_files(catalog, files, request).failure())
+        report = getting_matches.get_files(catalog, files, request)
+    failed = [(file.site, file.path, file.type) for file in report.wanted.each(FAILED)]
+    channel.send((report.failure(), [] if report.troubles else failed))

@@ -2,14 +2,14 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from ftpcrawl import worker
-from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import history
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import history, lookup
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.sites import passwords, repository
 from ftpcrawl.catalog.sites.leases import is_leased
@@ -28,6 +28,8 @@ from ftpcrawl.operations.requests import Request
 from ftpcrawl.rows import Row
 
 __all__ = ["all_watches", "find", "remove"]
+Spans = dict[str, history.Span]
+_MOST_OWED = 1_000
 FIELDS = ("name", "watches", "site", "action", "delivered", "failures", "error")
 
 
@@ -55,7 +57,15 @@ def row(watch: Watch) -> Row:
     what = "states" if watch.states else watch.query or "everything"
     what += f" ({', '.join(watch.only)})" * bool(watch.only)
     action = f"get {watch.folder}" if watch.folder else f"notify {watch.scheme}://***"
-    return watch.name, what, watch.site, action, watch.delivered, watch.failures, watch.error
+    return (
+        watch.name,
+        what,
+        watch.site,
+        action,
+        watch.delivered,
+        watch.failures + len(watch.owed),
+        watch.error,
+    )
 
 
 def test(catalog: Catalog, watch: Watch) -> None:
@@ -85,18 +95,21 @@ def deliver(catalog: Catalog, name: str) -> str | None:
 
 
 def _deliver_once(catalog: Catalog, watch: Watch) -> tuple[Watch, bool]:
+    """Return the watch afterwards, and whether it has delivered anything new."""
     sites, at = repository.all_sites(catalog), catalog.server_time()
     if watch.states:
         watches.save(catalog, watch := rules.with_states(watch, sites))
     at_rest = [site for site in watch.sites_among(sites) if not is_leased(site, at)]
     spans, positions = advance(watch.positions, at_rest)
+    deliver_by = _tell_states if watch.states else _fetch if watch.folder else _tell_changes
     try:
-        had_news = _tell_states(catalog, watch) if watch.states else _act(catalog, watch, spans)
+        watch, had_news = deliver_by(catalog, watch, spans)
     except FtpcrawlError as error:
-        tried = catalog.server_time()
-        return replace(watch, failures=watch.failures + 1, error=str(error), tried=tried), False
-    watch = replace(watch, positions=positions, pending=(), failures=0, error=None)
-    return replace(watch, delivered=at if had_news else watch.delivered), had_news
+        watch, had_news = replace(watch, failures=watch.failures + 1, error=str(error)), False
+    else:
+        watch = replace(watch, positions=positions, failures=0)
+        watch = replace(watch, delivered=at) if had_news else watch
+    return replace(watch, tried=catalog.server_time()), had_news
 
 
 def tell_of_states(catalog: Catalog) -> None:
@@ -106,26 +119,39 @@ def tell_of_states(catalog: Catalog) -> None:
             deliver(catalog, watch.name)
 
 
-def _tell_states(catalog: Catalog, watch: Watch) -> bool:
-    if watch.pending:
-        _notify(catalog, watch, f"{counted(len(watch.down), 'site')} down", watch.pending)
-    return bool(watch.pending)
+def _tell_states(catalog: Catalog, watch: Watch, _: Spans) -> tuple[Watch, bool]:
+    if lines := watch.pending:
+        several = counted(len(lines), "change") + " of state"
+        _notify(
+            catalog, watch, lines[0].partition("UTC: ")[2] if len(lines) == 1 else several, lines
+        )
+    return replace(watch, pending=(), error=None), bool(lines)
 
 
-def _act(catalog: Catalog, watch: Watch, spans: dict[str, history.Span]) -> bool:
-    """Return whether there was anything to deliver."""
+def _tell_changes(catalog: Catalog, watch: Watch, spans: Spans) -> tuple[Watch, bool]:
+    if news := digest(catalog, _changes(catalog, watch, spans)):
+        _notify(catalog, watch, *news)
+    return replace(watch, error=None), bool(news)
+
+
+def _fetch(catalog: Catalog, watch: Watch, spans: Spans) -> tuple[Watch, bool]:
+    new = [
+        (each["site"], raw_path(each), each["type"]) for each, _ in _changes(catalog, watch, spans)
+    ]
+    sites = {site.id: site for site in repository.all_sites(catalog)}
+    owed = [f for f in watch.owed if f[0] in sites and lookup.entry(catalog, sites[f[0]], f[1])]
+    failure, failed = None, []
+    if new or owed:
+        task, request = "ftpcrawl.operations.tasks.get_changed", Request(Path(watch.folder or ""))
+        ((failure, failed),) = worker.messages(task, catalog.options, request, [*new, *owed])
+    if failure and not 0 < len(failed) <= _MOST_OWED:
+        raise FtpcrawlError(failure)
+    return replace(watch, owed=failed, error=failure), bool(new) and not failure
+
+
+def _changes(catalog: Catalog, watch: Watch, spans: Spans) -> Iterator[tuple[Document, Row]]:
     wanted = _selection(catalog, watch)
-    found = changes.selected(catalog, wanted, history.between(catalog, wanted.filter, spans))
-    if not watch.folder:
-        if news := digest(catalog, found):
-            _notify(catalog, watch, *news)
-        return bool(news)
-    if files := [(each["site"], raw_path(each), each["type"]) for each, _ in found]:
-        task, request = "ftpcrawl.operations.tasks.get_changed", Request(Path(watch.folder))
-        (failure,) = worker.messages(task, catalog.options, request, files)
-        if failure:
-            raise FtpcrawlError(failure)
-    return bool(files)
+    return changes.selected(catalog, wanted, history.between(catalog, wanted.filter, spans))
 
 
 def _selection(catalog: Catalog, watch: Watch) -> changes.Selection:
@@ -135,7 +161,9 @@ def _selection(catalog: Catalog, watch: Watch) -> changes.Selection:
 
 def _notify(catalog: Catalog, watch: Watch, summary: str, lines: Sequence[str]) -> None:
     url = passwords.decrypt(catalog.options, watch.password or b"")
-    notifying.send(url, f"ftpcrawl {watch.name}: {summary}", "\n".join(map(printable, lines)))
+    notifying.send(
+        url, printable(f"ftpcrawl {watch.name}: {summary}"), "\n".join(map(printable, lines))
+    )
 
 
 def _writable(folder: str) -> Path:

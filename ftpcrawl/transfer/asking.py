@@ -73,7 +73,7 @@ async def ask_versions(source: Source, site: str, wanted: WantedFiles, ledger: L
     source.times.clear()
 
     async def ask(session: Session, batch: Sequence[Wanted]) -> None:
-        await ask_about(session, batch)
+        await _ask_about(session, batch)
         wanted.save(batch)
 
     await _in_batches(
@@ -82,7 +82,7 @@ async def ask_versions(source: Source, site: str, wanted: WantedFiles, ledger: L
     await _list_for_times(source, site, wanted)
 
 
-async def ask_about(session: Session, files: Sequence[Wanted]) -> None:
+async def _ask_about(session: Session, files: Sequence[Wanted]) -> None:
     """Give each file the version that the server has now, or a state that says why it has none."""
     links = [file for file in files if file.type == LINK and is_sendable(file.path)]
     are_folders = await file_facts.are_folders(session, [link.path for link in links])

@@ -16,7 +16,7 @@ from ftpcrawl.ftp.errors import (
     RefusedError,
 )
 from ftpcrawl.ftp.file_facts import Version
-from ftpcrawl.ftp.retrieval import Retrieval
+from ftpcrawl.ftp.retrieval import LEAST_PROGRESS, Retrieval
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.listing.entries import FILE, Entry
 from ftpcrawl.listing.raw import LimitError
@@ -28,7 +28,6 @@ from ftpcrawl.reactor import from_twisted
 
 __all__ = ["FTP_ERRORS", "Download", "RefusedError"]
 FTP_ERRORS = (ContactError, LimitError, FileError)
-_LEAST_PROGRESS = 16_384  # bytes, for a transfer that breaks off to be taken up again
 
 
 class Download:
@@ -135,6 +134,6 @@ class Download:
                 await client.attempt(step)
                 return
             except FtpError:
-                if None in version or taken.size < _LEAST_PROGRESS or not client.options.retries:
+                if None in version or taken.size < LEAST_PROGRESS or not client.options.retries:
                     raise
                 start, is_again = taken.position, True

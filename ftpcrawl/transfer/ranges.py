@@ -22,7 +22,6 @@ from ftpcrawl.transfer.wanted import Wanted
 _TICK_SECONDS = 0.2
 _WORTH_SPLITTING_SECONDS = 1.5  # that a range still needs; each split costs round trips
 _FAST_ENOUGH = 200_000_000  # bytes a second, where the limit is this machine
-_LEAST_PROGRESS = 16_384  # bytes, for a try that breaks off not to count as a failure
 
 
 class Filling:
@@ -158,7 +157,7 @@ class Filling:
         last = max((self._version.size or 0) - 1, 0)
         self._on_bytes(min(last - taken.position, 0))
         self._gaps.append((min(taken.position, last), taken.stop))
-        if min(taken.position, last) - taken.start >= _LEAST_PROGRESS:
+        if min(taken.position, last) - taken.start >= retrieval.LEAST_PROGRESS:
             self._failures = -1
 
     async def _recover(self, errors: list[BaseException]) -> None:

@@ -49,7 +49,10 @@ class Report:
 
     def failure(self) -> str | None:
         """Return the first thing that went wrong, with the summary, or None if nothing did."""
-        failed = (self._about(file) + "." for file in self.wanted.each(FAILED))
+        failed = (
+            self._about(file).removeprefix(f"{FAILED}: ").rstrip(".") + "."
+            for file in self.wanted.each(FAILED)
+        )
         first = next(itertools.chain(self.troubles, failed), None)
         return first and printable(f"{first} {self._summary()}")
 

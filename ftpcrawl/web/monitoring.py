@@ -106,7 +106,9 @@ def _operations(view: View) -> Iterator[Metric]:
     for site in (site for site in view.sites.values() if site.state.name in UNAVAILABLE):
         down.add_metric([site.id, site.state.name], 1)
     yield down
-    failed: dict[str, float] = {w.name: w.failures for w in watches.all_watches(view.catalog)}
+    failed: dict[str, float] = {
+        w.name: w.failures + len(w.owed) for w in watches.all_watches(view.catalog)
+    }
     yield _gauge("watch_failures", "Deliveries that have failed in a row", failed, "watch")
     failing = sum(bool(site.failures) for site in view.sites.values())
     yield _gauge("failing_sites", "Sites whose last crawl failed", failing)

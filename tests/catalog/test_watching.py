@@ -1,6 +1,7 @@
 """Queries on changes, cursors, and watches."""
 
 import re
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -107,6 +108,30 @@ def test_a_digest_by_mail_where_a_rename_is_one_event(ftpcrawl, catalog, root, w
         "past",
     ]
     assert ("Files: 400" in feed, "2025" in feed) == (True, False)
+
+
+def test_what_only_looks_renamed_is_news_and_a_name_goes_before_it_returns(ftpcrawl, catalog, root):
+    write_files(root, {"01/a": b"1", "01/b": b"1", "was-file": b"1", "was-folder/x": b"1"})
+    with FtpServer("vsftpd", root) as server:
+        ftpcrawl("crawl", server.url)
+        shutil.rmtree(root / "01"), shutil.rmtree(root / "was-folder"), (root / "was-file").unlink()
+        make_tree(root, {"08/a": 1, "08/b": 1, "was-file": None, "was-folder": 1})
+        ftpcrawl("crawl")
+    assert not catalog.changes.find_one({"moved": {"$exists": True}})
+    for path in ("/was-file", "/was-folder"):
+        assert [change for change, each in told(ftpcrawl) if each == path] == ["removed", "added"]
+
+
+def test_a_file_that_cannot_be_fetched_holds_no_other_back(ftpcrawl, catalog, root, tmp_path):
+    with FtpServer("vsftpd", write_files(root, {"old": b"0"})) as server:
+        ftpcrawl("crawl", server.url)
+        ftpcrawl("watch", "add", "all", "--get", to := tmp_path / "to")
+        (write_files(root, {"shut": b"1", "open": b"2"}) / "shut").chmod(0)
+        assert "/shut: 550" in ftpcrawl("crawl").stderr
+        (to / server.site / "open").unlink(), (root / "shut").chmod(0o644)
+        ftpcrawl("watch", "run")
+    assert read_files(to / server.site) == {"shut": b"1"}
+    assert ftpcrawl("watch", "list", "--format=jsonl").rows[0]["error"] is None
 
 
 def test_a_receiver_that_is_down_loses_nothing_and_its_url_stays_secret(ftpcrawl, catalog, root):

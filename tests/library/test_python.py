@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import io
 import os
+import pickle
 import random
 import subprocess
 import sys
@@ -173,6 +174,28 @@ def test_ranges_from_real_servers(kind, settings, ftpcrawl, root):
         write_files(root, {raw: b"short"})
         with pytest.raises(OSError, match="changed size"):
             files.open(f"{site}/{name}")
+
+
+def test_links_odd_names_forks_and_pickles(settings, ftpcrawl, root):
+    contents = {f"v2/f{n}": bytes([n]) * 1_000 for n in range(8)}
+    write_files(root, contents | {"latest": "-> v2", "broken": "-> gone", b"v2/\xff\xff": b"odd"})
+    with FtpServer("vsftpd", root) as server:
+        ftpcrawl("crawl", server.url, "--charset=gbk")
+        files = fsspec.filesystem("ftpcrawl", **settings)
+        names = files.glob(f"{server.site}/latest/f*")
+        assert names == [f"{server.site}/latest/f{n}" for n in range(8)]
+        assert files.cat(files.ls(f"{server.site}/v2", detail=False)[-1]) == b"odd"
+        assert files.du(server.site) == 8_003
+        assert pickle.loads(pickle.dumps(files.open(names[1]))).read() == contents["v2/f1"]
+        children = []
+        for name, content in zip(names[:3], contents.values(), strict=False):
+            if not (child := os.fork()):
+                try:
+                    os._exit(any(files.cat_file(name) != content for _ in range(20)))
+                finally:
+                    os._exit(2)
+            children.append(child)
+        assert [os.waitpid(child, 0)[1] for child in children] == [0, 0, 0]
 
 
 def test_ranges_share_one_login_and_list_nothing(settings, ftpcrawl):

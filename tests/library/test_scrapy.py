@@ -18,6 +18,7 @@ from tests.support.servers import PASSWORD, FtpServer
 from tests.support.trees import make_tree
 
 PIPELINES = """
+from dataclasses import replace
 from itemadapter import ItemAdapter
 from scrapy.exceptions import DropItem
 
@@ -27,6 +28,10 @@ class Drop:
         if ItemAdapter(item)["name"] in ("doc", "a.txt") or item.name.startswith("drop"):
             raise DropItem("unwanted", log_level="DEBUG")
         return item
+
+class Rebuilds:
+    def process_item(self, item):
+        return replace(item, url='')
 
 class Crash:
     def process_item(self, item):
@@ -73,8 +78,11 @@ def test_what_a_pipeline_drops_stays_out_of_the_catalogue(
         with_pipeline(url, {"mine.Drop": 150})
         assert (list(catalog.directories.find()), catalog.changes.find_one()) == (before, None)
 
-        with_pipeline(url, {"mine.Drop": 900}, "-O", feed := tmp_path / "feed.jsonl")
+        assert "folders that a pipeline dropped, with all below them: 13" in log
+        with_pipeline(url, {"mine.Rebuilds": 150, "mine.Drop": 900})
         assert catalog.entries() == server.expected
+        without_store = {"mine.Drop": 900, "pipelines.store.StorePipeline": None}
+        with_pipeline(url, without_store, "-O", feed := tmp_path / "feed.jsonl")
         assert ("/pub/doc/c.pdf" in feed.read_text(), "a.txt" in feed.read_text()) == (True, False)
         assert "ZeroDivisionError" in with_pipeline(url, {"mine.Crash": 150}, status=1)
         assert catalog.entries() == server.expected

@@ -29,11 +29,18 @@ def test_changes_and_names_as_each_reader_may_see_them(ftpcrawl, catalog, websit
     assert all_changes(website.login()) == everything
     assert [row["name"] for row in all_changes()] == ["SRR1.fq", *(f"n{n}" for n in range(5))]
     assert [row["old_size"] for row in all_changes(q="ext:fq", since="1d", only="changed")] == [1]
-    for wrong in ({"since": "soon"}, {"after": "x"}, {"site": "hush.test"}):
+    for wrong in (
+        {"since": "soon"},
+        {"since": "0001-01-01T00:00+10:00"},
+        {"after": "x"},
+        {"site": "hush.test"},
+    ):
         assert visitor.get("/api/changes", params=wrong).status_code == 400
 
     answer = visitor.post("/api/names", json={"names": ["SRR1", "SRR2"], "q": "is:file"}).json()
     assert ([hit["ext"] for hit in answer["hits"]], answer["missing"]) == (["fq"], ["SRR2"])
     for names in ([], [" "], ["x"] * 1_001):
         assert visitor.post("/api/names", json={"names": names}).status_code == 400
+    lone = {"content": b'{"names": ["\\ud800"]}', "headers": {"content-type": "application/json"}}
+    assert visitor.post("/api/names", **lone).status_code in (200, 400)
     assert "POST /api/names" in visitor.get("/docs").text

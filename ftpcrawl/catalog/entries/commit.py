@@ -67,9 +67,10 @@ class Commit:
         self._compare(known, self._catalog.directories)
         self._ask_guard(known)
         self._compare(known, self._catalog.files)
+        # Whoever replays the history must meet a name's removal before its return.
+        self._delete([diff for diff in changed if diff.has_retyped])
         self._write(changed)
-        self._delete_files(changed)
-        self._delete_directories(changed)
+        self._delete(changed)
         self._commit(set(changed))
 
     def _read_directories(self) -> None:
@@ -215,6 +216,10 @@ class Commit:
             return lambda _: is_tracked
         return Listing(diff.listing.directory, included=_inclusion(tuple(globs))).covers
 
+    def _delete(self, changed: list[Diff]) -> None:
+        self._delete_files(changed)
+        self._delete_directories(changed)
+
     def _delete_files(self, changed: list[Diff]) -> None:
         files: dict[tuple[WriteSession, bool], list[Document]] = defaultdict(list)
         for diff in changed:
@@ -226,7 +231,8 @@ class Commit:
     def _delete_directories(self, changed: list[Diff]) -> None:
         for diff in changed:
             session, recorded = diff.session, self._is_tracked(diff)
-            for path in diff.gone_directories:
+            gone, diff.gone_directories = diff.gone_directories, []
+            for path in gone:
                 if session.is_import and self._holds_crawled(session, path):
                     continue
                 included = diff.listing.included

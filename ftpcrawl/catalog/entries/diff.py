@@ -68,6 +68,7 @@ class Diff:
         self._categories = categories
         self.summary = listing.summary()
         self._found: set[bytes] = set()
+        self.has_retyped = False  # a folder has taken a file's name, or a file a folder's
         self.gone_files: list[Document] = []
         self.gone_directories: list[bytes] = []
         self.changed: list[Document] = []  # for the history
@@ -128,13 +129,14 @@ class Diff:
             self.rewrites[True].append(UpdateOne({"_id": document["_id"]}, UNLIST))
             return
         if not new or (new.type == DIR) != (old.type == DIR):
+            self.has_retyped |= bool(new)
             if self.may_delete and old.type == DIR:
                 self.gone_directories.append(raw_path(document))
             elif self.may_delete:
                 self.gone_files.append(document)
             return
         self._found.add(fingerprint)
-        same_time = _is_same_time(old, new)
+        same_time = is_same_time(old, new)
         if same_time and _step(old) < _step(new):  # a loss of precision is not a change
             new = new._replace(mtime=old.mtime, precision=old.precision)
         if new.type == old.type and not new.target:  # nor is a method that tells no targets
@@ -215,7 +217,7 @@ def _step(entry: Entry) -> float:
     return PRECISION_SECONDS[entry.precision] if entry.precision else float("inf")
 
 
-def _is_same_time(one: Entry, other: Entry) -> bool:
+def is_same_time(one: Entry, other: Entry) -> bool:
     """Return whether they agree, as far as the less precise of the two can tell."""
     fine, coarse = sorted((one, other), key=_step)
     if fine.mtime is None or coarse.mtime is None:

@@ -27,7 +27,9 @@ def hold(catalog: Catalog, diff: Diff, stored: Document, at: datetime) -> dateti
     lost = lost_files + lost_below
     shown = listing.entries + listing.left_out
     is_blank = not listing.whole and all(is_placeholder(each.name) for each in shown)
-    if not lost or listing.is_sifted or (lost < LARGE and not is_blank):
+    # A pipeline has seen each file that it drops, but nothing of what is in a folder.
+    is_meant = listing.is_sifted and not lost_below
+    if not lost or is_meant or (lost < LARGE and not is_blank):
         return None
     left = files_now
     if is_blank:

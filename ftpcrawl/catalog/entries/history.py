@@ -62,7 +62,7 @@ class Filter(NamedTuple):
 
 def find(catalog: Catalog, wanted: Filter) -> Iterator[Document]:
     """Return the changes, oldest first."""
-    return catalog.changes.find(_query(catalog, wanted)).sort("at")
+    return _by_path(catalog.changes.find(_query(catalog, wanted)).sort("at"))
 
 
 def page(
@@ -88,7 +88,13 @@ def between(catalog: Catalog, wanted: Filter, spans: Mapping[str, Span]) -> Iter
         catalog.changes.find({"$and": [query, {"$or": some}]}, allow_disk_use=True).sort("at")
         for some in batched(ranges, bulk.RANGES_PER_QUERY)
     ]
-    return heapq.merge(*cursors, key=itemgetter("at"))
+    return _by_path(heapq.merge(*cursors, key=itemgetter("at")))
+
+
+def _by_path(changes: Iterable[Document]) -> Iterator[Document]:
+    """Order the changes that were recorded together, so that a folder comes before its files."""
+    for _, together in itertools.groupby(changes, itemgetter("at")):
+        yield from sorted(together, key=lambda c: (c["site"], c["key"], c["change"] != REMOVED))
 
 
 def _query(catalog: Catalog, wanted: Filter) -> Document:

@@ -11,7 +11,8 @@ from datetime import datetime
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.diff import is_same_time
+from ftpcrawl.catalog.entries.documents import entry_of, raw_path
 from ftpcrawl.catalog.entries.history import ADDED, REMOVED
 from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.clock import now
@@ -20,8 +21,8 @@ from ftpcrawl.model.paths import lineage
 
 _MOST_CHANGES = 500_000  # of one crawl, which are held in memory
 _MOST_NEWS = 100  # in a renamed folder, that a feed can tell from what moved
-_FIELDS = ["change", "type", "size", "path", "raw_path"]
-Contents = dict[tuple[bytes, str, int | None], bytes]  # by relative path, type and size: an id
+_FIELDS = ["change", "type", "size", "path", "raw_path", "mtime", "mtime_precision"]
+Contents = dict[tuple[bytes, str, int | None], Document]  # by relative path, type and size
 
 
 def mark(catalog: Catalog, site: str, since: datetime, charset: str | None) -> None:
@@ -41,9 +42,9 @@ def mark(catalog: Catalog, site: str, since: datetime, charset: str | None) -> N
     for new, contents in added.items():
         votes = Counter(old for key in contents for old in holders.get(key, ()) if old in removed)
         for old, _ in votes.most_common(1):
-            if 2 * len(contents.keys() & removed[old].keys()) > max(
-                len(contents), len(removed[old])
-            ):
+            sides = _same(removed[old], contents), removed[old], contents
+            same, *others = (sum(key[1] != DIR for key in each) for each in sides)
+            if 2 * same > max(others):
                 _mark_one(catalog, old, removed.pop(old), new, contents, charset)
 
 
@@ -53,6 +54,15 @@ def latest(catalog: Catalog, limit: int) -> Iterator[Document]:
     )
 
 
+def _same(before: Contents, after: Contents) -> set[tuple[bytes, str, int | None]]:
+    """A file that is moved keeps its time. Each day's folder of forecasts has the same sizes."""
+    return {
+        key
+        for key in before.keys() & after.keys()
+        if key[1] == DIR or is_same_time(entry_of(before[key]), entry_of(after[key]))
+    }
+
+
 def _by_top(changes: list[Document]) -> dict[bytes, Contents]:
     """Group changes under the outermost of the folders among them."""
     folders = {raw_path(change) for change in changes if change["type"] == DIR}
@@ -60,18 +70,18 @@ def _by_top(changes: list[Document]) -> dict[bytes, Contents]:
     for change in changes:
         path = raw_path(change)
         if top := next((each for each in lineage(path) if each in folders), None):
-            groups[top][path[len(top) :], change["type"], change.get("size")] = change["_id"]
+            groups[top][path[len(top) :], change["type"], change.get("size")] = change
     return dict(groups)
 
 
 def _mark_one(
     catalog: Catalog, old: bytes, before: Contents, new: bytes, after: Contents, charset: str | None
 ) -> None:
-    same, top = before.keys() & after.keys(), after[b"", DIR, None]
+    same, top = _same(before, after), after[b"", DIR, None]["_id"]
     news = [new + path for path, _, _ in after.keys() - same]
     files = sum(kind != DIR for _, kind, _ in same)
     renamed = {"from": old, "files": files, "at": now(), "news": sorted(news)[:_MOST_NEWS]}
     renamed["from_text"] = decode(old, charset)
     catalog.changes.update_one({"_id": top}, {"$set": {"renamed": renamed}})
-    for ids in batched((side[key] for key in same for side in (before, after)), bulk.STEP):
+    for ids in batched((side[key]["_id"] for key in same for side in (before, after)), bulk.STEP):
         catalog.changes.update_many({"_id": {"$in": ids}}, {"$set": {"moved": top}})

@@ -47,5 +47,5 @@ def holding(catalog: Catalog, collection: Collection, name: str) -> Iterator[Doc
         )
     finally:
         is_done.set()
-        with contextlib.suppress(PyMongoError):  # it expires by itself
+        with contextlib.suppress(Exception):  # Python may be exiting; the lock expires by itself
             collection.update_one(mine, {"$unset": {"lock": True}})

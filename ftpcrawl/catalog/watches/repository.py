@@ -23,7 +23,7 @@ def cursor(catalog: Catalog, name: str) -> Iterator[Document]:
     cursors.update_one({"_id": name}, {"$setOnInsert": {"positions": []}}, upsert=True)
     with holding(catalog, cursors, name) as document:
         if not document:
-            raise FtpcrawlError(f"Another process is reading with the cursor {name!r}.")
+            raise FtpcrawlError(f"Another process, or an unfinished loop, has the cursor {name!r}.")
         state: Document = {"positions": _positions(document), "moved": document.get("moved")}
         yield state
         update = {"positions": _listed(state["positions"]), "moved": catalog.server_time()}

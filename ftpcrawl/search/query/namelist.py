@@ -44,7 +44,11 @@ def read_names(path: Path, column: str | None = None) -> NameList:
 
 
 def checked_names(given: Iterable[str], where: str) -> list[Text]:
-    names = list(dict.fromkeys(filter(None, map(str.strip, given))))
+    names = list(
+        dict.fromkeys(
+            filter(None, (name.encode(errors="replace").decode().strip() for name in given))
+        )
+    )
     if len(names) > MAX_NAMES or any(len(name) > MAX_CHARACTERS for name in names):
         limits = f"{MAX_NAMES:,} names, or one of over {MAX_CHARACTERS} characters"
         raise QueryError(f"{where} has more than {limits}.")
