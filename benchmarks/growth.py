@@ -51,7 +51,10 @@ def _commands(ftpcrawl, tree, flat, timings):
         "search copyright --direct",
         "search is:file --all --format=urls",
         "du",
+        "search is:file --sort=path",
+        "dupes",
         "changes --since 7d",
+        "changes txt",
         "keywords",
         "sites list",
         "jobs",
@@ -60,6 +63,10 @@ def _commands(ftpcrawl, tree, flat, timings):
         run(f"`{words}`", *words.split(), times=3)
     run("`du URL --depth 3`", "du", tree.url, "--depth=3")
     run("`copies`", "copies", f"{tree.url}/news/1.txt", times=3)
+    run("`diff URL DIR`", "diff", tree.url, tree.root)
+    run("`cat`", "cat", f"{tree.url}/news/1.txt", times=3)
+    run("`get --query`, 100 files", "get", "--query=news ext:txt added:<1d", "--to=news")
+    run("`get URL --dry-run`", "get", tree.url, "--dry-run", "--to=all")
     run("`sites show`", "sites", "show", tree.site, times=3)
     run("`sites edit --charset`", "sites", "edit", tree.site, "--charset=big5")
     yield

@@ -1,15 +1,19 @@
 """The Python API, the file system and Scrapy's items, and the commands about space."""
 
+import contextlib
 import json
 import os
+import subprocess
 import sys
+import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
 from benchmarks import clients, search, storage, website
 from benchmarks.clients import FTPCRAWL, Timing
 from benchmarks.delay import FAR, NEAR, delayed_network
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, megabytes
 from benchmarks.scenarios import Result, in_turns
 from tests.support.servers import FtpServer
 
@@ -35,6 +39,16 @@ def _python(script, expected, environment=None):
     return timing
 
 
+def _own_megabytes(command, environment):
+    peak = 0
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with contextlib.suppress(TypeError):  # it has just ended
+                peak = max(peak, megabytes(process.pid, "RssAnon"))
+            time.sleep(0.02)
+    return peak
+
+
 def walk(sample):
     script = "import ftpcrawl; print(sum(1 for _ in ftpcrawl.walk({!r})))"
     with FtpServer("vsftpd", sample.root) as server:
@@ -49,8 +63,8 @@ def walk(sample):
 def glob(sample):
     """fsspec's own file system would take an hour, so it is timed on a part and scaled."""
     folders = [folder for folder, _, _ in os.walk(sample.root)]
-    sizes = {top: sum(f.startswith(f"{top}/") for f in folders) + 1 for top in folders[::20]}
-    part = next(Path(top) for top, size in sizes.items() if size in _PART_FOLDERS)
+    sizes = Counter(top for each in map(Path, folders) for top in (each, *each.parents))
+    part = min(top for top, size in sizes.items() if size in _PART_FOLDERS)
     script = "import fsspec; print(len(fsspec.filesystem({}).glob({!r})))"
     with (
         storage.database() as (options, _),
@@ -66,8 +80,8 @@ def glob(sample):
             f"/{part.relative_to(sample.root)}/{_GLOB}",
         )
         seconds = _python(script.format(*where), len(list(part.glob(_GLOB)))).seconds
-    scaled = Timing(seconds * len(folders) / sizes[str(part)], 0)
-    peer = f"fsspec's ftp: {seconds:.0f} s for {sizes[str(part)]} folders, scaled"
+    scaled = Timing(seconds * len(folders) / sizes[part], 0)
+    peer = f"fsspec's ftp: {seconds:.0f} s for {sizes[part]} folders, scaled"
     yield Result(f"glob of {len(folders):,} folders, 30 ms", ours, peer, scaled, 100)
 
 
@@ -108,15 +122,15 @@ def streams(_):
         def command(*words):
             return clients.run([FTPCRAWL, *words], environment)[0]
 
-        ours, theirs, tenth = in_turns(
+        ours, theirs = in_turns(
             partial(_python, script.format(_ROWS), _ROWS, environment),
             partial(command, "search", "is:file", f"--limit={_ROWS}"),
-            partial(_python, script.format(_ROWS // 10), _ROWS // 10, environment),
         )
         yield Figure(f"Catalog.search, {_ROWS:,} rows", ours.seconds, "s")
         yield Figure("its time over the command's", ours.seconds / theirs.seconds, "", high=1.3)
-        yield Figure("its memory, with the mapped index", ours.megabytes, "MB")
-        yield Figure("and for a tenth of the rows", tenth.megabytes, "MB")
+        for rows in (_ROWS // 10, _ROWS):
+            peak = _own_megabytes([sys.executable, "-c", script.format(rows)], environment)
+            yield Figure(f"memory for {rows:,} rows, less the mapped index", peak, "MB")
         for words in _SPACE:
             limit = float("inf") if words.startswith("dupes") else 2  # it shows its progress
             yield Figure(words, command(*words.split()).seconds, "s", high=limit)
