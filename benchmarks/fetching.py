@@ -80,20 +80,25 @@ def _small_files(sample, root):
     return sum(1 for _ in os.walk(root))
 
 
-def get(sample):
+def _get_small_files(sample, kind, *options):
     with _scratch() as scratch, delayed_network(0.030):
         folders = _small_files(sample, root := scratch / "root")
-        for kind in ("vsftpd", "proftpd"):
-            options = [f"pasv_address={FAR}"] * (kind == "vsftpd")
-            with FtpServer(kind, root, options, host=NEAR) as server:
-                copy = partial(_copy, url=f"ftp://{FAR}:{server.port}", root=root, scratch=scratch)
-                case = f"{_SMALL_FILES:,} files in {folders} folders, 30 ms, {kind}"
-                ours = copy(_get)
-                yield Result(case, ours, "rclone copy", copy(_rclone), 2)
-                yield Result(case, ours, "lftp mirror -P 4", copy(_lftp), 3)
-                again = in_turns(*(partial(copy, each, is_rerun=True) for each in (_get, _rclone)))
-                yield Result(f"the same, unchanged, {kind}", again[0], "rclone copy", again[1], 10)
-            shutil.rmtree(scratch / "home")
+        with FtpServer(kind, root, list(options), host=NEAR) as server:
+            copy = partial(_copy, url=f"ftp://{FAR}:{server.port}", root=root, scratch=scratch)
+            case = f"{_SMALL_FILES:,} files in {folders} folders, 30 ms, {kind}"
+            ours = copy(_get)
+            yield Result(case, ours, "rclone copy", copy(_rclone), 2)
+            yield Result(case, ours, "lftp mirror -P 4", copy(_lftp), 3)
+            again = in_turns(*(partial(copy, each, is_rerun=True) for each in (_get, _rclone)))
+            yield Result(f"the same, unchanged, {kind}", again[0], "rclone copy", again[1], 10)
+
+
+def get_vsftpd(sample):
+    return _get_small_files(sample, "vsftpd", f"pasv_address={FAR}")
+
+
+def get_proftpd(sample):
+    return _get_small_files(sample, "proftpd")
 
 
 def get_large(sample):
@@ -173,5 +178,5 @@ def get_kills(sample):
     )
 
 
-COMPARED = {each.__name__: each for each in (get, get_large)}
+COMPARED = {each.__name__: each for each in (get_vsftpd, get_proftpd, get_large)}
 MEASURED = {each.__name__: each for each in (get_many, get_kills)}

@@ -47,6 +47,7 @@ class Abilities:
     data_mode: bytes = EPSV
     has_passive_data: bool = False
     asks_early: bool = False  # EPSV may be sent as the data ends, before the final reply
+    waits_for_close: bool = False  # it ends a transfer only when we close our side too
     has_failed_early: bool = False  # a connection was lost where that had been done
     named_host: str | None = None  # by PASV, where that is not the server
     habits: Habits = field(default_factory=Habits)
@@ -93,7 +94,7 @@ class Abilities:
             self.never_cut, self.window = {b"STAT", LIST, MLSD}, _WIDE_WINDOW
             self.mlsd_is_whole = self.prints_years = True
         elif _PROFTPD.fullmatch(reply_text):
-            self.never_cut = {MLSD}
+            self.never_cut, self.waits_for_close = {MLSD}, True
             self.mlsd_is_whole = self.prints_years = True
 
     def explanation(self) -> list[str]:

@@ -90,13 +90,13 @@ class Control(FTPClientBasic):
         self.queueCommand(exchange)
         return exchange
 
-    def pipeline_each(self, lines: Sequence[bytes]) -> list[Exchange]:
-        """As `pipeline`, in one write, but each reply can be awaited by itself."""
+    def pipeline_each(self, *groups: Sequence[bytes]) -> list[Exchange]:
+        """As `pipeline`, in one write, but each group's replies can be awaited by themselves."""
         if self.error:
             raise self.error
-        exchanges = [Exchange([line], is_pipelined=True) for line in lines]
+        exchanges = [Exchange(lines, is_pipelined=True) for lines in groups]
         self.actionQueue += exchanges
-        self.sendLine(b"\r\n".join(lines))
+        self.sendLine(b"\r\n".join(line for lines in groups for line in lines))
         return exchanges
 
     async def replies(self, exchange: Exchange) -> list[Reply]:

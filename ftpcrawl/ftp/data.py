@@ -52,6 +52,7 @@ class DataConnection(Generic[_S]):
         self._tls: SSL.Connection | None = None
         self._waiter: Deferred[None] | None = None
         self._reported = 0
+        self._is_writing = False  # the loop may be watching for that
         self._loop = loop
 
     def connect(self, host: str, port: int) -> None:
@@ -105,6 +106,17 @@ class DataConnection(Generic[_S]):
         self._waiter = Deferred()
         return self._waiter
 
+    def close_our_side(self) -> None:
+        """Say that we will send nothing, as soon as the connection is made."""
+
+        def shut() -> None:
+            self._loop.remove_writer(self._descriptor)
+            with contextlib.suppress(OSError):  # reading will tell why
+                self._socket.shutdown(socket.SHUT_WR)
+
+        self._is_writing = True
+        self._loop.add_writer(self._descriptor, shut)
+
     def pause(self) -> None:
         self.is_paused = True
         self._loop.remove_reader(self._descriptor)
@@ -129,8 +141,9 @@ class DataConnection(Generic[_S]):
             return
         self.is_finished, self.error = True, error
         self._loop.remove_reader(self._descriptor)
-        if self._tls:
+        if self._tls or self._is_writing:
             self._loop.remove_writer(self._descriptor)
+        if self._tls:
             try:
                 self._tls.shutdown()
             except SSL.Error:

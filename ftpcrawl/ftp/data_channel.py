@@ -44,6 +44,11 @@ class DataChannel:
         """It is the command that asks for the next data connection, unless the mode is active."""
         return [] if self._mode == ACTIVE else [self._mode]
 
+    @property
+    def is_plain(self) -> bool:
+        """It is whether data comes by a passive TCP connection, with no TLS and no proxy."""
+        return not (self.secure or self._proxy or self._mode == ACTIVE)
+
     async def prepare(self) -> None:
         """Begin a data connection, unless one is waiting. It completes while we go on."""
         control = self._control

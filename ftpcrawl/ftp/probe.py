@@ -200,7 +200,7 @@ async def try_queueing(session: Session) -> None:
 
 async def _require_queue(session: Session, path: bytes) -> None:
     control = session.control
-    first, second = control.pipeline_each([b"PWD", b"PWD"])
+    first, second = control.pipeline_each([b"PWD"], [b"PWD"])
     await control.replies(first)
     # If the second was dropped, this one's reply takes its place, and no timeout is needed.
     marker = control.pipeline([session.cwd_command(path)])

@@ -19,6 +19,8 @@ from ftpcrawl.ftp.time_requests import time_in
 LEAST_PROGRESS = 16_384  # bytes, for a transfer that breaks off not to count as a failure
 _READ_BYTES = 256 * 1024  # it stays in the processor's cache on its way to the disk
 _CUT_SECONDS = 2
+_SMALL_BYTES = 200_000  # too few to be split, or to outlast the patience with a queued command
+_LONGEST_QUEUED = 500  # bytes of a command, so that it and those behind it are one packet
 _NO_RESTART = re.compile(rb"(?i)^554|restart|resum|\bREST\b")
 _CHANGED = "it changed while it was being fetched"
 
@@ -109,7 +111,7 @@ class Retrieval:
         assert data
         data.sink, data.read_bytes, data.is_awaited = self, _READ_BYTES, True
         control.after_data = ahead = self._commands_ahead(session)
-        (reply,) = await control.ask(b"RETR " + session.argument(self._path))
+        reply = await self._request(session, ahead)
         if reply.code < 400 and not data.is_finished:
             await data.wait()
         if self.is_cut:
@@ -133,6 +135,21 @@ class Retrieval:
             (dated,) = told or await control.ask(self._time_request(session))
             if time_in(dated) not in (None, self._version.mtime):
                 raise ChangedError(_CHANGED)
+
+    async def _request(self, session: Session, ahead: list[bytes]) -> Reply:
+        """Send RETR, and return its final reply."""
+        control, channel = session.control, session.channel
+        command, size = b"RETR " + session.argument(self._path), self._version.size or 0
+        is_small = size <= _SMALL_BYTES and not self.start and self.stop is None
+        is_direct = channel.is_plain and len(command) < _LONGEST_QUEUED
+        if not (is_small and is_direct and ahead and session.abilities.waits_for_close):
+            return (await control.ask(command))[0]
+        # ProFTPD then need not wait a round trip for our close. It refuses commands that arrive
+        # during a transfer, but not those that it has read along with RETR.
+        assert control.data
+        control.data.close_our_side()
+        transfer, control.sent_after_data = control.pipeline_each([command], ahead)
+        return (await control.replies(transfer))[0]
 
     def _commands_ahead(self, session: Session) -> list[bytes]:
         """Return what to send as the data ends, in the round trip that its final reply takes."""

@@ -107,11 +107,12 @@ def test_urls_of_files_and_links(kind, get, to, root, ftpcrawl):
         assert "550" in ftpcrawl.list(f"{server.url}/pub/none", status=1).stderr
 
 
-def test_what_fails_is_named_and_the_rest_arrives(get, to, root):
+@pytest.mark.parametrize("kind", ["vsftpd", "proftpd"])
+def test_what_fails_is_named_and_the_rest_arrives(kind, get, to, root):
     write_files(root, {"a": b"a", "secret": b"s", "shut/b": b"b", "z": b"z"})
     (root / "secret").chmod(0), (root / "shut").chmod(0)
-    with FtpServer("vsftpd", root) as server:
-        outcome = get(server.url, status=1)
+    with FtpServer(kind, root) as server:
+        outcome = get(server.url, "--connections=1", status=1)
     assert outcome.results == {"a": "fetched", "z": "fetched", "secret": "failed", "shut": "failed"}
     assert f"failed: {server.site}/secret: 550" in outcome.stderr
     assert outcome.stderr.endswith("; 2 failed.\n")
