@@ -10,6 +10,7 @@ import psutil
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from tests.support.scripted import WithStat, scripted
+from tests.support.website import wait_until
 
 
 def test_its_whole_life(ftpcrawl, tmp_path):
@@ -32,6 +33,7 @@ def test_its_whole_life(ftpcrawl, tmp_path):
         assert {each.laddr for each in sockets if each.laddr} == {str(socket)}
 
         os.kill(mongod.pid(), signal.SIGKILL)
+        wait_until(lambda: mongod.pid() is None)  # a signal is delivered in its own time
         assert ftpcrawl.search("pdf") == ["c.pdf"]
         assert "files: 16\n" in ftpcrawl("db", "status").stdout
         assert ftpcrawl("db", "stop").stdout == "Stopped.\n"
