@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 from ftpcrawl.listing.entries import DIR, FILE
 from ftpcrawl.search.query.ast import AllOf, Among, Between, Node, Not, Within
 from ftpcrawl.search.query.language import literal
-from ftpcrawl.search.ranking.results import Results
+from ftpcrawl.search.ranking.results import Results, counting
 
 DIRECTORIES = Among("type", (DIR,))
-_MOST_VALUES = 10_000
 _FIRST_YEAR = 1970
 
 
@@ -38,9 +37,7 @@ def totals_by(results: Results, node: Node, buckets: dict[str, Any]) -> dict[str
 
 def totals_of_each(results: Results, node: Node, field: str) -> dict[str | None, Totals]:
     """Divide the files by site, category, ext or year. Those that have none are under None."""
-    buckets: dict[str, Any] = {
-        "terms": {"field": field, "size": _MOST_VALUES, "segment_size": 2**31}
-    }
+    buckets = counting((field,))[field]
     if field == "year":
         years = range(_FIRST_YEAR, datetime.now(UTC).year + 2)
         spans = [{"key": str(y), "from": _new_year(y), "to": _new_year(y + 1)} for y in years]

@@ -5,7 +5,6 @@ import errno
 import os
 import posixpath
 import shutil
-import stat
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -80,7 +79,3 @@ def status_in(folder: int, name: bytes) -> os.stat_result | None:
         return os.stat(name, dir_fd=folder, follow_symlinks=False)
     except FileNotFoundError:
         return None
-
-
-def is_plain_file(status: os.stat_result) -> bool:
-    return stat.S_ISREG(status.st_mode)

@@ -3,11 +3,12 @@
 import contextlib
 import os
 import posixpath
+import stat
 import time
 
 from ftpcrawl.model.local_names import partial_name
 from ftpcrawl.transfer import verdicts
-from ftpcrawl.transfer.destination import Destination, is_plain_file, status_in
+from ftpcrawl.transfer.destination import Destination, status_in
 from ftpcrawl.transfer.ledger import Gaps, Ledger, Record, Stamp
 from ftpcrawl.transfer.wanted import FAILED, FETCHED, PRESENT, REPLACED, REPLACING, Wanted
 
@@ -79,7 +80,7 @@ class Partial:
     def _holds(self, gaps: Gaps) -> bool:
         status = status_in(self._folder, self._name)
         # Another link to it could lie outside the destination.
-        if not status or not is_plain_file(status) or status.st_nlink > 1:
+        if not status or not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
             return False
         written = self._file.size or 0
         for start, stop in sorted(gaps, reverse=True):

@@ -89,7 +89,7 @@ class Results:
         return int(self.aggregate(node, COUNT)["total"]["doc_count"])
 
     def counts(self, node: Node, fields: tuple[str, ...]) -> Counts:
-        return _counts_in(self.aggregate(node, _counting(fields)), fields)
+        return _counts_in(self.aggregate(node, counting(fields)), fields)
 
     def aggregate(self, node: Node, aggregations: dict[str, Any]) -> dict[str, Any]:
         return self._cached(self._aggregate, node, aggregations)
@@ -128,7 +128,7 @@ class Results:
         query, found = self._query(matcher, node), dict[str, Any]()
 
         def count_all() -> int:
-            found.update(self.searcher.aggregate(query, COUNT | _counting(counted)))
+            found.update(self.searcher.aggregate(query, COUNT | counting(counted)))
             return int(found["total"]["doc_count"])
 
         # A first page is read on to FEW, since it may then have all there is to count.
@@ -183,7 +183,8 @@ class Results:
         return [hits[index] for index in range(len(places))]
 
 
-def _counting(fields: tuple[str, ...]) -> dict[str, Any]:
+def counting(fields: tuple[str, ...]) -> dict[str, Any]:
+    """Return, for each field, the tantivy aggregation that divides matches by its values."""
     # Each segment must report all its values, or a count could miss that segment's share.
     terms = {"size": _MOST_VALUES, "segment_size": 2**31}
     return {name: {"terms": {"field": name, **terms}} for name in fields}
