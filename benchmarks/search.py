@@ -188,7 +188,8 @@ def queries(source, results, seed):
 
 
 def as_query(terms, prefix=""):
-    return " ".join(f"{prefix}{t}" if re.search("[*?]", t) else f'{prefix}"{t}"' for t in terms)
+    """Terms are bare, as people type them, unless a dash would negate one."""
+    return " ".join(f'{prefix}"{t}"' if re.fullmatch("-[^*?]*", t) else prefix + t for t in terms)
 
 
 def _seconds(results, query, sort="relevance", counted=()):

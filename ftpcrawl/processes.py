@@ -24,7 +24,9 @@ def python_environment() -> dict[str, str]:
     return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
-def spawn(options: Options, log_name: str, *arguments: str) -> Process:
+def spawn(
+    options: Options, log_name: str, *arguments: str, stdin: int = subprocess.DEVNULL
+) -> Process:
     """Start a command. Its output replaces the last log of that name, so logs do not grow."""
     chosen = {"HOME": options.home_folder, "MONGO_URI": options.mongo_uri}
     chosen |= {"MONGO_DATABASE": options.database_name, "KEY": options.key}
@@ -35,7 +37,7 @@ def spawn(options: Options, log_name: str, *arguments: str) -> Process:
             # -P: nothing in the working directory may stand in for a module.
             [sys.executable, "-P", "-m", "ftpcrawl", *arguments],
             env=python_environment() | {f"FTPCRAWL_{n}": str(value) for n, value in chosen.items()},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=log,
             stderr=log,
             process_group=0,  # Ctrl-C is for the parent, which ends its children once

@@ -122,6 +122,7 @@ def _add_searching(commands: Any) -> None:
     index = _command(commands, "index", "index.index", "update the search index now")
     index.add_argument("--rebuild", action="store_true", help="read the whole catalogue again")
     index.add_argument("--verify", action="store_true", help="rebuild it if a checksum is wrong")
+    index.add_argument("--follow", action="store_true", help=argparse.SUPPRESS)  # for a crawl
 
     changes = _command(commands, "changes", "changes.changes", "what was added, changed, removed")
     _add_query(changes)

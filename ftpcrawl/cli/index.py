@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import os
+import select
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +17,8 @@ from ftpcrawl.search.index.follower import Progress
 
 _T = TypeVar("_T")
 _QUIET_SECONDS = 0.3  # a shorter wait needs no bar
+_FOLLOW_SECONDS = 1
+_NICENESS = 10
 
 
 def index(arguments: argparse.Namespace) -> None:
@@ -22,9 +26,19 @@ def index(arguments: argparse.Namespace) -> None:
         engine = Engine(catalog)
         if arguments.verify:
             engine.folder.discard_if_corrupt()
-        entries = engine.view(progress, rebuild=arguments.rebuild).results.searcher.num_docs - 1
+        if arguments.rebuild:
+            engine.rebuild(progress)
+        if arguments.follow:
+            _follow_until_input_ends(engine)
+        entries = engine.view(progress).results.searcher.num_docs - 1
     size = human_size(engine.folder.size())
     print(f"The index is up to date: {entries:,} entries, {size} in {engine.folder.path}")
+
+
+def _follow_until_input_ends(engine: Engine) -> None:
+    os.nice(_NICENESS)  # the crawl and its database come first
+    while not select.select([sys.stdin], [], [], _FOLLOW_SECONDS)[0]:
+        engine.view()
 
 
 def on_index(catalog: Catalog, job: Callable[[IndexView], _T]) -> _T:

@@ -1,10 +1,11 @@
 """`ftpcrawl search`."""
 
 import argparse
-import itertools
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from ftpcrawl.batches import batched
@@ -19,8 +20,10 @@ from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.query.ast import Node, Text, all_of
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.language import check_length
-from ftpcrawl.search.ranking.results import COUNTED, Page, Sort
+from ftpcrawl.search.ranking.counting import COUNTED
+from ftpcrawl.search.ranking.results import Page, Sort
 
+_IN_RED = "\x1b[1;31m%s\x1b[0m"
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
 
 
@@ -84,8 +87,8 @@ class _Search:
         shown = self._show(map(view.row, hits), all_of(*parts))
         if shown < page.total:
             _note(f"These are the first {shown:,} of {page.total:,}; add --all or --limit N.")
-        elif not shown and sys.stderr.isatty():
-            _note("Nothing matches.")
+        elif not shown:
+            self._advise(view, parts[:-1])
         for sentence in searching.missing_names(
             self._catalog, view.results, self._names, parts[1:]
         ):
@@ -104,11 +107,20 @@ class _Search:
             print(*map(printable, searching.as_mongosh(catalog, query, limit)), sep="\n")
         else:
             rows = searching.direct(catalog, query, limit and limit + 1)
-            shown = self._show(itertools.islice(rows, limit), node)
+            shown = self._show(islice(rows, limit), node)
             if next(rows, None):
                 _note(f"These are the first {shown:,}; add --all or --limit N for more.")
             if not shown or sys.stderr.isatty():
                 _note("--direct finds only whole words of names: no parts, folders or pinyin.")
+
+    def _advise(self, view: IndexView, others: list[Node]) -> None:
+        from ftpcrawl.search.advice import advise
+
+        reasons, offers = advise(view.results, self.query, view.context(self._catalog), others)
+        if reasons or offers or sys.stderr.isatty():
+            _note(" ".join(["Nothing matches.", *reasons]))
+        for query, total in offers:
+            _note(f"Try {shlex.quote(query)}, which finds {total:,}.")
 
     def _parts(self, context: Context) -> list[Node]:
         return searching.parts(self.query, self._names, context)
@@ -130,7 +142,7 @@ def _marker(node: Node) -> Callable[[str], str]:
     from ftpcrawl.search.query.highlight import Highlighter
 
     split = Highlighter(node).split
-    return lambda path: "".join(f"\x1b[1;31m{s}\x1b[0m" if hit else s for s, hit in split(path))
+    return lambda path: "".join(_IN_RED % s if hit else s for s, hit in chain(*split(path)))
 
 
 def _note(sentence: str) -> None:

@@ -146,6 +146,7 @@ class Options:
     key: str = _setting("", str, "key to stored passwords, in place of the file `key` in the home")
     database_wait: int = _setting(60, whole_number(0, 86_400), "seconds to wait for a lost server")
     history_days: int = _setting(90, whole_number(0, 36_500), "days that changes are kept")
+    index_while_crawling: bool = _setting(True, yes_or_no, "a crawl updates the search index")
     cache_megabytes: int = _setting(64, whole_number(0, 65_536), "website's cache of results")
     scrapyd: str = _setting("", _nodes, "scrapyd nodes to run crawls on, instead of this machine")
     node_jobs: int = _setting(0, whole_number(0, 10_000), "jobs at once on each node; 0: automatic")

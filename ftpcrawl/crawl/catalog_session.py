@@ -18,6 +18,7 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writer import Writer
 from ftpcrawl.crawl import registration, report
+from ftpcrawl.crawl.indexing import Indexing
 from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.run import NoCatalog, Run
@@ -41,6 +42,8 @@ _LOG_SECONDS = 60
 class CatalogSession(NoCatalog):
     def __init__(self, run: Run) -> None:
         self._run = run
+        # A job may run on a machine where nobody searches. A website follows by itself.
+        self._indexing = None if run.job.job else Indexing(run.options)
         self._held: dict[SiteCrawl, SiteSession] = {}
         self._leased: set[str] = set()  # those, and the sites whose sessions are still to begin
         self._renewing: asyncio.Task[None] | None = None
@@ -135,6 +138,10 @@ class CatalogSession(NoCatalog):
             if session.has_tls_to_note():
                 await self._call(session.note_tls)
         diffs = await self._call(lambda: self._writer.write(listings)) if listings else []
+        if self._indexing:
+            has_changed = any(diff.session.has_changed for diff in diffs)
+            stored = sum(len(diff.listing.entries) for diff in diffs)
+            self._indexing.note_stored(stored, has_changed=has_changed)
         held = [diff for diff in diffs if diff.empty_since]
         for item in items:
             self._held[item.crawl].note_held(held)
@@ -158,6 +165,8 @@ class CatalogSession(NoCatalog):
         is_by_hand = not (run.job.catalogue or run.was_interrupted)
         has_watches = is_by_hand and await self._call(lambda: bool(all_watches(self._catalog)))
         self._disconnect()
+        if self._indexing and not run.was_interrupted:
+            await self._indexing.finish()
         if has_watches:
             await asyncio.to_thread(run_watches, run.options)
 

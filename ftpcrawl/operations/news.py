@@ -49,7 +49,7 @@ def latest(view: View, node: Node, limit: int) -> list[Event]:
         contents = all_of(folders.inside(site, path, deep=True), Between("added", None, at))
         moved.append(contents := all_of(contents, *map(Not, news)))
         if view.index.results.count(all_of(node, contents)):
-            hit = Hit(site, change["path"], path, DIR, None, None, None, None, FOLDERS, "", at, 0)
+            hit = Hit(site, change["path"], path, DIR, None, None, None, None, FOLDERS, "", at)
             files = folders.totals(view.index.results, contents).files
             events.append(Event(hit, files, renamed["from_text"] if view.is_operator else None))
     events += map(Event, view.page(all_of(node, *map(Not, moved)), Sort("added"), 0, limit).hits)

@@ -80,6 +80,6 @@ def count_rows(results: Results, node: Node, page: Page) -> list[Row]:
     """Return what each of a page's counts is by, its value, the count and the bytes."""
     rows: list[Row] = [("total", None, page.total, folders.totals(results, node).bytes)]
     for by, counts in page.counts.items():
-        totals, none = folders.totals_of_each(results, node, by), folders.Totals(0, 0)
+        totals, none = folders.totals_as_counted(results, node, by), folders.Totals(0, 0)
         rows += [(by, value, n, totals.get(value, none).bytes) for value, n in counts.items()]
     return rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import lookup
@@ -12,10 +13,13 @@ from ftpcrawl.model.visibility import Visibility
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.folders import Totals
+from ftpcrawl.search.index.budget import Budget
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import Among, Node
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.ranking.results import Page, Sort
+
+_OPERATORS_SHARE = 20  # times a visitor's budget
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,12 @@ class View:
 
     def context(self) -> Context:
         return self.index.context(self.catalog)
+
+    def limited(self) -> Self:
+        """Return a view for one request, whose searches raise TooCostlyError past its budget."""
+        budget = Budget.of_a_visitor(self.index.results.searcher.num_docs)
+        budget.left *= _OPERATORS_SHARE if self.is_operator else 1
+        return replace(self, index=replace(self.index, results=self.index.results.within(budget)))
 
     def page(
         self, node: Node, sort: Sort, offset: int, limit: int, counted: tuple[str, ...] = ()

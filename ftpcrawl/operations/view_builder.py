@@ -13,7 +13,7 @@ from ftpcrawl.model.site import Site
 from ftpcrawl.model.visibility import Barriers, Visibility
 from ftpcrawl.operations.view import View
 from ftpcrawl.processes import Process, last_line, log_path, spawn
-from ftpcrawl.search.engine import Engine, IndexView, is_at, offline_sites
+from ftpcrawl.search.engine import Engine, IndexView, offline_sites
 from ftpcrawl.search.index.follower import positions_in, state_of
 from ftpcrawl.search.index.storage import Snapshot
 from ftpcrawl.search.query.ast import Among, Node
@@ -80,7 +80,7 @@ class ViewBuilder:
         if not self._indexer and (now := time.monotonic()) >= self._verify_at:
             self._verified, self._verify_at = now, now + _VERIFY_SECONDS
             self._indexer = spawn(catalog.options, "index", "index", "--verify")
-        elif not is_at(snapshot, wanted):
+        elif not snapshot.is_at(wanted):
             self._update_index(is_awaited=is_behind)
 
         public = {n: s for n, s in sites.items() if visibility.is_shown(s) and n not in withheld}

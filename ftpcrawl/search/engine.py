@@ -1,30 +1,34 @@
 """The substring index of one catalogue, kept up to date."""
 
+import re
+import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from hashlib import blake2b
 from typing import TypeVar
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.rows import Row
 from ftpcrawl.search.index.follower import Follower, Progress, state_of
-from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.index.storage import IndexFolder, Snapshot, is_damage
+from ftpcrawl.search.index.schema import LAYOUT, Hit
+from ftpcrawl.search.index.storage import IndexFolder, Snapshot, may_be_damage
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.ranking.results import Results
 
 _T = TypeVar("_T")
+_OVERLAP_SECONDS = 7 * 86_400  # for which an earlier release keeps its index after an upgrade
 
 
-def context_of(catalog: Catalog, sites: Iterable[Site]) -> Context:
+def context_of(catalog: Catalog, sites: Collection[Site]) -> Context:
     addresses = {site.id: site.address for site in sites}
-    return Context(addresses, Categories(catalog.options.home_folder).names, _this_minute())
+    charsets = {site.charset for site in sites if site.charset}
+    categories = Categories(catalog.options.home_folder).names
+    return Context(addresses, categories, _this_minute(), charsets)
 
 
 def _this_minute() -> int:
@@ -38,11 +42,15 @@ class IndexView:
 
     results: Results
     sites: dict[str, Site]
-    _context: list[Context] = field(default_factory=list)  # made at its first use
+    # These are made at their first use, and shared with any copy that has other results.
+    _context: list[Context] = field(default_factory=list)
+    _site_urls: dict[str, str] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def site_urls(self) -> dict[str, str]:
-        return {name: site.address.url for name, site in self.sites.items()}
+        if not self._site_urls:
+            self._site_urls.update({name: site.address.url for name, site in self.sites.items()})
+        return self._site_urls
 
     def context(self, catalog: Catalog) -> Context:
         if not self._context:
@@ -61,54 +69,73 @@ class Engine:
         self._catalog = catalog
         options = catalog.options
         server = blake2b(catalog.address.encode(), digest_size=4).hexdigest()
-        self.folder = IndexFolder(
-            options.home_folder / "index" / f"{options.database_name}-{server}"
-        )
+        self._name = f"{options.database_name}-{server}"
+        # Each layout has its own, so the last release can serve while this one builds its index.
+        self.folder = IndexFolder(options.home_folder / "index" / f"{self._name}-v{LAYOUT}")
         self._snapshot: Snapshot | None = None
 
-    def view(self, progress: Progress = lambda *_: None, *, rebuild: bool = False) -> IndexView:
+    def view(self, progress: Progress = lambda *_: None) -> IndexView:
         """Return a view of all that the catalogue holds now. It waits for the index to catch up."""
         sites = repository.all_sites(self._catalog)
         snapshot = self.folder.open(self._snapshot)
-        if rebuild or not (snapshot and is_at(snapshot, state_of(self._catalog, sites))):
+        if snapshot and snapshot.is_outdated:
+            self.rebuild(progress, only_if_outdated=True)
+            snapshot = self.folder.open()
+        if not (snapshot and snapshot.is_at(state_of(self._catalog, sites))):
             progress(0, 0)
             with self.folder.locked():
-                # Read again: what another process has indexed meanwhile may be newer.
-                sites = repository.all_sites(self._catalog)
-                snapshot = self._catch_up(None if rebuild else self.folder.open(), sites, progress)
+                snapshot, sites = self._catch_up(self.folder, progress)
+                self._discard_other_layouts()
         self._snapshot = snapshot
         results = Results(snapshot.searcher, offline_sites(sites), cache_bytes=0)
         return IndexView(results, {site.id: site for site in sites})
 
+    def rebuild(self, progress: Progress, *, only_if_outdated: bool = False) -> None:
+        """Read the whole catalogue into a new index, while the old one goes on being used."""
+        successor = self.folder.beside()
+        with successor.locked():
+            if only_if_outdated and (now := self.folder.open()) and not now.is_outdated:
+                return  # another process has just done it
+            self._catch_up(successor, progress)  # from where a rebuild that was killed had come
+            with self.folder.locked():
+                self._catch_up(successor, progress)  # so that the swap is no step back
+                self.folder.replace_with(successor)
+
     def run(self, job: Callable[[IndexView], _T], progress: Progress) -> _T:
         """Do `job` on a current view, and again on a new index if that one proves damaged."""
-        view = self.view(progress)
         try:
-            return job(view)
+            return job(self.view(progress))
         except BaseException as error:
-            if not is_damage(error):
+            if not (may_be_damage(error) and self.folder.discard_if_corrupt()):
                 raise
-        return job(self.view(progress, rebuild=True))
+        return job(self.view(progress))
 
-    def _catch_up(self, old: Snapshot | None, sites: list[Site], progress: Progress) -> Snapshot:
+    def _catch_up(self, folder: IndexFolder, progress: Progress) -> tuple[Snapshot, list[Site]]:
+        """Call it under the folder's lock."""
+        # Read again: what another process has indexed meanwhile may be newer.
+        sites, old = repository.all_sites(self._catalog), folder.open()
         state = state_of(self._catalog, sites)
-        if old and is_at(old, state):
-            return old
-        if not old or old.state["catalogue"] != state["catalogue"]:
+        if old and old.is_at(state):
+            return old, sites
+        if not old or old.is_outdated or old.state["catalogue"] != state["catalogue"]:
             old = None
-            self.folder.discard()
-        with self.folder.writing() as writer:
+            folder.discard()
+        with folder.writing() as writer:
             Follower(self._catalog, writer, progress).follow(
                 old.state if old else None, state, sites
             )
-        snapshot = self.folder.open()
+        snapshot = folder.open()
         assert snapshot, "a new commit must open"
-        return snapshot
+        return snapshot, sites
+
+    def _discard_other_layouts(self) -> None:
+        if self.folder.age() < _OVERLAP_SECONDS:
+            return
+        for path in self.folder.path.parent.iterdir():
+            other = re.fullmatch(rf"{re.escape(self._name)}(?:-v(\d+))?(?:\.\w+)*", path.name)
+            if other and int(other[1] or 0) < LAYOUT and path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
 
 
 def offline_sites(sites: Iterable[Site]) -> list[str]:
     return [site.id for site in sites if site.state.name in UNAVAILABLE]
-
-
-def is_at(snapshot: Snapshot, state: Document) -> bool:
-    return state.items() <= snapshot.state.items()

@@ -8,7 +8,7 @@ import tantivy
 
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.documents import raw_path
-from ftpcrawl.search.index import schema
+from ftpcrawl.search.index import documents, schema
 from ftpcrawl.search.query.ast import Node
 from ftpcrawl.search.ranking.results import Results, Sort
 
@@ -24,7 +24,7 @@ def matches(node: Node, entries: Sequence[Document]) -> list[bool]:
     # A path may come twice, so each record carries its number where a link's target would be.
     numbered = [entry | {"target": str(number)} for number, entry in enumerate(entries)]
     for (site, folder), group in itertools.groupby(numbered, _folder_of):
-        for document in schema.index_documents(site, folder, list(group), {}):
+        for document in documents.index_documents(site, folder, list(group), {}):
             writer.add_document(document)
     writer.commit()
     writer.wait_merging_threads()

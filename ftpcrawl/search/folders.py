@@ -1,12 +1,16 @@
 """Questions about places and copies, which the index answers without reading each entry."""
 
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ftpcrawl.listing.entries import DIR, FILE
+from ftpcrawl.search.index.kinds import Kind
 from ftpcrawl.search.query.ast import AllOf, Among, Between, Node, Not, Within
 from ftpcrawl.search.query.language import literal
-from ftpcrawl.search.ranking.results import Results, counting
+from ftpcrawl.search.ranking.counting import by_value
+from ftpcrawl.search.ranking.results import Results
 
 DIRECTORIES = Among("type", (DIR,))
 _FIRST_YEAR = 1970
@@ -37,22 +41,38 @@ def totals_by(results: Results, node: Node, buckets: dict[str, Any]) -> dict[str
 
 def totals_of_each(results: Results, node: Node, field: str) -> dict[str | None, Totals]:
     """Divide the files by site, category, ext or year. Those that have none are under None."""
-    buckets = counting((field,))[field]
     if field == "year":
         years = range(_FIRST_YEAR, datetime.now(UTC).year + 2)
         spans = [{"key": str(y), "from": _new_year(y), "to": _new_year(y + 1)} for y in years]
-        buckets = {"range": {"field": "mtime", "ranges": spans}}
-    found = totals_by(results, node, buckets).items()
-    # tantivy adds a range at each end, whose keys have a star.
-    parts: dict[str | None, Totals] = {
-        value: each
-        for value, each in found
-        if value and each.files and not (field == "year" and "*" in value)
-    }
+        found = totals_by(results, node, {"range": {"field": "mtime", "ranges": spans}})
+        # tantivy adds a range at each end, whose keys have a star.
+        parts = {year: each for year, each in found.items() if each.files and "*" not in year}
+    elif field == "ext":
+        parts = _totals_by_kind(results, node, lambda kind: filter(None, [kind.ext]))
+    else:
+        parts = totals_by(results, node, by_value(field))
     files, size = totals(results, node)
     files -= sum(each.files for each in parts.values())
     rest = Totals(files, size - sum(each.bytes for each in parts.values()))
-    return {**parts, None: rest} if files else parts
+    return dict([*parts.items(), *[(None, rest)] * bool(files)])
+
+
+def totals_as_counted(results: Results, node: Node, field: str) -> dict[str, Totals]:
+    """Divide the files as a search's counts do, where one may have several endings."""
+    if field == "ext":
+        return _totals_by_kind(results, node, attrgetter("endings"))
+    return totals_by(results, node, by_value(field))
+
+
+def _totals_by_kind(
+    results: Results, node: Node, values_of: Callable[[Kind], Iterable[str]]
+) -> dict[str, Totals]:
+    parts: dict[str, Totals] = {}
+    for kind, each in totals_by(results, node, by_value("kind")).items():
+        for value in values_of(Kind.parse(kind)):
+            files, size = parts.get(value, (0, 0))
+            parts[value] = Totals(files + each.files, size + each.bytes)
+    return parts
 
 
 def _new_year(year: int) -> int:

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import ipaddress
 import time
-from collections.abc import AsyncIterator
-from typing import Annotated
+from collections.abc import AsyncIterator, Callable
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBasic
@@ -17,6 +17,7 @@ from ftpcrawl.operations.view import View
 from ftpcrawl.web.services import services_of
 
 SESSION_SECONDS = 12 * 3_600
+_T = TypeVar("_T")
 _CSRF = "csrf"
 _basic = HTTPBasic(realm="ftpcrawl", auto_error=False)
 
@@ -112,10 +113,30 @@ async def view_of(request: Request) -> View:
     return views.operators if sees_all else views.visitors
 
 
-async def _reader(request: Request) -> AsyncIterator[View]:
+@contextlib.asynccontextmanager
+async def _turn(request: Request) -> AsyncIterator[View]:
+    view = await view_of(request)  # first: a request that waits for the index takes no one's place
+    async with services_of(request).turns.taken_by(visitor_of(request)):
+        with view.catalog.explaining_errors():
+            yield view
+
+
+async def _downloader(request: Request) -> AsyncIterator[View]:
     view = await view_of(request)
     with view.catalog.explaining_errors():
         yield view
+
+
+async def _reader(request: Request) -> AsyncIterator[View]:
+    async with _turn(request) as view:
+        yield view
+
+
+async def searched(request: Request, job: Callable[[View], _T]) -> _T:
+    """Run what a visitor has asked of the index in a thread, in their turn and within a budget."""
+    async with _turn(request) as view:
+        threads = services_of(request).searching
+        return await asyncio.get_running_loop().run_in_executor(threads, job, view.limited())
 
 
 async def _database(request: Request) -> AsyncIterator[Catalog]:
@@ -130,4 +151,6 @@ async def _database(request: Request) -> AsyncIterator[Catalog]:
 
 
 Reader = Annotated[View, Depends(_reader, scope="function")]
+# It takes no turn, since it waits for an FTP server and not for the processor.
+Downloader = Annotated[View, Depends(_downloader, scope="function")]
 Database = Annotated[Catalog, Depends(_database, scope="function")]

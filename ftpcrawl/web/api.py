@@ -1,6 +1,5 @@
 """The JSON API, and its documentation."""
 
-import asyncio
 import json
 from typing import Annotated, Any, Literal
 
@@ -14,16 +13,15 @@ from ftpcrawl.operations.view import View
 from ftpcrawl.rows import ENTRY_FIELDS, plain
 from ftpcrawl.search.query.ast import all_of
 from ftpcrawl.search.query.language import MAX_CHARACTERS
-from ftpcrawl.search.ranking.results import COUNTED, Page, Sort
-from ftpcrawl.web.access import Database, Reader, require_operator, view_of
+from ftpcrawl.search.ranking.counting import COUNTED
+from ftpcrawl.search.ranking.results import Page, Sort
+from ftpcrawl.web.access import Database, Reader, require_operator, searched
 from ftpcrawl.web.paging import DEEPEST_ROW
 from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import render
-from ftpcrawl.web.streams import one_of_few
 from ftpcrawl.web.urls import place_url
 
 _MOST_NAMES = 1_000
-_LONG_ANSWERS_AT_ONCE = 4
 
 
 class Failure(BaseModel):
@@ -55,10 +53,17 @@ class Entry(BaseModel):
     download_url: str | None = Field(description="On this website; only a file has one")
 
 
+class Suggestion(BaseModel):
+    q: str
+    total: int
+
+
 class Answer(BaseModel):
     total: int = Field(description="Of all matches; it is exact")
     hits: list[Entry]
     counts: dict[str, dict[str, int]] = Field(description="By category, ext and site")
+    reasons: list[str] = Field(description="With no match: what in the query may be the cause")
+    suggestions: list[Suggestion] = Field(description="With no match: queries that have some")
     is_behind: bool = Field(description="The index has yet to catch up with a finished crawl")
 
 
@@ -110,14 +115,15 @@ def _json(value: Any) -> Response:
 @router.get("/search", response_model=Answer)
 async def search(request: Request, search: Annotated[_ApiSearch, Query()]) -> Response:
     """Find entries by any part of a name. `/export` takes the same query, and gives every row."""
-    view = await view_of(request)
-    return await asyncio.to_thread(_answer, view, search, request.scope["root_path"])
+    return await searched(request, lambda view: _answer(view, search, request.scope["root_path"]))
 
 
 def _answer(view: View, search: _ApiSearch, prefix: str) -> Response:
     node, counted = search.node(view.context()), COUNTED if search.counts else ()
     page = view.page(node, search.order, search.offset, search.limit, counted)
-    return _json(_found(view, page, prefix) | {"counts": page.counts})
+    reasons, offers = search.advice(view) if not page.total else ([], [])
+    advice = {"reasons": reasons, "suggestions": [{"q": q, "total": n} for q, n in offers]}
+    return _json(_found(view, page, prefix) | {"counts": page.counts} | advice)
 
 
 def _found(view: View, page: Page, prefix: str) -> dict[str, Any]:
@@ -129,10 +135,10 @@ def _found(view: View, page: Page, prefix: str) -> dict[str, Any]:
 
 
 @router.post("/names", response_model=NamesAnswer)
-async def names(request: Request, view: Reader, asked: Names) -> Response:
+async def names(request: Request, asked: Names) -> Response:
     """Find the entries that match any of a list of names or accessions, which is posted as JSON."""
 
-    def answer() -> Response:
+    def answer(view: View) -> Response:
         texts = searching.as_names(asked.names)
         parts = searching.parts(asked.q, texts, view.context())
         page = view.page(all_of(*parts), Sort("name"), asked.offset, asked.limit)
@@ -140,22 +146,18 @@ async def names(request: Request, view: Reader, asked: Names) -> Response:
         found = _found(view, page, request.scope["root_path"])
         return _json(found | {"missing": missing + in_longer})
 
-    with one_of_few(request, "long answers", _LONG_ANSWERS_AT_ONCE):
-        return await asyncio.to_thread(answer)
+    return await searched(request, answer)
 
 
 @router.get("/changes", response_model=Changes)
-async def changes(
-    request: Request, view: Reader, asked: Annotated[_ApiChanges, Query()]
-) -> Response:
+async def changes(request: Request, asked: Annotated[_ApiChanges, Query()]) -> Response:
     """What was added, changed and removed, oldest first. Visitors get files that are there."""
 
-    def answer() -> Response:
+    def answer(view: View) -> Response:
         rows, token = news.page(view, **asked.model_dump())
         return _json({"changes": [row._asdict() for row in rows], "next": token})
 
-    with one_of_few(request, "long answers", _LONG_ANSWERS_AT_ONCE):
-        return await asyncio.to_thread(answer)
+    return await searched(request, answer)
 
 
 @router.get("/sites")

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.operations.opening import DatabaseLostError
-from ftpcrawl.search.index.storage import is_damage
+from ftpcrawl.search.index.storage import may_be_damage
 from ftpcrawl.search.query.ast import QueryError
 from ftpcrawl.web import api, browsing, downloads, monitoring, proposing, searching
 from ftpcrawl.web.access import (
@@ -26,7 +26,7 @@ from ftpcrawl.web.access import (
     require_operator,
 )
 from ftpcrawl.web.admin import login, queues, settings, site_form, sites
-from ftpcrawl.web.rendering import explain, render, translate
+from ftpcrawl.web.rendering import render, translate
 from ftpcrawl.web.services import Services
 from ftpcrawl.web.view_cache import IndexMissingError, ViewCache
 
@@ -103,7 +103,7 @@ class _DamageWatch:
         try:
             await self._app(scope, receive, send)
         except BaseException as error:
-            if is_damage(error):
+            if may_be_damage(error):
                 self._view_cache.suspect_damage()
             raise
 
@@ -143,7 +143,7 @@ def _error_response(request: Request, error: Exception) -> Response:
         status, message = 400, f"{first['loc'][-1]}: {first['msg'].removeprefix('Value error, ')}."
     else:
         assert isinstance(error, FtpcrawlError)
-        status, message = 400 if isinstance(error, UsageError) else 503, explain(request, error)
+        status, message = 400 if isinstance(error, UsageError) else 503, translate(request, error)
         # Other messages name hosts and paths of the server.
         if not (operator_of(request) or isinstance(error, QueryError | IndexMissingError)):
             is_lost = isinstance(error, DatabaseLostError)

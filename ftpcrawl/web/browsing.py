@@ -130,14 +130,15 @@ def file_page(request: Request, view: Reader, page: PageNumber = 1) -> Response:
 def news_page(
     request: Request, view: Reader, q: str = "", site: _SiteName = "", page: PageNumber = 1
 ) -> Response:
-    found = view.page(_news(view, q, site), Sort("added"), offset_of(page, _NEW_ROWS), _NEW_ROWS)
+    node, offset = _news(view, q, site), offset_of(page, _NEW_ROWS)
+    found = view.limited().page(node, Sort("added"), offset, _NEW_ROWS)
     pager = Pager(page, _NEW_ROWS, found.total)
     return render(request, "new.html", view=view, q=q, site=site, hits=found.hits, pager=pager)
 
 
 @router.get("/new.atom")
 def news_feed(request: Request, view: Reader, q: str = "", site: _SiteName = "") -> Response:
-    events = news.latest(view, _news(view, q, site), 2 * _NEW_ROWS)
+    events = news.latest(view.limited(), _news(view, q, site), 2 * _NEW_ROWS)
     updated = events[0].hit.added if events else int(now().timestamp())
     values = {"q": q, "site": site, "events": events, "updated": updated, "iso_time": iso_time}
     response = render(request, "new.xml", **values)
@@ -169,7 +170,7 @@ def _roots_below(view: View, place: Place) -> Page:
     if not roots and place.path != b"/":
         raise not_found()
     hits = [
-        Hit(site, decode(root, charset), root, DIR, None, None, None, None, FOLDERS, "", None, 0)
+        Hit(site, decode(root, charset), root, DIR, None, None, None, None, FOLDERS, "", None)
         for root in roots
     ]
     return Page(len(hits), hits)

@@ -13,7 +13,7 @@ from starlette.background import BackgroundTask
 from ftpcrawl.operations import downloads
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.transfer.download import FTP_ERRORS, Download, RefusedError
-from ftpcrawl.web.access import Reader, visitor_of
+from ftpcrawl.web.access import Downloader, visitor_of
 from ftpcrawl.web.services import services_of
 from ftpcrawl.web.streams import Stream, attachment, one_of_few
 from ftpcrawl.web.urls import Place, not_found, place_of
@@ -25,7 +25,7 @@ _ONE_RANGE = re.compile(r"bytes=(?:(\d{1,19})-(\d{0,19})|-(\d{1,19}))")
 
 
 @router.api_route("/download/{place:any}", methods=["GET", "HEAD"])
-async def download(request: Request, view: Reader) -> Response:
+async def download(request: Request, view: Downloader) -> Response:
     place = place_of(request)
     if not (prepared := await asyncio.to_thread(downloads.prepare, view, *place)):
         raise not_found()

@@ -9,7 +9,7 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import Location, parse_url, with_account, without_password
 from ftpcrawl.operations import proposals
 from ftpcrawl.web.access import Database, check_csrf, visitor_of
-from ftpcrawl.web.rendering import explain, redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render, translate
 from ftpcrawl.web.services import services_of
 
 router = APIRouter(dependencies=[Depends(check_csrf)])
@@ -60,6 +60,6 @@ def propose(request: Request, catalog: Database, form: Annotated[_Proposal, Form
         proposals.submit(catalog, location, form.description, form.contact)
     except UsageError as error:
         shown = form.to_show_again()
-        return render(request, "propose.html", 400, form=shown, error=explain(request, error))
+        return render(request, "propose.html", 400, form=shown, error=translate(request, error))
     thanks = translate(request, "Thank you. An operator will look at it before it is crawled.")
     return redirect(request, "/propose", ("good", thanks))

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from ftpcrawl.operations.view import View
+from ftpcrawl.search.advice import Advice, advise
 from ftpcrawl.search.query.ast import SORTS, Node, all_of
 from ftpcrawl.search.query.filters import Context, parse_filter
 from ftpcrawl.search.query.language import MAX_CHARACTERS, parse
@@ -44,6 +46,12 @@ class Search(BaseModel):
         return self.order == Sort() and not any(getattr(self, name) for name in _FILTERS)
 
     def node(self, context: Context, without: str = "") -> Node:
+        return all_of(parse(self.q, context), *self._filters(context, without))
+
+    def advice(self, view: View) -> Advice:
+        context = view.context()
+        return advise(view.index.results, self.q, context, self._filters(context))
+
+    def _filters(self, context: Context, without: str = "") -> list[Node]:
         chosen = [name for name in _FILTERS if getattr(self, name) and name != without]
-        filters = (parse_filter(name, getattr(self, name), context) for name in chosen)
-        return all_of(parse(self.q, context), *filters)
+        return [parse_filter(name, getattr(self, name), context) for name in chosen]

@@ -16,11 +16,10 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
-from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.names import printable
 from ftpcrawl.rows import human_size
-from ftpcrawl.search.query.ast import FilterError
 from ftpcrawl.search.query.language import MAX_CHARACTERS
+from ftpcrawl.sentences import translated
 from ftpcrawl.web.access import csrf_token, operator_of, route_path
 from ftpcrawl.web.urls import place_url
 
@@ -47,15 +46,8 @@ def _translations(language: str) -> NullTranslations:
     return Translations(io.BytesIO(compiled.getvalue()))
 
 
-def translate(request: Request, text: str) -> str:
-    return _translations(language_of(request)).gettext(text)
-
-
-def explain(request: Request, error: FtpcrawlError) -> str:
-    if not isinstance(error, FilterError):
-        return translate(request, str(error))
-    parts = {"typed": error.typed, "expected": translate(request, error.expected)}
-    return translate(request, "Cannot read `%(typed)s`: %(expected)s.") % parts
+def translate(request: Request, text: str | Exception) -> str:
+    return translated(text, _translations(language_of(request)).gettext)
 
 
 def _moment(when: datetime | int | None, precision: str | None = "minute") -> str:
@@ -90,7 +82,7 @@ def _environment(language: str) -> jinja2.Environment:
         "moment": _moment,
         "shell": lambda text: shlex.quote(printable(text)),
         # For words that come from the program. Unlike `_`, it takes them for plain text.
-        "worded": _translations(language).gettext,
+        "worded": lambda text: translated(text, _translations(language).gettext),
     }
     environment.globals |= {"language": language, "longest_query": MAX_CHARACTERS}
     return environment

@@ -15,14 +15,16 @@ from ftpcrawl.operations import keywords
 from ftpcrawl.operations.view import View
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 from ftpcrawl.search import statistics
+from ftpcrawl.search.index.budget import TooCostlyError
 from ftpcrawl.search.query.ast import Node, QueryError
 from ftpcrawl.search.query.highlight import Highlighter
 from ftpcrawl.search.query.language import parse
-from ftpcrawl.search.ranking.results import COUNTED, Page, Sort
+from ftpcrawl.search.ranking.counting import COUNTED
+from ftpcrawl.search.ranking.results import Page, Sort
 from ftpcrawl.web.access import Reader, visitor_of
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.queries import Search
-from ftpcrawl.web.rendering import explain, render
+from ftpcrawl.web.rendering import render, translate
 from ftpcrawl.web.services import services_of
 from ftpcrawl.web.streams import Stream, attachment, one_of_few
 
@@ -31,7 +33,7 @@ router = APIRouter()
 _ROWS = 20
 _PHRASES = 10
 _MARKS = 16
-_EXPORTS_AT_ONCE = 4
+_EXPORTS_AT_ONCE, _OWN_EXPORTS = 4, 2  # of all visitors, and of one
 _EXPORTS = {
     "csv": ("csv", "text/csv"),
     "jsonl": ("jsonl", "application/jsonl"),
@@ -51,7 +53,8 @@ class _Export(Search):
 def front_page(request: Request, view: Reader) -> Response:
     popular = keywords.most_searched(view.catalog, 3 * _PHRASES, is_public=True)
     totals = {site: view.totals(site) for site in view.sites}
-    return render(request, "front.html", view=view, totals=totals, popular=_phrases(view, popular))
+    phrases = _phrases(view.limited(), popular)
+    return render(request, "front.html", view=view, totals=totals, popular=phrases)
 
 
 @router.get("/search")
@@ -59,16 +62,18 @@ def results_page(
     request: Request, view: Reader, search: Annotated[_PagedSearch, Query()]
 ) -> Response:
     context = view.context()
+    limited = view.limited()
     try:
         node = search.node(context)
-        page = view.page(node, search.order, offset_of(search.page, _ROWS), _ROWS, COUNTED)
+        page = limited.page(node, search.order, offset_of(search.page, _ROWS), _ROWS, COUNTED)
     except QueryError as error:
-        return render(request, "search.html", 400, search=search, error=explain(request, error))
+        return render(request, "search.html", 400, search=search, error=translate(request, error))
     counts = dict(page.counts)
     # Each choice is counted as if it were not made, so that its alternatives stay in sight.
     for chosen, field in (("type", "category"), ("ext", "ext"), ("site", "site")):
         if getattr(search, chosen):
-            counts |= view.index.results.counts(search.node(context, without=chosen), (field,))
+            with contextlib.suppress(TooCostlyError):
+                counts |= limited.index.results.counts(search.node(context, chosen), (field,))
     related = keywords.related(view.catalog, search.q, 2 * _PHRASES, is_public=True)
     response = render(
         request,
@@ -79,7 +84,8 @@ def results_page(
         counts=counts,
         pager=Pager(search.page, _ROWS, page.total),
         marked=Highlighter(node).split,
-        related=_phrases(view, related),
+        related=_phrases(limited, related),
+        advice=None if page.total else search.advice(limited),
     )
     is_submitted = search.is_plain and search.page == 1 and "x-keystroke" not in request.headers
     if is_submitted:
@@ -95,12 +101,15 @@ def help_page(request: Request) -> Response:
 @router.get("/export")
 async def export(request: Request, view: Reader, search: Annotated[_Export, Query()]) -> Response:
     node = search.node(view.context())
-    await asyncio.to_thread(view.index.results.count, node)  # an error must come before the headers
+    # An error must come before the headers.
+    await asyncio.to_thread(view.limited().page, node, search.order, 0, 1)
     ending, media_type = _EXPORTS[search.format]
     text = _exported(view, node, search.order, search.format)
     response = Stream(text, 200, attachment(f"results.{ending}"), media_type)
-    response.held = contextlib.ExitStack()
-    response.held.enter_context(one_of_few(request, "exports", _EXPORTS_AT_ONCE))
+    with contextlib.ExitStack() as held:
+        held.enter_context(one_of_few(request, "exports", _EXPORTS_AT_ONCE))
+        held.enter_context(one_of_few(request, f"exports of {visitor_of(request)}", _OWN_EXPORTS))
+        response.held = held.pop_all()
     return response
 
 

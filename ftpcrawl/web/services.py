@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from starlette.requests import HTTPConnection
 
@@ -9,6 +10,7 @@ from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations.settings import derived_secret
 from ftpcrawl.web.rate_limit import RateLimit
+from ftpcrawl.web.turns import AT_ONCE, Turns
 from ftpcrawl.web.view_cache import ViewCache
 
 _HASHES_AT_ONCE = 2  # each takes 64 MB
@@ -19,6 +21,9 @@ class Services:
         self.view_cache = ViewCache()
         self.operators = Operators(options)
         self.secret = derived_secret(options, "website")
+        self.turns = Turns()
+        # Not asyncio's own threads, which look up host names and check passwords.
+        self.searching = ThreadPoolExecutor(AT_ONCE, "search")
         self.hashing = asyncio.Semaphore(_HASHES_AT_ONCE)
         self.streams = Counter[str]()  # downloads by site, and exports
         self.wrong_passwords = RateLimit(10, 600)

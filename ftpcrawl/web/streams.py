@@ -30,6 +30,8 @@ def one_of_few(request: Request, kind: str, most: int) -> Iterator[None]:
         yield
     finally:
         streams[kind] -= 1
+        if not streams[kind]:
+            del streams[kind]
 
 
 def attachment(name: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
@@ -26,7 +27,8 @@ class IndexMissingError(FtpcrawlError):
 class ViewCache:
     def __init__(self) -> None:
         self._builder: ViewBuilder | None = None
-        self._reading: asyncio.Task[tuple[Catalog, Views | None]] | None = None
+        self._reading: asyncio.Future[tuple[Catalog, Views | None]] | None = None
+        self._thread = ThreadPoolExecutor(1, "view")  # so that it never waits behind searches
         self._began = self._stale_at = 0.0
         self._behind_since: float | None = None
         self._last_error = ""
@@ -84,14 +86,14 @@ class ViewCache:
             raise DatabaseLostError("MongoDB does not answer.")
         return reading.result()
 
-    def _fresh_reading(self) -> asyncio.Task[tuple[Catalog, Views | None]]:
+    def _fresh_reading(self) -> asyncio.Future[tuple[Catalog, Views | None]]:
         if not self._reading or (self._reading.done() and time.monotonic() > self._stale_at):
             self._began = time.monotonic()
-            self._reading = asyncio.create_task(asyncio.to_thread(self._read))
+            self._reading = asyncio.get_running_loop().run_in_executor(self._thread, self._read)
             self._reading.add_done_callback(self._report)
         return self._reading
 
-    def _report(self, reading: asyncio.Task[tuple[Catalog, Views | None]]) -> None:
+    def _report(self, reading: asyncio.Future[tuple[Catalog, Views | None]]) -> None:
         error = None if reading.cancelled() else reading.exception()
         if error and type(error).__name__ != self._last_error:
             is_expected = isinstance(error, FtpcrawlError)

@@ -26,6 +26,8 @@ ODD = [
     "aa",
     "aba",
     "ababa",
+    "MyXMLParser",
+    "linear algebra",
     "C++",
     "AC／DC",
     "[x] y",
@@ -77,6 +79,8 @@ class Entry:
             "".join(each[start:]) for each in spell(self.name) for start in range(len(each))
         ]
         self.folder_texts = [self.folder, *map("".join, spell(self.folder))]
+        self.name_by_case = by_case(document["name"])
+        self.folder_by_case = by_case(document["path"].removesuffix(document["name"]))
 
     def has(self, text):
         is_pinyin = len(text) > 1 and any(tail.startswith(text) for tail in self.tails)
@@ -84,12 +88,34 @@ class Entry:
         return text in self.name or (is_pinyin and text.isascii()) or is_above
 
     def has_words(self, text):
-        numbers = re.findall("[0-9]+|.", text)
-        has_numbers = f" {' '.join(numbers)} " in f" {' '.join(re.findall('[0-9]+|.', self.name))} "
-        return has_numbers and set(re.findall("[a-z0-9]+", text)) <= set(self.words)
+        return is_between_words(text, self.name) or is_between_words(text, self.name_by_case)
 
     def has_in_folder(self, text):
-        return any(is_between_words(text, folder) for folder in self.folder_texts)
+        return any(
+            is_between_words(text, folder) for folder in [*self.folder_texts, self.folder_by_case]
+        )
+
+    def resembles(self, letters):
+        """For a term of five letters or more, with no separators."""
+        texts = [self.name, *self.folder.split("/")]
+        starts = (
+            each
+            for text in texts
+            for each in re.finditer(f"(?<![^\\W_{HAN[1:-1]}])(?=[a-z])", text)
+        )
+        joined = (re.sub(r"(?!#|\+\+)[\W_]", "", each.string[each.start() :]) for each in starts)
+        words = re.findall(
+            r"[^\W\d_]+", re.sub(HAN, " ", " ".join([*self.folder_texts, self.folder_by_case]))
+        )
+        return self.has(letters) or any(each.startswith(letters) for each in [*joined, *words])
+
+    def has_glob_in_path(self, glob):
+        splits = [(glob[:at], glob[at:]) for at in range(1, len(glob)) if glob[at - 1] == "/"]
+        return any(
+            fnmatch.fnmatchcase(self.folder, f"*{folder}")
+            and fnmatch.fnmatchcase(self.name, f"{name}*")
+            for folder, name in [(f"{glob}*", ""), *splits]
+        )
 
     def has_in_path(self, text):
         start = len(self.folder) - 1
@@ -100,8 +126,13 @@ class Entry:
         return any(at <= start for at in spans)
 
 
+def by_case(text):
+    return " ".join(map(fold, re.split("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", text)))
+
+
 def spell(text):
-    for run in re.findall(f"[a-z0-9]*(?:{HAN}[a-z0-9]*)+", text):
+    text = re.sub(f"(?<={HAN})(?:[^\\w/]|_)+|(?:[^\\w/]|_)+(?={HAN})", "\0", text)
+    for run in re.findall(f"[a-z0-9\0]*(?:{HAN}[a-z0-9\0]*)+", text):
         full, initials = [], []
         for piece in re.findall(f"{HAN}+|[a-z]+|[0-9]+", run):
             full += lazy_pinyin(piece)
@@ -127,7 +158,7 @@ def piece_of(text, chance):
 def random_term(entries, chance):
     """Its text, and its meaning."""
     entry = chance.choice(entries)
-    document, kind = entry.document, chance.randrange(15)
+    document, kind = entry.document, chance.randrange(19)
     if kind < 3:
         typed = piece_of(document["name"], chance).swapcase()
         return f'"{typed}"', lambda e: e.has(fold(typed))
@@ -142,9 +173,21 @@ def random_term(entries, chance):
         glob = list(re.sub(r"[\s()\[\]]", "?", entry.name))
         for _ in range(chance.randint(1, 3)):
             at = chance.randrange(len(glob))
-            wild = chance.choice("**?")
-            glob[at : at + (1 if wild == "?" else chance.randint(0, 9))] = wild
+            wild = chance.choice(["*", "*", "*", "?", "[a-m]", "[!0-9]"])
+            glob[at : at + (1 if wild != "*" else chance.randint(0, 9))] = [wild]
         glob = "".join(glob)
+        return f"name:{glob}", lambda e: fnmatch.fnmatchcase(e.name, glob)
+    if (
+        kind == 13
+        and len(letters := re.sub("[^a-z]", "", piece_of(entry.folder + entry.name, chance))) > 4
+    ):
+        return letters, lambda e: e.resembles(letters)
+    if kind == 14:
+        pieces = [piece_of(entry.folder, chance), piece_of(entry.folder, chance) + "/"]
+        glob = re.sub(r"[\s()\[\]]", "?", "*".join(pieces)).replace("-", "?")
+        return f"path:{glob}", lambda e: e.has_glob_in_path(glob)
+    if kind == 15:
+        glob = re.sub(r"[\s()\[\]]", "?", f"*{piece_of(entry.name, chance)}*{entry.name[-3:]}")
         return f"name:{glob}", lambda e: fnmatch.fnmatchcase(e.name, glob)
     if kind in (8, 10):
         text = piece_of(entry.folder + entry.name, chance)
@@ -181,7 +224,7 @@ def random_query(entries, chance, depth=2):
     (one, first), (other, second) = (random_query(entries, chance, depth - 1) for _ in range(2))
     if kind == 3:
         return f"({one} {other})", lambda e: first(e) and second(e)
-    if kind == 4:
+    if kind == 4 or re.search(r"(?:^|[ (])[a-z]{5,}(?:$|[ )])", one):  # it is strict if negated
         return f"({one} OR {other})", lambda e: first(e) or second(e)
     return f"(-({one}) {other})", lambda e: not first(e) and second(e)
 
@@ -209,6 +252,7 @@ def test_the_index_finds_what_reading_every_entry_finds(
 ):
     monkeypatch.setattr(substrings, "_MOST_CHECKED", most_checked)
     monkeypatch.setattr(paths, "_MOST_READ", most_checked)
+    monkeypatch.setattr(substrings, "_FEW", min(most_checked, 5))
     chance = random.Random(most_checked)
     sites = {site: make_files(chance, 300) for site in "ab"}
     for is_killed in (True, False, True):

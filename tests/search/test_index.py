@@ -6,13 +6,19 @@ import os
 import random
 import time
 
+import pytest
+
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.listing.entries import Entry
 from ftpcrawl.operations import sites
+from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.index import schema
+from ftpcrawl.search.index.budget import Budget, TooCostlyError
 from ftpcrawl.search.ranking import relevance, results
+from ftpcrawl.search.ranking.counting import COUNTED
 from ftpcrawl.search.ranking.results import Sort
+from tests.support.scripted import WithStat, scripted
 from tests.support.stored import store, store_files
 
 OLD, NEW = 10**9, 15 * 10**8
@@ -91,7 +97,7 @@ def test_the_cache_is_bounded_and_changes_no_answer(search, catalog):
     view = search.view()
     cached = results.Results(view.results.searcher, [], 20_000)
     for number in [*range(40), *range(40, 0, -1)]:
-        asked = (search.parse(f"file{number}", view), Sort(), 0, 20, results.COUNTED)
+        asked = (search.parse(f"file{number}", view), Sort(), 0, 20, COUNTED)
         assert cached.page(*asked) == view.results.page(*asked)
     assert 15_000 < cached._cache.currsize <= 20_000
 
@@ -110,7 +116,8 @@ def test_the_short_cuts_of_ranking_change_no_order(search, catalog, monkeypatch)
     view, proofs, real = search.view(), [], relevance.Ranking._among_heaviest
     queries = [*words, "ab ca", "abc -cab", "abc OR ca", "is:file", "*ab*c", "name:b size:1"]
     nodes = [search.parse(query, view) for query in queries]
-    monkeypatch.setattr(relevance, "_SOME", 10**6)
+    monkeypatch.setattr(relevance, "_FEWEST_SORTED", 10**6)
+    monkeypatch.setattr(relevance, "_MOST_SORTED", 10**6)
     wholes = [view.results.page(node, Sort(), 0, 12) for node in nodes]
 
     def spy(*arguments):
@@ -118,9 +125,9 @@ def test_the_short_cuts_of_ranking_change_no_order(search, catalog, monkeypatch)
         return proofs[-1]
 
     monkeypatch.setattr(relevance.Ranking, "_among_heaviest", spy)
-    monkeypatch.setattr(relevance, "_MATCHES_PER_ROW", 3)
-    for some, broad, rare in itertools.product((5, 30), (0, 10**6), (0, 100)):
-        for name, value in (("_SOME", some), ("_BROAD", broad), ("_RARE_BONUS", rare)):
+    monkeypatch.setattr(relevance, "_MATCHES_PER_ROW", 1)
+    for some, rare in itertools.product((5, 30, 100), (0, 100)):
+        for name, value in (("_MOST_SORTED", some), ("_RARE_BONUS", rare)):
             monkeypatch.setattr(relevance, name, value)
         for query, node, whole in zip(queries, nodes, wholes, strict=True):
             pages = [view.results.page(node, Sort(), start, 4) for start in (0, 4, 8)]
@@ -188,7 +195,7 @@ def test_a_damaged_or_outdated_index_is_rebuilt(search, catalog, monkeypatch):
         for damage in (overwrite, cut, os.unlink):
             damage(next(folder.glob(f"[!.]*.{ending}")))
             assert (search("file1"), search.read) == (expected, 330), (ending, damage)
-    monkeypatch.setattr(schema, "VERSION", "next")
+    monkeypatch.setattr(schema, "LIBRARIES", "next")
     search.engine = type(search.engine)(catalog)
     assert (search("file1"), search.read) == (expected, 330)
 
@@ -253,3 +260,67 @@ def test_a_search_does_not_import_scrapy(catalog, ftpcrawl):
     process = ftpcrawl.start("python", "-X", "importtime", "-m", "ftpcrawl", "search", "x")
     imported = ftpcrawl.finish(process).stderr
     assert [name for name in ("tantivy", "scrapy", "twisted") if name in imported] == ["tantivy"]
+
+
+def test_a_rebuild_leaves_the_old_index_in_use_until_it_is_whole(search, catalog):
+    store_files(catalog, "a", MANY)
+    expected, other, seen = search("file1"), Engine(catalog), []
+
+    def meanwhile(*_):
+        if not seen:
+            seen.append(other.folder.open().searcher.num_docs)
+            store_files(catalog, "a", MANY | {"/d1/late": 1})
+            seen.append(other.view().results.searcher.num_docs)
+
+    search.engine.rebuild(meanwhile)
+    assert seen == [331, 332]
+    assert (search("late"), search.read, len(search("file1"))) == (["/d1/late"], 0, len(expected))
+    assert not search.engine.folder.beside().path.exists()
+
+
+@pytest.mark.parametrize("bug", [ValueError, TypeError, KeyError, OSError])
+def test_a_bug_does_not_cost_the_index(bug, search, catalog):
+    store_files(catalog, "a", MANY)
+    stamp = (search.view(), search.engine.folder.open().stamp)[1]
+
+    def job(_):
+        raise bug
+
+    with pytest.raises(bug):
+        search.engine.run(job, lambda *_: None)
+    assert search.engine.folder.open().stamp == stamp
+
+
+def test_the_index_of_the_last_release_is_kept_for_a_week(search, catalog):
+    store_files(catalog, "a", {"/x": 1})
+    folder = search.engine.folder.path
+    earlier = folder.with_name(folder.name.rpartition("-")[0])
+    earlier.mkdir(parents=True)
+    assert (search("x"), earlier.exists()) == (["/x"], True)
+    os.utime(f"{folder}.lock", (0, time.time() - 8 * 86_400))
+    store_files(catalog, "a", {"/y": 1})
+    assert (search("y"), earlier.exists()) == (["/y"], False)
+
+
+def test_the_index_is_ready_when_a_crawl_ends(search, ftpcrawl):
+    files = {f"d{n % 3}/file{n}": 1 for n in range(1_200)}
+    with scripted(WithStat, files) as server:
+        ftpcrawl("crawl", server.url)
+    assert (len(search("file11")), search.read) == (111, 0)
+
+
+def test_a_budget_refuses_before_the_work_is_done(search, catalog):
+    store_files(catalog, "a", MANY)
+    view, passes = search.view(), []
+
+    class Watched:
+        def __getattr__(self, name):
+            passes.extend([name] * (name in ("search", "aggregate")))
+            return getattr(view.results.searcher, name)
+
+    watched, node = results.Results(Watched(), [], 0), search.parse("file OR d1", view)
+    with pytest.raises(TooCostlyError):
+        watched.within(Budget(50_000)).page(node, Sort(), 0, 20)
+    assert passes == []
+    assert watched.within(Budget.of_a_visitor(0)).page(node, Sort(), 0, 20).total == 311
+    assert passes

@@ -48,6 +48,10 @@ def midnight(*date):
         ("C++ Primer (5th).pdf", ["C++", "Primer", "(5th).pdf"]),
         ("(Live at X).mp3", ["(Live", "at", "X).mp3"]),
         ("(f(1) OR g(2))", ("f(1)", "g(2)")),
+        (
+            "*.{nc,gz} x{08..10}",
+            [("*.{nc,gz}", "*.nc", "*.gz"), ("x{08..10}", "x08", "x09", "x10")],
+        ),
         ("Artist - Title --help", ["Artist", "-", "Title", "--help"]),
         ("latest -> v2", ["latest", "->", "v2"]),
         ("ftp://me:secret@gone.org/pub/a%20b?.iso", "/pub/a b?.iso"),
@@ -84,7 +88,7 @@ def test_queries(query, expected):
     [
         *("size:big", "size:2gb..1gb", "size:", "size:1,5gb", "modified:2023-02-29", "added:<6m"),
         *("modified:2020..7d", "type:film", "is:big", "site:c.org", "ext:", "name:", "word:a*"),
-        *("ftp://a.org:99999/x", "ftp://a.org/%BF%CE%BC%FE"),
+        *("ftp://a.org:99999/x", "ext:{nc,grib2}"),
     ],
 )
 def test_a_bad_value_is_pointed_at(bad):
@@ -93,14 +97,18 @@ def test_a_bad_value_is_pointed_at(bad):
     assert f"`{bad}`" in str(error.value)
 
 
-@pytest.mark.parametrize("query", ["", '""', "x" * 501, "x " * 65, "*a " * 5, "(" * 11 + "x"])
+@pytest.mark.parametrize(
+    "query", ["", '""', "x" * 501, "x " * 65, "{1..999999999}", "{a,b}" * 30, "(" * 11 + "x"]
+)
 def test_limits(query):
     with pytest.raises(QueryError):
         parse(query, CONTEXT)
 
 
 @settings(max_examples=1_000)
-@given(st.lists(st.sampled_from([*'()"- *?a1,.<\0\u0301\udc80', "OR", "size:", "name:", "site:"])))
+@given(
+    st.lists(st.sampled_from([*'()"- *?a1,.<[]!{}\0\u0301\udc80', "OR", "size:", "name:", "site:"]))
+)
 def test_any_text_parses_or_is_refused(pieces):
     with contextlib.suppress(QueryError):
         node = parse("".join(pieces), CONTEXT)
@@ -126,10 +134,17 @@ def test_folding(spellings):
         ("strasse -a *.PDF", "/a/Straße 1.pdf", "/a/[Straße] 1[.pdf]"),
         ("sjjg", "新數據結構.ppt", "新[數據結構].ppt"),
         ("jiego", "数据结构", "数据[结构]"),
+        ("hlbt", "哈利·波特与魔法石", "[哈利·波特]与魔法石"),
+        ("ubuntu24.04", "/a/ubuntu-24.04.iso", "/a/[ubuntu-24.04].iso"),
+        ("ssl", "/openssl/ssl/libssl.so", "/openssl/[ssl]/lib[ssl].so"),
+        ("thermo algebra", "/Thermodynamics/MyAlgebra/x", "/[Thermo]dynamics/My[Algebra]/x"),
+        ("word:lib name:a path:b", "/a/b/glib-lib.a", "/a/[b]/glib-[lib].[a]"),
+        ("a*.c OR b*.h", "/a/a.c.b.c", "/a/[a].c.b[.c]"),
     ],
 )
 def test_highlighting(query, text, expected):
-    pieces = Highlighter(parse(query, CONTEXT)).split(text)
+    folder, name = Highlighter(parse(query, CONTEXT)).split(text)
+    pieces = folder + name
     assert "".join(f"[{piece}]" if is_marked else piece for piece, is_marked in pieces) == expected
 
 

@@ -10,9 +10,8 @@ from ftpcrawl.catalog.entries import feed
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.model.site import Site
-from ftpcrawl.search.index.schema import directory_tag
+from ftpcrawl.search.index.schema import directory_tag, term
 from ftpcrawl.search.index.storage import IndexWriter
-from ftpcrawl.search.index.substrings import count, every, term
 from ftpcrawl.search.query.folding import fold
 
 Progress = Callable[[int, int], None]  # entries read, and about how many there are to read
@@ -97,8 +96,8 @@ class Follower:
         for file, level in usage.risen_since(self._catalog, since):
             site, folder = file["site"], posixpath.dirname(raw_path(file))
             in_folder = term("tags", directory_tag(site, folder, deep=False))
-            namesakes = every([in_folder, term("name", fold(file["name"]))])
-            found = count(searcher, namesakes)
+            namesakes = in_folder.and_must_match(term("name", fold(file["name"])))
+            found = len(searcher.search(namesakes, 2).hits)
             if found == 1:
                 self._writer.delete(namesakes)
                 self._writer.add(site, folder, [file], {file["_id"]: level})

@@ -1,32 +1,18 @@
-"""Turn a parsed query into tantivy's."""
+"""Find the entries of a parsed query."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
-
-from tantivy import FieldType, Occur, Query, Searcher
+from collections.abc import Iterator, Sequence
 
 from ftpcrawl.catalog.entries.words import UNSPACED
 from ftpcrawl.listing.entries import DIR
+from ftpcrawl.search.index import resemblance
+from ftpcrawl.search.index.documents import words_by_case
+from ftpcrawl.search.index.lookup import Lookup
+from ftpcrawl.search.index.matches import NOTHING, Match, either, every, scored
 from ftpcrawl.search.index.paths import in_folder, in_path
-from ftpcrawl.search.index.schema import EDGE, SCHEMA, directory_tag, folder_words, tag
-from ftpcrawl.search.index.substrings import (
-    containing,
-    either,
-    every,
-    everything,
-    grams,
-    matching_glob,
-    matching_pattern,
-    one_of,
-    phrase,
-    scoring,
-    term,
-    with_whole_numbers,
-)
-from ftpcrawl.search.query import pinyin
+from ftpcrawl.search.index.schema import EDGE, LONGEST_ENDING, directory_tag, tag, words_in
+from ftpcrawl.search.index.substrings import containing, matching_glob
 from ftpcrawl.search.query.ast import (
-    ANY_RUN,
     AllOf,
     Among,
     AnyOf,
@@ -35,172 +21,114 @@ from ftpcrawl.search.query.ast import (
     Not,
     Text,
     Within,
+    terms_of,
 )
 from ftpcrawl.search.query.folding import fold
 
-IN_PATH, IN_NAME = 2, 4  # what a term scores
-_RARE_ENOUGH = 1_000  # entries
+_LIKE_PATH, IN_PATH, _LIKE_NAME, _IN_NAME = 1, 2, 3, 4  # what a term scores
 WORD = re.compile(rf"[^\W_{UNSPACED}]+")
 
 
-class Outline(NamedTuple):
-    """A query of plain terms, which every match of some other query matches too."""
+def matching(lookup: Lookup, node: Node, among: Sequence[Match] = ()) -> Match:
+    """Each term scores by where it matches, and a filter scores nothing.
 
-    query: Query
-    size: int  # at most
-
-
-class Matcher:
-    """For one search, whose steps each need what it has looked up of the terms."""
-
-    def __init__(self, searcher: Searcher) -> None:
-        self._searcher = searcher
-        self._ways: dict[Text, list[tuple[int, Query]]] = {}
-        self._outlines: dict[Text, Outline | None] = {}
-
-    def query(self, node: Node, within: Outline | None = None) -> Query:
-        """Each term scores by where it matches, and a filter scores nothing.
-
-        The answer need only be right `within` that outline. tantivy cannot skip ahead in a union
-        of phrases, so each phrase is told of it.
-        """
-        match node:
-            case Text() if node.spans_folders:
-                return self._path(node, [], within)
-            case Text():
-                return self._text(node, within)
-            case AllOf(parts):
-                return self._all(parts, within)
-            case Not():
-                return self._all([node], within)
-            case AnyOf(parts):
-                return Query.disjunction_max_query([self.query(part, within) for part in parts])
-            case Among():
-                return scoring(0, _among(node, within))
-            case Between(field, low, high):
-                return scoring(0, Query.range_query(SCHEMA, field, FieldType.Integer, low, high))
-            case Within(directories, deep):
-                tags = [directory_tag(site, path, deep=deep) for site, path in directories]
-                return scoring(0, one_of("tags", tags))
-
-    def outline(self, node: Node) -> Outline | None:
-        if isinstance(node, AllOf):
-            return _smallest(map(self.outline, node.parts))
-        if not isinstance(node, Text):
-            return None
-        if node not in self._outlines:
-            self._outlines[node] = self._outline_of(node)
-        return self._outlines[node]
-
-    def _outline_of(self, text: Text) -> Outline | None:
-        if text.place not in ("anywhere", "name") or not (needed := grams(text.folded)):
-            return None
-        if "/" in text.folded or self._has_pinyin(text.folded):
-            return None
-        places = [self._rarest(needed)]
-        if text.place == "anywhere" and not text.is_glob:
-            places.append(self._rarest(("folder_words", w) for w in folder_words(text.folded)))
-        queries = [term(*rarest) for size, rarest in places if size] or [Query.empty_query()]
-        return Outline(either(queries), sum(size for size, _ in places))
-
-    def _rarest(self, terms: Iterable[tuple[str, str]]) -> tuple[int, tuple[str, str]]:
-        """Or the first that is rare enough."""
-        sized = []
-        for each in terms:
-            sized.append((self._searcher.doc_freq(*each), each))
-            if sized[-1][0] <= _RARE_ENOUGH:
-                break
-        return min(sized)
-
-    def _all(self, parts: Sequence[Node], within: Outline | None) -> Query:
-        if len(parts) > 1:
-            within = _smallest([within, *map(self.outline, parts)])
-        terms = [(Occur.MustNot, p.part) if isinstance(p, Not) else (Occur.Must, p) for p in parts]
-        clauses, paths = [], []
-        for occur, node in terms:
-            if isinstance(node, Text) and node.spans_folders:
-                paths.append((occur, node))
-            else:
-                clauses.append((occur, self.query(node, within)))
-        # A path is slow to look for, unless the rest leaves few entries to check.
-        rest = [query for occur, query in clauses if occur == Occur.Must]
-        clauses += [(occur, self._path(text, rest, within)) for occur, text in paths]
-        if all(isinstance(part, Not) for part in parts):
-            clauses.append((Occur.Must, scoring(0, everything())))
-        return Query.boolean_query(clauses)
-
-    def _path(self, text: Text, rest: list[Query], within: Outline | None) -> Query:
-        searcher, among = self._searcher, [*rest, within.query] if within else rest
-        if text.place == "word":
-            words = [pair for pair in enumerate(folder_words(text.folded)) if pair[1] != "/"]
-            spaced = [phrase("folder_words", words)] if words else []
-            query = every([*spaced, in_folder(searcher, text.folded + ANY_RUN, among + spaced)])
-        else:
-            query = in_path(searcher, text.folded, among)
-        ways = [scoring(IN_PATH, query)]
-        if text.place != "path" and searcher.doc_freq("short", "/"):  # folded from ／ or ½
-            ways.append(self._text(text, within))
-        return Query.disjunction_max_query(ways)
-
-    def _text(self, text: Text, within: Outline | None) -> Query:
-        if text.place == "whole":
-            return scoring(IN_NAME, term("name", text.folded))
-        if text not in self._ways:
-            self._ways[text] = list(self._ways_of(text))
-        ways = self._ways[text]
-        if len(ways) == 1:
-            return scoring(*ways[0])
-        if within and (own := self.outline(text)) and own.size > 2 * within.size:
-            ways = [(score, every([within.query, query])) for score, query in ways]
-        return Query.disjunction_max_query([scoring(*way) for way in ways])
-
-    def _ways_of(self, text: Text) -> Iterator[tuple[int, Query]]:
-        """Those that can match at all: each costs time in every segment."""
-        folded = text.folded
-        if text.place == "word":
-            yield IN_NAME, _as_words(self._searcher, folded)
-            yield from self._as_folder_words(folded)
-            return
-        yield IN_NAME, matching_glob(self._searcher, folded) if text.is_glob else containing(folded)
-        if text.place != "anywhere":
-            return
-        if not text.is_glob:
-            yield from self._as_folder_words(folded)
-        if text.is_glob and self._rarest(grams(typed := fold(text.typed)))[0]:
-            yield IN_NAME, containing(typed)  # a pasted name may have a `?` in it
-        if self._has_pinyin(folded):
-            yield IN_NAME, matching_pattern("tags", tag("pinyin", folded), ANY_RUN)
-
-    def _as_folder_words(self, folded: str) -> Iterator[tuple[int, Query]]:
-        words = folder_words(folded)
-        if self._rarest(("folder_words", word) for word in words)[0]:
-            yield IN_PATH, phrase("folder_words", list(enumerate(words)))
-
-    def _has_pinyin(self, start: str) -> bool:
-        if not pinyin.could_be_pinyin(start):
-            return False
-        return bool(self._searcher.terms_with_prefix("tags", tag("pinyin", start), limit=1))
+    The answer need only be right for the entries that are in all of `among`.
+    """
+    match node:
+        case Text():
+            return either([scored(*way) for way in _ways(lookup, node, among)])
+        case AllOf(parts):
+            return _all(lookup, parts, among)
+        case Not():
+            return _all(lookup, [node], among)
+        case AnyOf(parts):
+            return either([matching(lookup, part, among) for part in parts])
+        case Among():
+            return scored(0, _among(lookup, node))
+        case Between(field, low, high):
+            return scored(0, lookup.between(field, low, high))
+        case Within(directories, deep):
+            tags = [directory_tag(site, path, deep=deep) for site, path in directories]
+            return scored(0, lookup.one_of("tags", tags))
 
 
-def _smallest(outlines: Iterable[Outline | None]) -> Outline | None:
-    return min(filter(None, outlines), key=lambda outline: outline.size, default=None)
+def _all(lookup: Lookup, parts: Sequence[Node], among: Sequence[Match]) -> Match:
+    needed: list[Match] = []
+    # A pattern may have to read its candidates, so it comes after whatever makes them fewer.
+    for part in sorted((part for part in parts if not isinstance(part, Not)), key=_has_pattern):
+        needed.append(matching(lookup, part, [*among, *needed]))
+        if not needed[-1].size:
+            return NOTHING
+    unwanted = []
+    for negated in (part for part in parts if isinstance(part, Not)):
+        pasted = [matching(lookup, negated.unless)] if negated.unless else []
+        unwanted.append(every([matching(lookup, negated.part, [*among, *needed])], without=pasted))
+    return every(needed or [scored(0, lookup.everything())], without=unwanted)
 
 
-def _among(among: Among, within: Outline | None) -> Query:
+def _has_pattern(node: Node) -> bool:
+    return any(isinstance(t, Text) and (t.is_glob or t.spans_folders) for t in terms_of(node))
+
+
+def _ways(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tuple[int, Match]]:
+    """Yield each way that the text may match, with its score."""
+    if text.place == "whole":
+        yield _IN_NAME, lookup.term("name", text.folded)
+    elif text.place == "misspelt":
+        yield _IN_NAME, lookup.spelled_like("words", text.folded)
+        yield IN_PATH, lookup.spelled_like("folder_words", text.folded)
+    elif text.place == "word":
+        yield from _as_words(lookup, text, among)
+    else:
+        if text.spans_folders:
+            yield IN_PATH, in_path(lookup, text.folded, among)
+        # A name can have a slash only if it was folded from such a character as ／ or ½.
+        if text.place != "path":
+            yield from _as_part_of_name(lookup, text, among)
+
+
+def _as_part_of_name(
+    lookup: Lookup, text: Text, among: Sequence[Match]
+) -> Iterator[tuple[int, Match]]:
+    folded, is_bare = text.folded, text.place == "anywhere"
+    if text.is_glob:
+        yield _IN_NAME, matching_glob(lookup, folded, among)
+        if is_bare:  # a pasted name may have a `?` in it
+            yield _IN_NAME, containing(lookup, fold(text.typed))
+        return
+    yield _IN_NAME, containing(lookup, folded)
+    if is_bare and not text.spans_folders:
+        yield IN_PATH, lookup.words("folder_words", words_in(folded))
+        yield _LIKE_NAME, resemblance.by_pinyin(lookup, folded)
+        if text.is_loose:
+            like_name, like_path = resemblance.loosely(lookup, folded)
+            yield from ((_LIKE_NAME, like_name), (_LIKE_PATH, like_path))
+
+
+def _as_words(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tuple[int, Match]]:
+    folded = text.folded
+    # A name's words are indexed both whole and split by case, and either may be what was typed.
+    readings = list(filter(None, [words_in(folded), words_by_case(text.typed)]))
+    in_name, in_folders = (
+        either([lookup.words(field, words) for words in readings])
+        for field in ("words", "folder_words")
+    )
+    if text.spans_folders:
+        in_name = every([in_name, containing(lookup, folded)])
+        in_folders = every([in_folders, in_folder(lookup, folded, [*among, in_folders])])
+    yield _IN_NAME, lookup.term("words", folded) if WORD.fullmatch(folded) else in_name
+    yield IN_PATH, in_folders
+
+
+def _among(lookup: Lookup, among: Among) -> Match:
     if among.field == "type":
-        return one_of("tags", [tag("is", kind) for kind in among.values])
-    query = one_of(among.field, among.values)
+        return lookup.one_of("tags", [tag("is", kind) for kind in among.values])
     if among.field != "ext":
-        return query
-    # x.tar.gz has the ending tar.gz, and ends in gz too.
-    endings = [containing(f".{fold(ending)}{EDGE}") for ending in among.values]
-    if within:
-        endings = [every([within.query, each]) for each in endings]
-    return either([query, either(endings).and_must_not_match(term("tags", tag("is", DIR)))])
-
-
-def _as_words(searcher: Searcher, folded: str) -> Query:
-    if WORD.fullmatch(folded):
-        return term("tags", folded)
-    candidates = every([*(term("tags", word) for word in WORD.findall(folded)), containing(folded)])
-    return with_whole_numbers(searcher, candidates, folded)  # 3.11.1 has 3, 1 and the text 3.1
+        return lookup.one_of(among.field, among.values)
+    endings = list(map(fold, among.values))
+    ways = [lookup.one_of("tags", [tag("ext", ending) for ending in endings])]
+    # These may be no tag, as the `debian.gz` of changelog.Debian.gz is not.
+    for ending in (each for each in endings if "." in each or len(each) > LONGEST_ENDING):
+        named = containing(lookup, f".{ending}{EDGE}")
+        ways.append(every([named], without=[lookup.term("tags", tag("is", DIR))]))
+    return either(ways)

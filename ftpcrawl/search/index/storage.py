@@ -10,6 +10,7 @@ import json
 import mmap
 import os
 import shutil
+import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,8 +20,8 @@ import tantivy
 
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.search.index import schema
-from ftpcrawl.search.index.substrings import term
+from ftpcrawl.search.index import documents, schema
+from ftpcrawl.search.index.schema import term
 
 _HEAP_BYTES = 500_000_000  # few, large segments: every query visits each one
 _META = "meta.json"
@@ -33,11 +34,18 @@ class Snapshot:
     state: Document
     stamp: tuple[int, ...]  # of the files that it was opened from
 
+    @property
+    def is_outdated(self) -> bool:
+        return bool(self.state["libraries"] != schema.LIBRARIES)
 
-def is_damage(error: BaseException) -> bool:
-    """Whether tantivy, or decoding a record, could have raised this on meeting wrong bytes."""
+    def is_at(self, state: Document) -> bool:
+        return state.items() <= self.state.items() and not self.is_outdated
+
+
+def may_be_damage(error: BaseException) -> bool:
+    """Return whether tantivy raises such an error on wrong bytes. Only checksums can be sure."""
     is_panic = type(error).__name__ == "PanicException"  # it has no importable class
-    return is_panic or isinstance(error, ValueError | OSError | EOFError | LookupError | TypeError)
+    return is_panic or type(error) is ValueError
 
 
 def _matches_its_checksum(path: str) -> bool:
@@ -50,28 +58,37 @@ def _matches_its_checksum(path: str) -> bool:
 class IndexFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._lock_path = path.with_name(path.name + ".lock")
 
     def open(self, known: Snapshot | None = None) -> Snapshot | None:
-        """None if it is missing, damaged or outdated. `known` is returned if it is still right."""
+        """Return None if it is missing or damaged, and `known` if that is still right."""
+        if not (stamp := self._stamp()):
+            return None
+        if known and known.stamp == stamp:
+            return known
         try:
-            stamp = self._stamp()
-            if known and known.stamp == stamp:
-                return known
-            searcher = self._index().searcher()
-            ((_, address),) = searcher.search(term("tags", schema.STATE_TAG), 2).hits
-            state = json.loads(searcher.doc(address)["record"][0])
-        except BaseException as error:
-            if is_damage(error):
+            if not tantivy.Index.is_compatible(str(self.path)):
                 return None
-            raise
-        return Snapshot(searcher, state, stamp) if state["version"] == schema.VERSION else None
+            searcher = self._index().searcher()
+            found = searcher.search(term("tags", schema.STATE_TAG), 1).hits
+            state = found and json.loads(searcher.doc(found[0][1])["record"][0])
+        except BaseException as error:
+            if not may_be_damage(error):
+                raise
+            if self._stamp() != stamp or self.is_corrupt():  # a writer may have replaced its files
+                return None
+            raise FtpcrawlError(f"The index in {self.path} cannot be read: {error}") from error
+        return Snapshot(searcher, state, stamp) if state else None
 
-    def _stamp(self) -> tuple[int, ...]:
+    def _stamp(self) -> tuple[int, ...] | None:
         """A segment's files are finished before the commit that names them, and never change."""
-        meta, paths = self._committed()
-        parts = list(map(os.stat, paths))
+        try:
+            meta, paths = self._committed()
+            parts = list(map(os.stat, paths))
+        except (FileNotFoundError, ValueError, KeyError):  # the last two, of a damaged commit
+            return None
         if any(part.st_mtime_ns > meta.st_mtime_ns for part in parts):
-            raise ValueError("a file was changed after its commit")
+            return None
         return meta.st_ino, meta.st_mtime_ns, sum(part.st_size for part in parts)
 
     def _committed(self) -> tuple[os.stat_result, list[str]]:
@@ -88,13 +105,28 @@ class IndexFolder:
             paths += [f"{self.path}/{name}.{ending}" for ending in endings]
         return meta, paths
 
-    def discard_if_corrupt(self) -> None:
+    def is_corrupt(self) -> bool:
         """It reads every byte, and so finds what a failing disk has changed unseen."""
+        try:
+            return not all(map(_matches_its_checksum, self._committed()[1]))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):  # of a file with no footer
+            return True
+
+    def discard_if_corrupt(self) -> bool:
         with self.locked():
-            with contextlib.suppress(ValueError, OSError, LookupError):
-                if all(map(_matches_its_checksum, self._committed()[1])):
-                    return
-            self.discard()
+            if is_corrupt := self.is_corrupt():
+                self.discard()
+            return is_corrupt
+
+    def beside(self) -> "IndexFolder":
+        """Return where its successor is built."""
+        return IndexFolder(self.path.with_name(self.path.name + ".new"))
+
+    def replace_with(self, successor: "IndexFolder") -> None:
+        """Call it under both locks. A reader goes on with the files that it has open."""
+        trash = self._move_away()
+        successor.path.rename(self.path)
+        shutil.rmtree(trash, ignore_errors=True)
 
     def _index(self) -> tantivy.Index:
         index = tantivy.Index.open(str(self.path))
@@ -105,20 +137,28 @@ class IndexFolder:
     def locked(self) -> Iterator[None]:
         """Wait to be the only writer."""
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with self.path.with_name(self.path.name + ".lock").open("w") as lock:
+        with self._lock_path.open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+    def age(self) -> float:
+        """Return the seconds since it was first locked."""
+        return time.time() - self._lock_path.stat().st_mtime
 
     def size(self) -> int:
         with self.locked():  # a writer removes files as it merges them
             return sum(file.stat().st_size for file in self.path.iterdir())
 
     def discard(self) -> None:
-        """It is moved first: a reader could put tantivy's lock file in it as it is emptied."""
+        shutil.rmtree(self._move_away(), ignore_errors=True)
+
+    def _move_away(self) -> Path:
+        """It is not emptied in place, where a reader could put tantivy's lock file meanwhile."""
         trash = self.path.with_name(self.path.name + ".discarded")
         shutil.rmtree(trash, ignore_errors=True)  # what a kill has left
-        if self.path.exists():
-            shutil.rmtree(self.path.rename(trash))
+        with contextlib.suppress(FileNotFoundError):
+            self.path.rename(trash)
+        return trash
 
     @contextlib.contextmanager
     def writing(self) -> Iterator["IndexWriter"]:
@@ -150,7 +190,7 @@ class IndexWriter:
         self, site: str, folder: bytes, entries: Sequence[Document], levels: Mapping[bytes, int]
     ) -> None:
         add_document = self._writer.add_document
-        for document in schema.index_documents(site, folder, entries, levels):
+        for document in documents.index_documents(site, folder, entries, levels):
             add_document(document)
         self.uncommitted += len(entries)
 
@@ -159,7 +199,7 @@ class IndexWriter:
 
     def commit(self, state: Document) -> None:
         self.delete(term("tags", schema.STATE_TAG))
-        record = json.dumps({**state, "version": schema.VERSION}).encode()
+        record = json.dumps({**state, "libraries": schema.LIBRARIES}).encode()
         self._writer.add_document(tantivy.Document(tags=schema.STATE_TAG, record=record))
         self._writer.commit()
         self.uncommitted = 0

@@ -1,140 +1,125 @@
-"""Queries for the names that hold a piece of text, or that match a glob."""
+"""The entries whose names hold a piece of text, or match a glob."""
 
-import fnmatch
+import contextlib
 import itertools
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
-from tantivy import Occur, Query, Searcher
-
-from ftpcrawl.search.index.schema import EDGE, SCHEMA, SPACE, STATE_TAG, hit_of
-from ftpcrawl.search.query.ast import ANY_ONE, ANY_RUN, QueryError
+from ftpcrawl.search.index.collation import name_of
+from ftpcrawl.search.index.lookup import Lookup, TooComplexError
+from ftpcrawl.search.index.matches import Match, every
+from ftpcrawl.search.index.schema import EDGE, QUAD, SPACE
+from ftpcrawl.search.query import globs
 from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.query.globs import ANY_ONE, ANY_RUN
 
-# An aggregation takes matches in blocks and scores none, so it counts several times faster.
-COUNT = {"total": {"filter": "*"}}
-FEW = 40  # reading this many records costs less than opening one column of every segment
-_MOST_CHECKED = 30_000  # past this many candidates, reading every distinct name is faster
+_FIELD_OF_LENGTH = {1: "short", 2: "short", 3: "trigrams"}
+_QUAD = re.compile(f"(?=({QUAD}))")
+_FEW = 50  # reading this many records costs less than opening a column of text
+_MOST_CHECKED = 60_000  # candidates; tantivy gives at most 65,000 distinct values
+_FAR = 1_000_000  # positions
+# Costs, in the budget's nanoseconds.
+_NAME_IN_COLUMN, _NAME_IN_WALK, _NAME_IN_LIST = 3_000, 350, 1_500
 
 _NameTest = Callable[[str], object]
 
 
-def term(field: str, value: str) -> Query:
-    return Query.term_query(SCHEMA, field, value, "basic")
-
-
-def everything() -> Query:
-    return Query.all_query().and_must_not_match(term("tags", STATE_TAG))
-
-
-def every(queries: list[Query]) -> Query:
-    if len(queries) < 2:
-        return queries[0] if queries else everything()
-    return Query.boolean_query([(Occur.Must, query) for query in queries])
-
-
-def either(queries: list[Query]) -> Query:
-    if len(queries) == 1:
-        return queries[0]
-    return Query.boolean_query([(Occur.Should, query) for query in queries])
-
-
-def scoring(score: float, query: Query) -> Query:
-    return Query.const_score_query(query, score)
-
-
-def one_of(field: str, values: Sequence[str]) -> Query:
-    if len(values) > 8:
-        return Query.term_set_query(SCHEMA, field, values)
-    return either([term(field, value) for value in values])
-
-
-def phrase(field: str, tokens: list[tuple[int, str]]) -> Query:
-    if len(tokens) == 1:
-        return term(field, tokens[0][1])
-    return Query.phrase_query(SCHEMA, field, list(tokens))
-
-
-def containing(piece: str) -> Query:
-    """Exact if `_is_exact(piece)`. Otherwise it matches some other names too."""
-    trigrams, short = [], []
-    for run in re.finditer(f"[^{ANY_ONE}]+", piece := piece.replace(" ", SPACE)):
-        if len(run[0]) >= 3:
+def containing(lookup: Lookup, piece: str) -> Match:
+    """It is exact if `_is_exact(piece)`. Otherwise it has some other names too."""
+    piece = piece.replace(" ", SPACE)
+    if ANY_ONE not in piece and len(piece) in _FIELD_OF_LENGTH:
+        return lookup.term(_FIELD_OF_LENGTH[len(piece)], piece)
+    if re.fullmatch(QUAD, piece):
+        return lookup.term("quads", piece)
+    trigrams, parts = [], []
+    for run in re.finditer(f"[^{ANY_ONE}]+", piece):
+        start, end = run.span()
+        if end - start >= 3:
             # Trigrams that cover the run prove as much as all of them would.
-            starts = dict.fromkeys([*range(run.start(), run.end() - 3, 3), run.end() - 3])
-            trigrams += [(start, piece[start : start + 3]) for start in starts]
+            starts = dict.fromkeys([*range(start, end - 3, 3), end - 3])
+            trigrams += [(at, piece[at : at + 3]) for at in starts]
         elif run[0] != EDGE:
-            short.append(term("short", run[0]))
-    return every([phrase("trigrams", trigrams), *short] if trigrams else short)
+            parts.append(lookup.term("short", run[0]))
+    if trigrams:
+        parts.append(_phrase(lookup, trigrams, _QUAD.findall(piece)))
+    return every(parts) if parts else lookup.everything()
 
 
-def matching_glob(searcher: Searcher, glob: str) -> Query:
-    pieces = [piece for piece in (EDGE + glob + EDGE).split(ANY_RUN) if piece.strip(EDGE)]
-    candidates = every([containing(piece) for piece in pieces])
-    if all(map(_is_exact, pieces)) and _can_only_be_in_order(pieces):
-        return candidates
-    return _checked(searcher, candidates, glob_test(glob)) or matching_pattern("name", "", glob)
+def _phrase(lookup: Lookup, trigrams: list[tuple[int, str]], quads: list[str]) -> Match:
+    """A quad that is much rarer than any of the trigrams saves reading their positions."""
+    quad = lookup.rarest("quads", quads) if quads else None
+    if quad and not quad.size:
+        return quad
+    phrase = lookup.phrase("trigrams", trigrams)
+    if not quad or 2 * quad.size > phrase.size:
+        return phrase
+    both = every([quad, phrase])
+    return Match(both.query(), both.size, both.cost, both.outline)
 
 
-def with_whole_numbers(searcher: Searcher, candidates: Query, piece: str) -> Query:
-    """Those of the candidates where no digit carries on a number at either end of the piece."""
-    before, after = ("[^0-9]" if end.isdigit() else "." for end in (piece[0], piece[-1]))
-    if before == after == ".":
-        return candidates
-    pattern = f"(?:.*{before})?%s(?:{after}.*)?"
-    checked = _checked(searcher, candidates, re.compile(pattern % re.escape(piece)).fullmatch)
-    return checked or every([candidates, _matching_regex("name", pattern % _regex_of(piece))])
+def matching_glob(lookup: Lookup, glob: str, among: Sequence[Match] = ()) -> Match:
+    """The answer need only be right for the entries that are in all of `among`."""
+    plain = globs.without_classes(glob)
+    pieces = [piece for piece in (EDGE + plain + EDGE).split(ANY_RUN) if piece.strip(EDGE)]
+    parts = [containing(lookup, piece) for piece in pieces] or [lookup.everything()]
+    is_exact = plain == glob and all(map(_is_exact, pieces))
+    if not _can_only_be_in_order(pieces):
+        orders = [_in_order(lookup, *pair) for pair in itertools.pairwise(pieces)]
+        parts += filter(None, orders)
+        is_exact &= len(pieces) == 2 and all(orders) and all(map(_has_one_place, pieces))
+    if is_exact:
+        return every(parts)
+    candidates, test = every([*parts, *among]), globs.test_for(glob)
+    names = _names_of(lookup, candidates)
+    if names is None:
+        return every([*parts, _in_dictionary(lookup, glob, test, candidates.size)])
+    right = {name for name in names if test(name)}
+    if 2 * len(right) < len(names) or len(right) < 4:
+        return lookup.one_of("name", right)
+    return every(parts, without=[lookup.one_of("name", names - right)])
 
 
-def _checked(searcher: Searcher, candidates: Query, matches: _NameTest) -> Query | None:
-    """Those whose names pass the test. None if they are too many to read."""
-    found: Any = searcher.search(candidates, FEW)
-    if found.count > _MOST_CHECKED:
+def _in_order(lookup: Lookup, first: str, second: str) -> Match | None:
+    """Return the names where a trigram of the first piece is well before one of the second."""
+    one = 0 if first.startswith(EDGE) else len(first) - 3
+    other = len(second) - 3 if second.endswith(EDGE) else 0
+    trigrams = first[max(one, 0) : one + 3], second[max(other, 0) : other + 3]
+    if any(len(trigram) < 3 or ANY_ONE in trigram for trigram in trigrams):
         return None
-    if found.count <= FEW:
-        names = [fold(hit_of(searcher.doc(address)).name) for _, address in found.hits]
-    else:
-        distinct = {"terms": {"field": "name", "size": _MOST_CHECKED, "order": {"_key": "asc"}}}
-        buckets = searcher.aggregate(candidates, {"names": distinct})["names"]["buckets"]
-        names = [bucket["key"] for bucket in buckets]
-    wrong = [name for name in names if not matches(name)]
-    if not wrong:
-        return candidates
-    return candidates.and_must_not_match(Query.term_set_query(SCHEMA, "name", wrong))
+    # Slop goes both ways, so this allows any distance from the least one on.
+    positions = 0, len(first) - one + other + _FAR
+    spaced = [trigram.replace(" ", SPACE) for trigram in trigrams]
+    return lookup.phrase("trigrams", list(zip(positions, spaced, strict=True)), _FAR)
 
 
-def glob_test(glob: str) -> _NameTest:
-    shell_glob = re.sub(r"[*?\[]", r"[\g<0>]", glob).replace(ANY_RUN, "*").replace(ANY_ONE, "?")
-    return re.compile(fnmatch.translate(shell_glob)).match
+def _names_of(lookup: Lookup, candidates: Match) -> set[str] | None:
+    """Return None if they are too many to read."""
+    total, addresses = lookup.first(candidates, _FEW)
+    if total > _MOST_CHECKED:
+        return None
+    if total <= _FEW:
+        return {fold(hit.name) for hit in lookup.hits(addresses)}
+    lookup.budget.spend(candidates.cost + _NAME_IN_COLUMN * total)
+    distinct = {"terms": {"field": "order", "size": _MOST_CHECKED, "order": {"_key": "asc"}}}
+    buckets = lookup.searcher.aggregate(candidates.query(), {"names": distinct})["names"]["buckets"]
+    return {name_of(bucket["key"]) for bucket in buckets}
 
 
-def matching_pattern(field: str, prefix: str, glob: str) -> Query:
-    """Walks the field's dictionary, from `prefix` on."""
-    return _matching_regex(field, _regex_of(prefix + glob))
+def _in_dictionary(lookup: Lookup, glob: str, test: _NameTest, size: int) -> Match:
+    """Test every name that begins as the glob does."""
+    start = globs.runs(glob)[0]
+    names = containing(lookup, EDGE + start).size if start else lookup.entries
+    with contextlib.suppress(TooComplexError):
+        return lookup.regex("name", globs.regex_of(glob), _NAME_IN_WALK * names, size)
+    lookup.budget.spend(_NAME_IN_LIST * names)
+    return lookup.any_of("name", [pair for pair in _every_name(lookup, start) if test(pair[0])])
 
 
-def _regex_of(glob: str) -> str:
-    marks = {ANY_RUN: ".*", ANY_ONE: "."}
-    return "".join(marks.get(each) or f"\\x{{{ord(each):x}}}" for each in glob)
-
-
-def _matching_regex(field: str, pattern: str) -> Query:
-    try:
-        return Query.regex_query(SCHEMA, field, pattern)
-    except ValueError:
-        raise QueryError("A glob or path is too complex; shorten it or use fewer `?`.") from None
-
-
-def count(searcher: Searcher, query: Query) -> int:
-    return int(searcher.aggregate(query, COUNT)["total"]["doc_count"])
-
-
-def grams(piece: str) -> list[tuple[str, str]]:
-    """Fields and terms that every name has which holds the piece, or matches it as a glob."""
-    runs = re.findall(f"[^{ANY_RUN}{ANY_ONE}]+", piece.replace(" ", SPACE))
-    trigrams = [("trigrams", run[at : at + 3]) for run in runs for at in range(len(run) - 2)]
-    return trigrams or [("short", run) for run in runs]
+def _every_name(lookup: Lookup, start: str) -> Iterable[tuple[str, int]]:
+    """Yield those with this start, reading a part of the dictionary at a time."""
+    listed = lookup.searcher.terms_with_prefix
+    for each in [start] if start else [first[1:] for first, _ in listed("short", EDGE)]:
+        yield from listed("name", each.replace(SPACE, " ")) if each else ()
 
 
 def _is_exact(piece: str) -> bool:
@@ -143,8 +128,13 @@ def _is_exact(piece: str) -> bool:
     return len(runs) == 1 or min(map(len, runs)) >= 3
 
 
+def _has_one_place(piece: str) -> bool:
+    """Return whether the trigram that `_in_order` takes from it shows where all of it is."""
+    return len(piece) == 3 or EDGE in piece
+
+
 def _can_only_be_in_order(pieces: list[str]) -> bool:
-    """Whether a name that has each piece must have them one after another."""
+    """Return whether a name that has each piece must have them one after another."""
     if len(pieces) < 2:
         return True
     if sum(EDGE not in piece for piece in pieces) > 1 or ANY_ONE in "".join(pieces):

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ftpcrawl.errors import UsageError
+from ftpcrawl.search.query import globs
+from ftpcrawl.sentences import Sentence
 
-ANY_RUN, ANY_ONE = "\x02", "\x03"  # `*` and `?`, in folded text
 SORTS = ("relevance", "name", "size", "date", "site", "type")
 BY_PATH = "path"  # an order that must read every match, so the website does not offer it
+Place = Literal["anywhere", "name", "word", "path", "whole", "misspelt"]  # none types the last two
 
 
 class QueryError(UsageError):
@@ -17,20 +19,20 @@ class QueryError(UsageError):
 
 class FilterError(QueryError):
     def __init__(self, typed: str, expected: object) -> None:
-        super().__init__(f"Cannot read `{typed}`: {expected}.")
-        self.typed = typed
-        self.expected = str(expected)
+        cause = expected if isinstance(expected, Exception) else Sentence(str(expected))
+        super().__init__(Sentence("Cannot read `%(typed)s`: %(cause)s.", typed=typed, cause=cause))
 
 
 @dataclass(frozen=True)
 class Text:
-    place: Literal["anywhere", "name", "word", "path", "whole"]
+    place: Place
     typed: str
     folded: str
+    is_loose: bool = False  # its separators may differ, and it may only begin a folder's word
 
     @property
     def is_glob(self) -> bool:
-        return ANY_RUN in self.folded or ANY_ONE in self.folded
+        return globs.is_glob(self.folded)
 
     @property
     def spans_folders(self) -> bool:
@@ -63,6 +65,7 @@ class Within:
 @dataclass(frozen=True)
 class Not:
     part: "Node"
+    unless: Text | None = None  # what a name has if it was pasted, dash and all
 
 
 @dataclass(frozen=True)
@@ -86,10 +89,15 @@ def any_of(*parts: Node) -> Node:
     return parts[0] if len(parts) == 1 else AnyOf(parts)
 
 
-def wanted_texts(node: Node) -> Iterator[Text]:
-    """Those that are not negated."""
-    if isinstance(node, Text):
-        yield node
-    elif isinstance(node, AllOf | AnyOf):
+def terms_of(node: Node) -> Iterator[Node]:
+    """Yield its terms, of which all that one `Not` holds is one."""
+    if isinstance(node, AllOf | AnyOf):
         for part in node.parts:
-            yield from wanted_texts(part)
+            yield from terms_of(part)
+    else:
+        yield node
+
+
+def wanted_texts(node: Node) -> list[Text]:
+    """Return those that are not negated."""
+    return [term for term in terms_of(node) if isinstance(term, Text)]

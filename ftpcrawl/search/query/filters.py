@@ -32,6 +32,7 @@ class Context:
     sites: Mapping[str, Address]  # by id
     categories: Collection[str]
     now: int
+    charsets: Collection[str] = ()  # of the sites' names that are not UTF-8
 
 
 def parse_filter(name: str, value: str, context: Context) -> Node:
@@ -50,8 +51,8 @@ def _parse(name: str, value: str, context: Context) -> Node:
     values = [each.lower() for each in values]
     if name == "ext":
         endings = tuple(each.lstrip("*.") for each in values)
-        if not all(re.fullmatch(r"[^\s*?/]+", ending) for ending in endings):
-            raise ValueError("an ending is like iso or tar.gz")
+        if not all(re.fullmatch(r"[^\s*?/{}]+", ending) for ending in endings):
+            raise ValueError("endings are like iso or iso,tar.gz")
         return Among("ext", endings)
     if name == "type":
         return Among("category", tuple(_category(each, context) for each in values))

@@ -1,39 +1,98 @@
-"""Find where a query matches a path, to show it."""
+"""Find where a query matches a path, to show it. Each term is marked only where it may match."""
 
 import bisect
 import itertools
 import re
 from collections.abc import Iterator
 
-from ftpcrawl.search.query import pinyin
-from ftpcrawl.search.query.ast import ANY_ONE, ANY_RUN, Node, wanted_texts
+from ftpcrawl.search.query import globs, pinyin, separators
+from ftpcrawl.search.query.ast import Node, Text, wanted_texts
 from ftpcrawl.search.query.folding import fold
+
+Pieces = list[tuple[str, bool]]  # all of a text, each piece with whether it matches
+_Span = tuple[int, int]
 
 
 class Highlighter:
     def __init__(self, node: Node) -> None:
-        folded = (text.folded for text in wanted_texts(node))
-        pieces = {piece for text in folded for piece in re.split(f"[{ANY_RUN}{ANY_ONE}]", text)}
-        self._pieces = sorted(pieces - {""}, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, self._pieces)) or "(?!)")
+        self._texts = wanted_texts(node)
 
-    def split(self, text: str) -> list[tuple[str, bool]]:
-        """The whole of `text` in pieces, each with whether it matches."""
-        characters = list(map(fold, text))
-        ends = list(itertools.accumulate(map(len, characters)))
-        is_marked = [False] * len(text)
-        for start, end in self._spans("".join(characters)):
-            first, last = bisect.bisect_right(ends, start), bisect.bisect_left(ends, end)
+    def split(self, path: str) -> tuple[Pieces, Pieces]:
+        """Return the pieces of its folder, with the last slash, and those of its name."""
+        folded = _FoldedPath(path)
+        is_marked = [False] * len(path)
+        for start, end in itertools.chain(*map(folded.spans, self._texts)):
+            first, last = folded.unfolded(start), folded.unfolded(end - 1)
             is_marked[first : last + 1] = [True] * (last + 1 - first)
-        runs = itertools.groupby(zip(text, is_marked, strict=True), key=lambda pair: pair[1])
-        return [("".join(character for character, _ in run), marked) for marked, run in runs]
+        at = path.rfind("/") + 1
+        return _pieces(path[:at], is_marked[:at]), _pieces(path[at:], is_marked[at:])
 
-    def _spans(self, folded: str) -> Iterator[tuple[int, int]]:
-        yield from (found.span() for found in self._pattern.finditer(folded))
-        spelled = [piece for piece in self._pieces if pinyin.could_be_pinyin(piece)]
-        for edges, syllables in pinyin.spellings(folded) if spelled else ():
+
+def _pieces(text: str, is_marked: list[bool]) -> Pieces:
+    runs = itertools.groupby(zip(text, is_marked, strict=True), key=lambda pair: pair[1])
+    return [("".join(character for character, _ in run), marked) for marked, run in runs]
+
+
+class _FoldedPath:
+    def __init__(self, path: str) -> None:
+        characters = list(map(fold, path))
+        self._path, self._text = path, "".join(characters)
+        self._ends = list(itertools.accumulate(map(len, characters)))
+        self._name_at = self._ends[path.rfind("/")] if "/" in path else 0
+
+    def unfolded(self, at: int) -> int:
+        return bisect.bisect_right(self._ends, at)
+
+    def spans(self, term: Text) -> Iterator[_Span]:
+        if term.is_glob:
+            yield from self._pieces_of_glob(term)
+            return
+        for start, end in self._found(re.escape(term.folded)):
+            if self._may_match(term, start, end):
+                yield start, end
+        if term.place == "anywhere":
+            joined = separators.joined(term.folded) if term.is_loose else None
+            if joined:
+                loose = self._found(r"(?:[^\w/]|_)*".join(map(re.escape, joined)))
+                yield from (span for span in loose if self._is_between_words(span[0]))
+            spellings = pinyin.mixed_spellings(joined or "")
+            yield from self._as_pinyin([joined or term.folded, *spellings])
+
+    def _found(self, pattern: str) -> Iterator[_Span]:
+        return (found.span() for found in re.finditer(pattern, self._text))
+
+    def _may_match(self, term: Text, start: int, end: int) -> bool:
+        is_in_name = start >= self._name_at
+        is_words = self._is_between_words(start) and self._is_between_words(end)
+        if term.place == "word":
+            return is_words
+        if term.place == "path":
+            return not is_in_name
+        return is_in_name or term.spans_folders or (term.place == "anywhere" and is_words)
+
+    def _is_between_words(self, at: int) -> bool:
+        if not 0 < at < len(self._text):
+            return True
+        pair = self._path[self.unfolded(at - 1)] + self._path[self.unfolded(at)]
+        after = self._path[self.unfolded(at) + 1 :][:1]
+        is_new_case = pair[1].isupper() and (pair[0].islower() or after.islower())
+        is_of_cased_letters = all(each.islower() or each.isupper() for each in pair)
+        return not (pair.isdigit() or (is_of_cased_letters and not is_new_case))
+
+    def _pieces_of_glob(self, term: Text) -> Iterator[_Span]:
+        start, glob = self._name_at, term.folded
+        if term.spans_folders:
+            start, glob = 0, globs.ANY_RUN + glob + globs.ANY_RUN
+        if found := globs.test_for(glob)(self._text[start:]):
+            spans = map(found.span, range(1, found.re.groups + 1))
+            yield from ((start + first, start + end) for first, end in spans if end > first)
+
+    def _as_pinyin(self, terms: list[str]) -> Iterator[_Span]:
+        spelled = list(filter(pinyin.could_be_pinyin, terms))
+        for spans, syllables in pinyin.spellings(self._text) if spelled else ():
             letters = "".join(syllables)
             starts = list(itertools.accumulate(map(len, syllables), initial=0))
-            for (index, start), piece in itertools.product(enumerate(starts), spelled):
-                if letters.startswith(piece, start):
-                    yield edges[index], edges[bisect.bisect_left(starts, start + len(piece))]
+            for (first, start), term in itertools.product(enumerate(starts), spelled):
+                if letters.startswith(term, start):
+                    last = bisect.bisect_left(starts, start + len(term)) - 1
+                    yield spans[first][0], spans[last][1]

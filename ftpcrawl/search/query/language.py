@@ -4,20 +4,23 @@ People paste file names, so punctuation is syntax only where it can be nothing e
 errors are a bad filter value and a limit.
 """
 
+import itertools
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import Literal
+from dataclasses import replace
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.names import is_utf8
+from ftpcrawl.model.names import decode
 from ftpcrawl.model.urls import parse_url, without_password
+from ftpcrawl.search.query import globs
 from ftpcrawl.search.query.ast import (
-    ANY_ONE,
-    ANY_RUN,
+    AllOf,
+    AnyOf,
     FilterError,
     Node,
     Not,
+    Place,
     QueryError,
     Text,
     all_of,
@@ -28,15 +31,11 @@ from ftpcrawl.search.query.folding import fold
 
 MAX_CHARACTERS = 500
 MAX_TERMS = 64
-MAX_PATTERNS = 4  # globs and path: terms, each of which may have to read a whole dictionary
 MAX_NESTING = 10
 
-_PLACES: dict[str, Literal["name", "word", "path"]] = {
-    "name": "name",
-    "word": "word",
-    "path": "path",
-}
-_FIELD = rf"(?i:{'|'.join([*_PLACES, *FILTERS])}):"
+_PLACES: dict[str, Place] = {"name": "name", "word": "word", "path": "path"}
+FIELDS = (*_PLACES, *FILTERS)
+_FIELD = rf"(?i:{'|'.join(FIELDS)}):"
 _WORD = re.compile(rf'[-(]*(?:{_FIELD})?(?P<quoted>["“][^"”]*["”])\)*(?=\s|$)|\S+')
 _TERM = re.compile(rf'(?s)(?P<field>{_FIELD})?(?:["“](?P<quoted>[^"”]*)["”]|["“]?(?P<bare>.+))?')
 _FTP_URL = re.compile(r"(?i)ftp(?:e?s)?://.")
@@ -53,22 +52,34 @@ def check_length(query: str) -> None:
 def parse(query: str, context: Context) -> Node:
     check_length(query)
     tokens = deque(_tokens(query.encode(errors="replace").decode(), context))
-    terms = [token for token in tokens if not isinstance(token, str)]
-    if len(terms) > MAX_TERMS:
+    terms = sum(_size(token) for token in tokens if not isinstance(token, str))
+    if terms > MAX_TERMS:
         raise QueryError(f"The query has more than {MAX_TERMS} terms.")
-    if sum(isinstance(term, Text) and _is_pattern(term) for term in terms) > MAX_PATTERNS:
-        raise QueryError(f"The query has more than {MAX_PATTERNS} globs and paths.")
     if not terms:
         raise QueryError("The query has nothing to search for.")
     return all_of(*_sequence(tokens, 0))
 
 
-def literal(place: Literal["anywhere", "name", "word", "path", "whole"], text: str) -> Text:
+def literal(place: Place, text: str) -> Text:
     return Text(place, text, fold(text))
 
 
-def _is_pattern(text: Text) -> bool:
-    return text.is_glob or text.spans_folders
+def typed_words(query: str) -> list[str]:
+    """Return its words as they were typed. A quoted phrase is one."""
+    return [word[0] for word in _WORD.finditer(query)]
+
+
+def _size(token: Node) -> int:
+    if isinstance(token, Not):
+        return _size(token.part)
+    return len(token.parts) if isinstance(token, AnyOf) else 1
+
+
+def _strictly(node: Node) -> Node:
+    """Nothing is left out of the results for only resembling a term."""
+    if isinstance(node, AllOf | AnyOf):
+        return replace(node, parts=tuple(map(_strictly, node.parts)))
+    return replace(node, is_loose=False) if isinstance(node, Text) else node
 
 
 def _sequence(tokens: deque[_Token], depth: int) -> list[Node]:
@@ -90,7 +101,8 @@ def _sequence(tokens: deque[_Token], depth: int) -> list[Node]:
         if parts:
             if not is_alternative:
                 choices.append([])
-            choices[-1].append(Not(all_of(*parts)) if is_negated else all_of(*parts))
+            node = all_of(*parts)
+            choices[-1].append(Not(_strictly(node)) if is_negated else node)
             is_negated = is_alternative = False
     return [any_of(*each) for each in choices]
 
@@ -107,16 +119,21 @@ def _tokens(query: str, context: Context) -> Iterator[_Token]:
         while end > start and end - 1 in grouping and query[end - 1] == _CLOSE:
             end, closers = end - 1, closers + 1
         while start < end and (start in grouping or re.match("-[^->]", query[start:end])):
-            yield query[start]
             start += 1
-        if term := _term(query[start:end], context):
-            yield term
+        openers, term = query[word.start() : start], _term(query[start:end], context)
+        if term and openers == _NOT and not re.match(f'{_FIELD}|["“]', query[start:end]):
+            pasted = query[words[max(index - 1, 0)].start() : end]
+            yield Not(_strictly(term), literal("name" if index else "whole", pasted))
+        else:
+            yield from [*openers, term] if term else openers
         yield from _CLOSE * closers
 
 
 def _grouping_parentheses(query: str, words: list[re.Match[str]]) -> set[int]:
     """Where those are that begin a term and whose partners end one, as `(1).pdf`'s do not."""
     grouping: set[int] = set()
+    if _OPEN not in query:
+        return grouping
     opened: list[tuple[int, bool]] = []
     for word in words:
         for at in range(*word.span()):
@@ -144,9 +161,21 @@ def _term(text: str, context: Context) -> Node | None:
         raise FilterError(text, "it needs some text after the colon, with no space")
     if field == "word" and term["bare"] and re.search("[*?]", value):
         raise FilterError(text, "a word has no wildcards; use name: for a glob")
-    marks = {"*": ANY_RUN, "?": ANY_ONE} if term["bare"] else {}
-    folded = "".join(marks.get(piece) or fold(piece) for piece in re.split("([*?])", value))
-    return Text(_PLACES[field] if field else "anywhere", value, folded) if folded else None
+    place = _PLACES[field] if field else "anywhere"
+    readings = _readings(place, value) if term["bare"] else [literal(place, value)]
+    texts = [text for text in itertools.islice(readings, MAX_TERMS + 1) if text.folded]
+    return any_of(*texts) if texts else None
+
+
+def _readings(place: Place, value: str) -> Iterator[Text]:
+    """Yield what it may mean. Braces and brackets may also be part of a pasted name."""
+    if not re.search(r"[*?\[{]", value):
+        yield Text(place, value, fold(value), place == "anywhere")
+        return
+    others = (each for each in globs.expansions(value) if each != value)
+    for typed in itertools.chain([value], others):
+        for folded in [fold(typed)] if place == "word" else globs.folded_readings(typed):
+            yield Text(place, typed, folded, place == "anywhere")
 
 
 def _pasted(url: str, context: Context) -> Node:
@@ -157,6 +186,5 @@ def _pasted(url: str, context: Context) -> Node:
         raise FilterError(without_password(url), "a URL is like ftp://host/path") from None
     if path == b"/":
         return parse_filter("site", url, context)
-    if not is_utf8(path):
-        raise FilterError(without_password(url), "its path is not UTF-8; type the name itself")
-    return literal("anywhere", path.decode())
+    texts = sorted({decode(path, charset) for charset in (None, *context.charsets)})
+    return any_of(*(literal("anywhere", text) for text in texts))

@@ -3,28 +3,27 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from tantivy import DocAddress, Occur, Query, Searcher
 
-from ftpcrawl.search.index.matching import IN_NAME, IN_PATH, WORD, Matcher, Outline
-from ftpcrawl.search.index.schema import hit_of, tag
-from ftpcrawl.search.index.substrings import FEW, either, every, one_of, scoring, term
-from ftpcrawl.search.query.ast import AllOf, AnyOf, Node, Text, wanted_texts
+from ftpcrawl.search.index import summaries
+from ftpcrawl.search.index.budget import Budget
+from ftpcrawl.search.index.lookup import Lookup
+from ftpcrawl.search.index.matches import Match, either, every, scored
+from ftpcrawl.search.index.matching import IN_PATH, WORD, matching
+from ftpcrawl.search.index.schema import tag
+from ftpcrawl.search.query.ast import AllOf, AnyOf, Node, Not, Text, terms_of, wanted_texts
+from ftpcrawl.search.ranking.counting import Tally
 
 # A word and a whole name are substrings too, and add to that score.
-_AS_WORD, _AS_WHOLE_NAME, _OFFLINE = 2, 4, -1
-_SOME = 1_000  # matches that are sorted here, which saves a second pass
-_BROAD = 100_000  # names with the rarest trigram of a lone term
+_AS_WORD, _AS_WHOLE_NAME, _OFFLINE = 2, 4, -0.5
+# Some matches are sorted here, which saves a second pass: as many as cost about what a pass does.
+_FEWEST_SORTED, _MOST_SORTED, _SORTING_ONE = 1_000, 20_000, 2_000
 _RARE_BONUS = 3_000
 _MOST_REWARDED = 8  # terms; with more, a weight could outdo a difference in score
-_MATCHES_PER_ROW = 30  # to aim for among the heaviest entries
+_MATCHES_PER_ROW = 10  # to aim for among the heaviest entries
 _LARGEST_SHARE = 0.2  # of the entries; ranking more of them would save little
-
-
-class _Bonus(NamedTuple):
-    score: int
-    outline: Outline
 
 
 def top(
@@ -37,124 +36,111 @@ def top(
 
 class Ranking:
     def __init__(
-        self,
-        searcher: Searcher,
-        offline: Sequence[str],
-        visible: Callable[[Query], Query],
+        self, searcher: Searcher, offline: Sequence[str], visible: Callable[[Match], Query]
     ) -> None:
         self._searcher = searcher
         self._visible = visible
-        self._penalties = [scoring(_OFFLINE, one_of("site", offline))] if offline else []
+        penalty = scored(_OFFLINE, Lookup(searcher, Budget()).one_of("site", offline))
+        self._penalties = [penalty] if penalty.size else []
 
-    def by_weight(self, query: Query, offset: int, limit: int) -> list[DocAddress]:
-        return [
-            address for _, address in self._weighed(self._scored(query, None, []), offset, limit)
-        ]
+    def by_weight(self, match: Match, offset: int, limit: int) -> list[DocAddress]:
+        query = self._scored(scored(IN_PATH, match), [])
+        return [address for _, address in self._weighed(query, offset, limit)]
 
     def by_relevance(
-        self,
-        matcher: Matcher,
-        query: Query,
-        node: Node,
-        offset: int,
-        limit: int,
-        count_all: Callable[[], int],
-    ) -> tuple[int, list[DocAddress]]:
-        bonuses = self._bonuses(node)
-        scored = self._scored(query, node, bonuses)
-        wanted = offset + limit
-        # The most that an entry without a rare bonus can score.
-        best: float = IN_NAME * len(list(wanted_texts(node))) if _always_scores(node) else IN_PATH
-        best += sum(bonus.score for bonus in bonuses if bonus.outline.size > _RARE_BONUS)
-        if _is_broad(matcher, node):
-            total, may_prove = count_all(), True
-        else:
-            total, hits = top(self._searcher, scored, 0, _SOME)
+        self, lookup: Lookup, match: Match, node: Node, offset: int, limit: int, tally: Tally
+    ) -> list[DocAddress]:
+        if not _always_scores(node):
+            match = scored(IN_PATH, match)  # a weight multiplies the score, so it cannot be zero
+        bonuses, wanted = _bonuses(lookup, node), offset + limit
+        query = self._scored(match, bonuses)
+        common = [bonus for bonus in bonuses if bonus.size > _RARE_BONUS]
+        best = match.best + sum(bonus.best for bonus in common)  # without a rare bonus
+        some = min(max(int(match.cost / _SORTING_ONE), _FEWEST_SORTED), _MOST_SORTED)
+        may_prove = True
+        if not (match.is_single and match.size > 4 * some):
+            total, hits = top(self._searcher, query, 0, min(some, match.size))
+            tally.take_total(total)
             least = hits[min(wanted, len(hits)) - 1][0] if hits else 0
-            if total <= _SOME or hits[-1][0] < least:
-                return total, self._sorted([hit for hit in hits if hit[0] >= least])[offset:wanted]
+            if total <= some or hits[-1][0] < least:
+                return self._sorted(hits, least, tally)[offset:wanted]
             best = min(best, hits[0][0])
             may_prove = least >= best
-        share = _MATCHES_PER_ROW * wanted / max(total, 1)
+        leaders = min([tally.total(), *(bonus.size for bonus in common)])
+        share = _MATCHES_PER_ROW * wanted / max(leaders, 1)
         if may_prove and share < _LARGEST_SHARE:
-            found = self._among_heaviest(matcher, node, bonuses, best, share, wanted)
+            found = self._among_heaviest(lookup, match, bonuses, best, share, wanted)
             if found:
-                return total, found[offset:]
-        return total, [address for _, address in self._weighed(scored, offset, limit)]
+                return found[offset:]
+        return [address for _, address in self._weighed(query, offset, limit)]
 
-    def _bonuses(self, node: Node) -> list[_Bonus]:
-        texts = [text.folded for text in wanted_texts(node) if not text.is_glob][:_MOST_REWARDED]
-        wanted = [(_AS_WHOLE_NAME, "name", [text]) for text in texts]
-        if len(texts) > 1:
-            wanted.append((_AS_WHOLE_NAME * len(texts), "name", [" ".join(texts)]))
-        # The catalogue has cut Chinese into its words.
-        wanted += [(_AS_WORD, "tags", WORD.findall(text) or [text]) for text in texts]
-        return [
-            _Bonus(score, Outline(every([term(field, value) for value in values]), size))
-            for score, field, values in wanted
-            if (size := min(self._searcher.doc_freq(field, value) for value in values))
-        ]
-
-    def _scored(self, query: Query, node: Node | None, bonuses: list[_Bonus]) -> Query:
-        if not (node and _always_scores(node)):
-            query = scoring(IN_PATH, query)  # a weight multiplies the score, so it cannot be zero
+    def _scored(self, match: Match, bonuses: list[Match]) -> Query:
+        query = self._visible(match)
         # One at a time: together they would be a union, in which tantivy cannot skip ahead.
-        for extra in (*(scoring(score, each.query) for score, each in bonuses), *self._penalties):
-            query = Query.boolean_query([(Occur.Must, query), (Occur.Should, extra)])
+        for extra in (*bonuses, *self._penalties):
+            query = Query.boolean_query([(Occur.Must, query), (Occur.Should, extra.query())])
         return query
 
-    def _weighed(self, scored: Query, offset: int, limit: int) -> list[tuple[float, DocAddress]]:
-        return top(self._searcher, scored, offset, limit, weight_by_field="weight")[1]
+    def _weighed(self, query: Query, offset: int, limit: int) -> list[tuple[float, DocAddress]]:
+        return top(self._searcher, query, offset, limit, weight_by_field="weight", count=False)[1]
 
-    def _sorted(self, hits: list[tuple[float, DocAddress]]) -> list[DocAddress]:
-        """They come by score, and then in the order of the index."""
+    def _sorted(
+        self, hits: list[tuple[float, DocAddress]], least: float, tally: Tally
+    ) -> list[DocAddress]:
+        """Return those that score at least so much. They come by score, and then as indexed."""
         addresses = [address for _, address in hits]
-        if len(hits) <= FEW:
-            weights: list[Any] = [hit_of(self._searcher.doc(each)).weight for each in addresses]
-        else:
-            weights = self._searcher.fast_field_values("weight", addresses)
-        order = sorted(range(len(hits)), key=lambda at: (-hits[at][0], -weights[at]))
-        return [addresses[at] for at in order]
+        packed: list[Any] = self._searcher.fast_field_values("summary", addresses)
+        if len(hits) == tally.total():
+            tally.take_all(addresses, packed)
+        keys = [
+            (-score, -(summary & summaries.WEIGHT), at)
+            for at, ((score, _), summary) in enumerate(zip(hits, packed, strict=True))
+            if score >= least
+        ]
+        return [addresses[at] for _, _, at in sorted(keys)]
 
     def _among_heaviest(
         self,
-        matcher: Matcher,
-        node: Node,
-        bonuses: list[_Bonus],
+        lookup: Lookup,
+        match: Match,
+        bonuses: list[Match],
         best: float,
         share: float,
         wanted: int,
     ) -> list[DocAddress] | None:
-        """The first matches, if ranking only that share of the entries proves which they are."""
+        """Return the first matches, if ranking that share of the entries proves which they are."""
         weights, size = [], 0
         for weight, entries in self._weights:
             weights.append(weight)
-            if (size := size + entries) >= share * self._searcher.num_docs:
+            if (size := size + entries) >= share * lookup.entries:
                 break
-        rare = [bonus.outline.query for bonus in bonuses if bonus.outline.size <= _RARE_BONUS]
-        heavy = [term("tags", tag("weight", str(weight))) for weight in weights]
-        chosen = Outline(either(heavy + rare), size)
-        query = self._visible(every([matcher.query(node, chosen), scoring(0, chosen.query)]))
-        hits = self._weighed(self._scored(query, node, bonuses), 0, wanted)
-        ceiling = best * math.log2(2 + weights[-1] - 0.5)  # of all that was left out; see schema
+        heavy = [lookup.term("tags", tag("weight", str(weight))) for weight in weights]
+        chosen = either([*heavy, *(bonus for bonus in bonuses if bonus.size <= _RARE_BONUS)])
+        hits = self._weighed(self._scored(every([match, scored(0, chosen)]), bonuses), 0, wanted)
+        ceiling = best * math.log2(2 + weights[-1] - 0.5)  # of all that was left out; see documents
         is_proved = len(hits) == wanted and hits[-1][0] > ceiling
         return [address for _, address in hits] if is_proved else None
 
     @cached_property
     def _weights(self) -> list[tuple[int, int]]:
-        """The heaviest first, each with its number of entries."""
+        """The heaviest come first, each with its number of entries."""
         found = self._searcher.terms_with_prefix("tags", prefix := tag("weight", ""))
         return sorted(
             ((int(text.removeprefix(prefix)), size) for text, size in found), reverse=True
         )
 
 
-def _is_broad(matcher: Matcher, node: Node) -> bool:
-    """A guess that it has many matches. A wrong one costs only time."""
-    texts = list(wanted_texts(node))
-    if len(texts) != 1 or not (outline := matcher.outline(node)):
-        return not texts
-    return outline.size > (_SOME if len(texts[0].folded) <= 3 else _BROAD)
+def _bonuses(lookup: Lookup, node: Node) -> list[Match]:
+    texts = [text.folded for text in wanted_texts(node) if not text.is_glob][:_MOST_REWARDED]
+    bonuses = [scored(_AS_WHOLE_NAME, lookup.term("name", text)) for text in texts]
+    if len(texts) > 1:
+        bonuses.append(scored(_AS_WHOLE_NAME * len(texts), lookup.term("name", " ".join(texts))))
+    for text in texts:
+        words = WORD.findall(text) or [text]  # the catalogue has cut Chinese into its words
+        bonuses.append(scored(_AS_WORD, every(lookup.term("words", word) for word in words)))
+    pasted = [term.unless for term in terms_of(node) if isinstance(term, Not) and term.unless]
+    bonuses += [scored(2 * _AS_WHOLE_NAME, matching(lookup, text)) for text in pasted[:2]]
+    return [bonus for bonus in bonuses if bonus.size]
 
 
 def _always_scores(node: Node) -> bool:

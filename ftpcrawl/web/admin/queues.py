@@ -12,7 +12,7 @@ from ftpcrawl.operations import jobs, keywords, proposals, ranges
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.sites import report_url
-from ftpcrawl.web.rendering import explain, redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render, translate
 
 router = APIRouter(prefix="/admin")
 
@@ -70,7 +70,7 @@ def scan(
         ranges.add(catalog, *asked, is_saved=is_saved, is_scanned_now=True)
     except UsageError as error:
         form = {"ranges": texts, "ports": ports, "exclude_ranges": exclude_ranges}
-        return _ranges_page(request, catalog, 400, form=form, error=explain(request, error))
+        return _ranges_page(request, catalog, 400, form=form, error=translate(request, error))
     return _done(request, "/admin/ranges")
 
 

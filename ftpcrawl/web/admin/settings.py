@@ -18,7 +18,7 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.operations import settings
 from ftpcrawl.operations.opening import without_secrets
 from ftpcrawl.web.proposing import RETYPE
-from ftpcrawl.web.rendering import explain, redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render, translate
 from ftpcrawl.web.services import services_of
 
 router = APIRouter(prefix="/admin")
@@ -89,7 +89,7 @@ async def change(request: Request) -> Response:
         if is_moved or form.get("action") == "test":
             sites = await asyncio.to_thread(settings.count_sites, wanted)
     except FtpcrawlError as error:
-        return page(400, error=explain(request, error))
+        return page(400, error=translate(request, error))
     if form.get("action") == "test":
         works = translate(request, "The database answers. Sites in it: %(count)s.")
         return page(success=works % {"count": sites})

@@ -20,7 +20,7 @@ from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.sites import notices_of, report_url
 from ftpcrawl.web.proposing import SiteAddress
-from ftpcrawl.web.rendering import explain, redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render, translate
 
 router = APIRouter(prefix="/admin")
 _Name = Annotated[str, Query(alias="id")]
@@ -150,7 +150,7 @@ async def edit(
             return redirect(request, report_url(outcome.site.id), *notices)
         await checks.try_unsaved(catalog, site, address, asked)
     except FtpcrawlError as error:
-        cause = explain(request, error)
+        cause = translate(request, error)
         return _page(request, catalog, form.to_show_again(), name, 400, error=cause)
     works = translate(request, "The connection works.")
     return _page(request, catalog, form.to_show_again(), name, success=works)

@@ -17,7 +17,7 @@ from ftpcrawl.operations import checks, jobs, proposals, site_reports, sites
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
-from ftpcrawl.web.rendering import explain, redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render, translate
 
 logger = logging.getLogger("ftpcrawl")
 router = APIRouter(prefix="/admin")
@@ -122,5 +122,5 @@ def _try(request: Request, catalog: Catalog, action: str, site: Site) -> str | N
     except FtpcrawlError as error:
         # The page may have stopped waiting.
         logger.warning("%s: `%s` failed: %s", site.id, action, error)
-        return explain(request, error)
+        return translate(request, error)
     return None
