@@ -15,6 +15,10 @@ def raise_descriptor_limit() -> None:
 
 def prepare_for_crawling() -> None:
     raise_descriptor_limit()
-    # Entries are millions of small objects without cycles. Collecting them is wasted work.
+    collect_garbage_seldom()
+
+
+def collect_garbage_seldom() -> None:
+    """Entries are millions of small objects without cycles. Collecting them is wasted work."""
     gc.freeze()
     gc.set_threshold(100_000, 5, 5)

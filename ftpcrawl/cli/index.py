@@ -14,14 +14,16 @@ from ftpcrawl.operations.opening import Catalog, open_catalog
 from ftpcrawl.rows import human_size
 from ftpcrawl.search.engine import Engine, IndexView
 from ftpcrawl.search.index.follower import Progress
+from ftpcrawl.tuning import collect_garbage_seldom
 
 _T = TypeVar("_T")
 _QUIET_SECONDS = 0.3  # a shorter wait needs no bar
-_FOLLOW_SECONDS = 1
-_NICENESS = 10
+_FOLLOW_SECONDS = 2
+_NICENESS = 19
 
 
 def index(arguments: argparse.Namespace) -> None:
+    collect_garbage_seldom()
     with open_catalog(Options.load()) as catalog, progress_bar("Indexing") as progress:
         engine = Engine(catalog)
         if arguments.verify:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ftpcrawl.search.index.budget import Budget, TooCostlyError
+from ftpcrawl.search.index.budget import TooCostlyError
 from ftpcrawl.search.index.documents import words_by_case
 from ftpcrawl.search.index.schema import words_in
 from ftpcrawl.search.query import separators
@@ -19,6 +19,7 @@ from ftpcrawl.search.query.pitfalls import pitfalls
 from ftpcrawl.search.ranking.results import Results, Sort
 from ftpcrawl.sentences import Sentence
 
+_BUDGET = 250_000_000  # advice is not worth a long wait
 _MOST_OFFERS = 3
 _MOST_WORDS = 8  # of a query that is varied
 _SAMPLE = 40  # entries, in which to look for the right spelling
@@ -39,8 +40,7 @@ def advise(results: Results, query: str, context: Context, others: Sequence[Node
     """`others` are conditions beside the query, which an offer's total keeps to."""
     if not query.strip():
         return Advice([], [])
-    if not results.is_limited:  # advice is not worth a long wait
-        results = results.within(Budget.of_a_visitor(results.searcher.num_docs))
+    results = results.within(results.budget.part(_BUDGET))
     adviser, offers = _Adviser(results, context, others), list[Offer]()
     words = typed_words(query)
     with contextlib.suppress(TooCostlyError):

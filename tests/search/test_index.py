@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from ftpcrawl.catalog.entries import feed
+from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.listing.entries import Entry
@@ -324,3 +326,20 @@ def test_a_budget_refuses_before_the_work_is_done(search, catalog):
     assert passes == []
     assert watched.within(Budget.of_a_visitor(0)).page(node, Sort(), 0, 20).total == 311
     assert passes
+
+
+def test_a_scan_reads_what_the_directories_hold(search, catalog, monkeypatch):
+    link = Entry(b"now", "link", None, None, None, b"v2")
+    store(catalog, "a", {b"/pub/a": [link, Entry(b"x", "file", 1, None, None)]})
+    store_files(catalog, "b", MANY)
+    twin = catalog.files.find_one({"name": "now"})
+    catalog.directories.insert_one(twin | {"key": "/pub/a/now/", "links": [], "type": "dir"})
+    orphan = {"_id": entry_id("b", b"/gone/y"), "path": "/gone/y", "name": "y"}
+    catalog.files.insert_one(catalog.files.find_one({"site": "b"}) | orphan)
+    usage.count(catalog, usage.DOWNLOADED, [("b", b"/d7/file7.mkv")])
+    by_directories = sorted(search("site:a,b")), search("file7")[0]
+    monkeypatch.setattr(feed, "_FEWEST_SCANNED", 0)
+    monkeypatch.setattr(feed, "entries", None)
+    search.engine.rebuild(lambda *_: None)
+    assert (sorted(search("site:a,b")), search("file7")[0]) == by_directories
+    assert (len(by_directories[0]), by_directories[1]) == (333, "/d7/file7.mkv")

@@ -2,6 +2,7 @@
 
 import itertools
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator
 from operator import itemgetter
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from ftpcrawl.catalog.entries.documents import (
     PREFIX_BYTES,
     children,
     children_prefix,
+    entry_id,
     in_ranges,
     path_of_key,
     raw_path,
@@ -23,6 +25,10 @@ from ftpcrawl.catalog.entries.documents import (
 from ftpcrawl.listing.entries import LINK
 from ftpcrawl.model.paths import is_below_any
 from ftpcrawl.model.site import Site
+
+_SCAN_SHARE = 1 / 6  # of all files; reading one by its directory costs six times as much
+_FEWEST_SCANNED = 2_000
+_name = itemgetter("name")
 
 
 class Position(NamedTuple):
@@ -102,7 +108,35 @@ def entries(
         for prefix, group in itertools.groupby(found, lambda entry: entry["_id"][:PREFIX_BYTES]):
             for batch in batched((e for e in group if e["_id"] not in links), 5 * bulk.STEP):
                 links.update([entry["_id"] for entry in batch if entry.get("type") == LINK])
-                yield by_prefix[prefix], sorted(batch, key=itemgetter("name"))
+                yield by_prefix[prefix], sorted(batch, key=_name)
+
+
+def is_worth_a_scan(catalog: Catalog, files: int) -> bool:
+    """Return whether so many files are read sooner by `scan` than directory by directory."""
+    return files > max(_SCAN_SHARE * catalog.files.estimated_document_count(), _FEWEST_SCANNED)
+
+
+def scan(catalog: Catalog, sites: list[Site]) -> Iterator[list[tuple[bytes, list[Document]]]]:
+    """Yield, in batches, all that `entries` would of these sites, in the order of storage."""
+    wanted = {"site": {"$in": [site.id for site in sites]}}
+    above = {entry_id(site.id, posixpath.dirname(start)) for site in sites for start in site.starts}
+    followed: set[bytes] = set()  # such a link has a directory's document too
+    for collection in (catalog.files, catalog.directories):
+        for batch in batched(collection.find(wanted).batch_size(2 * bulk.STEP), 2 * bulk.STEP):
+            by_prefix = defaultdict(list)
+            for entry in batch:
+                if entry["name"] and entry["_id"] not in followed:
+                    by_prefix[entry["_id"][:PREFIX_BYTES]].append(entry)
+            groups = {}
+            for group in by_prefix.values():
+                folder = posixpath.dirname(raw_path(group[0]))
+                groups[entry_id(group[0]["site"], folder)] = folder, sorted(group, key=_name)
+            links = [entry["_id"] for entry in batch if entry.get("type") == LINK]
+            found = catalog.directories.find({"_id": {"$in": [*groups, *links]}}, ["_id"])
+            known = {directory["_id"] for directory in found.batch_size(5 * bulk.STEP)}
+            followed |= known.intersection(links)
+            # A writer that had lost its lease may have left files of a directory that is gone.
+            yield [group for parent, group in groups.items() if parent in known or parent in above]
 
 
 def purged(catalog: Catalog, site: Site) -> Iterator[bytes]:

@@ -58,5 +58,11 @@ def levels(catalog: Catalog, site: str, directories: list[bytes]) -> dict[bytes,
     return {record["_id"]: _level(record) for record in catalog.usage.find(**ranges)}
 
 
+def levels_of_sites(catalog: Catalog, sites: list[str]) -> dict[bytes, int]:
+    """Return the level of each of their files that has risen."""
+    risen = catalog.usage.find({"site": {"$in": sites}, "points": {"$gte": _FIRST_RISE}})
+    return {record["_id"]: _level(record) for record in risen}
+
+
 def _level(record: Document) -> int:
     return min(int(record["points"] // _FIRST_RISE).bit_length(), _TOP_LEVEL)

@@ -1,9 +1,10 @@
 """Bring the substring index up to the catalogue, reading only what has changed."""
 
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 
-from ftpcrawl.batches import batched
+from ftpcrawl.batches import batched, read_ahead
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import feed
@@ -56,39 +57,71 @@ class Follower:
             for site in sites
             if reached.get(site.id) != feed.position(site)
         ]
-        unread = [site.totals for site, since in behind if since is None and site.totals]
-        self._expected = sum(totals.directories + totals.files for totals in unread)
-        for site, since in behind:
-            if since is None:
-                writer.delete(term("site", site.id))
-            elif reached[site.id].purges != site.purges:
-                # First: whatever is deleted before this finds it is in the feed by then.
-                self._replace(site, feed.purged(catalog, site))
-            self._replace(site, feed.changed(catalog, site, since), is_new=since is None)
-            positions[site.id] = new["sites"][site.id]
+        unread = [site for site, since in behind if since is None]
+        self._expected = sum(s.totals.directories + s.totals.files for s in unread if s.totals)
+
+        def note_read(done: list[Site]) -> None:
+            positions.update({site.id: new["sites"][site.id] for site in done})
             if writer.uncommitted >= _COMMIT_AFTER:
                 writer.commit(state)
+
+        for site, since in behind:
+            if since is not None:
+                if reached[site.id].purges != site.purges:
+                    # First: whatever is deleted before this finds it is in the feed by then.
+                    self._replace(site, feed.purged(catalog, site))
+                self._replace(site, feed.changed(catalog, site, since))
+                note_read([site])
+        for done in self._read_whole(unread):
+            note_read(done)
         if state["usage"] != new["usage"]:
             writer.commit(state)
             self._reweigh(state["usage"], {site.id: site for site in sites})
         writer.commit(new)
 
+    def _read_whole(self, sites: list[Site]) -> Iterator[list[Site]]:
+        """Index these sites anew, and yield them as they are done. Large ones share a scan."""
+        group: list[Site] = []
+        for site in sites:
+            group.append(site)
+            if feed.is_worth_a_scan(self._catalog, sum(s.totals.files for s in group if s.totals)):
+                self._scan(group)
+                yield group
+                group = []
+        for site in group:
+            self._writer.delete(term("site", site.id))
+            self._replace(site, feed.changed(self._catalog, site, None), is_new=True)
+            yield [site]
+
+    def _scan(self, sites: list[Site]) -> None:
+        by_id = {site.id: site for site in sites}
+        levels = usage.levels_of_sites(self._catalog, list(by_id))
+        for site_id in by_id:
+            self._writer.delete(term("site", site_id))
+        for folder, entries in chain.from_iterable(read_ahead(feed.scan(self._catalog, sites))):
+            if _has_entries_in(site := by_id[entries[0]["site"]], folder):
+                self._add(site, folder, entries, levels)
+
     def _replace(self, site: Site, directories: Iterable[bytes], *, is_new: bool = False) -> None:
-        """Index these directories anew, less what the site's purge is still to delete."""
+        """Index these directories anew."""
         for batch in batched(directories, bulk.RANGES_PER_QUERY):
             for path in [] if is_new else batch:
                 self._writer.delete(term("tags", directory_tag(site.id, path, deep=False)))
-            parents = set(map(posixpath.dirname, site.starts))
-            if not (batch := [path for path in batch if site.keeps(path) or path in parents]):
-                continue
-            levels = usage.levels(self._catalog, site.id, batch)
-            for folder, entries in feed.entries(self._catalog, site.id, batch):
-                if site.purge:
-                    entries = [entry for entry in entries if site.keeps(raw_path(entry))]
-                if entries:
-                    self._writer.add(site.id, folder, entries, levels)
-                self._read += len(entries)
-                self._progress(self._read, self._expected)
+            if batch := [path for path in batch if _has_entries_in(site, path)]:
+                levels = usage.levels(self._catalog, site.id, batch)
+                for folder, entries in feed.entries(self._catalog, site.id, batch):
+                    self._add(site, folder, entries, levels)
+
+    def _add(
+        self, site: Site, folder: bytes, entries: list[Document], levels: Mapping[bytes, int]
+    ) -> None:
+        """Index them, less what the site's purge is still to delete."""
+        if site.purge:
+            entries = [entry for entry in entries if site.keeps(raw_path(entry))]
+        if entries:
+            self._writer.add(site.id, folder, entries, levels)
+        self._read += len(entries)
+        self._progress(self._read, self._expected)
 
     def _reweigh(self, since: int, sites: dict[str, Site]) -> None:
         """Index again the files that have grown more popular, without their neighbours."""
@@ -103,3 +136,7 @@ class Follower:
                 self._writer.add(site, folder, [file], {file["_id"]: level})
             elif found:  # such as README beside readme
                 self._replace(sites[site], [folder])
+
+
+def _has_entries_in(site: Site, folder: bytes) -> bool:
+    return site.keeps(folder) or folder in map(posixpath.dirname, site.starts)

@@ -16,7 +16,7 @@ _POSITION = 25  # of one token of a phrase, in one entry
 _VALUE = 6  # of a column
 _TERM = 10_000  # to find it in each segment, and to tell tantivy of it
 _LISTED_TERM = 1_500
-_REGEX, _REGEX_CHARACTER = 500_000, 100_000  # to compile one
+_REGEX, _REGEX_CHARACTER = 500_000, 50_000  # to compile one; each wildcard multiplies the second
 _RECORD = 15_000
 _LONG_WORD = 8
 _MOST_IN_UNION = 50  # terms; more are gathered in a bit set
@@ -34,6 +34,11 @@ class Lookup:
         self.entries = searcher.num_docs
         self.size_of = searcher.doc_freq  # it counts deleted entries too
 
+    def only_site(self) -> str | None:
+        """Return the site of all the entries, if they have but one."""
+        sites = self.searcher.terms_with_prefix("site", "", limit=2)
+        return sites[0][0] if len(sites) == 1 else None
+
     def everything(self) -> Match:
         query = Query.all_query().and_must_not_match(term("tags", STATE_TAG))
         return Column(query, self.entries, _POSTING * self.entries)
@@ -41,9 +46,10 @@ class Lookup:
     def term(self, field: str, value: str) -> Match:
         return _term(field, value, self.size_of(field, value))
 
-    def rarest(self, field: str, values: Collection[str]) -> Match:
-        size, value = min([(self.size_of(field, value), value) for value in values])
-        return _term(field, value, size)
+    def rarest(self, terms: Collection[tuple[str, str]]) -> Match:
+        """`terms` are fields and values."""
+        size, rarest = min([(self.size_of(*each), each) for each in terms])
+        return _term(*rarest, size)
 
     def one_of(self, field: str, values: Collection[str]) -> Match:
         self.budget.spend(_LISTED_TERM * len(values))
@@ -64,9 +70,11 @@ class Lookup:
         cost = 2 * _LISTED_TERM * len(terms) + 2 * _POSTING * size + _REGEX
         return Match(query, min(size, self.entries), cost)
 
-    def phrase(self, field: str, tokens: list[tuple[int, str]], slop: int = 0) -> Match:
-        """`tokens` are positions and terms."""
-        rarest = self.rarest(field, [value for _, value in tokens])
+    def phrase(
+        self, field: str, tokens: list[tuple[int, str]], rarest: Match | None = None, slop: int = 0
+    ) -> Match:
+        """`tokens` are positions and terms, of which the caller may know the `rarest`."""
+        rarest = rarest or self.rarest([(field, value) for _, value in tokens])
         if len(tokens) == 1 or not rarest.size:
             return rarest
         query = Query.phrase_query(SCHEMA, field, list(tokens), slop)
@@ -84,12 +92,12 @@ class Lookup:
 
     def regex(self, field: str, pattern: str, walk: float, size: int) -> Match:
         """`walk` is the cost of reading the part of the dictionary that the pattern leads to."""
-        self.budget.spend(_REGEX + _REGEX_CHARACTER * len(pattern))
+        self.budget.spend(_REGEX + _REGEX_CHARACTER * len(pattern) * (1 + pattern.count(".")))
         try:
             query = Query.regex_query(SCHEMA, field, pattern)
         except ValueError:  # its automaton may have 1,000 states
             raise TooComplexError from None
-        return Match(query, size, walk + 2 * _POSTING * size)
+        return Match(query, size, walk + _POSTING * size)
 
     def spelled_like(self, field: str, word: str) -> Match:
         """Return the entries with a term that is one slip of the keyboard away, or two if long."""

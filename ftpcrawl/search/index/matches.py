@@ -36,6 +36,11 @@ class Match:
         """Return the cost of testing so many entries. With no outline, it cannot skip any."""
         return min(self.cost, entries * _SEEK) if self.outline else self.cost
 
+    def as_one(self, outline: "Match", size: int | None = None) -> "Match":
+        """Return it as a single term, with a plain one that is known to cover it."""
+        size = outline.size if size is None else size
+        return Match(self.query(), size, self.cost, outline.outline) if self.size else self
+
 
 class Column(Match):
     """It tests a value of each entry, so it can skip, though it has no terms."""

@@ -6,21 +6,23 @@ order, and all that is below it has that term too; so a piece is found only wher
 again in each subfolder.
 """
 
+import re
 from collections.abc import Sequence
 
 from ftpcrawl.listing.entries import DIR
 from ftpcrawl.search.index.lookup import Lookup
 from ftpcrawl.search.index.matches import NOTHING, Match, either, every
 from ftpcrawl.search.index.schema import SPACE, tag, words_in
-from ftpcrawl.search.index.substrings import matching_glob
+from ftpcrawl.search.index.substrings import containing, matching_glob
 from ftpcrawl.search.query import globs
 from ftpcrawl.search.query.folding import fold
 from ftpcrawl.search.query.globs import ANY_RUN
 
 _MOST_READ = 5_000  # entries, to test their folders
-_PART_OF_A_NAME = "[^/]*"
+_SHORTEST_CLUE = 4  # characters between wildcards; fewer would leave too many entries
 # The cost of a walk, in the budget's nanoseconds for each folder.
-_EVERY_PATH, _EVERY_LAST_NAME, _ONE_START = 900, 200, 40
+_EVERY_PATH, _EVERY_LAST_NAME = 900, 100
+_PER_NAMESAKE = 80
 
 
 def in_path(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
@@ -40,14 +42,9 @@ def in_path(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
 
 def in_folder(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
     piece = glob.strip(ANY_RUN)
-    if globs.is_glob(piece) or not _is_short(piece):
+    if globs.is_glob(piece):
         return _ending_in(lookup, piece + ANY_RUN, among)
     return _holding(lookup, piece)
-
-
-def _is_short(piece: str) -> bool:
-    """Return whether tantivy can surely make an automaton of it."""
-    return len(piece.partition("/")[0].encode()) < 40 and len(piece.encode()) < 400
 
 
 def _holding(lookup: Lookup, piece: str) -> Match:
@@ -55,37 +52,37 @@ def _holding(lookup: Lookup, piece: str) -> Match:
         return lookup.everything()
     if not (size := _size_with(lookup, [piece])):
         return NOTHING
-    names = list(map(_regex_of, piece.removesuffix("/").split("/")))
-    names[0] = _PART_OF_A_NAME + names[0]
-    names[-1] += "" if piece.endswith("/") else _PART_OF_A_NAME
-    walk = (_ONE_START if len(names) > 1 else _EVERY_LAST_NAME) * _folders(lookup)
-    return lookup.regex("tags", tag("above", "/".join(reversed(names)) + "/.*"), walk, size)
+    first, *others = piece.removesuffix("/").replace(" ", SPACE).split("/")
+    rest_of_last = "" if piece.endswith("/") else "[^/]*"
+    if not others:
+        pattern = tag("above", f"[^/]*{globs.regex_of(first)}{rest_of_last}/.*")
+        # The more names hold it, the more of the folders' do, whose entries must all be read.
+        walk = _EVERY_LAST_NAME * _folders(lookup) + _PER_NAMESAKE * containing(lookup, first).size
+        return lookup.regex("tags", pattern, walk, size)
+    start = tag("above", others.pop())
+    upwards = "".join(f"/{re.escape(name)}" for name in reversed(others))
+    fits = re.compile(f"{rest_of_last}{upwards}/[^/]*{re.escape(first)}/").match
+    found = lookup.starting_with("tags", [start + "/" * piece.endswith("/")])
+    return lookup.any_of("tags", [pair for pair in found if fits(pair[0], len(start))])
 
 
 def _ending_in(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
     """Return the entries whose folder, with its last slash, ends in a match of the glob."""
     if (glob := glob.lstrip(ANY_RUN)) in ("", "/"):
         return lookup.everything()
-    runs = globs.runs(glob)
-    if not (size := _size_with(lookup, runs)):
+    if not globs.is_glob(glob):
+        return lookup.any_of("tags", lookup.starting_with("tags", [tag("folder", glob[::-1])]))
+    if not (size := _size_with(lookup, runs := globs.runs(glob))):
         return NOTHING
-    is_plain = len(runs) == 1 and len(glob) > 2
-    needed = list(among)
-    if not is_plain:
-        needed += [_holding(lookup, run) for run in sorted(filter(_is_short, runs), key=len)[-2:]]
-    if needed and (every(needed).size <= _MOST_READ / 50 or not is_plain):
+    longest = [run for run in sorted(runs, key=len)[-2:] if len(run) >= _SHORTEST_CLUE]
+    if needed := [*among, *(_holding(lookup, run) for run in longest)]:
         total, addresses = lookup.first(every(needed), _MOST_READ)
         if total <= _MOST_READ:
             folders = {fold(hit.path.rpartition("/")[0]) + "/" for hit in lookup.hits(addresses)}
             right = filter(globs.test_for(ANY_RUN + glob), folders)
             return lookup.one_of("tags", [tag("folder", folder[::-1]) for folder in right])
-    walk = (_ONE_START if is_plain else _EVERY_PATH) * _folders(lookup)
-    pattern = tag("folder", _regex_of(globs.backwards(ANY_RUN + glob)))
-    return lookup.regex("tags", pattern, walk, size)
-
-
-def _regex_of(glob: str) -> str:
-    return globs.regex_of(glob.replace(" ", SPACE))
+    pattern = globs.regex_of(globs.backwards(ANY_RUN + glob).replace(" ", SPACE))
+    return lookup.regex("tags", tag("folder", pattern), _EVERY_PATH * _folders(lookup), size)
 
 
 def _size_with(lookup: Lookup, pieces: list[str]) -> int:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ftpcrawl.search.index.collation import name_of
 from ftpcrawl.search.index.lookup import Lookup, TooComplexError
-from ftpcrawl.search.index.matches import Match, every
-from ftpcrawl.search.index.schema import EDGE, QUAD, SPACE
+from ftpcrawl.search.index.matches import Match, either, every
+from ftpcrawl.search.index.schema import EDGE, QUAD, SPACE, tag
 from ftpcrawl.search.query import globs
 from ftpcrawl.search.query.folding import fold
 from ftpcrawl.search.query.globs import ANY_ONE, ANY_RUN
@@ -17,6 +17,7 @@ _FIELD_OF_LENGTH = {1: "short", 2: "short", 3: "trigrams"}
 _QUAD = re.compile(f"(?=({QUAD}))")
 _FEW = 50  # reading this many records costs less than opening a column of text
 _MOST_CHECKED = 60_000  # candidates; tantivy gives at most 65,000 distinct values
+_MANY = 5_000  # entries, whose positions take longer to read than a union does
 _FAR = 1_000_000  # positions
 # Costs, in the budget's nanoseconds.
 _NAME_IN_COLUMN, _NAME_IN_WALK, _NAME_IN_LIST = 3_000, 350, 1_500
@@ -41,20 +42,27 @@ def containing(lookup: Lookup, piece: str) -> Match:
         elif run[0] != EDGE:
             parts.append(lookup.term("short", run[0]))
     if trigrams:
-        parts.append(_phrase(lookup, trigrams, _QUAD.findall(piece)))
+        parts.append(_phrase(lookup, trigrams, piece))
     return every(parts) if parts else lookup.everything()
 
 
-def _phrase(lookup: Lookup, trigrams: list[tuple[int, str]], quads: list[str]) -> Match:
-    """A quad that is much rarer than any of the trigrams saves reading their positions."""
-    quad = lookup.rarest("quads", quads) if quads else None
-    if quad and not quad.size:
-        return quad
-    phrase = lookup.phrase("trigrams", trigrams)
-    if not quad or 2 * quad.size > phrase.size:
+def _phrase(lookup: Lookup, trigrams: list[tuple[int, str]], piece: str) -> Match:
+    """Positions are slow to read, so plain terms settle as many entries as they can."""
+    plain = lookup.rarest([("trigrams", trigram) for _, trigram in trigrams])
+    if len(trigrams) == 1 or not plain.size:
+        return plain
+    phrase = lookup.phrase("trigrams", trigrams, plain)
+    quads = [("quads", quad) for quad in _QUAD.findall(piece)]
+    if quads and 2 * (quad := lookup.rarest(quads)).size < plain.size:
+        plain, phrase = quad, every([quad, phrase]).as_one(quad)
+    if plain.size < _MANY:
         return phrase
-    both = every([quad, phrase])
-    return Match(both.query(), both.size, both.cost, both.outline)
+    is_ending = piece.startswith(".")
+    sure = lookup.term("tags", tag("ext", piece[1:])) if is_ending else lookup.term("words", piece)
+    if 2 * sure.size < plain.size:
+        return phrase
+    doubtful = every([plain], without=[sure]).as_one(plain, max(plain.size - sure.size, 1))
+    return either([sure, every([doubtful, phrase]).as_one(plain, doubtful.size)]).as_one(plain)
 
 
 def matching_glob(lookup: Lookup, glob: str, among: Sequence[Match] = ()) -> Match:
@@ -89,7 +97,7 @@ def _in_order(lookup: Lookup, first: str, second: str) -> Match | None:
     # Slop goes both ways, so this allows any distance from the least one on.
     positions = 0, len(first) - one + other + _FAR
     spaced = [trigram.replace(" ", SPACE) for trigram in trigrams]
-    return lookup.phrase("trigrams", list(zip(positions, spaced, strict=True)), _FAR)
+    return lookup.phrase("trigrams", list(zip(positions, spaced, strict=True)), slop=_FAR)
 
 
 def _names_of(lookup: Lookup, candidates: Match) -> set[str] | None:

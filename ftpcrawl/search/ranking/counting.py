@@ -61,8 +61,9 @@ class Tally:
         self._counts = self._chosen({"site": sites, "category": categories, "ext": endings})
 
     def _aggregated(self) -> Counts:
+        only_site = self._lookup.only_site()  # then its column need not be read
         columns = ["kind" if "ext" in self._fields else "category"]
-        found = self._values(columns + ["site"] * ("site" in self._fields))
+        found = self._values(columns + ["site"] * ("site" in self._fields and not only_site))
         if len(kinds := found.pop("kind", {})) == _MOST_KINDS:  # so the rarest are missing
             start = tag("ext", "")
             tags = self._lookup.searcher.terms_with_prefix("tags", start, self._query, MOST_VALUES)
@@ -71,6 +72,8 @@ class Tally:
         elif "ext" in self._fields:
             found["category"], found["ext"] = categories_and_endings(kinds)
         self._total = sum(found["category"].values())
+        if only_site:
+            found["site"] = {only_site: self._total} if self._total else {}
         return self._chosen(found)
 
     def _values(self, columns: list[str]) -> dict[str, Mapping[str, int]]:

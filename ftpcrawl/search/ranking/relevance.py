@@ -20,6 +20,7 @@ from ftpcrawl.search.ranking.counting import Tally
 _AS_WORD, _AS_WHOLE_NAME, _OFFLINE = 2, 4, -0.5
 # Some matches are sorted here, which saves a second pass: as many as cost about what a pass does.
 _FEWEST_SORTED, _MOST_SORTED, _SORTING_ONE = 1_000, 20_000, 2_000
+_BROAD_SHARE = 0.03  # of the entries; terms that are all this common have many in common
 _RARE_BONUS = 3_000
 _MOST_REWARDED = 8  # terms; with more, a weight could outdo a difference in score
 _MATCHES_PER_ROW = 10  # to aim for among the heaviest entries
@@ -58,7 +59,8 @@ class Ranking:
         best = match.best + sum(bonus.best for bonus in common)  # without a rare bonus
         some = min(max(int(match.cost / _SORTING_ONE), _FEWEST_SORTED), _MOST_SORTED)
         may_prove = True
-        if not (match.is_single and match.size > 4 * some):
+        is_broad = match.is_single or match.size > _BROAD_SHARE * lookup.entries
+        if not (is_broad and match.size > 4 * some):  # a wrong guess costs only time
             total, hits = top(self._searcher, query, 0, min(some, match.size))
             tally.take_total(total)
             least = hits[min(wanted, len(hits)) - 1][0] if hits else 0

@@ -27,7 +27,8 @@ _GROUPS = {"site": "site", "type": "category"}
 _LEAST_CHUNK, _MOST_CHUNKS = 50_000, 20
 _CACHE_ENTRY_BYTES = 300  # its key and the cache's own records
 # Costs, in the budget's nanoseconds.
-_COUNTING_ONE, _ORDERING_ONE, _SKIPPING_ONE = 10, 25, 1_000
+_COUNTING_ONE, _ORDERING_ONE = 10, 18
+_SKIPPING_ONE, _SKIPPING_A_NAME = 1_000, 10_000
 
 
 class Sort(NamedTuple):
@@ -58,7 +59,6 @@ class Results:
         self.searcher = searcher
         self.offline = offline
         self.hidden = hidden
-        self.is_limited = False
         self._lookup = Lookup(searcher, Budget())
         self._hidden = hidden and matching(self._lookup, hidden).query()
         self._ranking = Ranking(searcher, offline, self._visible)
@@ -67,10 +67,14 @@ class Results:
         )
         self._cache_lock = threading.Lock()
 
+    @property
+    def budget(self) -> Budget:
+        return self._lookup.budget
+
     def within(self, budget: Budget) -> Self:
         """Return results that share this cache, and raise TooCostlyError past the budget."""
         limited = copy.copy(self)
-        limited._lookup, limited.is_limited = Lookup(self.searcher, budget), True
+        limited._lookup = Lookup(self.searcher, budget)
         return limited
 
     def page(
@@ -120,7 +124,7 @@ class Results:
         return match.query().and_must_not_match(self._hidden) if self._hidden else match.query()
 
     def _tally(self, match: Match, fields: tuple[str, ...]) -> Tally:
-        self._lookup.budget.spend(match.cost + _COUNTING_ONE * match.size * bool(fields))
+        self.budget.spend(match.cost + _COUNTING_ONE * match.size * bool(fields))
         return Tally(self._lookup, self._visible(match), fields)
 
     def _counts(self, node: Node, fields: tuple[str, ...]) -> tuple[int, Counts]:
@@ -129,7 +133,7 @@ class Results:
 
     def _aggregate(self, node: Node, aggregations: dict[str, Any]) -> dict[str, Any]:
         match = matching(self._lookup, node)
-        self._lookup.budget.spend(match.cost + _ORDERING_ONE * match.size)
+        self.budget.spend(match.cost + _ORDERING_ONE * match.size)
         return self.searcher.aggregate(self._visible(match), aggregations)
 
     def _page(
@@ -149,8 +153,10 @@ class Results:
         if not match.size:
             tally.take_all([], [])
             return []
-        skipped = min(offset, match.size)
-        self._lookup.budget.spend(match.cost + _ORDERING_ONE * match.size + _SKIPPING_ONE * skipped)
+        skipping = min(offset, match.size) * (
+            _SKIPPING_A_NAME if sort.by == "name" else _SKIPPING_ONE
+        )
+        self.budget.spend(match.cost + _ORDERING_ONE * match.size + skipping)
         if sort.by in _GROUPS:
             return self._grouped(match, sort, offset, limit)
         if sort.by not in _COLUMNS:
@@ -170,7 +176,7 @@ class Results:
         for value in sorted(sizes, reverse=sort.is_reversed):
             if offset < sizes[value] and len(addresses) < limit:
                 group = every([match, self._lookup.term(column, value)])
-                self._lookup.budget.spend(group.cost if addresses else 0)  # the first is paid for
+                self.budget.spend(group.cost if addresses else 0)  # the first is paid for
                 addresses += self._ranking.by_weight(group, offset, limit - len(addresses))
             offset = max(offset - sizes[value], 0)
         return addresses
