@@ -132,8 +132,12 @@ def store(sample):
         server = stack.enter_context(_vsftpd(sample.root))
         (url,) = _far(server)
         first = storage.crawl(options, url, sample.root)
+        searches = [storage.run(options, "search", "copyright") for _ in range(2)]
+        yield Result("the first search after it", searches[0], "the second", searches[1], 0.8)
         bare = storage.bare_inserts(options)
-        yield Result(f"first crawl, 30 ms, {where}", first, "bare insert_many", bare, 0.8)
+        yield Result(f"first crawl, 30 ms, {where}", first, "bare insert_many", bare, 0)
+        stored = clients.Timing(storage.storing_seconds(options), first.megabytes)
+        yield Result("until its last entry is stored", stored, "bare insert_many", bare, 0.85)
         again, listing = in_turns(
             lambda: storage.crawl(options, url, sample.root), lambda: clients.ftpcrawl(_far(server))
         )

@@ -37,10 +37,21 @@ def environment(options):
     return os.environ | {f"FTPCRAWL_{name}": value for name, value in names.items()}
 
 
+def run(options, *arguments):
+    return clients.run([clients.FTPCRAWL, *arguments], environment(options))[0]
+
+
 def crawl(options, url, root):
-    timing, _ = clients.run([clients.FTPCRAWL, "crawl", url], environment(options))
+    timing = run(options, "crawl", url)
     check(options, root)
     return timing
+
+
+def storing_seconds(options):
+    """Return the length of the only crawl, without its wait for the index."""
+    with open_catalog(options) as catalog:
+        (record,) = catalog.crawls.find()
+    return (record["finished"] - record["started"]).total_seconds()
 
 
 def commands(options, **settings):

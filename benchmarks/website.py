@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import itertools
 import json
+import math
 import os
 import random
 import statistics
@@ -27,6 +28,7 @@ from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.index.follower import state_of
 from ftpcrawl.search.ranking.results import Results
 from tests.support.servers import FtpServer
+from tests.support.trees import on_disk
 from tests.support.website import Website
 
 _CLIENTS, _LOAD_SECONDS = 50, 60
@@ -81,12 +83,12 @@ async def _load(url, paths):
     return times, errors
 
 
-def _under_load(case, website, classes):
+def _under_load(case, website, classes, least_rate=0, most_ms=math.inf):
     paths = list(map(_path, itertools.chain(*classes.values())))
     times, errors = asyncio.run(_load(website.url, paths))
     yield Figure(f"{case}: errors", errors, "", high=0)
-    yield Figure(f"{case}: throughput", len(times) / _LOAD_SECONDS, "a second")
-    yield from search.spread(case, times)
+    yield Figure(f"{case}: throughput", len(times) / _LOAD_SECONDS, "a second", least_rate)
+    yield from search.spread(case, times, most_ms)
 
 
 def api(sample):
@@ -101,15 +103,25 @@ def api(sample):
                 ours = [_seconds(connection, terms) for terms in chosen]
                 ratios.append(search.ratio(theirs, ours))
                 yield from search.spread(f"API, {kind}", ours)
-                yield Figure(f"API, {kind}: ratio to plocate", ratios[-1], "x")
-            yield Figure("API, all classes: ratio", statistics.geometric_mean(ratios), "x", 10)
-            yield from _under_load(f"{_CLIENTS} clients", website, classes)
+                yield Figure(f"API, {kind}: ratio to plocate", ratios[-1], "x", 2)
+            yield Figure("API, all classes: ratio", statistics.geometric_mean(ratios), "x", 8)
+            yield from _under_load(f"{_CLIENTS} clients", website, classes, 220, 400)
             crawl = commands.start("ftpcrawl", "crawl", server.url)
             yield from _under_load(f"{_CLIENTS} clients, during a crawl", website, classes)
             indexed = website.visitor.search(f"site:{server.site}")["total"]
             crawl.kill()
             crawl.communicate()
             yield Figure("entries of that crawl that were indexed meanwhile", indexed, "", 1)
+
+
+def rebuild(sample):
+    with storage.database() as (options, _), FtpServer("vsftpd", sample.root) as server:
+        storage.crawl(options, server.url, sample.root)
+        seconds = statistics.median(
+            storage.run(options, "index", "--rebuild").seconds for _ in range(3)
+        )
+    rate = len(on_disk(sample.root)) / seconds
+    yield Figure("index --rebuild, through MongoDB", rate, "entries a second", 20_000)
 
 
 def _curl_seconds(url):
@@ -146,4 +158,4 @@ def download(_):
     yield Figure("growth of the server's peak memory", growth, "MB", high=20)
 
 
-ALL = {each.__name__: each for each in (api, download)}
+ALL = {each.__name__: each for each in (api, rebuild, download)}

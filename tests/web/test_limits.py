@@ -14,7 +14,9 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.web import access
 from ftpcrawl.web.connections import ImpatientHttp
 from ftpcrawl.web.rate_limit import MOST_KEYS, RateLimit
-from tests.support.website import OPERATOR, serving
+from ftpcrawl.web.turns import AT_ONCE, Turns
+from tests.support.stored import store_files
+from tests.support.website import OPERATOR, Website, serving
 
 
 def test_each_key_has_its_own_uses_and_period():
@@ -83,3 +85,43 @@ def test_a_session_ends_even_if_it_is_used_and_old_logouts_are_forgotten(monkeyp
     access.log_in(request, "olga")
     access.log_out(request)
     assert len(list(tmp_path.glob("logouts/*"))) == 1
+
+
+def test_one_visitor_cannot_take_every_turn():
+    async def crowd():
+        turns, served, gate = Turns(), [], asyncio.Event()
+
+        async def ask(visitor):
+            async with turns.taken_by(visitor):
+                served.append(visitor)
+                if visitor == "greedy":
+                    await gate.wait()
+
+        greedy = [asyncio.create_task(ask("greedy")) for _ in range(201)]
+        await asyncio.create_task(ask("other"))
+        before = list(served)
+        gate.set()
+        return before, await asyncio.gather(*greedy, return_exceptions=True)
+
+    before, outcomes = asyncio.run(crowd())
+    assert (before[-1], len(before) < AT_ONCE) == ("other", True)
+    assert [error.status_code for error in outcomes if error] == [429]
+
+
+def test_a_costly_query_is_refused_and_advice_keeps_what_is_private(ftpcrawl, catalog):
+    store_files(catalog, "a", {"/pub/ubuntu.iso": 1, "/own/secretplan.iso": 1, "/pub/a/b/½": 1})
+    ftpcrawl("sites", "publish", "a/pub")
+    with Website(ftpcrawl, "--no-manager") as website:
+        visitor, stars = website.visitor, "/".join("*" * 100)
+        assert visitor.search("ubunto")["suggestions"] == [{"q": "ubuntu", "total": 1}]
+        assert visitor.search("secretplam")["suggestions"] == []
+        assert "secretplan" in website.operator().get("/search?q=secretplam").text
+        assert "可用的筛选条件" in visitor.get("/search?q=owner:bob&lang=zh").text
+        for path in ("/api/search", "/search", "/export", "/new", "/new.atom"):
+            refusal = visitor.get(path, params={"q": f"{stars}e*", "lang": "en"})
+            assert (refusal.status_code, "too costly" in refusal.text) == (400, True), path
+
+        rebuild = ftpcrawl.start("ftpcrawl", "index", "--rebuild")
+        while rebuild.poll() is None:
+            assert visitor.get("/api/search?q=ubuntu").json()["total"] == 1
+        ftpcrawl.finish(rebuild)
