@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ftpcrawl.row_types import EntryRow
     from spiders.ftp import FtpSpider
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "Addon",
     "Catalog",

@@ -35,8 +35,7 @@ def remove(arguments: argparse.Namespace) -> None:
 
 def test(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
-        watches.test(catalog, watch := watches.find(catalog, arguments.name))
-    print("Its folder can be written." if watch.folder else "A test message was sent.")
+        print(watches.test(catalog, watches.find(catalog, arguments.name)))
 
 
 def run(arguments: argparse.Namespace) -> int:

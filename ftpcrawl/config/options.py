@@ -233,6 +233,9 @@ class Options:
         name = unquote(in_uri[1]) if in_uri else "admin"
         return self.mongo_database or ("ftpcrawl" if name in ("admin", "$external") else name)
 
+    def has_database_of(self, other: Self) -> bool:
+        return (self.mongo_uri, self.database_name) == (other.mongo_uri, other.database_name)
+
     @property
     def home_folder(self) -> Path:
         import platformdirs

@@ -79,7 +79,7 @@ class CatalogSession(NoCatalog):
     async def discover(self, plan: Plan) -> AsyncIterator[SiteCrawl]:
         from ftpcrawl.crawl.discovery import Discovery
 
-        discovery = Discovery(self._catalog, self._call, plan, self._scanned)
+        discovery = Discovery(self._catalog, self._writer.record, self._call, plan, self._scanned)
         await discovery.prepare()
         return discovery.crawls()
 

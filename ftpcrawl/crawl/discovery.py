@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.jobs import job_queue, networks
+from ftpcrawl.catalog.jobs.crawls import CrawlRecord
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.site_crawl import SiteCrawl
@@ -30,13 +31,17 @@ _NO_ANSWER = Contact(Event.UNREACHABLE, "it did not answer a scan")
 
 
 class Discovery:
-    def __init__(self, catalog: Catalog, call: Call, plan: Plan, contacted: set[str]) -> None:
+    def __init__(
+        self, catalog: Catalog, record: CrawlRecord, call: Call, plan: Plan, contacted: set[str]
+    ) -> None:
         """`contacted` gains the id of each site that the scan finds, or finds missing."""
         self._catalog = catalog
+        self._record = record
         self._call = call
         self._plan = plan
         self._contacted = contacted
         self._targets: list[Targets] = []
+        self._texts: list[str] = []  # of the ranges
         self._sites: list[Site] = []
         self._hosts: dict[str, set[str]] = {}  # the addresses of each host name
         self._taken: set[tuple[str, int]] = set()  # addresses that another site stands for
@@ -53,6 +58,7 @@ class Discovery:
                 raise UsageError("No range is saved; add one with `ftpcrawl ranges add`.")
         wanted = [each for ranges, _ in groups for each in ranges]
         await self._call(lambda: networks.check(catalog, wanted))
+        self._texts = [each.text for each, _ in wanted]
         self._targets = [Targets(ranges, excluded) for ranges, excluded in groups]
         self._sites = await self._call(lambda: repository.all_sites(catalog))
         named = [crawl.address for crawl in plan.crawls]
@@ -90,6 +96,8 @@ class Discovery:
         finally:
             scanning.cancel()
         await self._call(lambda: self._record_missing(seen))
+        servers = [Address(*each).name for each in sorted(seen)]
+        await self._call(lambda: self._record.add_scan(self._texts, scan.probes, servers))
         level = logging.INFO if seen else logging.WARNING
         logger.log(level, "The scan made %d probes and found %d servers.", scan.probes, len(seen))
 

@@ -11,7 +11,7 @@ from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.manager import planner
-from ftpcrawl.manager.nodes import Load, Node, NodeError, nodes_of
+from ftpcrawl.manager.nodes import Load, LocalNode, Node, NodeError, nodes_of
 from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.site import Site
@@ -31,8 +31,8 @@ _PURGE_REST = timedelta(seconds=30)  # between tries at what nobody is deleting
 class Dispatcher:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._lease = timedelta(seconds=catalog.options.lease_seconds)
-        self._nodes = {node.name: node for node in nodes_of(catalog.options)}
+        self._nodes: dict[str, Node] = {}
+        self.take_settings()
         self._resting: dict[str, datetime] = {}
         self._loads: dict[str, Load] = {}  # of the nodes that answer
         self._sent: set[str] = set()  # runs that a node has confirmed to this manager
@@ -40,6 +40,16 @@ class Dispatcher:
         self._delivering: dict[str, Process] = {}  # by the name of its log
         self._purged: datetime | None = None
         self._watching_since: datetime | None = None
+
+    def take_settings(self) -> None:
+        """Use the catalogue's options from now on. A node that stays goes on with its jobs."""
+        self._lease = timedelta(seconds=self._catalog.options.lease_seconds)
+        old, self._nodes = self._nodes, {n.name: n for n in nodes_of(self._catalog.options)}
+        for name, node in old.items():
+            if isinstance(node, LocalNode) and name in self._nodes:
+                node.options, self._nodes[name] = self._catalog.options, node
+            else:
+                node.close()
 
     def run(self) -> None:
         catalog = self._catalog

@@ -36,7 +36,9 @@ class Load(NamedTuple):
 
 class Node(Protocol):
     name: str
-    places: int
+
+    @property
+    def places(self) -> int: ...
 
     def load(self) -> Load: ...
 
@@ -57,10 +59,13 @@ class LocalNode:
     def __init__(self, options: Options) -> None:
         # A later manager on this machine does not know these processes, so it is another node.
         self.name = f"{socket.gethostname()} process {os.getpid()}"
-        self.places = options.node_jobs or _JOBS_PER_CORE * len(os.sched_getaffinity(0))
-        self._options = options
+        self.options = options
         self._processes: dict[str, Process] = {}
         self._deadlines: dict[Process, float] = {}  # of those that were asked to end
+
+    @property
+    def places(self) -> int:
+        return self.options.node_jobs or _JOBS_PER_CORE * len(os.sched_getaffinity(0))
 
     def load(self) -> Load:
         for process in [p for p, at in self._deadlines.items() if at <= time.monotonic()]:
@@ -73,7 +78,7 @@ class LocalNode:
         as_job = json.dumps({**arguments, "_job": run})
         log_name = re.sub(r"[^\w.@-]+", "_", title)[:200]
         try:
-            self._processes[run] = spawn(self._options, log_name, "crawl", f"--as-job={as_job}")
+            self._processes[run] = spawn(self.options, log_name, "crawl", f"--as-job={as_job}")
         except OSError as error:
             raise NodeError(f"a process could not be started ({error})") from None
 

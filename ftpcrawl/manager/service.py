@@ -43,10 +43,13 @@ class Manager:
 
     def _round(self) -> None:
         options = Options.load()
-        if not self._current or self._current[0].options != options:
+        if not self._current or not options.has_database_of(self._current[0].options):
             self._close()
             self._current = (catalog := connect(options)), Dispatcher(catalog)
         catalog, dispatcher = self._current
+        if catalog.options != options:
+            catalog.options = options
+            dispatcher.take_settings()
         try:
             with catalog.explaining_errors():
                 dispatcher.run()

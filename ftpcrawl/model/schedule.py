@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import has_passed, is_believable
@@ -56,8 +56,8 @@ def is_allowed(site: Site, at: datetime) -> bool:
     """Return whether a manager may crawl it now. The hours are in this machine's time zone."""
     if site.paused or not site.hours:
         return not site.paused
-    (start, end), time = site.hours.split("-"), f"{at.astimezone():%H:%M}"
-    return start <= time < end if start < end else not end <= time < start
+    (start, end), clock = site.hours.split("-"), f"{at.astimezone():%H:%M}"
+    return start <= clock < end if start < end else not end <= clock < start
 
 
 def next_crawl(site: Site, at: datetime) -> datetime | None:
@@ -74,6 +74,16 @@ def next_crawl(site: Site, at: datetime) -> datetime | None:
         doubled = min(wait, _FIRST_BACK_OFF) * 2 ** min(site.failures - 1, 20)
         wait = min(doubled, max(wait, _LONGEST_BACK_OFF))
     return since + timedelta(seconds=wait)
+
+
+def next_start(site: Site, at: datetime) -> datetime | None:
+    """Return when it is due or, if its hours do not allow that, when they next begin."""
+    due = next_crawl(site, at)
+    if not due or not site.hours or site.paused or is_allowed(site, earliest := max(due, at)):
+        return due
+    local = earliest.astimezone().replace(tzinfo=None)
+    opening = datetime.combine(local, time.fromisoformat(site.hours.partition("-")[0]))
+    return (opening + timedelta(days=opening < local)).astimezone(UTC)
 
 
 def is_due(site: Site, at: datetime, *, has_dirty_directories: bool = False) -> bool:

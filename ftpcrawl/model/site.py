@@ -99,6 +99,12 @@ class Site:
         """Return False for a path that waits only to be deleted."""
         return not (self.purge and self.purge.covers(path))
 
+    @property
+    def standing_error(self) -> str | None:
+        """It is the last crawl's error, unless the site's state has changed since."""
+        last, since = self.last_crawl, self.state.since
+        return last.error if last and not (since and since > last.ended) else None
+
     def with_purge(self, purge: Purge) -> "Site":
         pending = self.purge.joined(purge) if self.purge else purge
         return replace(self, purge=pending, purges=self.purges + 1)

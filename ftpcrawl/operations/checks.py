@@ -7,36 +7,43 @@ from dataclasses import replace
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.config.logins import Login
+from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.errors import ContactError
+from ftpcrawl.ftp.locating import spelling_of
 from ftpcrawl.ftp.login import Connector
+from ftpcrawl.ftp.session import Session
+from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.names import LEGACY_CHARSETS
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import ONLINE, Contact, Event, State
-from ftpcrawl.model.urls import Address
+from ftpcrawl.model.urls import Address, path_text
 from ftpcrawl.operations.edits import Edit
 from ftpcrawl.reactor import from_twisted
 
 _AT_ONCE = 100
 
 
-async def check(catalog: Catalog, sites: Sequence[Site]) -> list[tuple[State, str | None]]:
+async def check(
+    catalog: Catalog, sites: Sequence[Site], *, with_starts: bool = False
+) -> list[tuple[State, str | None]]:
     """Return each site's new state, and why it cannot be used, if that is so."""
     turns = asyncio.Semaphore(_AT_ONCE)
 
     async def check_one(site: Site) -> tuple[State, str | None]:
-        abilities = Abilities()
+        abilities, starts, refusal = Abilities(), site.starts if with_starts else (), None
         async with turns:
             try:
-                contact = await _try_login(logins.login_of(catalog, site), abilities)
+                contact, refusal = await _try(logins.login_of(catalog, site), abilities, starts)
             except FtpcrawlError as unusable:  # such as a password stored with another key
                 contact = Contact(Event.PASSWORD_MISSING, str(unusable))
         record = repository.record_contact
         await asyncio.to_thread(record, catalog, site, contact, saw_tls=abilities.offers_tls)
         state = site.after(contact, now()).state
-        return state, contact.reason or (None if state.name == ONLINE else state.reason)
+        return state, contact.reason or (refusal if state.name == ONLINE else state.reason)
 
     return await asyncio.gather(*map(check_one, sites))
 
@@ -46,22 +53,40 @@ def checkable(catalog: Catalog) -> list[Site]:
 
 
 async def try_unsaved(catalog: Catalog, site: Site | None, address: Address, edit: Edit) -> None:
-    """Log in as a site would after an edit, or raise UsageError. Nothing is recorded.
+    """Log in, and enter the starts, as after an edit; or raise UsageError. Nothing is recorded.
 
     A stored password is tried only at the address that it was saved for.
     """
     if not site or site.address.name != address.name:
         site = Site(address.name, address, now())
     trial = edit.with_settings(replace(site, address=address))
-    contact = await _try_login(logins.login_of(catalog, trial, address.password), Abilities())
-    if contact.reason:
-        raise UsageError(f"{address.name}: {contact.reason}.")
+    login = logins.login_of(catalog, trial, address.password)
+    contact, refusal = await _try(login, Abilities(), edit.starts or site.starts)
+    if cause := contact.reason or refusal:
+        raise UsageError(f"The test of {address.name} failed: {cause}.")
 
 
-async def _try_login(login: Login, abilities: Abilities) -> Contact:
+async def _try(
+    login: Login, abilities: Abilities, starts: Sequence[bytes]
+) -> tuple[Contact, str | None]:
+    """Return what came of the login, and why a start cannot be entered, if one cannot."""
     try:
         session = await from_twisted(Connector(login, abilities).open())
     except ContactError as error:
-        return error.contact
+        return error.contact, None
+    try:
+        refusal = await from_twisted(_first_refusal(session, starts, login.options.charset))
+    except (ContactError, LimitError) as error:
+        refusal = str(error)
     session.control.quit()
-    return Contact(Event.LOGGED_IN)
+    return Contact(Event.LOGGED_IN), refusal
+
+
+async def _first_refusal(session: Session, starts: Sequence[bytes], charset: str) -> str | None:
+    for start in starts:
+        path, _ = await spelling_of(
+            session, start, LEGACY_CHARSETS if charset == AUTO else [charset]
+        )
+        if (reply := await session.enter(path)).code >= 400:
+            return f"its start folder {path_text(start)} cannot be entered ({reply})"
+    return None

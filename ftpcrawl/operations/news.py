@@ -46,14 +46,14 @@ def latest(view: View, node: Node, limit: int) -> list[Event]:
             all_of(folders.inside(site, folder), literal("whole", decode(name, charset)))
             for folder, name in map(posixpath.split, renamed["news"])
         ]
-        contents = all_of(folders.inside(site, path, deep=True), Between("added", None, at))
+        contents = all_of(folders.inside(site, path, deep=True), Between("news", None, at))
         moved.append(contents := all_of(contents, *map(Not, news)))
         if view.index.results.count(all_of(node, contents)):
             hit = Hit(site, change["path"], path, DIR, None, None, None, None, FOLDERS, "", at)
             files = folders.totals(view.index.results, contents).files
             events.append(Event(hit, files, renamed["from_text"] if view.is_operator else None))
-    events += map(Event, view.page(all_of(node, *map(Not, moved)), Sort("added"), 0, limit).hits)
-    return sorted(events, key=lambda event: -(event.hit.added or 0))[:limit]
+    events += map(Event, view.page(all_of(node, *map(Not, moved)), Sort("news"), 0, limit).hits)
+    return sorted(events, key=lambda event: -(event.hit.news or 0))[:limit]
 
 
 def page(

@@ -1,11 +1,13 @@
 """Take a visitor's proposal of a site, and approve or reject it."""
 
+from dataclasses import replace
+
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.sites import proposals, repository
+from ftpcrawl.catalog.sites import logins, proposals, repository
 from ftpcrawl.catalog.sites.proposals import count, waiting
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.urls import Location
+from ftpcrawl.model.urls import Address, Location
 from ftpcrawl.operations import sites
 from ftpcrawl.operations.edits import Edit
 
@@ -22,18 +24,26 @@ def submit(catalog: Catalog, location: Location, description: str, contact: str)
 
 
 def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
-    """Register the site and queue its crawl."""
+    """Register the site, or add the folder to the one that is known, and queue its crawl."""
     if not (proposal := proposals.get(catalog, proposal_id)):
         raise UsageError("That proposal has already been dealt with.")
-    # Or a stranger could widen, publish or change the password of someone else's site.
-    if repository.at_address(catalog, proposal.address):
-        raise UsageError("That site is already registered; edit it, and reject the proposal.")
-    folders, details = [proposal.folder], {"description": proposal.description}
-    edit = Edit(details, starts=folders, published=folders * is_published)
-    site = sites.add(catalog, proposal.address, edit).site
+    address, folders = proposal.address, [proposal.folder]
+    edit = Edit({"description": proposal.description}, starts=folders)
+    published: list[bytes] | None = folders * is_published
+    if known := repository.at_address(catalog, address):
+        # A stranger must not use, or change, the login that someone else has given.
+        if address.user and address.password != logins.login_of(catalog, known).address.password:
+            raise UsageError("That site is registered with another password; reject the proposal.")
+        address, published = known.address, [*known.published, *folders] if is_published else None
+        edit = replace(edit, details={}) if known.description else edit
+    site = sites.add(catalog, address, replace(edit, published=published)).site
     sites.crawl_now(catalog, site)
     reject(catalog, proposal_id)
     return site
+
+
+def known_site(catalog: Catalog, address: Address) -> Site | None:
+    return repository.at_address(catalog, address)
 
 
 def reject(catalog: Catalog, proposal_id: str) -> None:

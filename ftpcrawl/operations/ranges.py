@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.jobs import job_queue, networks
+from ftpcrawl.catalog.jobs.crawls import latest_scans
 from ftpcrawl.catalog.jobs.networks import declared, saved
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.ranges import Range, parse_range
 
-__all__ = ["declared", "saved"]
+__all__ = ["declared", "latest_scans", "saved"]
 
 
 def declare(catalog: Catalog, own: Sequence[Range]) -> None:

@@ -11,7 +11,7 @@ from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import ROOT
-from ftpcrawl.model.site import Site, Totals
+from ftpcrawl.model.site import FAILED, Site, Totals
 from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import plain
 
@@ -39,7 +39,7 @@ def summary(site: Site) -> dict[str, Any]:
         "interval": schedule.interval_text(site.interval),
         "hours": site.hours,
         "paused": site.paused,
-        "next_crawl": schedule.next_crawl(site, now()),
+        "next_crawl": schedule.next_start(site, now()),
         "settings": dict(site.settings),
         "abilities": dict(site.abilities),
         "charset": site.charset,
@@ -49,14 +49,15 @@ def summary(site: Site) -> dict[str, Any]:
         "last_success": site.last_success,
         "last_crawl": last and last.ended,
         "result": last and last.result,
-        "error": last and last.error,
+        "error": site.standing_error,
         "needs_crawl": site.needs_crawl,
     }
 
 
 def is_current(site: Site) -> bool:
     """Return whether its last crawl got to the end of all that its settings take in."""
-    has_ended = site.last_crawl and not (site.last_crawl.error or site.unfinished)
+    last = site.last_crawl
+    has_ended = last and last.result != FAILED and not (last.error or site.unfinished)
     return bool(has_ended and not site.needs_crawl)
 
 
@@ -71,8 +72,7 @@ def with_activity(catalog: Catalog, sites: list[Site]) -> list[dict[str, Any]]:
 def incomplete(catalog: Catalog, site: Site, skip: int = 0, limit: int = 0) -> Iterator[Document]:
     """Yield the directories that are not complete. Those that a confirmation settles are `held`."""
     for directory in lookup.incomplete(catalog, site.id, skip, limit):
-        is_relinked = (directory.get("reason") or "").startswith(starts.NEW_LINK)
-        yield directory | {"held": is_relinked or "empty_since" in directory}
+        yield directory | {"held": starts.is_held(directory)}
 
 
 def count_incomplete(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:

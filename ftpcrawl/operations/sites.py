@@ -79,10 +79,10 @@ def save(catalog: Catalog, old: Site | None, address: Address, asked: Edit) -> O
         return edit(catalog, old, replace(asked, address=address))
     if repository.at_address(catalog, address):
         raise UsageError("That site is already registered.")
-    if old and address.user:  # the audience was chosen for what another account could see
-        asked = replace(asked, published=())
+    if old and asked.published is None:  # its audience was for what another account could see
+        asked = replace(asked, published=() if address.user else old.published)
     outcome = add(catalog, address, asked)
-    if old:
+    if old and repository.get(catalog, old.id):  # a scan's note that it wants a login is gone
         pause(catalog, publish(catalog, old, []).site, is_paused=True)
     return outcome
 
@@ -108,16 +108,19 @@ def pause(catalog: Catalog, site: Site, *, is_paused: bool) -> None:
     _change(catalog, site, lambda stored: replace(stored, paused=is_paused, discovered=False))
     if is_paused:
         stop(catalog, site)
-    elif site.paused and site.unfinished and schedule.is_scheduled(site):
+    elif site.unfinished and schedule.may_crawl(site):
         job_queue.queue_resumption(catalog, site.id)
 
 
 def crawl_now(catalog: Catalog, site: Site) -> None:
+    if not site.starts:
+        raise UsageError("It has no start folder.")
     job_queue.queue_crawls(catalog, [site.id], is_asked=True)
 
 
-def stop(catalog: Catalog, site: Site) -> None:
-    job_queue.stop_site(catalog, site)
+def stop(catalog: Catalog, site: Site) -> bool:
+    """Return whether a crawl was running or waiting."""
+    return job_queue.stop_site(catalog, site)
 
 
 def confirm(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:

@@ -2,24 +2,33 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import lookup
-from ftpcrawl.listing.entries import FILE
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.sites import logins
+from ftpcrawl.listing.entries import FILE, LINK
 from ftpcrawl.model.paths import is_below_any, outermost, overlap
 from ftpcrawl.model.site import Site
+from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.model.visibility import Visibility
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.folders import Totals
 from ftpcrawl.search.index.budget import Budget
 from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.query.ast import Among, Node
+from ftpcrawl.search.query.ast import Among, Node, all_of
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.ranking.results import Page, Sort
 
 _OPERATORS_SHARE = 20  # times a visitor's budget
+
+
+class Destination(NamedTuple):
+    path: bytes
+    is_folder: bool
 
 
 @dataclass(frozen=True)
@@ -56,10 +65,30 @@ class View:
         return site in self.public and self.public[site].shows(path)
 
     def entry(self, site: str, path: bytes) -> Document | None:
-        if site not in self.sites or not (self.is_operator or self.is_public(site, path)):
-            return None
-        entry = lookup.entry(self.catalog, self.sites[site], path)
+        entry = self._stored(site, path)
         return entry and entry | ({} if self._sees_all_of(site) else {"target": None})
+
+    def destination(self, site: str, link: bytes) -> Destination | None:
+        """Return where a link leads, if that is catalogued and the reader may see the whole way."""
+        if not (entry := self._stored(site, link)) or entry.get("type") != LINK:
+            return None
+        record = self.sites[site]
+        if end := lookup.followed(self.catalog, record, entry, partial(self._may_see, site)):
+            return Destination(raw_path(end), "type" not in end)
+        # A crawl that followed it has stored what is behind it under its own path.
+        has_contents = self.index.results.count(folders.inside(site, link))
+        return Destination(link, True) if has_contents else None
+
+    def is_folder(self, site: str, path: bytes) -> bool:
+        """Return whether the reader may browse it, as they may a link that a crawl went through."""
+        entry = self._stored(site, path)
+        return bool(entry and "type" not in entry) or self.destination(site, path) == (path, True)
+
+    def most_downloads(self, site_id: str) -> int:
+        """Return how many files the website may pass on from the site at once."""
+        site = self.sites[site_id]
+        allowed = logins.options_of(self.catalog, site).downloads
+        return int(min(allowed, site.abilities.get("login_limit") or allowed))
 
     def roots_below(self, site_id: str, folder: bytes) -> tuple[bytes, ...]:
         """Return the outermost folders below this one that can be browsed."""
@@ -81,6 +110,23 @@ class View:
         if hit.type != FILE or hit.size is None:
             return 0
         return self.index.results.count(folders.copies_of(hit.name, hit.size)) - 1
+
+    def working_copies(self, file: Document, limit: int) -> list[Hit]:
+        """Return other files of its name and size that can be downloaded now."""
+        if file.get("type") != FILE or file["size"] is None:
+            return []
+        online = (name for name, site in self.sites.items() if site.state.name not in UNAVAILABLE)
+        usable = Among("site", tuple(filter(self.most_downloads, online)))
+        node = all_of(folders.copies_of(file["name"], file["size"]), usable)
+        hits, itself = self.page(node, Sort(), 0, limit + 1).hits, (file["site"], raw_path(file))
+        return [hit for hit in hits if (hit.site, hit.raw_path) != itself][:limit]
+
+    def _may_see(self, site: str, path: bytes) -> bool:
+        return site in self.sites and (self.is_operator or self.is_public(site, path))
+
+    def _stored(self, site: str, path: bytes) -> Document | None:
+        is_visible = self._may_see(site, path)
+        return lookup.entry(self.catalog, self.sites[site], path) if is_visible else None
 
     def _sees_all_of(self, site: str) -> bool:
         return self.is_operator or self.public[site].is_whole

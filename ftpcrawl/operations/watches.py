@@ -68,13 +68,14 @@ def row(watch: Watch) -> Row:
     )
 
 
-def test(catalog: Catalog, watch: Watch) -> None:
-    """Raise FtpcrawlError unless it could deliver."""
+def test(catalog: Catalog, watch: Watch) -> str:
+    """Return a sentence on what was tried, or raise FtpcrawlError if it could not deliver."""
     _selection(catalog, watch)
     if watch.folder:
         _writable(watch.folder)
-    else:
-        _notify(catalog, watch, "a test", ["This watch can reach you."])
+        return "Its folder can be written."
+    _notify(catalog, watch, "a test", ["This watch can reach you."])
+    return "A test message was sent."
 
 
 def due(catalog: Catalog, sites: Sequence[Site], at: datetime) -> list[Watch]:

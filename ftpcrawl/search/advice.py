@@ -17,7 +17,6 @@ from ftpcrawl.search.query.folding import fold
 from ftpcrawl.search.query.language import literal, parse, typed_words
 from ftpcrawl.search.query.pitfalls import pitfalls
 from ftpcrawl.search.ranking.results import Results, Sort
-from ftpcrawl.sentences import Sentence
 
 _BUDGET = 250_000_000  # advice is not worth a long wait
 _MOST_OFFERS = 3
@@ -32,7 +31,7 @@ class Offer(NamedTuple):
 
 
 class Advice(NamedTuple):
-    reasons: list[Sentence]
+    reasons: list[str]
     offers: list[Offer]
 
 

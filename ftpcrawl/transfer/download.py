@@ -4,6 +4,7 @@ import asyncio
 import posixpath
 from collections import deque
 from collections.abc import AsyncIterator, Collection
+from functools import partial
 
 from ftpcrawl.ftp import file_facts, locating
 from ftpcrawl.ftp.client import SiteClient
@@ -81,6 +82,14 @@ class Download:
                 self._retrieval.resume()
             held = self._received.popleft()
         yield held
+
+    async def is_listed(self) -> bool:
+        """Return whether its folder shows a file of its name. Many refusals do not tell."""
+        if not is_sendable(self._path):
+            return False
+        step = partial(locating.entry_at, path=self._path, method=self._client.options.method)
+        entry = await from_twisted(self._client.run(step))
+        return bool(entry and entry.type == FILE)
 
     def close(self) -> None:
         self._client.close()

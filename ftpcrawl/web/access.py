@@ -6,6 +6,7 @@ import ipaddress
 import time
 from collections.abc import AsyncIterator, Callable
 from typing import Annotated, TypeVar
+from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBasic
@@ -77,6 +78,13 @@ def route_path(request: Request) -> str:
     return str(request.scope["path"].removeprefix(request.scope["root_path"]))
 
 
+def own_address(request: Request) -> str:
+    """Return the page's path and query as they came, without the prefix."""
+    path, query = request.scope["raw_path"], request.scope["query_string"]
+    address: bytes = path.removeprefix(request.scope["root_path"].encode())
+    return (address + b"?" + query if query else address).decode(errors="replace")
+
+
 def is_for_people(request: Request) -> bool:
     return not route_path(request).startswith(("/api/", "/healthz", "/metrics"))
 
@@ -86,7 +94,9 @@ async def require_operator(request: Request) -> None:
         return
     if not is_for_people(request):
         raise _basic.make_not_authenticated_error()
-    raise HTTPException(303, "Log in first.", {"Location": f"{request.scope['root_path']}/login"})
+    wanted = urlencode({"next": own_address(request)} if request.method == "GET" else {})
+    login = f"{request.scope['root_path']}/login?{wanted}".rstrip("?")
+    raise HTTPException(303, "Log in first.", {"Location": login})
 
 
 def csrf_token(request: Request) -> str:

@@ -17,7 +17,7 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.operations.opening import DatabaseLostError
 from ftpcrawl.search.index.storage import may_be_damage
 from ftpcrawl.search.query.ast import QueryError
-from ftpcrawl.web import api, browsing, downloads, monitoring, proposing, searching
+from ftpcrawl.web import api, browsing, downloads, monitoring, news, proposing, searching
 from ftpcrawl.web.access import (
     SESSION_SECONDS,
     check_csrf,
@@ -25,7 +25,7 @@ from ftpcrawl.web.access import (
     operator_of,
     require_operator,
 )
-from ftpcrawl.web.admin import login, queues, settings, site_form, sites
+from ftpcrawl.web.admin import login, queues, settings, site_form, sites, watches
 from ftpcrawl.web.rendering import render, translate
 from ftpcrawl.web.services import Services
 from ftpcrawl.web.view_cache import IndexMissingError, ViewCache
@@ -56,11 +56,11 @@ def create_app(services: Services, prefix: str) -> FastAPI:
         app.include_router(router)
     for router in (
         api.pages,
-        *(m.router for m in (searching, browsing, downloads, proposing, login)),
+        *(m.router for m in (searching, browsing, news, downloads, proposing, login)),
     ):
         app.include_router(router, include_in_schema=False)
     guards = [Depends(require_operator), Depends(check_csrf)]
-    for module in (sites, site_form, queues, settings):
+    for module in (sites, site_form, queues, watches, settings):
         app.include_router(module.router, dependencies=guards, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
 
@@ -140,7 +140,8 @@ def _error_response(request: Request, error: Exception) -> Response:
         )
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        status, message = 400, f"{first['loc'][-1]}: {first['msg'].removeprefix('Value error, ')}."
+        cause = first["msg"].removeprefix("Value error, ")
+        status, message = 400, translate(request, f"Cannot read `{first['loc'][-1]}`: {cause}.")
     else:
         assert isinstance(error, FtpcrawlError)
         status, message = 400 if isinstance(error, UsageError) else 503, translate(request, error)

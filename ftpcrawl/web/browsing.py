@@ -1,37 +1,40 @@
-"""The pages of sites, folders and files, and what is new. None of them connects to a site."""
+"""The pages of sites, folders and files. None of them connects to a site."""
 
-import posixpath
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
 from ftpcrawl.listing.directory import COMPLETE
-from ftpcrawl.listing.entries import DIR, FILE
-from ftpcrawl.model.clock import now
+from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.site import Site
-from ftpcrawl.operations import news
+from ftpcrawl.model.state import UNAVAILABLE
+from ftpcrawl.operations import zipping
+from ftpcrawl.operations.duplicates import duplicates
+from ftpcrawl.operations.folder_views import folder_at
 from ftpcrawl.operations.view import View
-from ftpcrawl.rows import FOLDERS, iso_time
 from ftpcrawl.search import folders
-from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.query.ast import Among, Between, Node, Not, all_of
-from ftpcrawl.search.query.filters import parse_filter
+from ftpcrawl.search.query.ast import Among, QueryError, all_of
 from ftpcrawl.search.query.language import MAX_CHARACTERS, parse
 from ftpcrawl.search.ranking.results import Page, Sort
+from ftpcrawl.web import treemap
 from ftpcrawl.web.access import Reader
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
+from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import render
-from ftpcrawl.web.urls import Place, not_found, place_of
+from ftpcrawl.web.urls import Place, not_found, place_of, redirect_to
 
 router = APIRouter()
 
-_FOLDER_ROWS, _NEW_ROWS, _COPY_ROWS = 100, 50, 50
+_FOLDER_ROWS, _COPY_ROWS, _TILES, _DUPLICATES = 100, 50, 40, 100
 _AGE_DAYS = {"week": 7, "month": 30, "year": 365, "5 years": 1_826, "10 years": 3_652}
 
-_SiteName = Annotated[str, Query(max_length=MAX_CHARACTERS)]
+
+class _Duplicates(Search):
+    size: str = Field(">10mb", max_length=MAX_CHARACTERS)  # each file that matches is read
 
 
 @router.get("/sites")
@@ -75,28 +78,41 @@ def folder_page(
     page: PageNumber = 1,
 ) -> Response:
     site, path = place = place_of(request)
-    directory = view.entry(site, path)
-    if directory and "type" not in directory:
-        listing = _listing(view, place, Sort(sort, reverse), offset_of(page, _FOLDER_ROWS))
-    elif site in view.sites:
-        listing = _roots_below(view, place)
-    else:
-        raise not_found()
-    results = view.index.results
+    if not (folder := folder_at(view, site, path)):
+        return _to_destination(request, view, place)
+    order = Sort(sort, reverse)
+    listing = folder.page(order, offset_of(page, _FOLDER_ROWS), _FOLDER_ROWS)
     subfolders = [hit.raw_path for hit in listing.hits if hit.type == DIR]
-    sizes = {p: folders.totals(results, folders.inside(site, p, deep=True)) for p in subfolders}
+    directory, totals = view.entry(site, path) or {}, folder.totals()
     return render(
         request,
         "folder.html",
-        view=view,
-        site=view.sites[site],
-        crumbs=_crumbs(view.sites[site], path),
+        **_whereabouts(view, place),
         hits=listing.hits,
-        sizes=sizes,
-        totals=folders.totals(results, folders.inside(site, path, deep=True)),
-        is_complete=not directory or directory.get("status", COMPLETE) == COMPLETE,
-        order=Sort(sort, reverse),
+        sizes={subfolder: folder.totals(subfolder) for subfolder in subfolders},
+        totals=totals,
+        is_complete=directory.get("status", COMPLETE) == COMPLETE,
+        is_unmeasured=sort == "size" and not folder.can_measure(),
+        is_whole=folder.roots is None,
+        fits_a_zip=zipping.fits(totals),
+        zip_limit=zipping.MOST,
+        order=order,
         pager=Pager(page, _FOLDER_ROWS, listing.total),
+    )
+
+
+@router.get("/space/{place:any}")
+def space_page(request: Request, view: Reader) -> Response:
+    if not (folder := folder_at(view, *(place := place_of(request)))):
+        raise not_found()
+    totals, largest = folder.totals(), folder.largest(_TILES)
+    return render(
+        request,
+        "space.html",
+        **_whereabouts(view, place),
+        totals=totals,
+        tiles=treemap.tiles(largest, totals.bytes),
+        is_unmeasured=not folder.can_measure(),
     )
 
 
@@ -106,74 +122,54 @@ def file_page(request: Request, view: Reader, page: PageNumber = 1) -> Response:
     file = view.entry(site, path)
     if not file or "type" not in file:
         raise not_found()
+    if file["type"] == LINK and view.destination(site, path):
+        return _to_destination(request, view, place)
     copies = Page(0, [])
     if file["type"] == FILE and file["size"] is not None:
         same = folders.copies_of(file["name"], file["size"])
         copies = view.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
-    record = view.sites[site]
+    is_at_hand = view.sites[site].state.name not in UNAVAILABLE and view.most_downloads(site)
     return render(
         request,
         "file.html",
-        view=view,
-        site=record,
+        **_whereabouts(view, place) | {"crumbs": _crumbs(view.sites[site], path)[:-1]},
         file=file,
-        path=path,
-        crumbs=_crumbs(record, posixpath.dirname(path)),
-        ftp_url=view.index.site_urls[site] + quote_path(path),
-        mirror_url=record.mirror and record.mirror + quote_path(path),
+        stand_in=None if is_at_hand else next(iter(view.working_copies(file, 1)), None),
         hits=[hit for hit in copies.hits if (hit.site, hit.raw_path) != place],
         pager=Pager(page, _COPY_ROWS, copies.total),
     )
 
 
-@router.get("/new")
-def news_page(
-    request: Request, view: Reader, q: str = "", site: _SiteName = "", page: PageNumber = 1
+@router.get("/duplicates")
+def duplicates_page(
+    request: Request, view: Reader, asked: Annotated[_Duplicates, Query()]
 ) -> Response:
-    node, offset = _news(view, q, site), offset_of(page, _NEW_ROWS)
-    found = view.limited().page(node, Sort("added"), offset, _NEW_ROWS)
-    pager = Pager(page, _NEW_ROWS, found.total)
-    return render(request, "new.html", view=view, q=q, site=site, hits=found.hits, pager=pager)
+    try:
+        context = view.context()
+        query = [parse(asked.q, context)] if asked.q.strip() else []
+        where = all_of(*query, *asked.filters(context))
+        rows = list(duplicates(view.limited().index, where, _DUPLICATES, lambda *_: None))
+    except QueryError as error:
+        return render(request, "duplicates.html", 400, view=view, asked=asked, error=error)
+    return render(request, "duplicates.html", view=view, asked=asked, rows=rows, most=_DUPLICATES)
 
 
-@router.get("/new.atom")
-def news_feed(request: Request, view: Reader, q: str = "", site: _SiteName = "") -> Response:
-    events = news.latest(view.limited(), _news(view, q, site), 2 * _NEW_ROWS)
-    updated = events[0].hit.added if events else int(now().timestamp())
-    values = {"q": q, "site": site, "events": events, "updated": updated, "iso_time": iso_time}
-    response = render(request, "new.xml", **values)
-    response.headers["Content-Type"] = "application/atom+xml; charset=utf-8"
-    return response
-
-
-def _news(view: View, query: str, site: str) -> Node:
-    parts: list[Node] = [Between("added", 0, None)]
-    parts += [parse(query, view.context())] if query.strip() else []
-    parts += [parse_filter("site", site, view.context())] if site else []
-    return all_of(*parts)
-
-
-def _listing(view: View, place: Place, sort: Sort, offset: int) -> Page:
-    """Folders, and then files."""
-    inside = folders.inside(*place)
-    folder_order = Sort("name") if sort.by == "size" else sort
-    first = view.page(all_of(inside, folders.DIRECTORIES), folder_order, offset, _FOLDER_ROWS)
-    files = all_of(inside, Not(folders.DIRECTORIES))
-    then = view.page(files, sort, max(offset - first.total, 0), _FOLDER_ROWS)
-    return Page(first.total + then.total, (first.hits + then.hits)[:_FOLDER_ROWS])
-
-
-def _roots_below(view: View, place: Place) -> Page:
-    """For a folder above all that was crawled or published."""
-    site, charset = place.site, view.sites[place.site].charset
-    roots = view.roots_below(*place)
-    if not roots and place.path != b"/":
+def _to_destination(request: Request, view: View, link: Place) -> Response:
+    if not (end := view.destination(*link)):
         raise not_found()
-    hits = [
-        Hit(site, decode(root, charset), root, DIR, None, None, None, None, FOLDERS, "", None)
-        for root in roots
-    ]
-    return Page(len(hits), hits)
+    return redirect_to(request, "browse" if end.is_folder else "file", link.site, end.path)
+
+
+def _whereabouts(view: View, place: Place) -> dict[str, Any]:
+    site = view.sites[place.site]
+    return {
+        "view": view,
+        "site": site,
+        "path": place.path,
+        "crumbs": _crumbs(site, place.path),
+        "ftp_url": site.address.url + quote_path(place.path),
+        "mirror_url": site.mirror and site.mirror + quote_path(place.path),
+    }
 
 
 def _crumbs(site: Site, path: bytes) -> list[tuple[str, bytes]]:

@@ -1,75 +1,128 @@
-"""Stream a catalogued file from its FTP server, since browsers no longer open ftp:// links."""
+"""Stream a catalogued file or folder from its FTP server, since browsers no longer open ftp://."""
 
 import asyncio
 import contextlib
 import logging
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.background import BackgroundTask
 
-from ftpcrawl.operations import downloads
+from ftpcrawl.operations import downloads, zipping
+from ftpcrawl.operations.downloads import Failure, Source
 from ftpcrawl.operations.opening import Catalog
-from ftpcrawl.transfer.download import FTP_ERRORS, Download, RefusedError
+from ftpcrawl.operations.view import View
+from ftpcrawl.transfer.download import FTP_ERRORS, Download
 from ftpcrawl.web.access import Downloader, visitor_of
+from ftpcrawl.web.rendering import render
 from ftpcrawl.web.services import services_of
-from ftpcrawl.web.streams import Stream, attachment, one_of_few
-from ftpcrawl.web.urls import Place, not_found, place_of
+from ftpcrawl.web.streams import Stream, TooManyError, attachment, one_of_few
+from ftpcrawl.web.urls import Place, not_found, place_of, redirect_to
 
 logger = logging.getLogger("ftpcrawl")
 router = APIRouter()
 
 _ONE_RANGE = re.compile(r"bytes=(?:(\d{1,19})-(\d{0,19})|-(\d{1,19}))")
+_COPIES = 10
 
 
 @router.api_route("/download/{place:any}", methods=["GET", "HEAD"])
 async def download(request: Request, view: Downloader) -> Response:
     place = place_of(request)
-    if not (prepared := await asyncio.to_thread(downloads.prepare, view, *place)):
-        raise not_found()
-    site, file, most_at_once, transfer = prepared
-    if not most_at_once:
-        raise HTTPException(403, "This site's files are not passed on here. Use an FTP client.")
-    if not transfer:
-        raise HTTPException(502, "Another server is now at this site's address.")
-    with contextlib.ExitStack() as held:
-        held.enter_context(one_of_few(request, f"site {place.site}", most_at_once))
-        held.callback(transfer.close)
-        try:
-            response = await _respond(request, transfer, file)
-        except RefusedError:
-            raise HTTPException(404, "The server no longer gives this file.") from None
-        except FTP_ERRORS as error:
-            logger.warning("A download from %s failed: %s.", place.site, error)
-            raise HTTPException(
-                502, "The file's server is offline or busy. Try again later."
-            ) from None
-        finally:
-            await asyncio.to_thread(downloads.record_contact, view.catalog, site, transfer.contact)
+    if not (file := await asyncio.to_thread(downloads.plain_file, view, *place)):
+        destination = await asyncio.to_thread(view.destination, *place)
+        if not destination or destination.is_folder:
+            raise not_found()
+        return redirect_to(request, "download", place.site, destination.path)
+
+    async def respond(source: Source) -> Response:
+        transfer = await asyncio.to_thread(source.download, place.path, file["size"])
+        response = await _respond(request, transfer, file)
         if isinstance(response, Stream):
-            response.held = held.pop_all()
             response.background = BackgroundTask(_count, request, view.catalog, place)
         return response
+
+    return await _from_site(request, view, place, file, respond)
+
+
+@router.get("/zip/{place:any}")
+async def download_folder(request: Request, view: Downloader) -> Response:
+    site, folder = place = place_of(request)
+    entry = await asyncio.to_thread(view.entry, *place)
+    if not entry or not (await asyncio.to_thread(view.is_folder, *place)):
+        raise not_found()
+    hits = await asyncio.to_thread(zipping.contents, view, *place)
+
+    async def respond(source: Source) -> Response:
+        headers = attachment(zipping.title(view, site, folder) + ".zip")
+        chunks = await _begun(zipping.zipped(view, source, folder, hits))
+        return Stream(chunks, 200, headers, "application/zip")
+
+    return await _from_site(request, view, place, entry, respond)
+
+
+async def _from_site(
+    request: Request,
+    view: View,
+    place: Place,
+    entry: dict[str, Any],
+    respond: Callable[[Source], Awaitable[Response]],
+) -> Response:
+    """Return the response, which holds one of the site's places, or a page on why there is none."""
+    headers = None
+    if not (failure := downloads.obstacle(view, place.site)):
+        source = await asyncio.to_thread(Source, view, place.site)
+        with contextlib.ExitStack() as held:
+            held.callback(source.close)
+            try:
+                most = view.most_downloads(place.site)
+                held.enter_context(one_of_few(request, f"site {place.site}", most))
+                if isinstance(response := await respond(source), Stream):
+                    response.held = held.pop_all()
+                return response
+            except TooManyError as error:
+                failure, headers = Failure(error.status_code, error.detail), error.headers
+            except FTP_ERRORS as error:
+                logger.warning("A download from %s failed: %s.", place.site, error)
+                failure = await source.failure(error)
+            finally:
+                await asyncio.to_thread(source.record_contact)
+    page = await asyncio.to_thread(_failure_page, request, view, place, entry, failure)
+    page.headers.update(headers or {})
+    return page
+
+
+def _failure_page(
+    request: Request, view: View, place: Place, entry: dict[str, Any], failure: Failure
+) -> Response:
+    values = {"view": view, "site": view.sites[place.site], "entry": entry, "path": place.path}
+    hits = view.working_copies(entry, _COPIES)
+    return render(request, "unavailable.html", failure.status, failure=failure, hits=hits, **values)
 
 
 async def _respond(request: Request, transfer: Download, file: Mapping[str, Any]) -> Response:
     size, time = await transfer.open()
     headers = attachment(file["name"]) | {"Content-Type": "application/octet-stream"}
-    wanted = None
+    wanted = tag = None
     if size is not None:
         tag = f'"{size}-{time or (file["mtime"] and int(file["mtime"].timestamp()))}"'
         headers |= {"Accept-Ranges": "bytes", "ETag": tag, "Content-Length": str(size)}
-        if request.headers.get("if-range", tag) == tag:
-            wanted = _range(request.headers.get("range", ""), size)
+    # RFC 9110, section 13.2.2: this comes before any range.
+    if not {"*", tag} & set(map(str.strip, request.headers.get("if-match", "*").split(","))):
+        raise HTTPException(412, "The file has changed since that download began.")
+    if size is not None and request.method == "GET" and request.headers.get("if-range", tag) == tag:
+        wanted = _range(request.headers.get("range", ""), size)
+    is_partial = await transfer.start(wanted)  # for HEAD too: only RETR shows a refusal
+    chunks = await _begun(transfer.chunks())
     if request.method == "HEAD":
         return Response(headers=headers)
-    if not await transfer.start(wanted) or not wanted:
-        return Stream(await _begun(transfer.chunks()), 200, headers)
+    if not (is_partial and wanted):
+        return Stream(chunks, 200, headers)
     headers["Content-Length"] = str(len(wanted))
     headers["Content-Range"] = f"bytes {wanted.start}-{wanted.stop - 1}/{size}"
-    return Stream(await _begun(transfer.chunks()), 206, headers)
+    return Stream(chunks, 206, headers)
 
 
 async def _begun(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

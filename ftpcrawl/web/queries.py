@@ -10,6 +10,7 @@ from ftpcrawl.search.query.ast import SORTS, Node, all_of
 from ftpcrawl.search.query.filters import Context, parse_filter
 from ftpcrawl.search.query.language import MAX_CHARACTERS, parse
 from ftpcrawl.search.ranking.results import Sort
+from ftpcrawl.web.paging import PageNumber
 
 _FILTERS = ("type", "site", "ext", "size", "modified")
 
@@ -43,15 +44,29 @@ class Search(BaseModel):
 
     @property
     def is_plain(self) -> bool:
-        return self.order == Sort() and not any(getattr(self, name) for name in _FILTERS)
+        return not self.settings
+
+    @property
+    def chosen(self) -> dict[str, str]:
+        """These are the filters that have a value."""
+        return {name: value for name in _FILTERS if (value := getattr(self, name))}
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """These are all of its parameters but the query that differ from their defaults."""
+        order = {"sort": self.sort} if self.sort != Sort().by else {}
+        return self.chosen | order | ({"reverse": "1"} if self.reverse else {})
 
     def node(self, context: Context, without: str = "") -> Node:
-        return all_of(parse(self.q, context), *self._filters(context, without))
+        return all_of(parse(self.q, context), *self.filters(context, without))
 
     def advice(self, view: View) -> Advice:
         context = view.context()
-        return advise(view.index.results, self.q, context, self._filters(context))
+        return advise(view.index.results, self.q, context, self.filters(context))
 
-    def _filters(self, context: Context, without: str = "") -> list[Node]:
-        chosen = [name for name in _FILTERS if getattr(self, name) and name != without]
-        return [parse_filter(name, getattr(self, name), context) for name in chosen]
+    def filters(self, context: Context, without: str = "") -> list[Node]:
+        return [parse_filter(n, value, context) for n, value in self.chosen.items() if n != without]
+
+
+class PagedSearch(Search):
+    page: PageNumber = 1

@@ -1,31 +1,28 @@
 """Fill templates, in the reader's language."""
 
 import functools
-import io
+import secrets
 import shlex
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
-from babel.messages.mofile import write_mo
-from babel.messages.pofile import read_po
-from babel.support import NullTranslations, Translations
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 from ftpcrawl.model.names import printable
+from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.rows import human_size
 from ftpcrawl.search.query.language import MAX_CHARACTERS
-from ftpcrawl.sentences import translated
-from ftpcrawl.web.access import csrf_token, operator_of, route_path
+from ftpcrawl.web.access import csrf_token, operator_of, own_address, route_path
+from ftpcrawl.web.services import Notice, services_of
+from ftpcrawl.web.translation import CHINESE, ENGLISH, translated, translations
 from ftpcrawl.web.urls import place_url
 
-ENGLISH, CHINESE = "en", "zh"
 _YEAR_SECONDS = 365 * 86_400
-_LONGEST_NOTICE = 400  # characters; it travels in a cookie
 
 
 def language_of(request: Request) -> str:
@@ -37,17 +34,8 @@ def language_of(request: Request) -> str:
     return CHINESE if asked.lower().startswith(CHINESE) else ENGLISH
 
 
-@functools.cache
-def _translations(language: str) -> NullTranslations:
-    if language == ENGLISH:
-        return NullTranslations()
-    with files(__package__).joinpath(f"{language}.po").open("rb") as source:
-        write_mo(compiled := io.BytesIO(), read_po(source))
-    return Translations(io.BytesIO(compiled.getvalue()))
-
-
 def translate(request: Request, text: str | Exception) -> str:
-    return translated(text, _translations(language_of(request)).gettext)
+    return translated(language_of(request), str(text))
 
 
 def _moment(when: datetime | int | None, precision: str | None = "minute") -> str:
@@ -75,15 +63,16 @@ def _environment(language: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.install_gettext_translations(_translations(language), newstyle=True)  # type: ignore[attr-defined]
+    environment.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
     environment.filters |= {
         "size": lambda size: "" if size is None else human_size(size),
         "number": lambda count: f"{count or 0:,}",
         "moment": _moment,
         "shell": lambda text: shlex.quote(printable(text)),
         # For words that come from the program. Unlike `_`, it takes them for plain text.
-        "worded": lambda text: translated(text, _translations(language).gettext),
+        "worded": lambda text: translated(language, str(text or "")),
     }
+    environment.globals |= {"unavailable": UNAVAILABLE}
     environment.globals |= {"language": language, "longest_query": MAX_CHARACTERS}
     return environment
 
@@ -104,8 +93,9 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
             request=request,
             root=root,
             here=route_path(request),
+            own_address=own_address(request),
             operator=operator_of(request),
-            notices=request.session.pop("notices", []) if "notices" in request.session else [],
+            notices=_notices_for(request),
             link=link,
             place=functools.partial(place_url, root),
             csrf_token=functools.partial(csrf_token, request),
@@ -118,8 +108,15 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
     return response
 
 
-def redirect(request: Request, path: str, *notices: tuple[str, str]) -> RedirectResponse:
-    """`notices` are a kind, `good` or `bad`, and a sentence, to show on the next page."""
+def redirect(request: Request, path: str, *notices: Notice) -> RedirectResponse:
+    """The next page shows the notices. They may be too long for a cookie, which only names them."""
     if notices:
-        request.session["notices"] = [(k, text[:_LONGEST_NOTICE]) for k, text in notices[:3]]
+        request.session["notices"] = key = secrets.token_hex()
+        services_of(request).notices[key] = notices
     return RedirectResponse(request.scope["root_path"] + path, 303)
+
+
+def _notices_for(request: Request) -> Sequence[Notice]:
+    if "notices" not in request.session:
+        return ()
+    return services_of(request).notices.pop(str(request.session.pop("notices")), ())

@@ -15,6 +15,7 @@ from ftpcrawl.operations import keywords
 from ftpcrawl.operations.view import View
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 from ftpcrawl.search import statistics
+from ftpcrawl.search.completion import completions
 from ftpcrawl.search.index.budget import TooCostlyError
 from ftpcrawl.search.query.ast import Node, QueryError
 from ftpcrawl.search.query.highlight import Highlighter
@@ -22,9 +23,9 @@ from ftpcrawl.search.query.language import parse
 from ftpcrawl.search.ranking.counting import COUNTED
 from ftpcrawl.search.ranking.results import Page, Sort
 from ftpcrawl.web.access import Reader, visitor_of
-from ftpcrawl.web.paging import PageNumber, Pager, offset_of
-from ftpcrawl.web.queries import Search
-from ftpcrawl.web.rendering import render, translate
+from ftpcrawl.web.paging import Pager, offset_of
+from ftpcrawl.web.queries import PagedSearch, Search
+from ftpcrawl.web.rendering import render
 from ftpcrawl.web.services import services_of
 from ftpcrawl.web.streams import Stream, attachment, one_of_few
 
@@ -41,10 +42,6 @@ _EXPORTS = {
 }
 
 
-class _PagedSearch(Search):
-    page: PageNumber = 1
-
-
 class _Export(Search):
     format: Literal["csv", "jsonl", "urls"] = "csv"
 
@@ -59,7 +56,7 @@ def front_page(request: Request, view: Reader) -> Response:
 
 @router.get("/search")
 def results_page(
-    request: Request, view: Reader, search: Annotated[_PagedSearch, Query()]
+    request: Request, view: Reader, search: Annotated[PagedSearch, Query()]
 ) -> Response:
     context = view.context()
     limited = view.limited()
@@ -67,7 +64,7 @@ def results_page(
         node = search.node(context)
         page = limited.page(node, search.order, offset_of(search.page, _ROWS), _ROWS, COUNTED)
     except QueryError as error:
-        return render(request, "search.html", 400, search=search, error=translate(request, error))
+        return render(request, "search.html", 400, search=search, error=error)
     counts = dict(page.counts)
     # Each choice is counted as if it were not made, so that its alternatives stay in sight.
     for chosen, field in (("type", "category"), ("ext", "ext"), ("site", "site")):
@@ -84,6 +81,7 @@ def results_page(
         counts=counts,
         pager=Pager(search.page, _ROWS, page.total),
         marked=Highlighter(node).split,
+        completions=completions(search.q, page.hits),
         related=_phrases(limited, related),
         advice=None if page.total else search.advice(limited),
     )

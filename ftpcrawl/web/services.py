@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from cachetools import TTLCache
 from starlette.requests import HTTPConnection
 
 from ftpcrawl.config.operators import Operators
@@ -13,6 +15,8 @@ from ftpcrawl.web.rate_limit import RateLimit
 from ftpcrawl.web.turns import AT_ONCE, Turns
 from ftpcrawl.web.view_cache import ViewCache
 
+Notice = tuple[str, str]  # `good` or `bad`, and a sentence in English
+_MOST_NOTICES = 1_000
 _HASHES_AT_ONCE = 2  # each takes 64 MB
 
 
@@ -21,6 +25,7 @@ class Services:
         self.view_cache = ViewCache()
         self.operators = Operators(options)
         self.secret = derived_secret(options, "website")
+        self.notices = TTLCache[str, Sequence[Notice]](_MOST_NOTICES, 600)
         self.turns = Turns()
         # Not asyncio's own threads, which look up host names and check passwords.
         self.searching = ThreadPoolExecutor(AT_ONCE, "search")

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from fastapi import HTTPException, Request
 from fastapi.responses import StreamingResponse
+from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
 from ftpcrawl.model.names import printable
@@ -19,12 +20,17 @@ logger = logging.getLogger("ftpcrawl")
 _SEND_SECONDS = 120  # for one chunk
 
 
+class TooManyError(HTTPException):
+    def __init__(self) -> None:
+        message = "Too many downloads are under way. Try again shortly."
+        super().__init__(503, message, {"Retry-After": "10"})
+
+
 @contextlib.contextmanager
 def one_of_few(request: Request, kind: str, most: int) -> Iterator[None]:
     streams = services_of(request).streams
     if streams[kind] >= most:
-        message = "Too many downloads are under way. Try again shortly."
-        raise HTTPException(503, message, {"Retry-After": "10"})
+        raise TooManyError
     streams[kind] += 1
     try:
         yield
@@ -48,12 +54,23 @@ class Stream(StreamingResponse):
     held: contextlib.ExitStack  # released when it ends, however that is
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_left = False
+
+        async def watch() -> Message:
+            nonlocal has_left
+            message = await receive()
+            has_left |= message["type"] == "http.disconnect"
+            return message
+
         async def send_in_time(message: Message) -> None:
+            # Starlette cancels a stream only while it waits, which a fast one seldom does.
+            if has_left:
+                raise ClientDisconnect
             async with asyncio.timeout(_SEND_SECONDS):
                 await send(message)
 
-        with self.held:
+        with self.held, contextlib.suppress(ClientDisconnect):
             try:
-                await super().__call__(scope, receive, send_in_time)
+                await super().__call__(scope, watch, send_in_time)
             except (*FTP_ERRORS, TimeoutError) as error:
                 logger.warning("A download broke off: %s.", str(error) or "its reader stalled")

@@ -4,6 +4,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
 from fastapi import HTTPException, Request
+from fastapi.responses import RedirectResponse
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from ftpcrawl.model.paths import quote_path
@@ -33,6 +34,10 @@ def place_of(request: Request) -> Place:
     if len(parts) < 3:
         raise not_found()
     return Place(unquote(parts[2]), b"/" + unquote_to_bytes(b"".join(parts[3:])).rstrip(b"/"))
+
+
+def redirect_to(request: Request, page: str, site: str, path: bytes) -> RedirectResponse:
+    return RedirectResponse(place_url(request.scope["root_path"], page, site, path), 303)
 
 
 def not_found() -> HTTPException:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.config.options import Options
+from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.manager import nodes
 from tests.support.scripted import WIDE, Gated, Uneven, WithStat, close_gate, scripted
 from tests.support.servers import FtpServer
@@ -120,3 +121,44 @@ def test_a_cancelled_job_that_hangs_is_killed(monkeypatch):
     node.cancel("run")
     node.load()
     assert hung.wait(60) == -signal.SIGKILL
+
+
+def test_a_crawl_outlives_a_saved_setting_but_not_its_hours(ftpcrawl, catalog, managing, tmp_path):
+    def hours(start, end):
+        hour = datetime.now().astimezone().hour
+        ftpcrawl("sites", "edit", server.site, f"--hours={(hour + start) % 24}-{(hour + end) % 24}")
+
+    with scripted(Gated, WIDE) as server:
+        ftpcrawl("sites", "add", server.url)
+        hours(-2, 2)
+        close_gate(server, 300)
+        with managing():
+            assert server.reached.wait(60)
+            write_private(tmp_path / "home/settings.json", b'{"node_jobs": "3"}')
+            wait_until(lambda: catalog.database.nodes.find_one({"places": 3, "jobs": 1}))
+            assert [crawl["status"] for crawl in catalog.crawls.find()] == ["running"]
+            hours(3, 5)
+            wait_until(lambda: catalog.jobs.find_one({"state": "queued"}))
+            server.opened.set()
+            server.listed.clear()
+            hours(-2, 2)
+            wait_until(lambda: is_idle(catalog))
+    assert catalog.entries() == server.expected
+    assert len(server.listed) < len(server.directories) - 100
+    assert [crawl["status"] for crawl in catalog.crawls.find()] == ["interrupted", "finished"]
+
+
+def test_a_scanned_site_that_has_long_been_gone_expires(ftpcrawl, catalog, root):
+    make_tree(root, {"a": 1})
+    with (
+        FtpServer("vsftpd", root, host="127.0.6.2") as scanned,
+        FtpServer("vsftpd", root, host="127.0.6.3", port=scanned.port) as named,
+    ):
+        ftpcrawl("crawl", named.url)
+        scan = "crawl", "127.0.6.2-3", f"--ports={scanned.port}"
+        ftpcrawl(*scan)
+    ftpcrawl(*scan)
+    assert catalog.sites.count_documents({"state": "offline"}) == 2
+    catalog.sites.update_many({}, {"$set": {"last_seen": datetime.now(UTC) - timedelta(days=31)}})
+    ftpcrawl(*scan)
+    assert catalog.sites.distinct("_id") == catalog.files.distinct("site") == [named.site]

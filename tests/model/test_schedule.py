@@ -106,3 +106,10 @@ def test_any_path_survives_a_form():
     for _ in range(500):
         path = b"/" + b"".join(chance.choices(pieces, k=4)).lstrip(b"/")
         assert parse_path(path_text(path)) == path
+
+
+@pytest.mark.parametrize(("opens_in", "closes_in", "waits"), [(-1, 1, 0), (2, 3, 2), (-3, -1, 21)])
+def test_the_next_crawl_waits_for_its_hours(opens_in, closes_in, waits):
+    hours = "-".join(f"{AT.astimezone() + timedelta(hours=n):%H:%M}" for n in (opens_in, closes_in))
+    site = site_with(hours=hours, interval="auto")
+    assert max(schedule.next_start(site, AT), AT) == AT + timedelta(hours=waits)

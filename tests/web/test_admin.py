@@ -1,6 +1,7 @@
 """The operator's forms, where they meet crawls, queued jobs and each other."""
 
 import json
+from dataclasses import replace
 
 import lxml.html
 import pytest
@@ -8,10 +9,18 @@ import pytest
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
+from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.ranges import parse_range
+from ftpcrawl.model.state import Contact, Event
+from ftpcrawl.model.urls import parse_url
+from ftpcrawl.operations import sites
+from ftpcrawl.operations.edits import Edit
+from tests.support.receivers import webhook
 from tests.support.scripted import Uneven, scripted
+from tests.support.servers import PASSWORD, USER, FtpServer, free_port
 from tests.support.stored import store_files
+from tests.support.trees import make_tree
 
 SITE = "127.0.0.1:2"  # nothing connects to it
 
@@ -85,3 +94,94 @@ def test_a_queued_scan_follows_its_range(ftpcrawl, catalog, website):
         job_queue.queue_scan(catalog, parse_range(text), [21], [], is_saved=True)
         ftpcrawl("ranges", *command)
         assert job_queue.all_jobs(catalog) == []
+
+
+def test_the_first_page_names_each_trouble_and_a_repair_clears_it(ftpcrawl, catalog, website, root):
+    make_tree(root, {"pub/a": 1})
+    operator = website.operator()
+
+    def troubles():
+        cards = lxml.html.fromstring(operator.get("/admin").text).cssselect(".trouble")
+        return {card.cssselect(".title")[0].text: card.text_content() for card in cards}
+
+    def act(action, *names, **more):
+        return operator.submit("/admin/sites", "/admin", action=action, site=list(names), **more)
+
+    with FtpServer("proftpd", root) as server:
+        site, locked = server.site, f"{USER}@{server.site}"
+        ftpcrawl("sites", "add", f"{server.url}/typo")
+        ftpcrawl("sites", "add", f"ftp://{USER}:wrong@{site}")
+        ftpcrawl("crawl", status=1)
+        assert "typo could not be crawled" in troubles()[site]
+        assert "refused our login" in troubles()[locked]
+        assert "登录被拒绝" in operator.get("/admin?lang=zh").text
+        operator.get("/admin?lang=en")
+        assert "start folder /typo cannot be entered" in act("test", site).text
+        form = operator.get(f"/admin/edit?id={site}")
+        assert press(operator, form, "test", starts="/pub\n/nope").status_code == 400
+
+        press(operator, form, starts="/pub")
+        press(operator, operator.get(f"/admin/edit?id={locked}"), password=PASSWORD)
+        assert troubles() == {}
+        for name in (site, locked):
+            report = lxml.html.fromstring(act("test", name, is_from_report="1").text)
+            assert [each.text for each in report.cssselect("main .notice")] == [
+                "The connection works."
+            ]
+        stopped = [f"user{number}@{site}" for number in range(6)]
+    for name in stopped:
+        sites.add(catalog, parse_url(name).address, Edit(starts=[b"/"]))
+    (notice,) = lxml.html.fromstring(act("test", *stopped).text).cssselect("#notices .bad")
+    assert notice.text.startswith(", ".join(stopped))
+    assert all("It is offline" in troubles()[name] for name in stopped)
+
+
+def test_no_page_claims_what_did_not_happen(catalog, website):
+    store_files(catalog, SITE, {"/a": 1})
+    operator = website.operator()
+    for action, outcome in (
+        ("resume", "it has no schedule"),
+        ("stop", "No crawl was running"),
+        ("crawl", "A crawl is queued"),
+        ("stop", "being stopped"),
+    ):
+        assert outcome in operator.submit("/admin/sites", "/admin", action=action, site=SITE).text
+
+
+def test_a_scanned_server_keeps_the_audience_that_comes_with_its_login(catalog, website):
+    def wants_a_login(site):
+        return replace(site, starts=(b"/",)).after(Contact(Event.ANONYMOUS_REFUSED), now())
+
+    repository.register(catalog, parse_url(SITE).address, wants_a_login, discovered=True)
+    operator = website.operator()
+    form = operator.get(f"/admin/edit?id={SITE}")
+    assert "Saved." in press(operator, form, user="ann", password="hush", audience="whole").text
+    (site,) = repository.all_sites(catalog)
+    assert (site.id, site.published, schedule.is_due(site, now())) == (f"ann@{SITE}", (b"/",), True)
+
+
+def test_an_older_settings_page_undoes_nothing(catalog, website, tmp_path):
+    operator = website.operator()
+    older = operator.get("/admin/settings")
+    press(operator, operator.get("/admin/settings"), scan_rate="7")
+    press(operator, older, depth="3")
+    assert "scan_rate has been changed since" in press(operator, older, scan_rate="8").text
+    assert "and not URLs" in press(operator, older, exclude="ftp://host/private").text
+    saved = json.loads((tmp_path / "home/settings.json").read_text())
+    assert saved == {"scan_rate": "7", "depth": "3"}
+
+
+def test_a_watch_is_added_tried_and_removed(catalog, website):
+    operator, port = website.operator(), free_port()
+    url = f"json://ann:hush@127.0.0.1:{port}/"
+    assert operator.submit("/admin/watches", name="a b", url=url).status_code == 400
+    page = operator.submit("/admin/watches", name="isos", query="ext:iso", url=url)
+    assert ("ext:iso" in page.text, "hush" in page.text) == (True, False)
+
+    def act(action):
+        return operator.submit("/admin/watches/act", "/admin/watches", name="isos", action=action)
+
+    assert "was not delivered" in act("test").text
+    with webhook(port) as posts:
+        assert ("was sent" in act("test").text, len(posts)) == (True, 1)
+    assert "ext:iso" not in act("remove").text

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.servers import PASSWORD, USER, FtpServer
+from tests.support.stored import store_files
 from tests.support.trees import make_tree
 from tests.support.website import OPERATOR, Website, chromium
 
@@ -64,8 +65,8 @@ def test_a_visitor_searches_filters_pages_browses_and_downloads(
         for number in range(2, 9):
             with page.expect_navigation():
                 page.mouse.click(spot["x"] + 20, spot["y"] + 10)
-            expect(page.locator(".pager > :nth-child(6)").first).to_have_text(str(number))
-        page.get_by_label("Ending").select_option("mkv")
+            expect(page.locator(".pager > :nth-child(7)").first).to_have_text(str(number))
+        page.get_by_label("Ending", exact=True).select_option("mkv")
         expect(page).to_have_url(re.compile("ext=mkv"))
 
         page.locator(".address").first.click()
@@ -142,6 +143,7 @@ def test_an_operator_adds_a_site_and_scans_a_range(page, ftpcrawl, catalog, root
         page.locator("[name=ranges]").fill("127.0.5.1-3")
         page.get_by_role("button", name="Scan").click()
         expect(page.get_by_text("Saved ranges")).to_be_visible()
+        expect(page.get_by_text("Probes: 3 · servers: 1")).to_be_visible()
         page.get_by_role("link", name="Jobs").click()
         expect(
             page.locator("tr", has=page.locator(".finished"), has_text=server.site)
@@ -150,14 +152,87 @@ def test_an_operator_adds_a_site_and_scans_a_range(page, ftpcrawl, catalog, root
         page.goto(f"{website.url}/admin")
         page.get_by_label("All").check()
         page.get_by_role("button", name="Publish whole").click()
-        expect(page.get_by_text("Done.")).to_be_visible()
+        expect(page.get_by_text("Published.")).to_be_visible()
         assert website.visitor.paths("iso") == ["/a.iso"]
 
         with FtpServer("pyftpdlib", root) as second:
             page.get_by_role("link", name="Add a site").click()
             page.locator("[name=address]").fill(second.url)
+            page.locator("[name=user]").fill(USER)
+            page.locator("[name=password]").fill(PASSWORD)
+            page.locator("[name=audience]").select_option("whole")
             page.get_by_role("button", name="Test the connection").click()
             expect(page.get_by_text("The connection works.")).to_be_visible()
             page.get_by_role("button", name="Save").click()
             expect(page.get_by_text("Every folder is complete.")).to_be_visible()
         assert website.visitor.paths("iso") == ["/a.iso", "/a.iso"]
+
+
+def test_the_address_holds_the_whole_search(page, catalog, website):
+    store_files(catalog, "a", {f"/d/talk{n:04}.{('pdf', 'mkv')[n % 2]}": n for n in range(3_000)})
+    store_files(catalog, "b", {"/notes.txt": 1, "/song.mp3": 1})
+    catalog.sites.update_one({"_id": "b"}, {"$set": {"description": "Music school"}})
+    box, titles = page.get_by_role("searchbox"), page.locator(".entries .title")
+    ending = page.get_by_label("Ending", exact=True)
+    page.goto(website.url)
+    for query, first in (("not", "notes.txt"), ("notes", "notes.txt"), ("song", "song.mp3")):
+        box.fill(query)
+        expect(page).to_have_url(f"{website.url}/search?q={query}")
+        expect(titles).to_have_text([first])
+    expect(page.get_by_label("Site", exact=True)).to_contain_text("Music school (1)")
+    page.go_back()
+    expect(titles).to_have_text(["notes.txt"])
+    expect(box).to_have_value("notes")
+    page.go_back()
+    expect(page.get_by_role("heading", name="Find any file")).to_be_visible()
+    expect(box).to_have_value("")
+
+    page.goto(f"{website.url}/search?q=talk&sort=size&reverse=1")
+    ending.select_option("mkv")
+    expect(page).to_have_url(re.compile(r"\?q=talk&ext=mkv&sort=size&reverse=1$"))
+    page.go_back()
+    expect(ending).to_have_value("")
+    page.go_forward()
+    box.fill("talk002")
+    expect(titles.first).to_have_text("talk0021.mkv")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    page.reload()
+    expect(titles).to_have_text([f"talk002{n}.mkv" for n in "13579"])
+    box.fill("tal")
+    page.get_by_role("navigation", name="Suggestions").get_by_role("link", name="talk").click()
+    page.get_by_role("link", name="Remove Ending").click()
+    page.get_by_label("Page", exact=True).fill("75")
+    page.get_by_role("button", name="Go").click()
+    expect(titles.first).to_have_text("talk1480.pdf")
+    page.get_by_role("link", name="Last").first.click()
+    expect(titles.last).to_have_text("talk2999.mkv")
+
+    box.fill("")
+    expect(titles.first).to_be_hidden()
+    page.context.set_offline(True)
+    box.fill("song")
+    expect(page.get_by_text("cannot be reached")).to_be_visible()
+    page.context.set_offline(False)
+    box.fill("song.")
+    expect(titles).to_have_text(["song.mp3"])
+    page.get_by_role("link", name="简体中文").click()
+    expect(box).to_have_value("song.")
+
+
+def test_a_phone_shows_results_at_once_and_never_scrolls_sideways(page, catalog, website):
+    endings = ("pdf", "exe", "mkv", "mp3", "png", "zip", "csv", "xyz")
+    store_files(
+        catalog, "a", {f"/{'long' * 30}/talk{n}.{e}": 9 for n in range(30) for e in endings}
+    )
+    catalog.sites.update_one({}, {"$set": {"description": "Department " * 45}})
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(f"{website.url}/search?q=tal&type=other")
+    assert page.locator(".entries .title").first.bounding_box()["y"] < 300
+    expect(page.locator(".tabs [aria-current]")).to_be_in_viewport(ratio=0.99)
+    log_in(page, website)
+    for path in ("/search?q=talk", "/browse/a/", "/space/a/", "/duplicates", "/new", "/admin"):
+        page.goto(website.url + path)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    page.set_viewport_size({"width": 1_100, "height": 700})
+    expect(page.get_by_role("columnheader", name="Next crawl")).to_be_in_viewport(ratio=0.99)

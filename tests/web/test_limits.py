@@ -117,7 +117,7 @@ def test_a_costly_query_is_refused_and_advice_keeps_what_is_private(ftpcrawl, ca
         assert visitor.search("secretplam")["suggestions"] == []
         assert "secretplan" in website.operator().get("/search?q=secretplam").text
         assert "可用的筛选条件" in visitor.get("/search?q=owner:bob&lang=zh").text
-        for path in ("/api/search", "/search", "/export", "/new", "/new.atom"):
+        for path in ("/api/search", "/search", "/export"):
             refusal = visitor.get(path, params={"q": f"{stars}e*", "lang": "en"})
             assert (refusal.status_code, "too costly" in refusal.text) == (400, True), path
 

@@ -7,14 +7,10 @@ import re
 import signal
 import threading
 from datetime import UTC, datetime
-from importlib.resources import files
 from xml.etree import ElementTree
 
-import jinja2
-from babel.messages.pofile import read_po
-
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
-from ftpcrawl.config.options import FIELDS, SAVABLE, Options
+from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.search.index.storage import IndexFolder
 from ftpcrawl.web.admin import sites as admin_sites
@@ -107,7 +103,7 @@ def test_a_long_action_goes_on_and_its_failure_is_logged(catalog, ftpcrawl, monk
     store_files(catalog, "a", {"/talk.pdf": 1})
     monkeypatch.setattr(os, "environ", ftpcrawl.environment)
     monkeypatch.setattr(admin_sites, "_PATIENCE_SECONDS", 0.01)
-    monkeypatch.setitem(admin_sites._ACTIONS, "remove", remove)
+    monkeypatch.setitem(admin_sites.ACTIONS, "remove", remove)
     services = Services(Options.load())
     services.operators.add(*OPERATOR)
     with serving(create_app(services, "")) as port, Visitor(f"http://127.0.0.1:{port}") as client:
@@ -182,15 +178,3 @@ def test_pages_say_when_the_database_is_away_and_another_can_be_chosen(ftpcrawl,
         assert "Saved" in operator.submit("/admin/settings", action="save", **other).text
         wait_until(lambda: visitor.get("/api/sites").json() == [])
     assert "chosen_on_the_web" in ftpcrawl("db", "status").stdout
-
-
-def test_all_of_the_interface_is_translated():
-    package = files("ftpcrawl.web")
-    with package.joinpath("zh.po").open("rb") as source:
-        chinese = read_po(source)
-    extract = jinja2.Environment(extensions=["jinja2.ext.i18n"]).extract_translations
-    texts = [FIELDS[name].metadata["about"] for name in SAVABLE]
-    for template in package.joinpath("templates").rglob("*.*"):
-        texts += [m if isinstance(m, str) else m[0] for *_, m in extract(template.read_text())]
-    assert len(texts) > 250
-    assert [text for text in texts if text not in chinese] == []

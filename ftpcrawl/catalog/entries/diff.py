@@ -39,6 +39,7 @@ from ftpcrawl.listing.entries import (
     Summary,
     name_fingerprint,
 )
+from ftpcrawl.model.clock import now
 
 HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
 _NARROWED = "only what --include matches was taken from it"
@@ -145,12 +146,13 @@ class Diff:
         update: Document = {"$set": {k: v for k, v in fields.items() if document.get(k) != v}}
         if stale := [name for name in _OPTIONAL_FIELDS if name in document and name not in fields]:
             update["$unset"] = dict.fromkeys(stale, True)
-        if update["$set"] or stale:
-            self.rewrites[new.type == DIR].append(UpdateOne({"_id": document["_id"]}, update))
         was_retargeted = old.target and old.target != new.target
         if new.type != DIR and (not same_time or new[1:3] != old[1:3] or was_retargeted):
             before = {name: document.get(name) for name in ("type", "size", "mtime")}
             self.changed.append({"_id": document["_id"], **fields, "before": before})
+            update["$set"] |= {} if self.session.is_import else {"replaced": now()}
+        if update["$set"] or stale:
+            self.rewrites[new.type == DIR].append(UpdateOne({"_id": document["_id"]}, update))
 
     def _stays_linked(self, directory: Document, link: Entry) -> bool:
         """Return whether what was found behind a link stays. A plain crawl says nothing of it."""

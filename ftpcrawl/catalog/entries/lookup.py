@@ -1,7 +1,7 @@
 """Read single entries, small samples, and the directories of a site that are not complete."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ftpcrawl.catalog.db.connection import INCOMPLETE, LINKED, Catalog, Document
 from ftpcrawl.catalog.entries.documents import (
@@ -16,7 +16,7 @@ from ftpcrawl.catalog.entries.documents import (
 from ftpcrawl.listing.directory import COMPLETE, DENIED
 from ftpcrawl.listing.entries import LINK, Entry, name_fingerprint
 from ftpcrawl.model.names import LEGACY_CHARSETS, spellings
-from ftpcrawl.model.paths import ROOT, join, resolved
+from ftpcrawl.model.paths import ROOT, join, lineage, resolved
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.visibility import Barriers
 
@@ -30,16 +30,24 @@ def entry(catalog: Catalog, site: Site, path: bytes) -> Document | None:
     return catalog.files.find_one(wanted) or catalog.directories.find_one(wanted)
 
 
-def followed(catalog: Catalog, site: Site, found: Document) -> Document | None:
-    """Return the entry that a link leads to, if that is catalogued. Any other entry is itself."""
+def followed(
+    catalog: Catalog, site: Site, found: Document, is_open: Callable[[bytes], bool] = bool
+) -> Document | None:
+    """Return the entry that a link leads to, if that is catalogued. Any other entry is itself.
+
+    Only the paths that are open are looked at.
+    """
+    rest = b""  # of the path, after a link on the way
     for _ in range(_MOST_LINKS):
         if found.get("type") != LINK:
-            return found
-        target = found.get("raw_target") or found.get("target", "").encode()
-        path = resolved(posixpath.dirname(raw_path(found)), target)
-        if not target or not (next_one := entry(catalog, site, path)):
-            break
-        found = next_one
+            return None if rest else found
+        if not (target := found.get("raw_target") or found.get("target", "").encode()):
+            return None
+        path = resolved(posixpath.dirname(raw_path(found)), target + rest)
+        stored = ((p, entry(catalog, site, p)) for p in reversed(lineage(path)) if is_open(p))
+        if not (nearest := next(((p, each) for p, each in stored if each), None)):
+            return None
+        rest, found = path[len(nearest[0]) :], nearest[1]
     return None
 
 

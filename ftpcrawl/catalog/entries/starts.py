@@ -11,7 +11,7 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import removal, totals
 from ftpcrawl.catalog.entries.documents import entry_id, raw_path, subtree
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.listing.directory import COMPLETE, DENIED
+from ftpcrawl.listing.directory import COMPLETE, DENIED, PARTIAL
 from ftpcrawl.model import roots, visibility
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.paths import Link, is_below_any, is_within, lineage, outermost
@@ -87,6 +87,20 @@ def confirm(catalog: Catalog, site: Site, path: bytes) -> int:
         {"$set": {"unlisted": True}, "$unset": {"links": True}},
     )
     return emptied.matched_count + relinked.matched_count
+
+
+def is_held(directory: Document) -> bool:
+    """Return whether `confirm` would settle it."""
+    return "empty_since" in directory or (directory.get("reason") or "").startswith(NEW_LINK)
+
+
+def sites_with_held(catalog: Catalog, sites: Collection[Site]) -> set[str]:
+    """What is held is a partial listing, or else a start."""
+    emptied = {"status": PARTIAL, "empty_since": {"$exists": True}}
+    held = catalog.directories.distinct("site", {"site": {"$in": [s.id for s in sites]}, **emptied})
+    ids = [entry_id(site.id, start) for site in sites for start in site.starts]
+    denied = catalog.directories.find({"_id": {"$in": ids}, "status": DENIED})
+    return {*held, *(directory["site"] for directory in denied if is_held(directory))}
 
 
 def _along(catalog: Catalog, site: str, path: bytes) -> dict[bytes, Document]:

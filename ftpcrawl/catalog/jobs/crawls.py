@@ -42,6 +42,10 @@ class CrawlRecord:
         has_room = {"_id": self.id, f"sites.{_SITES_NAMED - 1}": {"$exists": False}}
         self._crawls.update_one(has_room, {"$addToSet": {"sites": own}})
 
+    def add_scan(self, ranges: list[str], probes: int, servers: list[str]) -> None:
+        named = {"ranges": ranges[:_SITES_NAMED], "servers": servers[:_SITES_NAMED]}
+        self.beat({"scan": {"probes": probes, "found": len(servers), **named}})
+
     def close(self, fields: Document) -> None:
         self.beat({**fields, "finished": now()})
 
@@ -72,6 +76,11 @@ def latest(catalog: Catalog, limit: int) -> list[Document]:
         else run
         for run in runs
     ]
+
+
+def latest_scans(catalog: Catalog, limit: int) -> list[Document]:
+    runs = catalog.crawls.find({"scan": {"$exists": True}}, ["started", "scan"])
+    return list(runs.sort("_id", -1).limit(limit))
 
 
 def of_site(catalog: Catalog, site: str, limit: int) -> list[Document]:

@@ -13,6 +13,7 @@ from pymongo import UpdateOne
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.jobs import crawls, networks
+from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.ranges import Range, Targets
 from ftpcrawl.model.site import Site
@@ -83,22 +84,24 @@ def finish(catalog: Catalog, job: Document) -> None:
     catalog.jobs.delete_one(_as_read(job))
 
 
-def stop_site(catalog: Catalog, site: Site) -> None:
-    """Stop whoever is crawling it. What was stored stays, and the next crawl resumes."""
-    _stop(catalog, {"site": site.id})
+def stop_site(catalog: Catalog, site: Site) -> bool:
+    """Stop its crawl, and return whether one was running or waiting. The next one resumes it."""
+    had_job = _stop(catalog, {"site": site.id})
     if site.lease:
         crawls.ask_to_stop(catalog, site.lease.crawl)
+    return had_job or is_leased(site, catalog.server_time())
 
 
 def stop_scan(catalog: Catalog, range_text: str) -> None:
     _stop(catalog, {"range": range_text})
 
 
-def _stop(catalog: Catalog, which: Document) -> None:
+def _stop(catalog: Catalog, which: Document) -> bool:
     runs = catalog.jobs.distinct("run", which)
-    catalog.jobs.delete_many(which)
+    deleted = catalog.jobs.delete_many(which).deleted_count
     for crawl in crawls.of_jobs(catalog, filter(None, runs)).values():
         crawls.ask_to_stop(catalog, crawl["_id"])
+    return bool(deleted)
 
 
 def record_node(catalog: Catalog, name: str, fields: Document) -> None:

@@ -61,6 +61,10 @@ def index_documents(
             weight += week if 0 <= (week := mtime // _WEEK) <= next_week else 0
         if added := get("added"):
             add_integer("added", added := int(added.timestamp()))
+        if replaced := get("replaced"):
+            replaced = int(replaced.timestamp())
+        if news := replaced or added:
+            add_integer("news", news)
         add_integer("weight", weight)
         last = last_suffix(entry_type, ext, name)
         kind, ending_tags, group = _kind_terms(site, category, ext, last)
@@ -80,7 +84,7 @@ def index_documents(
         add_text("category", category)
         add_text("kind", kind)
         record = (site, entry["path"], raw, entry_type, size, mtime, get("mtime_precision"))
-        record += (get("target"), category, ext, added)  # type: ignore[assignment]
+        record += (get("target"), category, ext, added, replaced)  # type: ignore[assignment]
         document.add_bytes("record", marshal.dumps(record, 2))
         yield document
 

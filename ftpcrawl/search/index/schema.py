@@ -40,7 +40,7 @@ def _build_schema() -> tantivy.Schema:
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic", fast=True)
     for name in ("order", "kind"):
         builder.add_text_field(name, tokenizer_name="column", index_option="basic", fast=True)
-    for name in ("size", "mtime", "added", "weight", "summary"):
+    for name in ("size", "mtime", "added", "news", "weight", "summary"):
         builder.add_integer_field(name, fast=True)
     builder.add_bytes_field("record", stored=True)
     return builder.build()
@@ -74,10 +74,15 @@ class Hit(NamedTuple):
     category: str
     ext: str
     added: int | None
+    replaced: int | None = None  # when a crawl last found it changed
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def news(self) -> int | None:
+        return self.replaced or self.added
 
     @property
     def raw_path(self) -> bytes:
@@ -89,7 +94,7 @@ class Hit(NamedTuple):
 
     def row(self, site_url: str) -> Row:
         """Of ENTRY_FIELDS."""
-        site, path, _, kind, size, mtime, precision, target, category, ext, _ = self
+        site, path, _, kind, size, mtime, precision, target, category, ext, _, _ = self
         name, url = path.rpartition("/")[2], site_url + quote_path(self.raw_path)
         return site, path, name, kind, size, iso_time(mtime), url, precision, target, ext, category
 

@@ -6,7 +6,6 @@ from typing import Literal
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.search.query import globs
-from ftpcrawl.sentences import Sentence
 
 SORTS = ("relevance", "name", "size", "date", "site", "type")
 BY_PATH = "path"  # an order that must read every match, so the website does not offer it
@@ -19,8 +18,7 @@ class QueryError(UsageError):
 
 class FilterError(QueryError):
     def __init__(self, typed: str, expected: object) -> None:
-        cause = expected if isinstance(expected, Exception) else Sentence(str(expected))
-        super().__init__(Sentence("Cannot read `%(typed)s`: %(cause)s.", typed=typed, cause=cause))
+        super().__init__(f"Cannot read `{typed}`: {expected}.")
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Among:
 class Between:
     """Both ends are included. Times are seconds since 1970."""
 
-    field: Literal["size", "mtime", "added"]
+    field: Literal["size", "mtime", "added", "news"]  # the last is when it was added or replaced
     low: int | None
     high: int | None
 

@@ -6,7 +6,6 @@ from ftpcrawl.listing.entries import DIR
 from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search.query.ast import AllOf, Among, Between, Node
 from ftpcrawl.search.query.language import FIELDS, typed_words
-from ftpcrawl.sentences import Sentence
 
 _NAMES = "|".join(FIELDS)
 # The first pattern that a word matches explains it.
@@ -32,29 +31,29 @@ _PITFALLS = [
 ]
 
 
-def pitfalls(query: str, node: Node) -> list[Sentence]:
+def pitfalls(query: str, node: Node) -> list[str]:
     found = []
     for word in typed_words(query):
         bare = word.lstrip("-(")
         for pattern, template in _PITFALLS:
             if not bare.startswith(('"', "“")) and re.fullmatch(pattern, bare):
                 filters = ", ".join(f"{name}:" for name in FIELDS)
-                found.append(Sentence(template, word=bare, filters=filters))
+                found.append(template % {"word": bare, "filters": filters})
                 break
     return [*dict.fromkeys(found), *_contradictions(node)]
 
 
-def _contradictions(node: Node) -> list[Sentence]:
+def _contradictions(node: Node) -> list[str]:
     parts = _conditions(node)
     chosen = [part for part in parts if isinstance(part, Among)]
     is_of_folders = Among("type", (DIR,)) in chosen or Among("category", (FOLDERS,)) in chosen
     if is_of_folders and any(isinstance(p, Between) and p.field == "size" for p in parts):
-        return [Sentence("A folder has no size here. `ftpcrawl du` and a folder’s page add it up.")]
+        return ["A folder has no size here. `ftpcrawl du` and a folder’s page add it up."]
     of_files = [p for p in chosen if p.field in ("ext", "category") and FOLDERS not in p.values]
     if is_of_folders and of_files:
-        return [Sentence("A folder has no ending and no type of its own.")]
+        return ["A folder has no ending and no type of its own."]
     if len({part.field for part in chosen}) < len(chosen):
-        return [Sentence("Every filter must match. For either value, use a comma: ext:iso,img.")]
+        return ["Every filter must match. For either value, use a comma: ext:iso,img."]
     return []
 
 

@@ -22,7 +22,7 @@ from ftpcrawl.search.ranking.path_order import by_path
 from ftpcrawl.search.ranking.relevance import Ranking, top
 
 _T = TypeVar("_T")
-_COLUMNS = {"name": "order", "size": "size", "date": "mtime", "added": "added"}
+_COLUMNS = {"name": "order", "size": "size", "date": "mtime", "news": "news"}
 _GROUPS = {"site": "site", "type": "category"}
 _LEAST_CHUNK, _MOST_CHUNKS = 50_000, 20
 _CACHE_ENTRY_BYTES = 300  # its key and the cache's own records

@@ -1,15 +1,17 @@
 """Log in and out."""
 
+import re
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
 from ftpcrawl.web import access
-from ftpcrawl.web.rendering import redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render
 from ftpcrawl.web.services import services_of
 
 router = APIRouter(dependencies=[Depends(access.check_csrf)])
 
+_Next = Annotated[str, Query(alias="next")]
 _Line = Annotated[str, Form(max_length=1_000)]
 
 
@@ -19,12 +21,15 @@ def login_page(request: Request) -> Response:
 
 
 @router.post("/login")
-async def log_in(request: Request, name: _Line = "", password: _Line = "") -> Response:
+async def log_in(
+    request: Request, name: _Line = "", password: _Line = "", wanted: _Next = ""
+) -> Response:
     if not await access.verify(request, name.strip(), password):
-        error = translate(request, "The name or the password is wrong.")
+        error = "The name or the password is wrong."
         return render(request, "login.html", 403, has_operators=True, error=error)
     access.log_in(request, name.strip())
-    return redirect(request, "/admin")
+    is_own = re.fullmatch(r"/(?:(?!login|logout)\w[!-\[\]-~]*)?", wanted)  # `//host` is not
+    return redirect(request, wanted if is_own else "/admin")
 
 
 @router.post("/logout")

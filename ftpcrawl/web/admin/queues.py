@@ -12,21 +12,20 @@ from ftpcrawl.operations import jobs, keywords, proposals, ranges
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.sites import report_url
-from ftpcrawl.web.rendering import redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render
 
 router = APIRouter(prefix="/admin")
 
-_KEYWORDS = 200
+_KEYWORDS, _SCANS = 200, 30
 _Text = Annotated[str, Form()]
-
-
-def _done(request: Request, path: str) -> Response:
-    return redirect(request, path, ("good", translate(request, "Done.")))
 
 
 @router.get("/proposals")
 def proposals_page(request: Request, catalog: Database) -> Response:
-    waiting = [(p, path_text(p.folder)) for p in proposals.waiting(catalog)]
+    waiting = [
+        (p, path_text(p.folder), proposals.known_site(catalog, p.address))
+        for p in proposals.waiting(catalog)
+    ]
     return render(request, "admin/proposals.html", proposals=waiting)
 
 
@@ -39,9 +38,12 @@ def decide(
 ) -> Response:
     if action == "reject":
         proposals.reject(catalog, proposal)
-        return _done(request, "/admin/proposals")
-    site = proposals.approve(catalog, proposal, is_published=action == "publish")
-    return _done(request, report_url(site.id))
+        return redirect(request, "/admin/proposals", ("good", "Rejected."))
+    try:
+        site = proposals.approve(catalog, proposal, is_published=action == "publish")
+    except UsageError as error:
+        return redirect(request, "/admin/proposals", ("bad", str(error)))
+    return redirect(request, report_url(site.id), ("good", "Accepted. A crawl is queued."))
 
 
 @router.get("/ranges")
@@ -50,9 +52,16 @@ def ranges_page(request: Request, catalog: Database) -> Response:
 
 
 def _ranges_page(request: Request, catalog: Catalog, status: int, **values: object) -> Response:
-    known = {"declared": ranges.declared(catalog), "saved": ranges.saved(catalog)}
     return render(
-        request, "admin/ranges.html", status, scans=ranges.slices_left(catalog), **known, **values
+        request,
+        "admin/ranges.html",
+        status,
+        declared=ranges.declared(catalog),
+        saved=ranges.saved(catalog),
+        scans=ranges.slices_left(catalog),
+        finished=ranges.latest_scans(catalog, _SCANS),
+        has_manager=bool(jobs.nodes(catalog)),
+        **values,
     )
 
 
@@ -70,8 +79,8 @@ def scan(
         ranges.add(catalog, *asked, is_saved=is_saved, is_scanned_now=True)
     except UsageError as error:
         form = {"ranges": texts, "ports": ports, "exclude_ranges": exclude_ranges}
-        return _ranges_page(request, catalog, 400, form=form, error=translate(request, error))
-    return _done(request, "/admin/ranges")
+        return _ranges_page(request, catalog, 400, form=form, error=error)
+    return redirect(request, "/admin/ranges", ("good", "The scan is queued."))
 
 
 @router.post("/ranges/stop")
@@ -79,7 +88,8 @@ def stop_scan(
     request: Request, catalog: Database, text: _Text, is_forgotten: Annotated[bool, Form()] = False
 ) -> Response:
     (ranges.forget if is_forgotten else ranges.stop_scan)(catalog, text)
-    return _done(request, "/admin/ranges")
+    outcome = "Removed." if is_forgotten else "The scan is being stopped."
+    return redirect(request, "/admin/ranges", ("good", outcome))
 
 
 @router.get("/jobs")
@@ -96,4 +106,4 @@ def keywords_page(request: Request, catalog: Database, q: str = "") -> Response:
 @router.post("/keywords")
 def remove_keyword(request: Request, catalog: Database, phrase: _Text) -> Response:
     keywords.hide(catalog, unquote(phrase))  # as a page shows it, it might not be the same
-    return _done(request, "/admin/keywords")
+    return redirect(request, "/admin/keywords", ("good", "Removed."))

@@ -1,24 +1,31 @@
 """See and change the saved settings. This page works while the database does not."""
 
 import asyncio
+import json
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Form, Request, Response
+from pydantic import Json
 
 from ftpcrawl.config.options import (
     FIELDS,
+    PER_SITE,
     SAVABLE,
     Options,
     parse_saved,
+    parse_site_options,
     setting_text,
 )
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.operations import settings
 from ftpcrawl.operations.opening import without_secrets
+from ftpcrawl.web.admin.forms import Texts, changed_fields
 from ftpcrawl.web.proposing import RETYPE
-from ftpcrawl.web.rendering import redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render
 from ftpcrawl.web.services import services_of
 
 router = APIRouter(prefix="/admin")
@@ -43,7 +50,14 @@ def _with_passwords(name: str, text: str, old: str) -> str:
     return ",".join(known.get(each, each) for each in _addresses(name, text))
 
 
-def _page(request: Request, texts: dict[str, str], status: int = 200, **values: object) -> Response:
+def _as_shown(texts: Mapping[str, str]) -> dict[str, str]:
+    return {name: _without_passwords(name, text) for name, text in texts.items()}
+
+
+def _page(
+    request: Request, texts: dict[str, str], shown: Texts, status: int = 200, **values: object
+) -> Response:
+    """`shown` is what was saved when the page was first opened."""
     options = Options.load()
     fields = {
         name: {
@@ -58,41 +72,45 @@ def _page(request: Request, texts: dict[str, str], status: int = 200, **values: 
         }
         for name in SAVABLE
     }
-    return render(request, "admin/settings.html", status, fields=fields, **values)
+    return render(
+        request, "admin/settings.html", status, fields=fields, shown=json.dumps(shown), **values
+    )
 
 
 @router.get("/settings")
 def settings_page(request: Request) -> Response:
-    return _page(request, Options.load().saved())
+    saved = Options.load().saved()
+    return _page(request, saved, _as_shown(saved))
 
 
 @router.post("/settings")
-async def change(request: Request) -> Response:
+async def change(
+    request: Request, shown: Annotated[Json[dict[str, str]] | None, Form()] = None
+) -> Response:
     form, options = await request.form(), Options.load()
     old, free = options.saved(), [name for name in SAVABLE if not _is_fixed(name)]
-    given = {n: _with_passwords(n, str(form.get(n, "")).strip(), old.get(n, "")) for n in free}
-    texts = {name: text for name, text in (old | given).items() if text}
+    typed = {name: str(form.get(name, "")).strip() for name in free}
+    shown = _as_shown(old) if shown is None else shown
     # A new password cannot be shown again, and must not give way to the old one unnoticed.
-    typed = {n: text for n in free if (text := str(form.get(n, "")).strip())}
-    secret = [
-        n for n, text in typed.items() if any(a != without_secrets(a) for a in _addresses(n, text))
+    secret = [n for n in free if any(a != without_secrets(a) for a in _addresses(n, typed[n]))]
+    lacking = [
+        n for n in free if typed[n] and n in form.getlist("had_password") and n not in secret
     ]
-    lacking = [n for n in typed if n in form.getlist("had_password") and n not in secret]
-    page = partial(_page, request, texts, had_password=secret + lacking)
+    page = partial(_page, request, typed, shown, had_password=secret + lacking)
     try:
         if lacking:
             raise UsageError(RETYPE)
-        values = parse_saved(texts)
+        changed = changed_fields(([name] for name in free), shown, _as_shown(old), typed)
+        parse_site_options({n: text for n, text in changed.items() if text and n in PER_SITE})
+        given = {n: _with_passwords(n, text, old.get(n, "")) for n, text in changed.items()}
+        values = parse_saved(texts := {name: text for name, text in (old | given).items() if text})
         wanted = replace(options, **{name: values.get(name, FIELDS[name].default) for name in free})
-        is_moved = wanted.mongo_uri != options.mongo_uri
-        is_moved |= wanted.database_name != options.database_name
-        if is_moved or form.get("action") == "test":
+        if form.get("action") == "test" or not wanted.has_database_of(options):
             sites = await asyncio.to_thread(settings.count_sites, wanted)
     except FtpcrawlError as error:
-        return page(400, error=translate(request, error))
+        return page(400, error=error)
     if form.get("action") == "test":
-        works = translate(request, "The database answers. Sites in it: %(count)s.")
-        return page(success=works % {"count": sites})
+        return page(success=f"The database answers. Sites in it: {sites}.")
     await asyncio.to_thread(settings.save, options, wanted, texts)
     await services_of(request).view_cache.changed()
-    return redirect(request, "/admin/settings", ("good", translate(request, "Saved.")))
+    return redirect(request, "/admin/settings", ("good", "Saved."))

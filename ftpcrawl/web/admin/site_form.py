@@ -18,9 +18,10 @@ from ftpcrawl.operations import checks, sites
 from ftpcrawl.operations.edits import Edit, parse_edit, with_folder
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.web.access import Database
+from ftpcrawl.web.admin.forms import changed_fields
 from ftpcrawl.web.admin.sites import notices_of, report_url
 from ftpcrawl.web.proposing import SiteAddress
-from ftpcrawl.web.rendering import redirect, render, translate
+from ftpcrawl.web.rendering import redirect, render
 
 router = APIRouter(prefix="/admin")
 _Name = Annotated[str, Query(alias="id")]
@@ -69,28 +70,19 @@ class _SiteForm(SiteAddress):
         return {name: "\n".join(filter(None, map(str.strip, t.splitlines()))) for name, t in fields}
 
     def changes_to(self, site: Site | None) -> dict[str, str]:
-        """Return the fields that were changed, or refuse to undo a change made in the meantime."""
-        typed = self.texts()
         if not site:
-            return typed
+            return self.texts()
         current = self.of(site).texts()
-        shown, changed = self.shown or current, dict[str, str]()
-        for group in _GROUPS:
-            was, now, wanted = (
-                [each.get(n, "") for n in group] for each in (shown, current, typed)
-            )
-            if wanted != was and now not in (was, wanted):
-                raise UsageError("The site has been changed since this page was opened. Reload it.")
-            if wanted != was:
-                changed |= dict(zip(group, wanted, strict=True))
-        return changed
+        return changed_fields(_GROUPS, self.shown or current, current, self.texts())
 
     def edit_of(self, site: Site | None) -> tuple[Address, Edit]:
         changed, (address, folder) = self.changes_to(site), self.location()
         if site and "address" not in changed:
             address = replace(site.address, password=address.password)
         elif site and address.user != site.address.user:  # it will be a new site
-            changed, site = self.texts(), None
+            # Its audience and its lack of a schedule were not chosen for this account.
+            inherited = {"audience", *["interval"] * (site.interval is None)} - changed.keys()
+            changed, site = {n: t for n, t in self.texts().items() if n not in inherited}, None
         options = {name: changed[name] for name in PER_SITE if changed.get(name)}
         edit = parse_edit(changed, options, [name for name in PER_SITE if site and name in changed])
         has_starts = "starts" in changed or folder != ROOT
@@ -120,7 +112,7 @@ def _paths(lines: str) -> list[bytes]:
 
 
 def _page(
-    request: Request, catalog: Catalog, form: Any, name: str, status: int = 200, **values: str
+    request: Request, catalog: Catalog, form: Any, name: str, status: int = 200, **values: object
 ) -> Response:
     options = {
         n: (FIELDS[n].metadata["about"], setting_text(getattr(catalog.options, n)))
@@ -146,11 +138,9 @@ async def edit(
         address, asked = form.edit_of(site)
         if form.action == "save":
             outcome = await asyncio.to_thread(sites.save, catalog, site, address, asked)
-            notices = [("good", translate(request, "Saved.")), *notices_of(request, outcome)]
+            notices = [("good", "Saved."), *notices_of(outcome)]
             return redirect(request, report_url(outcome.site.id), *notices)
         await checks.try_unsaved(catalog, site, address, asked)
     except FtpcrawlError as error:
-        cause = translate(request, error)
-        return _page(request, catalog, form.to_show_again(), name, 400, error=cause)
-    works = translate(request, "The connection works.")
-    return _page(request, catalog, form.to_show_again(), name, success=works)
+        return _page(request, catalog, form.to_show_again(), name, 400, error=error)
+    return _page(request, catalog, form.to_show_again(), name, success="The connection works.")

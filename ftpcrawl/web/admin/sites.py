@@ -2,40 +2,29 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from functools import partial
+from collections import defaultdict
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.urls import path_text
 from ftpcrawl.operations import checks, jobs, proposals, site_reports, sites
+from ftpcrawl.operations.attention import troubles
 from ftpcrawl.operations.opening import Catalog
+from ftpcrawl.operations.site_actions import ACTIONS
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.rendering import redirect, render, translate
+from ftpcrawl.web.services import Notice
 
 logger = logging.getLogger("ftpcrawl")
 router = APIRouter(prefix="/admin")
 
 _REPORT_ROWS, _HISTORY_ROWS = 100, 20
 _PATIENCE_SECONDS = 20  # an action on thousands of sites takes longer than a proxy would wait
-_ACTIONS: dict[str, Callable[[Catalog, Site], object]] = {
-    "crawl": sites.crawl_now,
-    "stop": sites.stop,
-    "pause": partial(sites.pause, is_paused=True),
-    "resume": partial(sites.pause, is_paused=False),
-    "publish": partial(sites.publish, folders=[ROOT]),
-    "publish_chosen": sites.publish_chosen,
-    "unpublish": partial(sites.publish, folders=[]),
-    "confirm": sites.confirm,
-    "move": sites.move_to_where_found,
-    "remove": sites.remove,
-}
 _Action = Literal[
     "test", "crawl", "stop", "pause", "resume", "publish", "publish_chosen", "unpublish",
     "confirm", "move", "ask", "remove",
@@ -46,23 +35,31 @@ def report_url(site: str) -> str:
     return f"/admin/site?{urlencode({'id': site})}"
 
 
-def notices_of(request: Request, outcome: sites.Outcome) -> list[tuple[str, str]]:
+def notices_of(outcome: sites.Outcome) -> list[Notice]:
     """Return what an edit has to say besides that it was saved."""
-    removes = translate(request, "Entries that %(glob)s removes: %(count)s.")
-    misses = translate(request, "The exclude %(glob)s matches nothing.")
-    unseen = translate(request, "Visitors see nothing of %(folder)s until it has been crawled.")
-    counts = outcome.excluded.items()
-    good = [removes % {"glob": glob, "count": f"{count:,}"} for glob, count in counts if count]
-    bad = [misses % {"glob": glob} for glob, count in counts if not count]
-    bad += [unseen % {"folder": path_text(folder)} for folder in outcome.unseen]
-    return [(kind, " ".join(texts)) for kind, texts in (("good", good), ("bad", bad)) if texts]
+    notices = [
+        ("good", f"Entries that {glob} removes: {count:,}.")
+        if count
+        else ("bad", f"The exclude {glob} matches nothing.")
+        for glob, count in outcome.excluded.items()
+    ]
+    unseen = map(path_text, outcome.unseen)
+    return notices + [
+        ("bad", f"Visitors see nothing of {f} until it has been crawled.") for f in unseen
+    ]
 
 
 @router.get("")
 def sites_page(request: Request, catalog: Database) -> Response:
-    rows = site_reports.with_activity(catalog, sites.all_sites(catalog))
-    state = {"proposed": proposals.count(catalog), "has_manager": bool(jobs.nodes(catalog))}
-    return render(request, "admin/sites.html", sites=rows, **state)
+    records = sites.all_sites(catalog)
+    return render(
+        request,
+        "admin/sites.html",
+        sites=site_reports.with_activity(catalog, records),
+        troubles=troubles(catalog, records),
+        proposed=proposals.count(catalog),
+        has_manager=bool(jobs.nodes(catalog)),
+    )
 
 
 @router.get("/site")
@@ -94,33 +91,43 @@ async def act(
     is_from_report: Annotated[bool, Form()] = False,
 ) -> Response:
     if not site:
-        return redirect(request, "/admin", ("bad", translate(request, "Tick the sites first.")))
+        return redirect(request, "/admin", ("bad", "Tick the sites first."))
     records = await asyncio.to_thread(lambda: [sites.find(catalog, name) for name in site])
     if action == "ask":
         return render(request, "admin/remove.html", names=site)
     if action == "test":
-        errors = [error for _, error in await checks.check(catalog, records)]
+        tested = await checks.check(catalog, records, with_starts=True)
+        outcomes = [("bad", e) if e else ("good", "The connection works.") for _, e in tested]
     else:
         work = asyncio.get_running_loop().run_in_executor(
-            None, lambda: [_try(request, catalog, action, record) for record in records]
+            None, lambda: [_try(catalog, action, record) for record in records]
         )
         await asyncio.wait([work], timeout=_PATIENCE_SECONDS)
         if not work.done():
-            goes_on = translate(request, "This takes a while, and goes on in the background.")
+            goes_on = "This takes a while, and goes on in the background."
             return redirect(request, "/admin", ("good", goes_on))
-        errors = work.result()
-    notices = [("bad", f"{n}: {error}") for n, error in zip(site, errors, strict=True) if error]
-    done = "The connection works." if action == "test" else "Done."
-    back = report_url(site[0]) if is_from_report else "/admin"
-    return redirect(request, back, *notices or [("good", translate(request, done))])
+        outcomes = work.result()
+    if is_from_report:
+        return redirect(request, report_url(site[0]), *outcomes)
+    return redirect(request, "/admin", *_grouped(request, site, outcomes))
 
 
-def _try(request: Request, catalog: Catalog, action: str, site: Site) -> str | None:
+def _try(catalog: Catalog, action: str, site: Site) -> Notice:
     try:
         with catalog.explaining_errors():
-            _ACTIONS[action](catalog, site)
+            return "good", ACTIONS[action](catalog, site)
     except FtpcrawlError as error:
         # The page may have stopped waiting.
         logger.warning("%s: `%s` failed: %s", site.id, action, error)
-        return translate(request, error)
-    return None
+        return "bad", str(error)
+
+
+def _grouped(request: Request, names: list[str], outcomes: list[Notice]) -> list[Notice]:
+    """Return one notice for each outcome, with all the sites that had it. Failures come first."""
+    by_outcome = defaultdict(list)
+    for name, outcome in zip(names, outcomes, strict=True):
+        by_outcome[outcome].append(name)
+    return [
+        (kind, f"{', '.join(its_sites)}: {translate(request, text)}")
+        for (kind, text), its_sites in sorted(by_outcome.items())
+    ]

@@ -4,31 +4,69 @@ document.documentElement.classList.add("scripted");
 const TYPING_PAUSE_MS = 90;
 const REFRESH_MS = 2000;
 const box = document.querySelector("form.search input");
+const interruption = document.querySelector("#interruption");
+const unreachable = () => paragraph("notice bad", interruption.dataset.unreachable);
 
 async function fetchPage(url, options) {
   const response = await fetch(url, options);
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
-let typingTimer, pending, hasLeftFirstPage = location.href.startsWith(box?.form.action);
+// The address holds the whole of a search. Each control is drawn from it, and none keeps a state.
+
+let typingTimer, pending, shownAddress = location.pathname + location.search;
+
+function withoutBlanks({ target, formData }) {
+  if (target.getAttribute("method")) return;
+  for (const [name, value] of [...formData]) {
+    if (!value || (name === "sort" && value === "relevance")) formData.delete(name);
+  }
+}
+
+function paragraph(className, textContent) {
+  return Object.assign(document.createElement("p"), { className, textContent });
+}
+
+// Show this in place of the page's content, or with nothing show the content again.
+function interrupt(message) {
+  interruption.replaceChildren(message || "");
+  document.querySelector("main").hidden = Boolean(message);
+}
+
+function showCurrentTab() {
+  const tab = document.querySelector(".tabs [aria-current]");
+  if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2;
+}
+
+// Finishing a query changes its entry in the history. Anything else begins a new entry.
+function remember(url, query) {
+  const last = history.state;
+  const isSameSearch = last && (query.startsWith(last.query) || last.isShortened);
+  const state = { query, isShortened: Boolean(last?.query.startsWith(query)) };
+  history[isSameSearch ? "replaceState" : "pushState"](state, "", url);
+  shownAddress = location.pathname + location.search;
+}
 
 async function searchAsTyped() {
   pending?.abort();
+  const hasResults = location.href.startsWith(box.form.action);
+  if (!box.value.trim()) return interrupt(hasResults && paragraph("empty", interruption.dataset.noQuery));
   if (!box.validity.valid) return;
-  pending = new AbortController();
-  const url = new URL(box.form.action);
-  if (url.pathname === location.pathname) url.search = location.search;
-  url.searchParams.delete("page");
-  url.searchParams.set("q", box.value);
+  const { signal } = (pending = new AbortController());
+  const query = box.value;
+  const url = `${box.form.action}?${new URLSearchParams(new FormData(box.form))}`;
   // The header keeps a keystroke out of the statistics.
-  const options = { signal: pending.signal, headers: { "X-Keystroke": "1" } };
-  const page = await fetchPage(url, options).catch(() => null);
-  if (!page?.querySelector("main")) return;
-  document.querySelector("main").replaceWith(page.querySelector("main"));
+  const page = await fetchPage(url, { signal, headers: { "X-Keystroke": "1" } }).catch(() => null);
+  if (signal.aborted) return;
+  if (!page?.querySelector("main")) return interrupt(unreachable());
+  for (const part of ["main", "footer"]) {
+    document.querySelector(part).replaceWith(page.querySelector(part));
+  }
   document.title = page.title;
-  history[hasLeftFirstPage ? "replaceState" : "pushState"]("typed", "", url);
-  if (!hasLeftFirstPage) addEventListener("popstate", () => location.reload());
-  hasLeftFirstPage = true;
+  box.defaultValue = query;
+  interrupt(null);
+  remember(url, query);
+  showCurrentTab();
 }
 
 function onTyping(event) {
@@ -47,12 +85,38 @@ box?.form.addEventListener("submit", () => {
   clearTimeout(typingTimer);
   pending?.abort();
 });
+document.addEventListener("formdata", withoutBlanks);
+addEventListener("popstate", () => {
+  if (shownAddress !== location.pathname + location.search) location.reload();
+});
+addEventListener("pageshow", ({ persisted }) => {
+  // A page that Back has kept still shows the choice that led away from it.
+  if (persisted) for (const form of document.forms) if (!form.getAttribute("method")) form.reset();
+  if (persisted) interrupt(null);
+  showCurrentTab();
+});
 
 document.addEventListener("change", ({ target }) => {
-  if (target.matches(".filters select")) target.form.requestSubmit();
+  if (target.name === "sort" && target.form.elements.reverse) target.form.elements.reverse.checked = false;
+  if (target.matches(".filters :is(select, [type=checkbox])")) target.form.requestSubmit();
   if (target.dataset.ticks) {
     for (const each of document.getElementsByName(target.dataset.ticks)) each.checked = target.checked;
   }
+});
+
+// A new page would have to come without the password that was typed.
+document.addEventListener("submit", async (event) => {
+  const { target: form, submitter } = event;
+  if (!submitter?.matches(".in-place")) return;
+  event.preventDefault();
+  const body = new URLSearchParams(new FormData(form, submitter));
+  submitter.disabled = true;
+  const page = await fetchPage(form.getAttribute("action"), { method: "POST", body }).catch(() => null);
+  submitter.disabled = false;
+  const outcome = page?.querySelector("#notices .notice, .hero [role=alert]");
+  const notice = outcome ?? unreachable();
+  document.querySelector("#notices").replaceChildren(notice);
+  notice.scrollIntoView({ block: "nearest" });
 });
 
 document.addEventListener("click", ({ target }) => {

@@ -1,0 +1,72 @@
+"""What an operator can do to a site with one button. Each returns a sentence on what came of it."""
+
+from collections.abc import Callable
+
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.model import schedule
+from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.site import Site
+from ftpcrawl.operations import sites
+
+
+def _crawl(catalog: Catalog, site: Site) -> str:
+    sites.crawl_now(catalog, site)
+    return "A crawl is queued."
+
+
+def _stop(catalog: Catalog, site: Site) -> str:
+    was_active = sites.stop(catalog, site)
+    return "The crawl is being stopped." if was_active else "No crawl was running or waiting."
+
+
+def _pause(catalog: Catalog, site: Site) -> str:
+    sites.pause(catalog, site, is_paused=True)
+    return "Paused."
+
+
+def _resume(catalog: Catalog, site: Site) -> str:
+    sites.pause(catalog, site, is_paused=False)
+    if site.unfinished and schedule.may_crawl(site):
+        return "The rest of the unfinished crawl is queued."
+    if schedule.is_scheduled(site):
+        return "It is crawled on its schedule."
+    return "It is not paused, but it has no schedule. Use Crawl now, or edit it to give it one."
+
+
+def _published(outcome: sites.Outcome) -> str:
+    return "Published, but visitors see nothing until a crawl." if outcome.unseen else "Published."
+
+
+def _unpublish(catalog: Catalog, site: Site) -> str:
+    sites.publish(catalog, site, [])
+    return "Visitors no longer see it."
+
+
+def _confirm(catalog: Catalog, site: Site) -> str:
+    sites.confirm(catalog, site)
+    sites.crawl_now(catalog, site)
+    return "Accepted. A crawl is queued."
+
+
+def _move(catalog: Catalog, site: Site) -> str:
+    sites.move_to_where_found(catalog, site)
+    return "Moved."
+
+
+def _remove(catalog: Catalog, site: Site) -> str:
+    is_deleting = sites.remove(catalog, site).is_deleting
+    return "Removed. Its entries are being deleted." if is_deleting else "Removed."
+
+
+ACTIONS: dict[str, Callable[[Catalog, Site], str]] = {
+    "crawl": _crawl,
+    "stop": _stop,
+    "pause": _pause,
+    "resume": _resume,
+    "publish": lambda catalog, site: _published(sites.publish(catalog, site, [ROOT])),
+    "publish_chosen": lambda catalog, site: _published(sites.publish_chosen(catalog, site)),
+    "unpublish": _unpublish,
+    "confirm": _confirm,
+    "move": _move,
+    "remove": _remove,
+}
