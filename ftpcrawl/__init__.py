@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ftpcrawl.crawl.addon import Addon
     from ftpcrawl.crawl.entry_item import EntryItem
     from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
-    from ftpcrawl.row_types import EntryRow
+    from ftpcrawl.row_types import EntryRow, FoundRow
     from spiders.ftp import FtpSpider
 
 __version__ = "0.6.0"
@@ -18,6 +18,7 @@ __all__ = [
     "Catalog",
     "EntryItem",
     "EntryRow",
+    "FoundRow",
     "FtpSpider",
     "FtpcrawlError",
     "IncompleteError",
@@ -30,6 +31,7 @@ _MODULES = {
     "Catalog": "ftpcrawl.api.catalog",
     "EntryItem": "ftpcrawl.crawl.entry_item",
     "EntryRow": "ftpcrawl.row_types",
+    "FoundRow": "ftpcrawl.row_types",
     "FtpSpider": "spiders.ftp",
     "walk": "ftpcrawl.api.walk",
     **dict.fromkeys(["FtpcrawlError", "IncompleteError", "UsageError"], "ftpcrawl.errors"),

@@ -19,6 +19,24 @@ class EntryRow(NamedTuple):
     category: str
 
 
+class FoundRow(NamedTuple):
+    """An entry, or a member of an archive, that a search has found."""
+
+    site: str
+    path: str  # of a member, its archive's
+    name: str
+    type: str  # file, dir, link or member
+    size: int | None
+    mtime: str | None
+    url: str  # of a member, its archive's
+    mtime_precision: str | None
+    target: str | None
+    ext: str
+    category: str
+    member: str | None  # its path in the archive
+    snippet: str | None  # where `text:` has matched
+
+
 class ChangeRow(NamedTuple):
     """An entry that was added, changed or removed."""
 

@@ -14,17 +14,18 @@ from typing import Any, TextIO
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, FILE, LINK, Entry
+from ftpcrawl.model.members import MEMBER
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_url_safe, join, quote_path
 from ftpcrawl.model.wording import counted
-from ftpcrawl.row_types import EntryRow
+from ftpcrawl.row_types import EntryRow, FoundRow
 
 Row = Sequence[Any]
 Classify = Callable[[str], tuple[str, str]]  # from a file's name to its ending and category
 FOLDERS = "folders"  # the category of directories
 
 
-ENTRY_FIELDS = EntryRow._fields
+ENTRY_FIELDS, FOUND_FIELDS = EntryRow._fields, FoundRow._fields
 _OF_FOLDER = ("", FOLDERS)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _FORMULA_CELL = re.compile(f"\0[{re.escape(''.join(_FORMULA_STARTS))}]")
@@ -140,7 +141,7 @@ class RowWriter:
         self._heading = self._csv([fields]) if style == "csv" else ""
 
     def write(self, rows: Sequence[Row]) -> None:
-        if self._fields != ENTRY_FIELDS:
+        if self._fields not in (ENTRY_FIELDS, FOUND_FIELDS):
             rows = [list(map(plain, row)) for row in rows]
         if self._is_terminal:
             rows = [[printable(v) if isinstance(v, str) else v for v in row] for row in rows]
@@ -154,7 +155,9 @@ class RowWriter:
             return ""
         folders, links = (self._passed_over[kind] for kind in (DIR, LINK))
         advice = " `ftpcrawl get` fetches a link that leads to a file." * bool(links)
-        left_out = f"{counted(folders, 'folder')} and {counted(links, 'link')}"
+        kinds = [counted(folders, "folder"), counted(links, "link")]
+        kinds += [counted(members, "member")] if (members := self._passed_over[MEMBER]) else []
+        left_out = f"{', '.join(kinds[:-1])} and {kinds[-1]}"
         return f"A list of URLs has only files, so {left_out} were left out.{advice}"
 
     def _jsonl(self, rows: Sequence[Row]) -> str:
@@ -182,12 +185,20 @@ class RowWriter:
     def _table(self, rows: Sequence[Row]) -> str:
         if self._fields == ENTRY_FIELDS:
             return self._entry_table(rows)
+        if self._fields == FOUND_FIELDS:
+            return "".join(map(self._found_lines, rows))
         cells = [["-" if value is None else printable(str(value)) for value in row] for row in rows]
         if not (self._is_terminal and cells):
             return "".join("\t".join(row) + "\n" for row in cells)
         cells.insert(0, [field.upper() for field in self._fields])
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+
+    def _found_lines(self, row: Row) -> str:
+        """A member is shown as if its archive were a folder. A terminal gets any snippet too."""
+        site, path, *rest, member, snippet = row
+        line = self._entry_table([(site, f"{path}/{member}" if member else path, *rest)])
+        return f"{line}{'':12}{snippet}\n" if snippet and self._is_terminal else line
 
     def _entry_table(self, rows: Sequence[Row]) -> str:
         if not self._is_terminal:

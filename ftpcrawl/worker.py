@@ -42,6 +42,11 @@ class Worker:
         with contextlib.suppress(BrokenPipeError):  # `receive` will tell why
             _write(self._process.stdin, message)
 
+    def kill(self) -> None:
+        """End it at once, although a thread may be waiting for it."""
+        self._process.kill()
+        self.close()
+
     def receive(self) -> Any:
         """Return its next message. Raise what it raised, or StopIteration if it has returned."""
         assert self._process.stdout

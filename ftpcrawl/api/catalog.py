@@ -4,23 +4,24 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from ftpcrawl import worker
-from ftpcrawl.api.walk import as_entry
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import IncompleteError, UsageError
 from ftpcrawl.operations import changes, opening, searching, site_reports, sites
 from ftpcrawl.operations.changes import Selection
 from ftpcrawl.operations.requests import Request
-from ftpcrawl.row_types import ChangeRow, CrawlRow, EntryRow, FileRow, SiteRow
+from ftpcrawl.row_types import ChangeRow, CrawlRow, FileRow, FoundRow, SiteRow
 from ftpcrawl.search.engine import Engine, IndexView
 from ftpcrawl.search.query.ast import BY_PATH, SORTS, all_of
 from ftpcrawl.search.ranking.results import Sort
 
 logger = logging.getLogger("ftpcrawl")
 _T = TypeVar("_T")
+_as_found = partial(tuple.__new__, FoundRow)  # `_make` would cost as much as the search
 
 
 class Catalog:
@@ -50,7 +51,7 @@ class Catalog:
         sort: str = "relevance",
         reverse: bool = False,
         limit: int | None = None,
-    ) -> Iterator[EntryRow]:
+    ) -> Iterator[FoundRow]:
         """Yield every match, or the first `limit`. It logs each of `names` that is not found."""
         if sort not in (*SORTS, BY_PATH) or (limit is not None and limit < 1):
             raise UsageError(
@@ -58,12 +59,12 @@ class Catalog:
             )
         catalog, texts = self._catalog, searching.as_names(_listed(names))
 
-        def begin(view: IndexView) -> Iterator[EntryRow]:
+        def begin(view: IndexView) -> Iterator[FoundRow]:
             parts = searching.parts(query, texts, view.context(catalog))
             for sentence in searching.missing_names(catalog, view.results, texts, parts[1:]):
                 logger.warning("%s", sentence)
             hits = view.results.stream(all_of(*parts), Sort(sort, reverse), limit)
-            return map(as_entry, map(view.row, hits))
+            return map(_as_found, view.found_rows(hits, all_of(*parts)))
 
         with catalog.explaining_errors():
             return self._engine.run(begin, lambda *_: None)

@@ -40,7 +40,8 @@ def get(arguments: argparse.Namespace) -> int:
 
 
 def cat(arguments: argparse.Namespace) -> None:
-    reading.read(Options.load(), arguments.url, site_options(arguments), sys.stdout.buffer.write)
+    given, write = site_options(arguments), sys.stdout.buffer.write
+    reading.read(Options.load(), arguments.url, arguments.member, given, write)
 
 
 def _get_matches(arguments: argparse.Namespace, request: Request) -> Report:

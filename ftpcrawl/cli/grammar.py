@@ -17,6 +17,7 @@ Each term matches any part of a name, or a word of its folder. Quote these for t
   '"annual report"'  'linux -arm64'  'iso OR img'  '(a b) OR c'  '*.tar.?z'
   word:SRR123456  name:ssl  path:pub/linux  site:ftp.example.org  ext:iso,img  type:video
   is:file|dir|link  'size:>1gb'  size:10mb..1gb  modified:2024  'modified:<7d'  'added:<7d'
+  is:member  text:words    (what `crawl --inside` has found)
 """
 
 
@@ -173,6 +174,7 @@ def _add_fetching(commands: Any) -> None:
     get.add_argument("--format", choices=_FORMATS, help="print a row for each file")
     cat = _command(commands, "cat", "get.cat", "print one file; no database")
     cat.add_argument("url", metavar="URL")
+    cat.add_argument("--member", metavar="PATH", help="print only this file of a zip or ISO image")
     for parser in (get, cat):
         _add_site_options(parser)
 

@@ -15,10 +15,11 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
 from ftpcrawl.operations import keywords, searching
 from ftpcrawl.operations.opening import Catalog, open_catalog
-from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
+from ftpcrawl.rows import FOUND_FIELDS, Row, RowWriter
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.query.ast import Node, Text, all_of
 from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.query.highlight import Highlighter
 from ftpcrawl.search.query.language import check_length
 from ftpcrawl.search.ranking.counting import COUNTED
 from ftpcrawl.search.ranking.results import Page, Sort
@@ -84,7 +85,7 @@ class _Search:
             return page
         is_whole = len(page.hits) in (page.total, limit)
         hits = iter(page.hits) if is_whole else view.results.stream(all_of(*parts), sort, limit)
-        shown = self._show(map(view.row, hits), all_of(*parts))
+        shown = self._show(view.found_rows(hits, all_of(*parts)), all_of(*parts))
         if shown < page.total:
             _note(f"These are the first {shown:,} of {page.total:,}; add --all or --limit N.")
         elif not shown:
@@ -126,7 +127,7 @@ class _Search:
         return searching.parts(self.query, self._names, context)
 
     def _show(self, rows: Iterator[Row], node: Node) -> int:
-        writer = RowWriter(sys.stdout, ENTRY_FIELDS, self._arguments.format, _marker(node))
+        writer = RowWriter(sys.stdout, FOUND_FIELDS, self._arguments.format, _marker(node))
         writer.write([])
         shown = 0
         for batch in batched(rows, 500):
@@ -139,8 +140,6 @@ class _Search:
 def _marker(node: Node) -> Callable[[str], str]:
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         return str
-    from ftpcrawl.search.query.highlight import Highlighter
-
     split = Highlighter(node).split
     return lambda path: "".join(_IN_RED % s if hit else s for s, hit in chain(*split(path)))
 

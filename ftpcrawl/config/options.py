@@ -170,6 +170,11 @@ class Options:
     retries: int = _per_site(3, whole_number(0, 20), "further tries after a failure")
     exact_times: bool = _per_site(False, yes_or_no, "get each file's time to the second; slower")
     follow_links: bool = _per_site(False, yes_or_no, "list directories that links lead out to")
+    inside: bool = _per_site(False, yes_or_no, "read archives' tables of contents, and READMEs")
+    inside_megabytes: int = _per_site(
+        2_000, whole_number(1, 10**9), "most that one crawl reads of a site's files"
+    )
+    inside_texts: Sequence[str] = _per_site((), split_globs, "globs of more names to read as text")
     method: str = _per_site(AUTO, _one_of(AUTO, "stat", "mlsd", "list"), "listing command")
     pipelining: bool = _per_site(True, yes_or_no, "queue commands, where a probe shows it safe")
     data_mode: str = _per_site(

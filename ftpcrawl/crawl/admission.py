@@ -25,6 +25,7 @@ class Admission:
             while request := await self._requests.get():
                 yield request
             await admitting
+            await self._run.catalog.finish_work()
             self._run.has_admitted_all = True
         finally:
             admitting.cancel()

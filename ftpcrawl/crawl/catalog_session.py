@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from datetime import timedelta
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ftpcrawl.catalog import database, moved_sites
 from ftpcrawl.catalog.db.connection import DatabaseLostError, Document
@@ -28,8 +28,12 @@ from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.listing.directory import START, Directory
 from ftpcrawl.model import removal, schedule, wording
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.members import MEMBER
 from ftpcrawl.model.site import Site
 from ftpcrawl.processes import run_watches
+
+if TYPE_CHECKING:
+    from ftpcrawl.inside.archives import Parsers
 
 logger = logging.getLogger("ftpcrawl")
 _T = TypeVar("_T")
@@ -47,6 +51,8 @@ class CatalogSession(NoCatalog):
         self._held: dict[SiteCrawl, SiteSession] = {}
         self._leased: set[str] = set()  # those, and the sites whose sessions are still to begin
         self._renewing: asyncio.Task[None] | None = None
+        self._looking: list[asyncio.Task[None]] = []  # inside the files of sites that are listed
+        self._parsers: Parsers | None = None
         self._scanned: set[str] = set()  # the sites whose state a scan has recorded
 
     async def open(self) -> None:
@@ -149,9 +155,38 @@ class CatalogSession(NoCatalog):
                 item.crawl.abandon("was taken over by another crawl")
         for item in items:
             if item.is_last:
-                await self._end(item.crawl, is_live=False)
+                await self._end(crawl := item.crawl, is_live=False)
+                if crawl.options.inside and not (crawl.error or crawl.archive):
+                    self._looking.append(asyncio.create_task(self._look_inside(crawl)))
+
+    async def finish_work(self) -> None:
+        while any(crawl.options.inside for crawl in self._run.live):
+            await asyncio.sleep(_POLL_SECONDS / 10)
+        if self._looking:
+            await asyncio.wait(self._looking)
+
+    async def _look_inside(self, crawl: SiteCrawl) -> None:
+        from ftpcrawl.crawl.looking_inside import LookInside
+        from ftpcrawl.inside.archives import Parsers
+
+        self._parsers = parsers = self._parsers or Parsers()
+        try:
+            if isinstance(site := await self._take_lease(crawl.id), str):
+                logger.warning("%s was not looked inside: %s.", crawl.id, site)
+                return
+            await LookInside(self._writer, self._call, crawl, site, parsers).run()
+            await self._call(lambda: purging.finish(self._catalog, crawl.id))
+        except Exception as error:
+            if not isinstance(error, FtpcrawlError):
+                logger.exception("Looking inside failed.")
+            self._run.abort(f"What is inside files could not be stored. {error}")
+        finally:
+            self._leased.discard(crawl.id)
 
     async def close(self) -> None:
+        for task in self._looking:
+            task.cancel()
+        await asyncio.gather(*self._looking, return_exceptions=True)
         for crawl in list(self._held):
             await self._end(crawl, is_live=True)
         await self._call(self._review_vanished_sites)
@@ -166,6 +201,7 @@ class CatalogSession(NoCatalog):
         has_watches = is_by_hand and await self._call(lambda: bool(all_watches(self._catalog)))
         self._disconnect()
         if self._indexing and not run.was_interrupted:
+            self._indexing.note_stored(run.tally[MEMBER], has_changed=bool(run.tally[MEMBER]))
             await self._indexing.finish()
         if has_watches:
             await asyncio.to_thread(run_watches, run.options)
@@ -180,6 +216,8 @@ class CatalogSession(NoCatalog):
     def _disconnect(self) -> None:
         if self._renewing:
             self._renewing.cancel()
+        if self._parsers:
+            self._parsers.close()
         self._catalog.close()
 
     async def _end(self, crawl: SiteCrawl, *, is_live: bool) -> None:

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 
 from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.inside.tally import READ, RECEIVED
 from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, LINKED, PARTIAL, SKIPPED, Listing
 from ftpcrawl.listing.entries import DIR, FILE, LARGEST_SIZE, LINK
 from ftpcrawl.model import site, wording
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.members import MEMBER
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import join
 from ftpcrawl.row_types import CrawlRow
@@ -125,4 +127,6 @@ def summary_row(crawl: SiteCrawl, *, is_live: bool) -> Row:
 def sentence(tally: Counter[str]) -> str:
     found = f"{tally[FILE] + tally[LINK]:,} files ({human_size(tally[BYTES])})"
     troubles = "".join(f", {tally[status]:,} {status}" for status in TROUBLES if tally[status])
-    return f"{found} in {tally[COMPLETE] + tally[PARTIAL]:,} directories{troubles}"
+    listed = f"{found} in {tally[COMPLETE] + tally[PARTIAL]:,} directories{troubles}"
+    read = f"{tally[MEMBER]:,} members, from {human_size(tally[RECEIVED])} read"
+    return f"{listed}; looked inside {tally[READ]:,} ({read})" if tally[READ] else listed

@@ -40,6 +40,9 @@ class NoCatalog:
         """Yield the start directories, or what an interrupted crawl left to do: never nothing."""
         yield [Directory(path, origin=START) for path in crawl.starts]
 
+    async def finish_work(self) -> None:
+        """Wait for what follows the listing of each site. Until then the crawl stays open."""
+
 
 class Run:
     def __init__(self, crawler: Crawler, plan: Plan) -> None:

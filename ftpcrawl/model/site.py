@@ -91,6 +91,7 @@ class Site:
     purge: Purge | None = None
     purges: int = 0  # how many have been ordered
     unfinished: Unfinished | None = None
+    looked_inside: tuple[int, str] | None = None  # up to this revision, and with these settings
     generation: int = 0
     revision: int = 0
     lease: Lease | None = None

@@ -22,7 +22,7 @@ from ftpcrawl.model.positions import advance
 from ftpcrawl.model.urls import parse_path
 from ftpcrawl.row_types import ChangeRow
 from ftpcrawl.rows import Row, plain
-from ftpcrawl.search.query.ast import Node, QueryError
+from ftpcrawl.search.query.ast import Node, QueryError, asks_inside
 
 logger = logging.getLogger("ftpcrawl")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -57,9 +57,16 @@ def select(
         from ftpcrawl.operations.searching import direct_context
         from ftpcrawl.search.query.language import parse
 
-        node = parse(query, direct_context(catalog))
+        node = of_history(parse(query, direct_context(catalog)))
     wanted = history.Filter(site_id, parse_path(path), moment(since), moment(until), only)
     return Selection(wanted, node, only_present)
+
+
+def of_history(node: Node) -> Node:
+    """Return the query, unless it asks for what the history does not record."""
+    if asks_inside(node):
+        raise QueryError("The history has no members and no texts; leave out is:member and text:.")
+    return node
 
 
 def moment(given: date | str | None) -> datetime | None:

@@ -10,7 +10,8 @@ from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search import folders
 from ftpcrawl.search.folders import Totals
 from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.query.ast import Not, all_of
+from ftpcrawl.search.query.ast import all_of
+from ftpcrawl.search.query.language import literal
 from ftpcrawl.search.ranking.results import Page, Sort
 
 MOST_MEASURED = 2_000  # subfolders, each of which takes a pass over its entries
@@ -46,6 +47,16 @@ class Folder(NamedTuple):
         entries = sorted([*self._measured(), *files], key=lambda pair: -pair[1])
         return [pair for pair in entries[:limit] if pair[1]]
 
+    def description(self) -> Hit | None:
+        """Return its README, or else another of its files whose text has been read."""
+        if self.roots is not None:
+            return None
+        texts = all_of(folders.inside(self.site, self.path), folders.WITH_TEXT)
+        for node in (all_of(texts, literal("name", "readme")), texts):
+            if hits := self.view.page(node, Sort("name"), 0, 1).hits:
+                return hits[0]
+        return None
+
     def _measured(self) -> list[tuple[Hit, int]]:
         hits = self._subfolders(Sort("name"), 0, MOST_MEASURED).hits
         return sorted(((h, self.totals(h.raw_path).bytes) for h in hits), key=lambda pair: -pair[1])
@@ -60,7 +71,7 @@ class Folder(NamedTuple):
     def _files(self, sort: Sort, offset: int, limit: int) -> Page:
         if self.roots is not None:
             return Page(0, [])
-        node = all_of(folders.inside(self.site, self.path), Not(folders.DIRECTORIES))
+        node = all_of(folders.inside(self.site, self.path), folders.FILES_AND_LINKS)
         return self.view.page(node, sort, offset, limit)
 
 

@@ -19,7 +19,7 @@ from ftpcrawl.operations import downloads, getting, searching, sources
 from ftpcrawl.operations.requests import Request
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
-from ftpcrawl.search.query.ast import Not, Text, all_of
+from ftpcrawl.search.query.ast import Text, all_of
 from ftpcrawl.search.ranking.results import Sort
 from ftpcrawl.transfer.fetching import Progress
 from ftpcrawl.transfer.report import Report
@@ -40,7 +40,7 @@ def get_matches(
     if not (query.strip() or names):
         raise UsageError("The query is empty.")
     given = parse_site_options(request.options)
-    parts = [*searching.parts(query, names, index.context(catalog)), Not(folders.DIRECTORIES)]
+    parts = [*searching.parts(query, names, index.context(catalog)), folders.FILES_AND_LINKS]
     excluded = exclusion(anchored(given.get("exclude", ()), ()))
     included = Inclusion(anchored(given["include"], ())) if given.get("include") else None
     wanted, crawls, left_out = WantedFiles(), dict[str, SiteCrawl](), 0

@@ -73,7 +73,7 @@ def page(
     """
     times = changes.moment(since or None), changes.moment(until or None)
     # Both are read against the reader's own sites, so that an error tells of no other.
-    node = parse(q, view.context()) if q.strip() else None
+    node = changes.of_history(parse(q, view.context())) if q.strip() else None
     among = parse_filter("site", site, view.context()) if site else None
     sites = list(among.values if isinstance(among, Among) else view.sites)
     wanted = changes.Selection(history.Filter(None, ROOT, *times, only), node)

@@ -33,7 +33,8 @@ def direct(catalog: Catalog, query: TextQuery, limit: int | None) -> Iterator[Ro
     """Ask MongoDB's text index alone. It may give more rows than `limit`."""
     if repository.being_purged(catalog):  # some of its matches will be passed over
         limit = None
-    return (row for _, row in rows_of(catalog, text_search.matching(catalog, query, limit)))
+    found = rows_of(catalog, text_search.matching(catalog, query, limit))
+    return ((*row, None, None) for _, row in found)  # it has no members and no texts
 
 
 def missing_names(

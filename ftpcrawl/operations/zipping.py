@@ -15,7 +15,7 @@ from ftpcrawl.rows import human_size
 from ftpcrawl.search import folders
 from ftpcrawl.search.folders import Totals
 from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.query.ast import BY_PATH, Not, QueryError, all_of
+from ftpcrawl.search.query.ast import BY_PATH, QueryError, all_of
 from ftpcrawl.search.ranking.results import Sort
 from ftpcrawl.transfer.download import RefusedError
 
@@ -30,7 +30,7 @@ def fits(totals: Totals) -> bool:
 
 def contents(view: View, site: str, folder: bytes) -> list[Hit]:
     """Return the files and links below it that the reader may see, or raise QueryError."""
-    inside = all_of(folders.inside(site, folder, deep=True), Not(folders.DIRECTORIES))
+    inside = all_of(folders.inside(site, folder, deep=True), folders.FILES_AND_LINKS)
     if not fits(folders.totals(view.index.results, inside)):
         raise QueryError(
             f"A zip holds from 1 to {MOST.files:,} files and {human_size(MOST.bytes)}. "

@@ -18,6 +18,7 @@ from ftpcrawl.search.query.ast import (
     Not,
     QueryError,
     Text,
+    asks_inside,
 )
 
 _COLUMNS = {
@@ -31,6 +32,8 @@ _LAST_SECOND = 253_402_300_799  # of the year 9999
 
 
 def translate(node: Node, sort: str | None = None, *, is_reversed: bool = False) -> TextQuery:
+    if asks_inside(node):
+        raise _cannot("search inside files")
     conditions, choices = _conditions(node), _lookups(node)
     if not choices:
         raise _cannot("search without a word that every match has")

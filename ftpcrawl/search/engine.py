@@ -3,7 +3,7 @@
 import re
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from typing import TypeVar
@@ -17,7 +17,9 @@ from ftpcrawl.rows import Row
 from ftpcrawl.search.index.follower import Follower, Progress, state_of
 from ftpcrawl.search.index.schema import LAYOUT, Hit
 from ftpcrawl.search.index.storage import IndexFolder, Snapshot, may_be_damage
+from ftpcrawl.search.query.ast import Node
 from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.query.highlight import Highlighter
 from ftpcrawl.search.ranking.results import Results
 
 _T = TypeVar("_T")
@@ -62,6 +64,13 @@ class IndexView:
 
     def row(self, hit: Hit) -> Row:
         return hit.row(self.site_urls[hit.site])
+
+    def found_rows(self, hits: Iterable[Hit], node: Node) -> Iterator[Row]:
+        """Yield rows of FOUND_FIELDS, for matches of this query."""
+        urls, snippet = self.site_urls, Highlighter(node).snippet
+        for hit in hits:
+            shown = hit.text and "".join(piece for piece, _ in snippet(hit.text))
+            yield (*hit.row(urls[hit.site]), hit.member, shown or None)
 
 
 class Engine:

@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ftpcrawl.listing.entries import DIR, FILE
+from ftpcrawl.model.members import MEMBER
 from ftpcrawl.search.index.kinds import Kind
 from ftpcrawl.search.query.ast import AllOf, Among, Between, Node, Not, Within
 from ftpcrawl.search.query.language import literal
@@ -13,6 +14,8 @@ from ftpcrawl.search.ranking.counting import by_value
 from ftpcrawl.search.ranking.results import Results
 
 DIRECTORIES = Among("type", (DIR,))
+FILES_AND_LINKS = Not(Among("type", (DIR, MEMBER)))
+WITH_TEXT = literal("text", "*")
 _FIRST_YEAR = 1970
 
 
@@ -26,7 +29,7 @@ def inside(site: str, path: bytes, *, deep: bool = False) -> Node:
 
 
 def totals(results: Results, node: Node) -> Totals:
-    files = AllOf((node, Not(DIRECTORIES)))
+    files = AllOf((node, FILES_AND_LINKS))
     sums = {"files": {"value_count": {"field": "weight"}}, "bytes": {"sum": {"field": "size"}}}
     found = results.aggregate(files, sums)
     return Totals(*(int(found[name]["value"] or 0) for name in Totals._fields))
@@ -35,7 +38,7 @@ def totals(results: Results, node: Node) -> Totals:
 def totals_by(results: Results, node: Node, buckets: dict[str, Any]) -> dict[str, Totals]:
     """`buckets` is a tantivy aggregation that divides the files."""
     sums = {**buckets, "aggs": {"bytes": {"sum": {"field": "size"}}}}
-    found = results.aggregate(AllOf((node, Not(DIRECTORIES))), {"parts": sums})["parts"]["buckets"]
+    found = results.aggregate(AllOf((node, FILES_AND_LINKS)), {"parts": sums})["parts"]["buckets"]
     return {b["key"]: Totals(b["doc_count"], int(b["bytes"]["value"] or 0)) for b in found}
 
 

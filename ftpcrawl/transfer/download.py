@@ -26,6 +26,7 @@ from ftpcrawl.model.roots import unknown_link
 from ftpcrawl.model.state import Contact, Event
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import from_twisted
+from ftpcrawl.transfer.remote_file import RemoteFile
 
 __all__ = ["FTP_ERRORS", "Download", "RefusedError"]
 FTP_ERRORS = (ContactError, LimitError, FileError)
@@ -60,6 +61,10 @@ class Download:
         """Log in, and return what the server tells of the file."""
         self._version = await from_twisted(self._client.require(self._look))
         return self._version
+
+    async def as_remote_file(self) -> RemoteFile:
+        """Open it, to read some ranges in place of the whole."""
+        return RemoteFile(self._client, self._path, await self.open())
 
     async def start(self, wanted: range | None = None) -> bool:
         """Return whether that range is coming. If not, the whole file is."""

@@ -16,23 +16,24 @@ class RemoteFile:
     """Its methods raise FileError or SiteError."""
 
     def __init__(self, client: SiteClient, path: bytes, version: Version) -> None:
+        if version.size is None:
+            raise RefusedError("the server does not tell its size")
         self._client, self._path, self.version = client, path, version
+        self.received = 0  # bytes
 
     @classmethod
     async def open(cls, client: SiteClient, path: bytes, listed_size: int | None) -> Self:
         step = partial(file_facts.version_of, path=path, listed_size=listed_size)
-        version = await from_twisted(client.require(step))
-        if version.size is None:
-            raise RefusedError("the server does not tell its size")
-        return cls(client, path, version)
+        return cls(client, path, await from_twisted(client.require(step)))
 
     async def read(self, start: int, stop: int) -> bytes:
         try:
-            return await self._read(start, stop)
+            return await self.read_alone(start, stop)
         except CannotResumeError:
-            return (await self._read(0, stop))[start:]
+            return (await self.read_alone(0, stop))[start:]
 
-    async def _read(self, start: int, stop: int) -> bytes:
+    async def read_alone(self, start: int, stop: int) -> bytes:
+        """As `read`, but raise CannotResumeError rather than read what comes before."""
         client, path, version = self._client, self._path, self.version
         is_cut = stop < (version.size or 0)
 
@@ -45,6 +46,7 @@ class RemoteFile:
             return b"".join(pieces)
 
         data = await from_twisted(client.require(fetch))
+        self.received += len(data)
         if is_cut:
             await from_twisted(
                 client.require(partial(retrieval.confirm, path=path, version=version))

@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from ftpcrawl.listing.entries import FILE
 from ftpcrawl.operations import jobs, news, searching, site_reports
 from ftpcrawl.operations.sites import all_sites as registered_sites
 from ftpcrawl.operations.view import View
-from ftpcrawl.rows import ENTRY_FIELDS, plain
-from ftpcrawl.search.query.ast import all_of
+from ftpcrawl.rows import FOUND_FIELDS, plain
+from ftpcrawl.search.query.ast import Node, all_of
 from ftpcrawl.search.query.language import MAX_CHARACTERS
 from ftpcrawl.search.ranking.counting import COUNTED
 from ftpcrawl.search.ranking.results import Page, Sort
@@ -19,7 +18,7 @@ from ftpcrawl.web.access import Database, Reader, require_operator, searched
 from ftpcrawl.web.paging import DEEPEST_ROW
 from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import render
-from ftpcrawl.web.urls import place_url
+from ftpcrawl.web.urls import download_url
 
 _MOST_NAMES = 1_000
 
@@ -42,7 +41,7 @@ class Entry(BaseModel):
     site: str
     path: str
     name: str
-    type: str = Field(description="file, dir or link")
+    type: str = Field(description="file, dir, link or member")
     size: int | None
     mtime: str | None = Field(description="In UTC")
     url: str = Field(description="On the FTP server")
@@ -50,7 +49,9 @@ class Entry(BaseModel):
     target: str | None = Field(description="Of a link")
     ext: str = Field(description="The ending, such as tar.gz")
     category: str
-    download_url: str | None = Field(description="On this website; only a file has one")
+    member: str | None = Field(description="Its path in the archive that `path` and `url` name")
+    snippet: str | None = Field(description="Where `text:` has matched")
+    download_url: str | None = Field(description="On this website, for a file or some members")
 
 
 class Suggestion(BaseModel):
@@ -123,14 +124,14 @@ def _answer(view: View, search: _ApiSearch, prefix: str) -> Response:
     page = view.page(node, search.order, search.offset, search.limit, counted)
     reasons, offers = search.advice(view) if not page.total else ([], [])
     advice = {"reasons": reasons, "suggestions": [{"q": q, "total": n} for q, n in offers]}
-    return _json(_found(view, page, prefix) | {"counts": page.counts} | advice)
+    return _json(_found(view, node, page, prefix) | {"counts": page.counts} | advice)
 
 
-def _found(view: View, page: Page, prefix: str) -> dict[str, Any]:
-    hits = []
-    for hit in page.hits:
-        url = place_url(prefix, "download", hit.site, hit.raw_path) if hit.type == FILE else None
-        hits.append(dict(zip(ENTRY_FIELDS, view.index.row(hit), strict=True), download_url=url))
+def _found(view: View, node: Node, page: Page, prefix: str) -> dict[str, Any]:
+    hits = [
+        dict(zip(FOUND_FIELDS, row, strict=True), download_url=download_url(prefix, hit))
+        for hit, row in zip(page.hits, view.index.found_rows(page.hits, node), strict=True)
+    ]
     return {"total": page.total, "hits": hits, "is_behind": view.is_behind}
 
 
@@ -143,7 +144,7 @@ async def names(request: Request, asked: Names) -> Response:
         parts = searching.parts(asked.q, texts, view.context())
         page = view.page(all_of(*parts), Sort("name"), asked.offset, asked.limit)
         missing, in_longer = searching.unmatched(view.catalog, view.index.results, texts, parts[1:])
-        found = _found(view, page, request.scope["root_path"])
+        found = _found(view, all_of(*parts), page, request.scope["root_path"])
         return _json(found | {"missing": missing + in_longer})
 
     return await searched(request, answer)

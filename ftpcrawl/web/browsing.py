@@ -12,7 +12,7 @@ from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import UNAVAILABLE
-from ftpcrawl.operations import zipping
+from ftpcrawl.operations import archives, zipping
 from ftpcrawl.operations.duplicates import duplicates
 from ftpcrawl.operations.folder_views import folder_at
 from ftpcrawl.operations.view import View
@@ -96,6 +96,7 @@ def folder_page(
         is_whole=folder.roots is None,
         fits_a_zip=zipping.fits(totals),
         zip_limit=zipping.MOST,
+        description=folder.description(),
         order=order,
         pager=Pager(page, _FOLDER_ROWS, listing.total),
     )
@@ -117,7 +118,10 @@ def space_page(request: Request, view: Reader) -> Response:
 
 
 @router.get("/file/{place:any}")
-def file_page(request: Request, view: Reader, page: PageNumber = 1) -> Response:
+def file_page(
+    request: Request, view: Reader, page: PageNumber = 1, folder: str = "", part: PageNumber = 1
+) -> Response:
+    """`page` is of its copies. In an archive, `part` is the page of the members of `folder`."""
     site, path = place = place_of(request)
     file = view.entry(site, path)
     if not file or "type" not in file:
@@ -128,12 +132,16 @@ def file_page(request: Request, view: Reader, page: PageNumber = 1) -> Response:
     if file["type"] == FILE and file["size"] is not None:
         same = folders.copies_of(file["name"], file["size"])
         copies = view.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
+    members, first = archives.children(view, file, folder), offset_of(part, _FOLDER_ROWS)
     is_at_hand = view.sites[site].state.name not in UNAVAILABLE and view.most_downloads(site)
     return render(
         request,
         "file.html",
         **_whereabouts(view, place) | {"crumbs": _crumbs(view.sites[site], path)[:-1]},
         file=file,
+        folder=folder,
+        members=members[first : first + _FOLDER_ROWS],
+        member_pager=Pager(part, _FOLDER_ROWS, len(members), "part"),
         stand_in=None if is_at_hand else next(iter(view.working_copies(file, 1)), None),
         hits=[hit for hit in copies.hits if (hit.site, hit.raw_path) != place],
         pager=Pager(page, _COPY_ROWS, copies.total),

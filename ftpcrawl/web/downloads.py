@@ -3,14 +3,17 @@
 import asyncio
 import contextlib
 import logging
+import posixpath
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.background import BackgroundTask
 
-from ftpcrawl.operations import downloads, zipping
+from ftpcrawl.inside.limits import UnreadableError
+from ftpcrawl.inside.member_reading import member_of
+from ftpcrawl.operations import archives, downloads, zipping
 from ftpcrawl.operations.downloads import Failure, Source
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.view import View
@@ -29,17 +32,23 @@ _COPIES = 10
 
 
 @router.api_route("/download/{place:any}", methods=["GET", "HEAD"])
-async def download(request: Request, view: Downloader) -> Response:
+async def download(request: Request, view: Downloader, member: str | None = None) -> Response:
     place = place_of(request)
     if not (file := await asyncio.to_thread(downloads.plain_file, view, *place)):
         destination = await asyncio.to_thread(view.destination, *place)
         if not destination or destination.is_folder:
             raise not_found()
         return redirect_to(request, "download", place.site, destination.path)
+    if member is not None and not await asyncio.to_thread(archives.member, view, file, member):
+        raise not_found()
 
     async def respond(source: Source) -> Response:
         transfer = await asyncio.to_thread(source.download, place.path, file["size"])
-        response = await _respond(request, transfer, file)
+        if member is None:
+            response = await _respond(request, transfer, file)
+        else:
+            pieces = member_of(transfer, file["name"], member, view.sites[place.site].charset)
+            response = await _respond_with_member(request, pieces, member)
         if isinstance(response, Stream):
             response.background = BackgroundTask(_count, request, view.catalog, place)
         return response
@@ -84,7 +93,7 @@ async def _from_site(
                 return response
             except TooManyError as error:
                 failure, headers = Failure(error.status_code, error.detail), error.headers
-            except FTP_ERRORS as error:
+            except (*FTP_ERRORS, UnreadableError) as error:
                 logger.warning("A download from %s failed: %s.", place.site, error)
                 failure = await source.failure(error)
             finally:
@@ -123,6 +132,16 @@ async def _respond(request: Request, transfer: Download, file: Mapping[str, Any]
     headers["Content-Length"] = str(len(wanted))
     headers["Content-Range"] = f"bytes {wanted.start}-{wanted.stop - 1}/{size}"
     return Stream(chunks, 206, headers)
+
+
+async def _respond_with_member(
+    request: Request, pieces: AsyncGenerator[bytes, None], path: str
+) -> Response:
+    headers = attachment(posixpath.basename(path)) | {"Content-Type": "application/octet-stream"}
+    chunks = await _begun(pieces)
+    if request.method == "HEAD":
+        await pieces.aclose()
+    return Stream(iter(()) if request.method == "HEAD" else chunks, 200, headers)
 
 
 async def _begun(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -21,6 +21,7 @@ class Pager:
     current: int
     size: int
     total: int
+    parameter: str = "page"
 
     @property
     def last(self) -> int:

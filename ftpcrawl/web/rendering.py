@@ -20,7 +20,7 @@ from ftpcrawl.search.query.language import MAX_CHARACTERS
 from ftpcrawl.web.access import csrf_token, operator_of, own_address, route_path
 from ftpcrawl.web.services import Notice, services_of
 from ftpcrawl.web.translation import CHINESE, ENGLISH, translated, translations
-from ftpcrawl.web.urls import place_url
+from ftpcrawl.web.urls import member_url, place_url
 
 _YEAR_SECONDS = 365 * 86_400
 
@@ -98,6 +98,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
             notices=_notices_for(request),
             link=link,
             place=functools.partial(place_url, root),
+            member_url=functools.partial(member_url, root),
             csrf_token=functools.partial(csrf_token, request),
             **values,
         )

@@ -13,7 +13,7 @@ from starlette.background import BackgroundTask
 from ftpcrawl.batches import batched
 from ftpcrawl.operations import keywords
 from ftpcrawl.operations.view import View
-from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
+from ftpcrawl.rows import FOUND_FIELDS, RowWriter
 from ftpcrawl.search import statistics
 from ftpcrawl.search.completion import completions
 from ftpcrawl.search.index.budget import TooCostlyError
@@ -80,7 +80,7 @@ def results_page(
         hits=page.hits,
         counts=counts,
         pager=Pager(search.page, _ROWS, page.total),
-        marked=Highlighter(node).split,
+        highlighter=Highlighter(node),
         completions=completions(search.q, page.hits),
         related=_phrases(limited, related),
         advice=None if page.total else search.advice(limited),
@@ -112,11 +112,11 @@ async def export(request: Request, view: Reader, search: Annotated[_Export, Quer
 
 
 def _exported(view: View, node: Node, sort: Sort, style: str) -> Iterator[str]:
-    writer = RowWriter(text := io.StringIO(newline=""), ENTRY_FIELDS, style)
+    writer = RowWriter(text := io.StringIO(newline=""), FOUND_FIELDS, style)
     text.write("\ufeff" * (style == "csv"))  # or Excel reads it in the system's charset
     writer.write([])
-    for hits in batched(view.stream(node, sort), 1_000):
-        writer.write(list(map(view.index.row, hits)))
+    for rows in batched(view.index.found_rows(view.stream(node, sort), node), 1_000):
+        writer.write(rows)
         yield text.getvalue()
         text.seek(0)
         text.truncate()

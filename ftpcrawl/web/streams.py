@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
+from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.model.names import printable
 from ftpcrawl.transfer.download import FTP_ERRORS
 from ftpcrawl.web.services import services_of
@@ -72,5 +73,5 @@ class Stream(StreamingResponse):
         with self.held, contextlib.suppress(ClientDisconnect):
             try:
                 await super().__call__(scope, watch, send_in_time)
-            except (*FTP_ERRORS, TimeoutError) as error:
+            except (*FTP_ERRORS, UnreadableError, TimeoutError) as error:
                 logger.warning("A download broke off: %s.", str(error) or "its reader stalled")

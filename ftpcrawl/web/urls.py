@@ -1,13 +1,16 @@
 """The website's addresses for a site's folders and files. A path in one is the server's bytes."""
 
 from typing import NamedTuple
-from urllib.parse import quote, unquote, unquote_to_bytes
+from urllib.parse import quote, unquote, unquote_to_bytes, urlencode
 
 from fastapi import HTTPException, Request
 from fastapi.responses import RedirectResponse
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from ftpcrawl.inside.kinds import format_of
+from ftpcrawl.listing.entries import FILE
 from ftpcrawl.model.paths import quote_path
+from ftpcrawl.search.index.schema import Hit
 
 
 class _AnyText(PathConvertor):
@@ -34,6 +37,19 @@ def place_of(request: Request) -> Place:
     if len(parts) < 3:
         raise not_found()
     return Place(unquote(parts[2]), b"/" + unquote_to_bytes(b"".join(parts[3:])).rstrip(b"/"))
+
+
+def member_url(prefix: str, site: str, archive: bytes, member: str) -> str | None:
+    """Return None unless a member of that kind of archive can be had alone."""
+    kind = format_of(archive.decode("latin-1"))
+    address = f"{place_url(prefix, 'download', site, archive)}?{urlencode({'member': member})}"
+    return address if kind and kind.has_separate_members else None
+
+
+def download_url(prefix: str, hit: Hit) -> str | None:
+    if hit.member:
+        return member_url(prefix, hit.site, hit.raw_path, hit.member)
+    return place_url(prefix, "download", hit.site, hit.raw_path) if hit.type == FILE else None
 
 
 def redirect_to(request: Request, page: str, site: str, path: bytes) -> RedirectResponse:

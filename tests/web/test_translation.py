@@ -16,7 +16,7 @@ SOURCES = """
     catalog/sites/*.py catalog/watches/*.py search/query/language.py search/query/filters.py
     operations/sites.py operations/edits.py operations/checks.py operations/proposals.py
     operations/ranges.py operations/watches.py operations/notifying.py operations/downloads.py
-    operations/zipping.py web/**/*.py
+    operations/zipping.py inside/*.py web/**/*.py
 """
 
 

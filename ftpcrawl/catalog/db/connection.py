@@ -41,6 +41,7 @@ _INDEXES = {
         pymongo.IndexModel(["site", "status", "key"], partialFilterExpression=INCOMPLETE),
         pymongo.IndexModel("site", partialFilterExpression=LINKED, name="linked"),
     ],
+    "members": [pymongo.IndexModel("archive")],
     "changes": [
         pymongo.IndexModel(["at", "_id"]),
         pymongo.IndexModel(["site", "revision"]),
@@ -122,6 +123,7 @@ class Catalog:
         self.sites: Collection = self.database.sites
         self.directories: Collection = self.database.directories
         self.files: Collection = self.database.files
+        self.members: Collection = self.database.members
         self.crawls: Collection = self.database.crawls
         self.site_crawls: Collection = self.database.site_crawls
         self.changes: Collection = self.database.changes

@@ -150,6 +150,7 @@ class Diff:
         if new.type != DIR and (not same_time or new[1:3] != old[1:3] or was_retargeted):
             before = {name: document.get(name) for name in ("type", "size", "mtime")}
             self.changed.append({"_id": document["_id"], **fields, "before": before})
+            update.setdefault("$unset", {})["inside"] = True
             update["$set"] |= {} if self.session.is_import else {"replaced": now()}
         if update["$set"] or stale:
             self.rewrites[new.type == DIR].append(UpdateOne({"_id": document["_id"]}, update))

@@ -8,7 +8,7 @@ from pymongo import ReplaceOne
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import history, totals
+from ftpcrawl.catalog.entries import history, insides, totals
 from ftpcrawl.catalog.entries.documents import (
     children,
     children_prefix,
@@ -39,6 +39,7 @@ def remove_files(
     for batch in batched(files, bulk.STEP):
         if recorded:
             history.record(catalog, [(session, history.REMOVED, file) for file in batch])
+        insides.forget(catalog, batch)
         catalog.files.delete_many({"_id": {"$in": [file["_id"] for file in batch]}})
 
 

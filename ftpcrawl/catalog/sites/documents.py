@@ -51,7 +51,7 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     **dict.fromkeys(
         ("starts", "provisional_starts", "published", "chosen_folders"), (_quoted, _unquoted)
     ),
-    **dict.fromkeys(("charset_sample", "enforced_excludes"), (list, tuple)),
+    **dict.fromkeys(("charset_sample", "enforced_excludes", "looked_inside"), (list, tuple)),
     "published_links": (
         lambda links: list(map(list, links)),
         lambda links: tuple(map(tuple, links)),

@@ -4,15 +4,20 @@ import functools
 import marshal
 import time
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 
 import regex
 import tantivy
 
 from ftpcrawl.catalog.db.connection import Document
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.words import words_of
+from ftpcrawl.listing.entries import DAY, DIR
+from ftpcrawl.model.members import MEMBER, Member
 from ftpcrawl.model.paths import lineage
-from ftpcrawl.rows import FOLDERS
+from ftpcrawl.rows import FOLDERS, Classify
 from ftpcrawl.search.index import summaries
 from ftpcrawl.search.index.collation import sort_key
 from ftpcrawl.search.index.kinds import Kind, last_suffix
@@ -21,8 +26,10 @@ from ftpcrawl.search.index.schema import (
     GAP,
     SHORT_PINYIN,
     SPACE,
+    TEXT_TAG,
     directory_tag,
     tag,
+    text_words,
     words_in,
 )
 from ftpcrawl.search.query import pinyin, separators
@@ -72,6 +79,9 @@ def index_documents(
         tags = f"{folder_tags} is:{entry_type} weight:{weight}{ending_tags}{_name_tags(name)}"
         if entry_type == DIR:
             tags += " " + directory_tag(site, raw or entry["path"].encode(), deep=True)
+        if text := (inside := get("inside")) and inside.get("text"):
+            add_text("text", " ".join(text_words(fold(text))))
+            tags += f" {TEXT_TAG}"
         add_text("trigrams", trigrams)
         add_text("short", short)
         add_text("quads", short)
@@ -85,8 +95,24 @@ def index_documents(
         add_text("kind", kind)
         record = (site, entry["path"], raw, entry_type, size, mtime, get("mtime_precision"))
         record += (get("target"), category, ext, added, replaced)  # type: ignore[assignment]
+        record += (get("member"), text or None)  # type: ignore[assignment]
         document.add_bytes("record", marshal.dumps(record, 2))
         yield document
+
+
+def as_entries(
+    archive: Document, members: Iterable[Member], classify: Classify
+) -> Iterator[list[Document]]:
+    """Yield them by their folders. Each counts as an entry of its archive's directory."""
+    by_folder = defaultdict(list)
+    shared = {"_id": None, "type": MEMBER, "raw_path": raw_path(archive), "mtime_precision": DAY}
+    for path, size, mtime in members:
+        folder, _, name = path.rpartition("/")
+        ext, category = classify(name)
+        entry = {"path": f"{archive['path']}/{path}", "member": path, "name": name, "size": size}
+        entry |= {"ext": ext, "category": category, "words": words_of(name, ext), **shared}
+        by_folder[folder].append(entry | {"mtime": mtime and datetime.fromtimestamp(mtime, UTC)})
+    yield from by_folder.values()
 
 
 def words_by_case(text: str) -> list[str]:

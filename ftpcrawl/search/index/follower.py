@@ -2,15 +2,18 @@
 
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import chain
 
 from ftpcrawl.batches import batched, read_ahead
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import feed
+from ftpcrawl.catalog.entries import feed, insides
+from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.model.site import Site
+from ftpcrawl.search.index.documents import as_entries
 from ftpcrawl.search.index.schema import directory_tag, term
 from ftpcrawl.search.index.storage import IndexWriter
 from ftpcrawl.search.query.folding import fold
@@ -38,6 +41,10 @@ class Follower:
         self._writer = writer
         self._progress = progress
         self._read = self._expected = 0
+
+    @cached_property
+    def _categories(self) -> Categories:
+        return Categories(self._catalog.options.home_folder)
 
     def follow(self, old: Document | None, new: Document, sites: list[Site]) -> None:
         """`sites` and `new` were read before any entry is, so a change meanwhile is read again."""
@@ -120,6 +127,10 @@ class Follower:
             entries = [entry for entry in entries if site.keeps(raw_path(entry))]
         if entries:
             self._writer.add(site.id, folder, entries, levels)
+        for archive in (entry for entry in entries if "inside" in entry):
+            members = insides.members_of(self._catalog, archive)
+            for some in as_entries(archive, members, self._categories.classify):
+                self._writer.add(site.id, folder, some, {})
         self._read += len(entries)
         self._progress(self._read, self._expected)
 

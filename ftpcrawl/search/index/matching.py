@@ -10,7 +10,15 @@ from ftpcrawl.search.index.documents import words_by_case
 from ftpcrawl.search.index.lookup import Lookup
 from ftpcrawl.search.index.matches import NOTHING, Match, either, every, scored
 from ftpcrawl.search.index.paths import in_folder, in_path
-from ftpcrawl.search.index.schema import EDGE, LONGEST_ENDING, directory_tag, tag, words_in
+from ftpcrawl.search.index.schema import (
+    EDGE,
+    LONGEST_ENDING,
+    TEXT_TAG,
+    directory_tag,
+    tag,
+    text_words,
+    words_in,
+)
 from ftpcrawl.search.index.substrings import containing, matching_glob
 from ftpcrawl.search.query.ast import (
     AllOf,
@@ -77,6 +85,9 @@ def _ways(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tuple[
     elif text.place == "misspelt":
         yield _IN_NAME, lookup.spelled_like("words", text.folded)
         yield IN_PATH, lookup.spelled_like("folder_words", text.folded)
+    elif text.place == "text":
+        words = text_words(text.folded)
+        yield _IN_NAME, lookup.words("text", words) if words else lookup.term("tags", TEXT_TAG)
     elif text.place == "word":
         yield from _as_words(lookup, text, among)
     else:

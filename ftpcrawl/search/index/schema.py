@@ -20,6 +20,7 @@ SPACE = "\1"  # a name's own space, where tokens are separated by spaces
 GAP = "/"  # among words: it takes a position but is not indexed, so no phrase crosses it
 STATE_TAG = "index:state"  # of the one document that is not an entry
 QUAD = "[a-z0-9]{4}"  # the terms of `quads`; others would take much room and save little time
+TEXT_TAG = "has:text"
 SHORT_PINYIN = 3  # letters; starts up to this long are tags, since too many tails have them
 LONGEST_ENDING = 12  # that is a tag
 _WORD = re.compile(rf"\d+|[^\W\d_{UNSPACED}]+|.", re.DOTALL)
@@ -31,7 +32,7 @@ def _build_schema() -> tantivy.Schema:
     builder.add_text_field("trigrams", tokenizer_name="whitespace")
     for name in ("short", "quads"):
         builder.add_text_field(name, tokenizer_name=name, index_option="basic")
-    for name in ("words", "folder_words"):
+    for name in ("words", "folder_words", "text"):
         builder.add_text_field(name, tokenizer_name="words")
     # Every field costs time for every entry, so all plain keys share one. See `tag`.
     builder.add_text_field("tags", tokenizer_name="whitespace", index_option="basic")
@@ -75,6 +76,9 @@ class Hit(NamedTuple):
     ext: str
     added: int | None
     replaced: int | None = None  # when a crawl last found it changed
+    # A member's `path` is this after its archive's, and its `raw` is its archive's alone.
+    member: str | None = None
+    text: str | None = None  # of a descriptive file
 
     @property
     def name(self) -> str:
@@ -94,8 +98,9 @@ class Hit(NamedTuple):
 
     def row(self, site_url: str) -> Row:
         """Of ENTRY_FIELDS."""
-        site, path, _, kind, size, mtime, precision, target, category, ext, _, _ = self
+        site, path, _, kind, size, mtime, precision, target, category, ext, _, _, member, _ = self
         name, url = path.rpartition("/")[2], site_url + quote_path(self.raw_path)
+        path = path[: -1 - len(member)] if member else path
         return site, path, name, kind, size, iso_time(mtime), url, precision, target, ext, category
 
 
@@ -116,6 +121,11 @@ def tag(kind: str, value: str) -> str:
 
 def directory_tag(site: str, path: bytes, *, deep: bool) -> str:
     return tag("under" if deep else "in", xxh3_64_hexdigest(site.encode() + b"\0" + path))
+
+
+def text_words(folded: str) -> list[str]:
+    """Return the words of a text, where spaces and punctuation do not count."""
+    return [word for word in _WORD.findall(folded) if word.isalnum()]
 
 
 def words_in(folded: str) -> list[str]:

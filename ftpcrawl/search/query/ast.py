@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.members import MEMBER
 from ftpcrawl.search.query import globs
 
 SORTS = ("relevance", "name", "size", "date", "site", "type")
 BY_PATH = "path"  # an order that must read every match, so the website does not offer it
-Place = Literal["anywhere", "name", "word", "path", "whole", "misspelt"]  # none types the last two
+Place = Literal[
+    "anywhere", "name", "word", "path", "text", "whole", "misspelt"
+]  # none types the last two
 
 
 class QueryError(UsageError):
@@ -94,6 +97,18 @@ def terms_of(node: Node) -> Iterator[Node]:
             yield from terms_of(part)
     else:
         yield node
+
+
+def asks_inside(node: Node) -> bool:
+    """Return whether it asks for members or texts, which only the index has."""
+    match node:
+        case AllOf(parts) | AnyOf(parts):
+            return any(map(asks_inside, parts))
+        case Not(part):
+            return asks_inside(part)
+        case Among("type", values):
+            return MEMBER in values
+    return isinstance(node, Text) and node.place == "text"
 
 
 def wanted_texts(node: Node) -> list[Text]:

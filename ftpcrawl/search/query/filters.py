@@ -9,12 +9,13 @@ from typing import Literal
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, FILE, LINK
+from ftpcrawl.model.members import MEMBER
 from ftpcrawl.model.urls import Address, parse_site_name, without_password
 from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search.query.ast import Among, Between, FilterError, Node
 
 FILTERS = ("site", "ext", "type", "is", "size", "modified", "added")
-_TYPES = {"file": FILE, "dir": DIR, "folder": DIR, "directory": DIR, "link": LINK}
+_TYPES = {"file": FILE, "dir": DIR, "folder": DIR, "directory": DIR, "link": LINK, "member": MEMBER}
 _SIZE = re.compile(r"(\d{1,19}(?:\.\d{1,9})?) ?(?:([kmgtp])(?:i?b)?|b?)")
 _DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?")
 _AGE = re.compile(r"(\d{1,6})(min|h|d|w|mo|y)")
@@ -58,7 +59,7 @@ def _parse(name: str, value: str, context: Context) -> Node:
         return Among("category", tuple(_category(each, context) for each in values))
     if name == "is":
         if not set(values) <= set(_TYPES):
-            raise ValueError("an entry is a file, dir or link")
+            raise ValueError("an entry is a file, dir, link or member")
         return Among("type", tuple(_TYPES[each] for each in values))
     if name == "size":
         return Between("size", *_bounds(value.lower(), _size))

@@ -11,15 +11,31 @@ from ftpcrawl.search.query.folding import fold
 
 Pieces = list[tuple[str, bool]]  # all of a text, each piece with whether it matches
 _Span = tuple[int, int]
+_SNIPPET_LINES, _SNIPPET_LENGTH = 2, 180
 
 
 class Highlighter:
     def __init__(self, node: Node) -> None:
-        self._texts = wanted_texts(node)
+        texts = wanted_texts(node)
+        self._texts = [text for text in texts if text.place != "text"]
+        phrases = [re.findall(r"[^\W_]", text.folded) for text in texts if text.place == "text"]
+        self._in_text = "|".join(r"[\W_]*".join(letters) for letters in phrases if letters)
+
+    def snippet(self, text: str | None) -> Pieces:
+        """Return the part of a file's text around the first match of a `text:` term, if any."""
+        if not (text and self._in_text):
+            return []
+        lines = text.splitlines()
+        for at in range(len(lines)):
+            near = " ".join(" ".join(lines[at : at + _SNIPPET_LINES]).split())
+            is_likely = re.search(self._in_text, fold(near))
+            if is_likely and (spans := _Folded(near).whole_words(self._in_text, len(lines[at]))):
+                return _around(near, spans)
+        return []
 
     def split(self, path: str) -> tuple[Pieces, Pieces]:
         """Return the pieces of its folder, with the last slash, and those of its name."""
-        folded = _FoldedPath(path)
+        folded = _Folded(path)
         is_marked = [False] * len(path)
         for start, end in itertools.chain(*map(folded.spans, self._texts)):
             first, last = folded.unfolded(start), folded.unfolded(end - 1)
@@ -33,7 +49,14 @@ def _pieces(text: str, is_marked: list[bool]) -> Pieces:
     return [("".join(character for character, _ in run), marked) for marked, run in runs]
 
 
-class _FoldedPath:
+def _around(text: str, spans: list[_Span]) -> Pieces:
+    first = max(spans[0][0] - _SNIPPET_LENGTH // 3, 0)
+    places = range(first, min(first + _SNIPPET_LENGTH, len(text)))
+    is_marked = [any(start <= at < end for start, end in spans[:20]) for at in places]
+    return _pieces(text[places.start : places.stop], is_marked)
+
+
+class _Folded:
     def __init__(self, path: str) -> None:
         characters = list(map(fold, path))
         self._path, self._text = path, "".join(characters)
@@ -57,6 +80,12 @@ class _FoldedPath:
                 yield from (span for span in loose if self._is_between_words(span[0]))
             spellings = pinyin.mixed_spellings(joined or "")
             yield from self._as_pinyin([joined or term.folded, *spellings])
+
+    def whole_words(self, pattern: str, first_before: int) -> list[_Span]:
+        """Return where it matches in the text as it was, if the first match begins so soon."""
+        found = (span for span in self._found(pattern) if all(map(self._is_between_words, span)))
+        spans = [(self.unfolded(start), self.unfolded(end - 1) + 1) for start, end in found]
+        return spans if spans and spans[0][0] < first_before else []
 
     def _found(self, pattern: str) -> Iterator[_Span]:
         return (found.span() for found in re.finditer(pattern, self._text))

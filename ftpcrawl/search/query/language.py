@@ -33,7 +33,7 @@ MAX_CHARACTERS = 500
 MAX_TERMS = 64
 MAX_NESTING = 10
 
-_PLACES: dict[str, Place] = {"name": "name", "word": "word", "path": "path"}
+_PLACES: dict[str, Place] = {"name": "name", "word": "word", "path": "path", "text": "text"}
 FIELDS = (*_PLACES, *FILTERS)
 _FIELD = rf"(?i:{'|'.join(FIELDS)}):"
 _WORD = re.compile(rf'[-(]*(?:{_FIELD})?(?P<quoted>["“][^"”]*["”])\)*(?=\s|$)|\S+')
@@ -159,7 +159,7 @@ def _term(text: str, context: Context) -> Node | None:
         return _pasted(value, context)
     if field and not value:
         raise FilterError(text, "it needs some text after the colon, with no space")
-    if field == "word" and term["bare"] and re.search("[*?]", value):
+    if field in ("word", "text") and term["bare"] and re.search("[*?]", value) and text != "text:*":
         raise FilterError(text, "a word has no wildcards; use name: for a glob")
     place = _PLACES[field] if field else "anywhere"
     readings = _readings(place, value) if term["bare"] else [literal(place, value)]
@@ -174,7 +174,7 @@ def _readings(place: Place, value: str) -> Iterator[Text]:
         return
     others = (each for each in globs.expansions(value) if each != value)
     for typed in itertools.chain([value], others):
-        for folded in [fold(typed)] if place == "word" else globs.folded_readings(typed):
+        for folded in [fold(typed)] if place in ("word", "text") else globs.folded_readings(typed):
             yield Text(place, typed, folded, place == "anywhere")
 
 

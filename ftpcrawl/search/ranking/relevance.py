@@ -133,7 +133,8 @@ class Ranking:
 
 
 def _bonuses(lookup: Lookup, node: Node) -> list[Match]:
-    texts = [text.folded for text in wanted_texts(node) if not text.is_glob][:_MOST_REWARDED]
+    named = [text for text in wanted_texts(node) if text.place != "text"]
+    texts = [text.folded for text in named if not text.is_glob][:_MOST_REWARDED]
     bonuses = [scored(_AS_WHOLE_NAME, lookup.term("name", text)) for text in texts]
     if len(texts) > 1:
         bonuses.append(scored(_AS_WHOLE_NAME * len(texts), lookup.term("name", " ".join(texts))))

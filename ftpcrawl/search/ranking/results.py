@@ -11,11 +11,12 @@ from typing import Any, NamedTuple, Self, TypeVar
 from cachetools import LRUCache
 from tantivy import DocAddress, Order, Query, Searcher
 
+from ftpcrawl.model.members import MEMBER
 from ftpcrawl.search.index.budget import Budget
 from ftpcrawl.search.index.lookup import Lookup
-from ftpcrawl.search.index.matches import Match, every
+from ftpcrawl.search.index.matches import Match, every, scored
 from ftpcrawl.search.index.matching import matching
-from ftpcrawl.search.index.schema import Hit
+from ftpcrawl.search.index.schema import Hit, tag
 from ftpcrawl.search.query.ast import BY_PATH, Node, QueryError
 from ftpcrawl.search.ranking.counting import MOST_VALUES, Counts, Tally
 from ftpcrawl.search.ranking.path_order import by_path
@@ -160,12 +161,27 @@ class Results:
         if sort.by in _GROUPS:
             return self._grouped(match, sort, offset, limit)
         if sort.by not in _COLUMNS:
-            return self._ranking.by_relevance(self._lookup, match, node, offset, limit, tally)
+            return self._by_relevance(match, node, offset, limit, tally)
         order = Order.Asc if (sort.by == "name") != sort.is_reversed else Order.Desc
         column, query = _COLUMNS[sort.by], self._visible(match)
         total, hits = top(self.searcher, query, offset, limit, order_by_field=column, order=order)
         tally.take_total(total)
         return [address for _, address in hits]
+
+    def _by_relevance(
+        self, match: Match, node: Node, offset: int, limit: int, tally: Tally
+    ) -> list[DocAddress]:
+        """The members of archives come after everything else."""
+        rank, members = self._ranking.by_relevance, self._lookup.term("tags", tag("is", MEMBER))
+        if not members.size:
+            return rank(self._lookup, match, node, offset, limit, tally)
+        addresses: list[DocAddress] = []
+        for group in (every([match], without=[members]), every([match, scored(0, members)])):
+            if len(addresses) < limit:
+                own = self._tally(group, ())
+                addresses += rank(self._lookup, group, node, offset, limit - len(addresses), own)
+                offset = max(offset - own.total(), 0)
+        return addresses
 
     def _grouped(self, match: Match, sort: Sort, offset: int, limit: int) -> list[DocAddress]:
         column = _GROUPS[sort.by]

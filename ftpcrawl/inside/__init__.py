@@ -1,0 +1,1 @@
+"""This package reads what is inside files: the members of archives, and descriptive texts."""

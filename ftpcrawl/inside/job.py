@@ -1,0 +1,123 @@
+"""Look inside those of a site's files that are new or have changed, within the site's limits."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.insides import Finding
+from ftpcrawl.config.options import AUTO, Options
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.ftp.client import SiteClient
+from ftpcrawl.ftp.errors import ChangedError, RefusedError
+from ftpcrawl.inside import archives, decoding, kinds, limits
+from ftpcrawl.inside.archives import Archive, Parsers
+from ftpcrawl.inside.limits import UnreadableError
+from ftpcrawl.inside.tally import LEFT, READ, RECEIVED
+from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.names import printable
+from ftpcrawl.reactor import all_or_none
+from ftpcrawl.rows import human_size
+from ftpcrawl.transfer.download import FTP_ERRORS
+from ftpcrawl.transfer.remote_file import RemoteFile
+
+logger = logging.getLogger("ftpcrawl")
+
+
+class Job:
+    def __init__(
+        self, options: Options, charset: str | None, parsers: Parsers, tally: Counter[str]
+    ) -> None:
+        """`charset` is that of the site's own names."""
+        self._options, self._hint, self._parsers, self._tally = options, charset, parsers, tally
+        self._charset = None if options.charset == AUTO else options.charset
+        self._is_text = kinds.text_names(options.inside_texts).fullmatch
+
+    @property
+    def settings(self) -> str:
+        """With other ones, files that have not changed may need a look."""
+        return repr((kinds.TEXTS, list(self._options.inside_texts), self._charset))
+
+    @property
+    def is_over_budget(self) -> bool:
+        return self._tally[RECEIVED] >= self._options.inside_megabytes * 10**6
+
+    def wants(self, file: Document) -> bool:
+        if (inside := file.get("inside")) is not None:  # unless its names were read another way
+            return bool(inside.get("charset", self._charset) != self._charset)
+        if kinds.format_of(file["name"]):
+            return True
+        return bool(file["size"] != 0 and self._is_text(file["name"]))
+
+    async def run(
+        self,
+        files: AsyncIterator[Document],
+        connect: Callable[[], SiteClient],
+        connections: int,
+        take: Callable[[Finding], Awaitable[None]],
+    ) -> None:
+        """Give `take` what is found in each file. Those that may be had another time are LEFT."""
+        turn = asyncio.Lock()
+
+        async def next_file() -> Document | None:
+            async with turn:
+                return await anext(files, None)
+
+        async def work() -> None:
+            # Each has a client of its own, since a file that keeps failing ends its client.
+            client = connect()
+            try:
+                while not self.is_over_budget and (file := await next_file()):
+                    if finding := await self._look(client, file):
+                        await take(finding)
+                    if client.error and not client.was_reached:
+                        return
+                    client = connect() if client.error else client
+                    await asyncio.sleep(self._options.delay)
+            finally:
+                client.close()
+
+        await all_or_none(work() for _ in range(connections))
+        async for _ in files:
+            self._tally[LEFT] += 1
+
+    async def _look(self, client: SiteClient, file: Document) -> Finding | None:
+        name = printable(file["site"] + file["path"])
+        try:
+            finding = await self._read(client, file)
+        except (UnreadableError, RefusedError) as error:
+            logger.warning("not looked inside: %s: %s", name, printable(str(error)))
+            finding = Finding(file, {"reason": str(error)})
+        except (*FTP_ERRORS, FtpcrawlError) as error:
+            logger.warning("left for the next crawl: %s: %s", name, error)
+            self._tally[LEFT] += 1
+            return None
+        self._tally.update({READ: 1, MEMBER: len(finding.members)})
+        return finding
+
+    async def _read(self, client: SiteClient, file: Document) -> Finding:
+        is_archive = bool(kinds.format_of(file["name"]))
+        _check_size(file, file["size"] or 0, is_archive=is_archive)
+        remote = await RemoteFile.open(client, raw_path(file), file["size"])
+        try:
+            if file["size"] not in (None, size := remote.version.size or 0):
+                raise ChangedError("it has changed since it was listed")
+            _check_size(file, size, is_archive=is_archive)
+            if not is_archive:
+                return Finding(file, {"text": decoding.text_of(await remote.read(0, size))})
+            items = await Archive(self._parsers, remote, file["name"]).items()
+        finally:
+            self._tally[RECEIVED] += remote.received
+        members = await asyncio.to_thread(decoding.members_of, items, self._charset, self._hint)
+        is_doubtful = any(isinstance(name, bytes) and not name.isascii() for name, _, _ in items)
+        inside: Document = {"charset": self._charset} if is_doubtful else {}
+        return Finding(file, inside | {"members": len(members)}, members)
+
+
+def _check_size(file: Document, size: int, *, is_archive: bool) -> None:
+    if is_archive:
+        archives.check_name(file["name"], size)
+    elif size > limits.LARGEST_TEXT:
+        raise UnreadableError(f"it is over {human_size(limits.LARGEST_TEXT)}")

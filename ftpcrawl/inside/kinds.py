@@ -1,0 +1,50 @@
+"""Which files are looked inside, by their names."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+TEXTS = (
+    *("*readme", "*readme*.txt", "readme.md", "readme.rst", "readme.1st", "read.me"),
+    *("00index", "00_index", "00*index*.txt", "index", "index.txt", "contents.txt", "files.bbs"),
+    *("*.nfo", "*.diz", "descript.ion", ".message", "welcome.msg"),
+    *("*说明.txt", "*說明.txt", "简介.txt", "目录.txt"),
+)
+
+
+class Format(NamedTuple):
+    reader: str  # the function in `formats`
+    first: range  # the bytes that its reader wants first; from the end, if negative
+    has_separate_members: bool = False  # one can be read without the rest
+
+
+_ZIP = Format("of_zip", range(-65_536, 0), True)
+WHOLE = range(2**63 - 1)
+_COMPRESSED_TAR = Format("of_tar", WHOLE)
+_FORMATS = {
+    "zip jar war ear whl egg apk aar nupkg ipa xpi cbz": _ZIP,
+    "iso": Format("of_iso", range(32_768, 163_840), True),  # ECMA-119: descriptors, from sector 16
+    "7z": Format("of_7z", range(32)),
+    "rar cbr": Format("of_rar", range(32_768)),
+    "tar": Format("of_tar", range(32_768)),
+    "tgz tbz tbz2 txz tar.gz tar.bz2 tar.xz": _COMPRESSED_TAR,
+}
+_BY_ENDING = {ending: kind for endings, kind in _FORMATS.items() for ending in endings.split()}
+_ENDING = re.compile(rf"(?i)\.({'|'.join(map(re.escape, _BY_ENDING))})(\.\d{{3}})?$")
+_PART = re.compile(r"(?i)\.part\d+\.rar$|\.\d{3}$")
+
+
+def format_of(name: str) -> Format | None:
+    found = _ENDING.search(name)
+    return _BY_ENDING.get(found[1].lower()) if found else None
+
+
+def is_part(name: str) -> bool:
+    """Return whether an archive's name shows that it is split."""
+    return bool(_PART.search(name))
+
+
+def text_names(more: Sequence[str]) -> re.Pattern[str]:
+    """Return a pattern for the names of descriptive files, with the operator's globs."""
+    return re.compile("|".join(map(fnmatch.translate, [*TEXTS, *more])), re.IGNORECASE)
