@@ -39,6 +39,7 @@ def main():
     logging.basicConfig(level=logging.WARNING)
     server = FTPServer((args.host, int(args.port)), Handler)
     server.max_cons_per_ip = args.max_logins
+    os.chdir("/")  # each CWD returns to this folder, and the checkout may be closed to that user
     os.setuid(int(args.uid))
     server.serve_forever()
 
