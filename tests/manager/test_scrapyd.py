@@ -1,12 +1,26 @@
 """Real scrapyd nodes, by themselves and under a manager."""
 
 import signal
+from pathlib import Path
 
+from scrapyd.config import Config
+from scrapyd.environ import Environment
+
+from tests.support.commands import CHECKOUT
 from tests.support.scrapyd import NODE_PASSWORD, Scrapyd
 from tests.support.scripted import WIDE, Gated, close_gate, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree
 from tests.support.website import wait_until
+
+
+def test_a_busy_node_keeps_the_logs_of_its_jobs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    node = Environment(Config(extra_sources=[CHECKOUT / "deploy/scrapyd.conf"]))
+    for job in range(64):
+        message = {"_project": "ftpcrawl", "_spider": "ftp", "_job": str(job)}
+        Path(node.get_settings(message)["LOG_FILE"]).touch()
+    assert len(list(tmp_path.rglob("*.log"))) == 64
 
 
 def test_deploy_schedule_cancel_and_resume(ftpcrawl, catalog, root, tmp_path):

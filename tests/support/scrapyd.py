@@ -1,5 +1,6 @@
 """A real scrapyd, outside the checkout, in an environment that has only the dependencies."""
 
+import configparser
 import contextlib
 import shutil
 import signal
@@ -52,8 +53,11 @@ class Scrapyd:
         self.folder.mkdir()
         settings = {"http_port": self.port, "poll_interval": 0.2, "max_proc": self._jobs}
         settings |= {"username": "deployer", "password": NODE_PASSWORD}
-        lines = ["[scrapyd]", *(f"{name} = {value}" for name, value in settings.items())]
-        (self.folder / "scrapyd.conf").write_text("\n".join(lines))
+        config = configparser.ConfigParser()
+        config.read_string((CHECKOUT / "deploy/scrapyd.conf").read_text())
+        config.read_dict({"scrapyd": settings})
+        with (self.folder / "scrapyd.conf").open("w") as file:
+            config.write(file)
         command = [bare_python(self.folder / "venv"), "-m", "scrapyd"]
         with (self.folder / "output").open("w") as output, contextlib.ExitStack() as stack:
             self.process = subprocess.Popen(
