@@ -14,6 +14,7 @@ def connect(options: Options) -> Catalog:
     catalog = Catalog(options)
     try:
         with catalog.explaining_errors():
+            catalog.check_server()
             upgrade(catalog)
     except BaseException:
         catalog.close()
@@ -23,9 +24,11 @@ def connect(options: Options) -> Catalog:
 
 @contextlib.contextmanager
 def open_catalog(options: Options, *, is_checked: bool = True) -> Iterator[Catalog]:
-    """Yield the catalogue. Unless it `is_checked`, nothing has been read or written yet."""
+    """Yield the catalogue. Unless it `is_checked`, only the server's version has been read."""
     catalog = connect(options) if is_checked else Catalog(options)
     with contextlib.closing(catalog), catalog.explaining_errors():
+        if not is_checked:
+            catalog.check_server()
         yield catalog
 
 

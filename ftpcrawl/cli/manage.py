@@ -6,6 +6,7 @@ import signal
 import sys
 
 from ftpcrawl.config.options import Options
+from ftpcrawl.manager.keeper import keeping_database
 from ftpcrawl.manager.service import Manager
 from ftpcrawl.operations import jobs
 from ftpcrawl.operations.opening import open_catalog
@@ -24,7 +25,8 @@ def manage(_: argparse.Namespace) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: manager.stop())
     print("Keeping the scheduled sites and saved ranges fresh.", flush=True)
-    manager.run()
+    with keeping_database():
+        manager.run()
 
 
 def list_jobs(arguments: argparse.Namespace) -> None:

@@ -14,6 +14,7 @@ from ftpcrawl import reactor
 from ftpcrawl.cli.manage import log_to_standard_error
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.manager.keeper import keeping_database
 from ftpcrawl.manager.service import Manager
 from ftpcrawl.tuning import raise_descriptor_limit
 from ftpcrawl.web.app import create_app
@@ -64,7 +65,7 @@ def serve(arguments: argparse.Namespace) -> None:
             await uvicorn.Server(config).serve([listener])
 
     try:
-        with contextlib.suppress(KeyboardInterrupt):
+        with contextlib.suppress(KeyboardInterrupt), keeping_database():
             reactor.run(run)
     finally:
         manager.stop()

@@ -3,11 +3,10 @@
 import logging
 import threading
 
-from ftpcrawl.catalog.db.connection import Catalog, DatabaseLostError
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.manager.dispatcher import Dispatcher
-from ftpcrawl.operations import database
 from ftpcrawl.operations.opening import connect
 
 logger = logging.getLogger("ftpcrawl")
@@ -50,13 +49,8 @@ class Manager:
         if catalog.options != options:
             catalog.options = options
             dispatcher.take_settings()
-        try:
-            with catalog.explaining_errors():
-                dispatcher.run()
-        except DatabaseLostError:
-            if database.restart_if_crashed(options):
-                logger.warning("The embedded MongoDB has crashed, and was started again.")
-            raise
+        with catalog.explaining_errors():
+            dispatcher.run()
 
     def _close(self) -> None:
         current, self._current = self._current, None

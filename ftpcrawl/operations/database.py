@@ -48,17 +48,21 @@ def status(options: Options) -> Iterator[tuple[str, object]]:
 
 
 def stop(options: Options) -> bool:
-    """Stop the embedded server, and return whether it was running."""
-    if options.mongo_uri:
+    """Stop the embedded server, even if another is now in use, and return whether it ran."""
+    was_running = EmbeddedServer(options).stop()
+    if options.mongo_uri and not was_running:
         raise UsageError("FTPCRAWL_MONGO_URI is set, and only the embedded server can be stopped.")
-    return EmbeddedServer(options).stop()
+    return was_running
 
 
-def restart_if_crashed(options: Options) -> bool:
-    """Return whether the embedded server had crashed. One that was stopped on purpose stays so."""
-    if has_crashed := not options.mongo_uri and EmbeddedServer(options).has_crashed():
-        EmbeddedServer(options).start()
-    return has_crashed
+def is_lost(options: Options) -> bool:
+    """Return whether the embedded server is the one in use, and is gone without a `db stop`."""
+    return not options.mongo_uri and EmbeddedServer(options).is_lost()
+
+
+def restart(options: Options) -> None:
+    """Start the embedded server again, unless it has been stopped on purpose meanwhile."""
+    EmbeddedServer(options).start(unless_stopped=True)
 
 
 def shard(options: Options) -> dict[str, int]:

@@ -1,16 +1,23 @@
+import json
 import os
 import re
 import signal
 import stat
+import tarfile
 from pathlib import Path
 from urllib.parse import unquote
 
 import psutil
+import pymongo
+import pytest
 
+from ftpcrawl.catalog.database import connect
+from ftpcrawl.catalog.db.embedded.packages import unpack_conda
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
+from ftpcrawl.errors import FtpcrawlError
 from tests.support.scripted import WithStat, scripted
-from tests.support.website import wait_until
+from tests.support.website import Website, wait_until
 
 
 def test_its_whole_life(ftpcrawl, tmp_path):
@@ -32,29 +39,82 @@ def test_its_whole_life(ftpcrawl, tmp_path):
         sockets = psutil.Process(mongod.pid()).net_connections("all")
         assert {each.laddr for each in sockets if each.laddr} == {str(socket)}
 
-        os.kill(mongod.pid(), signal.SIGKILL)
-        wait_until(lambda: mongod.pid() is None)  # a signal is delivered in its own time
+        # Each start is slow under emulation, so one follows several losses.
+        running = mongod.pid()
+        (mongod.folder / "pid").unlink()
+        assert f"running as process {running}\n" in ftpcrawl("db", "status").stdout
+        socket.unlink()
         assert ftpcrawl.search("pdf") == ["c.pdf"]
+        assert mongod.pid() != running
+
+        with Website(ftpcrawl, "--no-manager") as website:
+            os.kill(running := mongod.pid(), signal.SIGTERM)
+            wait_until(lambda: mongod.pid() not in (running, None))
+            wait_until(lambda: website.visitor.get("/healthz").is_success)
         assert "files: 16\n" in ftpcrawl("db", "status").stdout
+
+        (mongod.folder / "pid").unlink()
+        ftpcrawl.environment["FTPCRAWL_MONGO_URI"] = "mongodb://%2Fnonexistent.sock"
         assert ftpcrawl("db", "stop").stdout == "Stopped.\n"
-        assert mongod.pid() is None
+        assert (mongod.pid(), mongod.is_lost()) == (None, False)
+        del ftpcrawl.environment["FTPCRAWL_MONGO_URI"]
         assert ftpcrawl("db", "stop").stdout == "It was not running.\n"
     finally:
         mongod.stop()
 
 
-def test_a_named_mongod_that_fails_is_quoted(ftpcrawl, tmp_path):
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("echo No such library; echo Bye; exit 1", "No such library (see"),
+        ("""echo '{"s":"I","msg":"Hi"}'; echo '{"s":"F","msg":"Bad"}'; exit 1""", "Bad (see"),
+        ("kill -ILL $$", "this processor lacks instructions that MongoDB needs: AVX"),
+        ("echo Illegal instruction; exit 132", "this processor lacks"),
+        ("kill -KILL $$", "it was killed, perhaps for lack of memory"),
+        ("exit 3", "it ended with status 3"),
+    ],
+)
+def test_a_mongod_that_fails_is_explained(script, cause, ftpcrawl, tmp_path):
     program = tmp_path / "mongod"
-    program.write_text("#!/bin/sh\necho Illegal instruction; exit 1\n")
+    program.write_text(f"#!/bin/sh\nulimit -c 0\n{script}\n")
     program.chmod(0o755)
     ftpcrawl.environment["FTPCRAWL_MONGOD"] = str(program)
-    assert "did not start: Illegal instruction" in ftpcrawl("db", "uri", status=1).stderr
+    assert f"did not start: {cause}" in ftpcrawl("db", "uri", status=1).stderr
+
+
+def test_an_old_server_is_refused_before_anything_is_written(mongod, monkeypatch):
+    build = {"version": "5.3.2", "versionArray": [5, 3, 2, 0]}
+    monkeypatch.setattr(pymongo.MongoClient, "server_info", lambda _: build)
+    with pytest.raises(FtpcrawlError, match=r"version 5\.3\.2, and ftpcrawl needs 6\.0 or later"):
+        connect(Options(mongo_uri=mongod.uri, mongo_database="too_old"))
+    with pymongo.MongoClient(mongod.uri) as client:
+        assert "too_old" not in client.list_database_names()
+
+
+def test_unacknowledged_writes_are_refused(ftpcrawl):
+    ftpcrawl.environment["FTPCRAWL_MONGO_URI"] = "mongodb://%2Fnonexistent.sock/?w=0"
+    assert "has w=0" in ftpcrawl("db", "status", status=2).stderr
 
 
 def test_a_mirror_that_has_nothing(ftpcrawl, tmp_path):
     ftpcrawl.environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
     ftpcrawl.environment["FTPCRAWL_CONDA_CHANNEL"] = (tmp_path / "mirror").as_uri()
     assert "set FTPCRAWL_CONDA_CHANNEL" in ftpcrawl("db", "uri", status=1).stderr
+
+
+def test_a_download_writes_only_to_its_own_cache(tmp_path, monkeypatch):
+    """Under systemd, the folder above that cache belongs to root."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    index = {"name": "tiny", "version": "1", "build": "0", "build_number": 0, "subdir": "noarch"}
+    (source := tmp_path / "source/info").mkdir(parents=True)
+    (source / "index.json").write_text(json.dumps(index))
+    (source / "paths.json").write_text(json.dumps({"paths": [], "paths_version": 1}))
+    (noarch := tmp_path / "mirror/noarch").mkdir(parents=True)
+    with tarfile.open(noarch / "tiny-1-0.tar.bz2", "w:bz2") as archive:
+        archive.add(source, "info")
+    (noarch / "repodata.json").write_text(json.dumps({"packages": {"tiny-1-0.tar.bz2": index}}))
+    unpack_conda(["tiny"], noarch.parent.as_uri(), tmp_path / "prefix")
+    assert os.listdir(tmp_path / "cache") == ["ftpcrawl"]
 
 
 def test_the_shell_says_how_to_install_mongosh(ftpcrawl):

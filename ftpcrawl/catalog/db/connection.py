@@ -20,6 +20,7 @@ Document = dict[str, Any]
 Collection = pymongo.collection.Collection[Document]
 
 FORMAT_VERSION = 3
+_OLDEST_MONGODB = 6  # the first to allow `$in` in the filter of a partial index
 _CONNECT_MILLISECONDS = 5_000
 _REPLY_MILLISECONDS = 300_000
 # `words` is already split and folded. Stemming and stop words would only lose names.
@@ -111,6 +112,12 @@ class Catalog:
                 "FTPCRAWL_MONGO_URI is not a usable MongoDB URI; write mongodb://host:port or "
                 "mongodb://user:password@host:port, with special characters percent-encoded."
             ) from None
+        if not self._client.write_concern.acknowledged:
+            self._client.close()
+            raise UsageError(
+                "FTPCRAWL_MONGO_URI has w=0, but ftpcrawl must know that its writes were made; "
+                "remove that option."
+            )
         # An acknowledged write must survive a crash: a later one may say that it was made.
         durable = pymongo.WriteConcern(
             j=True, w=self._client.write_concern.document.get("w", "majority")
@@ -135,6 +142,15 @@ class Catalog:
         quick = self.database.with_options(write_concern=pymongo.WriteConcern(w=1))
         self.keywords: Collection = quick.keywords
         self.usage: Collection = quick.usage
+
+    def check_server(self) -> None:
+        """Refuse a server that is too old, before anything is written to it."""
+        build = self._client.server_info()
+        if build["versionArray"][0] < _OLDEST_MONGODB:
+            raise FtpcrawlError(
+                f"MongoDB at {self.address} is version {build['version']}, and ftpcrawl needs "
+                f"{_OLDEST_MONGODB}.0 or later; upgrade it, or use another server."
+            )
 
     def format_record(self) -> Document | None:
         return self.database.meta.find_one({"_id": "format"})

@@ -19,7 +19,7 @@ class NotOfferedError(FtpcrawlError):
 
 def cached(name: str, fill: Callable[[Path], None], cache: Path | None = None) -> Path:
     """Return the cache folder `name`, calling `fill` first unless an earlier call finished."""
-    folder = (cache or platformdirs.user_cache_path("ftpcrawl")) / name
+    folder = (cache or _own_cache()) / name
     folder.parent.mkdir(parents=True, exist_ok=True)
     finished = folder / ".finished"
     with folder.with_name(f"{name}.lock").open("w") as lock:
@@ -37,13 +37,22 @@ def unpack_conda(specs: Sequence[str], channel: str, prefix: Path, *, x86: bool 
     import rattler
     from rattler import exceptions
 
+    # Rattler's default is beside our folder, where a service's user may not write.
+    cache = _own_cache() / "conda"
+
     async def install() -> None:
         platform = rattler.Subdir("linux-64") if x86 else rattler.Subdir.current()
         system = [package.into_generic() for package in rattler.VirtualPackage.detect()]
         records = await rattler.solve(
-            [channel], specs, platforms=[platform, "noarch"], virtual_packages=system
+            [channel],
+            specs,
+            gateway=rattler.Gateway(cache_dir=cache / "repodata"),
+            platforms=[platform, "noarch"],
+            virtual_packages=system,
         )
-        await rattler.install(records, prefix, platform=platform, show_progress=False)
+        await rattler.install(
+            records, prefix, cache_dir=cache / "packages", platform=platform, show_progress=False
+        )
 
     try:
         asyncio.run(install())
@@ -91,6 +100,10 @@ def private_apt(scratch: Path, configuration: str) -> list[str]:
     apt = ["apt-get", "--quiet", "--yes", "--config-file", str(scratch / "apt.conf")]
     _run([*apt, "update"])
     return apt
+
+
+def _own_cache() -> Path:
+    return platformdirs.user_cache_path("ftpcrawl")
 
 
 def _run(command: list[str]) -> str:

@@ -7,7 +7,6 @@ which keeps out other hosts and other users without a password.
 import contextlib
 import fcntl
 import hashlib
-import json
 import os
 import re
 import shutil
@@ -15,12 +14,14 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
+from ftpcrawl.catalog.db.embedded.failure import cause_of_exit
 from ftpcrawl.catalog.db.embedded.program import mongod_command
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
@@ -37,6 +38,10 @@ class EmbeddedServer:
         self._options = options
         self.folder = options.home_folder / "mongodb"
         self._log = self.folder / "mongod.log"
+        self._stop_mark = self.folder / "stopped"
+        # The server locks both and each names it, so either can be deleted. The first is ours,
+        # and is held from the start; mongod takes the second once it has loaded.
+        self._pid_files = (self.folder / "pid", self.folder / "data/mongod.lock")
         self._socket = self.folder / "mongod.sock"
         if not _USABLE_SOCKET.fullmatch(str(self._socket)):
             name = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:16]
@@ -48,16 +53,19 @@ class EmbeddedServer:
 
     def pid(self) -> int | None:
         """The server holds a lock for as long as it lives, so a reused id cannot mislead."""
-        try:
-            with (self.folder / "pid").open() as file:
-                return None if _try_lock(file, fcntl.LOCK_SH) else int(file.read() or 0)
-        except FileNotFoundError:
-            return None
+        for path in self._pid_files:
+            with contextlib.suppress(FileNotFoundError), path.open() as file:
+                if not _try_lock(file, fcntl.LOCK_SH):
+                    return int(file.read().strip() or 0)
+        return None
 
-    def has_crashed(self) -> bool:
-        """A clean shutdown empties its lock file."""
-        lock = self.folder / "data/mongod.lock"
-        return self.pid() is None and lock.exists() and lock.stat().st_size > 0
+    def is_lost(self) -> bool:
+        """Return whether it has ended or cannot be reached, although `stop` was not called."""
+        if self._stop_mark.exists() or not (self.folder / "data").exists():
+            return False
+        with self._turn():  # a start or a stop may be under way
+            is_reachable = self.pid() is not None and self._socket.is_socket()
+            return not is_reachable and not self._stop_mark.exists()
 
     def is_emulated(self) -> bool:
         with contextlib.suppress(OSError):
@@ -69,30 +77,51 @@ class EmbeddedServer:
         is_full = shutil.disk_usage(self.folder).free < _LEAST_FREE_BYTES
         return f" The disk of {self.folder} is full; free some space." if is_full else ""
 
-    def start(self) -> None:
+    def start(self, *, unless_stopped: bool = False) -> None:
         """Return once it takes connections, whoever started it."""
         try:
             for folder in (self.folder, self._socket.parent):
                 _make_private(folder)
             with self._turn():
-                was_running = self.pid() is not None
-                if not (was_running and self._wait_until_listening()):
-                    self._spawn()
-                    if not self._wait_until_listening():
-                        raise FtpcrawlError(f"The embedded MongoDB did not start: {self._cause()}")
+                if unless_stopped and self._stop_mark.exists():
+                    return
+                self._stop_mark.unlink(missing_ok=True)
+                if self.pid() and not self._socket.is_socket():
+                    # mongod makes its socket only as it starts.
+                    print("The embedded MongoDB has no socket; restarting it.", file=sys.stderr)
+                    self._end()
+                if not self._wait_until_listening():
+                    self._launch()
         except OSError as error:
             raise FtpcrawlError(f"The embedded MongoDB could not be set up: {error}.") from error
 
     def stop(self) -> bool:
-        """Return whether it was running."""
-        if self.pid() is None:
+        """Return whether it was running. It stays stopped until a command needs it."""
+        if not self.folder.exists():
             return False
         with self._turn():
-            if pid := self.pid():
+            with contextlib.suppress(OSError):  # a full disk must not prevent the stop
+                self._stop_mark.touch()
+            was_running = self.pid() is not None
+            self._end()
+        return was_running
+
+    def _end(self) -> None:
+        if pid := self.pid():
+            with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
-                with (self.folder / "pid").open() as file:
-                    fcntl.flock(file, fcntl.LOCK_SH)
-        return True
+        for path in self._pid_files:
+            with contextlib.suppress(FileNotFoundError), path.open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH)
+
+    def _launch(self) -> None:
+        process = self._spawn()
+        if not self._wait_until_listening(process):
+            cause = cause_of_exit(self._log.read_text(errors="replace"), process.wait())
+            raise FtpcrawlError(
+                f"The embedded MongoDB did not start: {cause} (see {self._log})."
+                f"{self.disk_trouble()}"
+            )
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -100,7 +129,7 @@ class EmbeddedServer:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def _spawn(self) -> None:
+    def _spawn(self) -> subprocess.Popen[bytes]:
         command = mongod_command(self._options)
         (self.folder / "data").mkdir(exist_ok=True)
         self._socket.unlink(missing_ok=True)
@@ -112,7 +141,7 @@ class EmbeddedServer:
             "--slowms=60000",  # with `quiet`, keeps the log small over months
             "--setParameter=diagnosticDataCollectionEnabled=false",
         ]
-        with (self.folder / "pid").open("w") as pid_file, self._log.open("w") as log:
+        with self._pid_files[0].open("w") as pid_file, self._log.open("w") as log:
             fcntl.flock(pid_file, fcntl.LOCK_EX)
             self._process = subprocess.Popen(
                 command,
@@ -124,11 +153,12 @@ class EmbeddedServer:
                 start_new_session=True,
             )
             pid_file.write(str(self._process.pid))
+        return self._process
 
-    def _wait_until_listening(self) -> bool:
-        """False if it exits first."""
+    def _wait_until_listening(self, child: subprocess.Popen[bytes] | None = None) -> bool:
+        """Return False if it is not running, or exits first."""
         deadline = time.monotonic() + _START_SECONDS
-        while self.pid() is not None:
+        while self.pid() is not None or (child and child.poll() is None):
             with socket.socket(socket.AF_UNIX) as probe:
                 if probe.connect_ex(str(self._socket)) == 0:
                     return True
@@ -136,17 +166,6 @@ class EmbeddedServer:
                 raise FtpcrawlError(f"The embedded MongoDB does not answer; see {self._log}.")
             time.sleep(_POLL_SECONDS)
         return False
-
-    def _cause(self) -> str:
-        cause = "it gave no reason"
-        for line in reversed(self._log.read_text(errors="replace").splitlines()):
-            try:
-                record = json.loads(line)
-                if record["s"] in "FE":
-                    cause = f"{record['msg']} {record.get('attr', '')}"
-            except (ValueError, TypeError, KeyError):
-                cause = line or cause
-        return f"{cause[:300].strip()} (see {self._log}).{self.disk_trouble()}"
 
 
 def _try_lock(file: IO[str], kind: int) -> bool:
