@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries import lookup
 from ftpcrawl.catalog.sites import logins, proposals, repository
 from ftpcrawl.catalog.sites.proposals import count, waiting
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.paths import is_within_any, overlap
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.urls import Address, Location
+from ftpcrawl.model.urls import Location
 from ftpcrawl.operations import sites
 from ftpcrawl.operations.edits import Edit
 
@@ -34,7 +36,9 @@ def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
         # A stranger must not use, or change, the login that someone else has given.
         if address.user and address.password != logins.login_of(catalog, known).address.password:
             raise UsageError("That site is registered with another password; reject the proposal.")
-        address, published = known.address, [*known.published, *folders] if is_published else None
+        address = known.address
+        folder = lookup.stored_path(catalog, known, proposal.folder)
+        published = (_with_public if is_published else _with_private)(known, folder)
         edit = replace(edit, details={}) if known.description else edit
     site = sites.add(catalog, address, replace(edit, published=published)).site
     sites.crawl_now(catalog, site)
@@ -42,8 +46,27 @@ def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
     return site
 
 
-def known_site(catalog: Catalog, address: Address) -> Site | None:
-    return repository.at_address(catalog, address)
+def _with_public(site: Site, folder: bytes) -> list[bytes]:
+    """Return the folders to publish, or refuse to show what an operator has kept private."""
+    is_undecided = site.discovered and not site.withheld
+    crawled = overlap([folder], site.starts)
+    if not (is_undecided or all(is_within_any(each, site.published) for each in crawled)):
+        raise UsageError(
+            "That would publish what is private now. Approve it as private, and then choose "
+            "what visitors see in the site's settings, under Edit."
+        )
+    return [*site.published, folder]
+
+
+def _with_private(site: Site, folder: bytes) -> list[bytes] | None:
+    """Return the folders to publish so that a new start shows no more, or None for no change."""
+    shown = overlap(site.starts, site.published)
+    if is_within_any(folder, shown):
+        raise UsageError(
+            "That folder lies within what is published, so it cannot be private. First change "
+            "what visitors see in the site's settings, under Edit."
+        )
+    return list(shown) if overlap([folder], site.published) else None
 
 
 def reject(catalog: Catalog, proposal_id: str) -> None:

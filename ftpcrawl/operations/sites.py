@@ -10,7 +10,7 @@ from ftpcrawl.catalog.entries import lookup, purging, recoding, starts
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import logins, repository
-from ftpcrawl.catalog.sites.repository import all_sites, find
+from ftpcrawl.catalog.sites.repository import all_sites, at_address, find
 from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model import removal, roots, schedule, visibility
@@ -24,7 +24,7 @@ from ftpcrawl.model.urls import Address, parse_site_name, path_text
 from ftpcrawl.operations import deletion
 from ftpcrawl.operations.edits import Edit
 
-__all__ = ["all_sites", "find"]
+__all__ = ["all_sites", "at_address", "find"]
 
 
 class Outcome(NamedTuple):

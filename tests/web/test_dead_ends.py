@@ -4,12 +4,16 @@ import io
 import re
 import socket
 import zipfile
+from dataclasses import replace
 
 import httpx
 import lxml.html
 import pytest
 
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.model.urls import parse_url
+from ftpcrawl.operations import proposals, sites
+from ftpcrawl.operations.edits import Edit
 from tests.support.nginx import nginx
 from tests.support.scripted import scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
@@ -209,6 +213,29 @@ def test_proposals_keep_what_was_typed_and_can_add_to_a_known_server(ftpcrawl, c
     visitor.submit("/propose", address=site)
     limited = visitor.submit("/propose", address=site, description="my notes")
     assert (limited.status_code, "my notes" in limited.text) == (429, True)
+
+    def decide(url, action):
+        proposals.submit(catalog, location := parse_url(url), "", "")
+        proposal = catalog.database.proposals.find_one()["_id"]
+        page = operator.submit("/admin/proposals", proposal=proposal, action=action)
+        proposals.reject(catalog, proposal)
+        return texts(page, ".notice")[0], sites.at_address(catalog, location.address).published
+
+    catalog.database.proposals.delete_many({})
+    whole, scanned = "127.0.0.1:3", "127.0.0.1:4"
+    sites.add(catalog, parse_url(whole).address, Edit(starts=[b"/c"]))
+    repository.register(
+        catalog, parse_url(scanned).address, lambda s: replace(s, starts=(b"/",)), discovered=True
+    )
+    for url, action, notice, published in (
+        (f"{whole}/c/in", "approve", "cannot be private", b"/"),
+        (f"{whole}/staff", "approve", "Accepted", b"/c"),
+        (whole, "publish", "private now", b"/c"),
+        (f"{whole}/staff/in", "publish", "private now", b"/c"),
+        (scanned, "publish", "Accepted", b"/"),
+    ):
+        said, folders = decide(url, action)
+        assert (notice in said, folders) == (True, (published,)), url
 
 
 def test_behind_nginx_with_a_prefix(ftpcrawl, catalog, root):

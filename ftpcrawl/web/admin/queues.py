@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Request, Response
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.ranges import parse_ports, parse_ranges
 from ftpcrawl.model.urls import path_text
-from ftpcrawl.operations import jobs, keywords, proposals, ranges
+from ftpcrawl.operations import jobs, keywords, proposals, ranges, sites
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.sites import report_url
@@ -23,7 +23,7 @@ _Text = Annotated[str, Form()]
 @router.get("/proposals")
 def proposals_page(request: Request, catalog: Database) -> Response:
     waiting = [
-        (p, path_text(p.folder), proposals.known_site(catalog, p.address))
+        (p, path_text(p.folder), sites.at_address(catalog, p.address))
         for p in proposals.waiting(catalog)
     ]
     return render(request, "admin/proposals.html", proposals=waiting)
