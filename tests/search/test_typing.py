@@ -43,7 +43,12 @@ def test_the_wanted_file_is_among_the_first_five(search, catalog):
 def test_exact_matches_come_first_and_exact_syntax_stays_exact(search, catalog):
     exact, loose = "/xubuntu24.04x.iso", "/ubuntu-24.04.iso"
     names = [exact, loose, "/ubuntu-2.40.4.iso", "/is_open.txt", "/a.c", "/C Primer.pdf"]
+    names += ["/x1.nc", "/x2.nc", "/x13.nc", "/file0.txt", "/file[10].txt"]
     store_files(catalog, "a", dict.fromkeys(names, 1))
+    assert search("x[!1].nc") == search("x[2-35].nc") == ["/x2.nc"]
+    assert sorted(search("x[1-3].nc")) == ["/x1.nc", "/x2.nc"]
+    assert search("x{1,3}.nc") == ["/x1.nc"]
+    assert search("name:file[10].txt") == ["/file[10].txt"]
     assert search("ubuntu24.04") == [exact, loose]
     for query in ("name:ubuntu24.04", '"ubuntu24.04"', "*ubuntu24.04*"):
         assert search(query) == [exact]

@@ -79,7 +79,7 @@ def _ending_in(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
         total, addresses = lookup.first(every(needed), _MOST_READ)
         if total <= _MOST_READ:
             folders = {fold(hit.path.rpartition("/")[0]) + "/" for hit in lookup.hits(addresses)}
-            right = filter(globs.test_for(ANY_RUN + glob), folders)
+            right = filter(globs.matcher_of(ANY_RUN + glob), folders)
             return lookup.one_of("tags", [tag("folder", folder[::-1]) for folder in right])
     pattern = globs.regex_of(globs.backwards(ANY_RUN + glob).replace(" ", SPACE))
     return lookup.regex("tags", tag("folder", pattern), _EVERY_PATH * _folders(lookup), size)

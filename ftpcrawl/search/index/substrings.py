@@ -77,7 +77,7 @@ def matching_glob(lookup: Lookup, glob: str, among: Sequence[Match] = ()) -> Mat
         is_exact &= len(pieces) == 2 and all(orders) and all(map(_has_one_place, pieces))
     if is_exact:
         return every(parts)
-    candidates, test = every([*parts, *among]), globs.test_for(glob)
+    candidates, test = every([*parts, *among]), globs.matcher_of(glob)
     names = _names_of(lookup, candidates)
     if names is None:
         return every([*parts, _in_dictionary(lookup, glob, test, candidates.size)])

@@ -16,6 +16,10 @@ _CLASS = f"[{_ONE_OF}{_NONE_OF}][^{_END}]*{_END}"
 _WILDCARD = re.compile(f"[{ANY_RUN}{ANY_ONE}]|{_CLASS}")
 _TOKEN = re.compile(f"{_CLASS}|.", re.DOTALL)
 _TYPED_CLASS = r"\[[!^]?[^\[\]/]+\]"
+# It has a wildcard beside it, or a negation, or a range. A name may begin with `[WEB-DL]`.
+_HINT_OF_A_CLASS = re.compile(
+    r"[*?].*\]|\[.*[*?]|\[[!^][^\]]+\]|\[(?:\w-\w)+\]|.\[[^\]]*\w-\w[^\]]*\]"
+)
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+|\d{1,9}\.\.\d{1,9})\}")
 
 
@@ -23,7 +27,7 @@ def folded_readings(typed: str) -> list[str]:
     """Return the text with its brackets as themselves, and then as classes if they may be that."""
     plain = _folded(typed, "([*?])")
     # Names such as `[1080p] Film` and `file[2].txt` are far more common than such classes.
-    if not re.search(r"[*?].*\]|\[.*[*?]|\[[!^]?(?:\w-\w)+\]|.\[[^\]]{2,}\]", typed):
+    if not _HINT_OF_A_CLASS.search(typed):
         return [plain]
     return list(dict.fromkeys([plain, _folded(typed, f"([*?]|{_TYPED_CLASS})")]))
 
@@ -98,7 +102,7 @@ def _escaped(character: str) -> str:
     return character if character.isalnum() else f"\\U{ord(character):08x}"
 
 
-def test_for(glob: str) -> Callable[[str], re.Match[str] | None]:
+def matcher_of(glob: str) -> Callable[[str], re.Match[str] | None]:
     """Return a test of a whole text, with a group for each piece between stars."""
     first, *others = (f"({regex_of(piece)})" for piece in glob.split(ANY_RUN))
     # Each piece is taken where it first fits, so that no text makes it slow.

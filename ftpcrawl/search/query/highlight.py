@@ -112,7 +112,7 @@ class _Folded:
         start, glob = self._name_at, term.folded
         if term.spans_folders:
             start, glob = 0, globs.ANY_RUN + glob + globs.ANY_RUN
-        if found := globs.test_for(glob)(self._text[start:]):
+        if found := globs.matcher_of(glob)(self._text[start:]):
             spans = map(found.span, range(1, found.re.groups + 1))
             yield from ((start + first, start + end) for first, end in spans if end > first)
 

@@ -174,8 +174,11 @@ def _readings(place: Place, value: str) -> Iterator[Text]:
         return
     others = (each for each in globs.expansions(value) if each != value)
     for typed in itertools.chain([value], others):
-        for folded in [fold(typed)] if place in ("word", "text") else globs.folded_readings(typed):
-            yield Text(place, typed, folded, place == "anywhere")
+        readings = [fold(typed)] if place in ("word", "text") else globs.folded_readings(typed)
+        # A close match of `x[1-3]` or `x{1,3}` would be `x13`, which neither of them means.
+        is_syntax = len(readings) > 1 or next(globs.expansions(typed)) != typed
+        for folded in readings:
+            yield Text(place, typed, folded, place == "anywhere" and not is_syntax)
 
 
 def _pasted(url: str, context: Context) -> Node:
