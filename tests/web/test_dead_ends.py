@@ -112,6 +112,7 @@ def test_a_cancelled_download_ends_and_http_1_0_gets_no_chunks(ftpcrawl, website
 def test_links_lead_to_what_the_reader_may_see_and_a_folder_is_a_zip(ftpcrawl, website, root):
     files = {"pub/shared/v2.mp4": 3, "pub/shared/V2.mp4": 4, "pub/shared/a/课件\\x": 9, "own/k": 1}
     files |= {"pub/current": "-> shared", "pub/latest.mp4": "-> current/v2.mp4", "pub/shared/x": 1}
+    files |= {"own/deep": "-> ../pub/shared/a", "own/trick": "-> deep/../x", "own/x": 2}
     make_tree(root, files | {"pub/leak": "-> ../own/k", "pub/loop": "-> loop"})
     visitor = website.visitor
     with FtpServer("vsftpd", root) as server:
@@ -132,6 +133,7 @@ def test_links_lead_to_what_the_reader_may_see_and_a_folder_is_a_zip(ftpcrawl, w
         assert visitor.get(f"/download/{site}/pub/leak").status_code == 404
         assert "own/k" not in visitor.get(f"/file/{site}/pub/leak").text
         assert website.operator().get(f"/download/{site}/pub/leak").status_code == 303
+        assert website.operator().get(f"/download/{site}/own/trick").status_code == 404
 
         (root / "pub/shared/x").unlink()
         archive = zipfile.ZipFile(io.BytesIO(visitor.get(f"/zip/{site}/pub").content))

@@ -1,5 +1,6 @@
 """Read single entries, small samples, and the directories of a site that are not complete."""
 
+import itertools
 import posixpath
 from collections.abc import Callable, Iterator
 
@@ -43,12 +44,19 @@ def followed(
             return None if rest else found
         if not (target := found.get("raw_target") or found.get("target", "").encode()):
             return None
+        if _turns_back(target):
+            return None
         path = resolved(posixpath.dirname(raw_path(found)), target + rest)
         stored = ((p, entry(catalog, site, p)) for p in reversed(lineage(path)) if is_open(p))
         if not (nearest := next(((p, each) for p, each in stored if each), None)):
             return None
         rest, found = path[len(nearest[0]) :], nearest[1]
     return None
+
+
+def _turns_back(target: bytes) -> bool:
+    """Return whether `..` follows a name. That may be a link, whose parent is somewhere else."""
+    return b".." in itertools.dropwhile(lambda name: name in (b"", b".", b".."), target.split(b"/"))
 
 
 def stored_path(catalog: Catalog, site: Site, typed: bytes) -> bytes:
