@@ -5,10 +5,11 @@ import io
 import posixpath
 import time
 import zipfile
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 from ftpcrawl.listing.entries import FILE
 from ftpcrawl.model.local_names import caseless, local_name, local_path, marked
+from ftpcrawl.model.paths import lineage
 from ftpcrawl.operations.downloads import Source
 from ftpcrawl.operations.view import View
 from ftpcrawl.rows import human_size
@@ -62,9 +63,12 @@ class _Sink(io.RawIOBase):
 async def zipped(
     view: View, source: Source, folder: bytes, hits: list[Hit]
 ) -> AsyncIterator[bytes]:
-    """Yield the zip. What is refused is named in a member of its own; other errors break it off."""
+    """Yield the zip. What is refused is named in a member of its own; other errors break it off.
+
+    If every file is refused, the last refusal is raised before anything is yielded.
+    """
     sink, left_out, top = _Sink(), [], title(view, hits[0].site, folder)
-    archive = zipfile.ZipFile(sink, "w")
+    archive, refusal = zipfile.ZipFile(sink, "w"), None
     for hit, name in zip(hits, _names(hits, folder, view.sites[hits[0].site].charset), strict=True):
         if hit.type != FILE:
             left_out.append(f"{name}: It is a link.")
@@ -75,6 +79,7 @@ async def zipped(
             await download.start()
         except RefusedError as error:
             left_out.append(f"{name}: {(await source.failure(error)).cause}")
+            refusal = error
             continue
         when = min(max(mtime or hit.mtime or 0, _FIRST_TIME), _LAST_TIME)
         info = zipfile.ZipInfo(f"{top}/{name}", time.gmtime(when)[:6])
@@ -83,18 +88,20 @@ async def zipped(
             async for chunk in download.chunks():
                 member.write(chunk)
                 yield sink.take()
+    if refusal and not archive.filelist:
+        raise refusal
     if left_out:
         archive.writestr(_LEFT_OUT, "".join(f"{line}\r\n" for line in left_out))
     archive.close()
     yield sink.take()
 
 
-def _names(hits: Iterable[Hit], folder: bytes, charset: str | None) -> Iterator[str]:
+def _names(hits: Sequence[Hit], folder: bytes, charset: str | None) -> Iterator[str]:
     """Yield names that stay apart on a disk that ignores case."""
-    taken = set()
-    for hit in hits:
-        name = _portable(local_path(hit.raw_path[len(folder) :].lstrip(b"/"), charset))
-        name = marked(name, hit.raw_path) if caseless(name) in taken else name
+    paths = [_portable(local_path(h.raw_path[len(folder) :].lstrip(b"/"), charset)) for h in hits]
+    taken = {above[1:] for path in paths for above in lineage(caseless(path))[:-1]}
+    for hit, path in zip(hits, paths, strict=True):
+        name = marked(path, hit.raw_path) if caseless(path) in taken else path
         taken.add(caseless(name))
         yield name.decode()
 

@@ -113,6 +113,7 @@ def test_links_lead_to_what_the_reader_may_see_and_a_folder_is_a_zip(ftpcrawl, w
     files = {"pub/shared/v2.mp4": 3, "pub/shared/V2.mp4": 4, "pub/shared/a/课件\\x": 9, "own/k": 1}
     files |= {"pub/current": "-> shared", "pub/latest.mp4": "-> current/v2.mp4", "pub/shared/x": 1}
     files |= {"own/deep": "-> ../pub/shared/a", "own/trick": "-> deep/../x", "own/x": 2}
+    files |= {"pub/shared/A": 5}
     make_tree(root, files | {"pub/leak": "-> ../own/k", "pub/loop": "-> loop"})
     visitor = website.visitor
     with FtpServer("vsftpd", root) as server:
@@ -138,9 +139,13 @@ def test_links_lead_to_what_the_reader_may_see_and_a_folder_is_a_zip(ftpcrawl, w
         (root / "pub/shared/x").unlink()
         archive = zipfile.ZipFile(io.BytesIO(visitor.get(f"/zip/{site}/pub").content))
         assert [visitor.get(f"/zip/{site}{p}").status_code for p in ("/", "/own")] == [404, 404]
+        (root / "pub/shared/a/课件\\x").unlink()
+        emptied = visitor.get(f"/zip/{site}/pub/shared/a")
+        assert (emptied.status_code, "no longer has" in emptied.text) == (404, True)
     sizes = {name: len(archive.read(name)) for name in archive.namelist()[:-1]}
-    assert sorted(sizes.values()) == [3, 4, 9]
-    assert (sizes["pub/shared/a/课件%5Cx"], len({name.lower() for name in sizes})) == (9, 3)
+    assert sorted(sizes.values()) == [3, 4, 5, 9]
+    assert "pub/shared/A" not in sizes
+    assert (sizes["pub/shared/a/课件%5Cx"], len({name.lower() for name in sizes})) == (9, 4)
     note = archive.read("NOT INCLUDED.txt").decode()
     assert ("shared/x: The server no longer has" in note, "leak: It is a link" in note) == (
         True,
