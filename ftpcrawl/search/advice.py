@@ -51,6 +51,10 @@ def advise(results: Results, query: str, context: Context, others: Sequence[Node
     return Advice(pitfalls(query, all_of(parse(query, context), *others)), offers)
 
 
+def _unclosed(words: list[str]) -> int:
+    return sum(word.count("(") - word.count(")") for word in words)
+
+
 class _Adviser:
     def __init__(self, results: Results, context: Context, others: Sequence[Node]) -> None:
         self._results, self._context, self._others = results, context, others
@@ -66,6 +70,7 @@ class _Adviser:
         yield list(map(self._in_words, words))
         shorter = [words[:at] + words[at + 1 :] for at in range(len(words))]
         possible = [each for each in shorter if each and "OR" not in (each[0], each[-1])]
+        possible = [each for each in possible if _unclosed(each) in (0, _unclosed(words))]
         yield from sorted(possible, key=self.total)  # the narrowest is nearest to what was asked
 
     def _parsed(self, words: list[str]) -> Node | None:

@@ -116,6 +116,9 @@ def test_advice(search, catalog):
     }.items():
         assert advice(query).offers[0] == (offer, len(search(offer))), query
     assert advice("qqqqqq") == ([], [])
+    assert advice("ext:gz ext:tar.gz zzzz").reasons == []
+    assert "(ubunto OR iso" not in dict(advice("(ubunto OR zzz) iso").offers)
+    assert search("ext:*.nc") == ["/d/x.nc"]
     for query, reason in {
         "owner:bob": "The filters are name:",
         "is:dir size:>1gb": "A folder has no size",

@@ -52,9 +52,20 @@ def _contradictions(node: Node) -> list[str]:
     of_files = [p for p in chosen if p.field in ("ext", "category") and FOLDERS not in p.values]
     if is_of_folders and of_files:
         return ["A folder has no ending and no type of its own."]
-    if len({part.field for part in chosen}) < len(chosen):
+    if not all(_can_all_hold([p for p in chosen if p.field == part.field]) for part in chosen):
         return ["Every filter must match. For either value, use a comma: ext:iso,img."]
     return []
+
+
+def _can_all_hold(filters: list[Among]) -> bool:
+    """Return whether one value meets these filters of one field, as `tar.gz` meets `ext:gz`."""
+
+    def meets(value: str, wanted: Among) -> bool:
+        endings = tuple(f".{each}" for each in wanted.values if wanted.field == "ext")
+        return value in wanted.values or value.endswith(endings)
+
+    values = (value for each in filters for value in each.values)
+    return len(filters) == 1 or any(all(meets(v, each) for each in filters) for v in values)
 
 
 def _conditions(node: Node) -> list[Node]:
