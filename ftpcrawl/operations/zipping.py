@@ -89,6 +89,7 @@ async def zipped(
                 member.write(chunk)
                 yield sink.take()
     if refusal and not archive.filelist:
+        archive.close()  # or it would write to a sink that has been collected
         raise refusal
     if left_out:
         archive.writestr(_LEFT_OUT, "".join(f"{line}\r\n" for line in left_out))
