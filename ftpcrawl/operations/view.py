@@ -90,6 +90,10 @@ class View:
         allowed = logins.options_of(self.catalog, site).downloads
         return int(min(allowed, site.abilities.get("login_limit") or allowed))
 
+    def can_download_from(self, site: str) -> bool:
+        """Return whether the website can pass on the site's files now."""
+        return self.sites[site].state.name not in UNAVAILABLE and bool(self.most_downloads(site))
+
     def roots_below(self, site_id: str, folder: bytes) -> tuple[bytes, ...]:
         """Return the outermost folders below this one that can be browsed."""
         site = self.sites[site_id]
@@ -115,8 +119,7 @@ class View:
         """Return other files of its name and size that can be downloaded now."""
         if file.get("type") != FILE or file["size"] is None:
             return []
-        online = (name for name, site in self.sites.items() if site.state.name not in UNAVAILABLE)
-        usable = Among("site", tuple(filter(self.most_downloads, online)))
+        usable = Among("site", tuple(filter(self.can_download_from, self.sites)))
         node = all_of(folders.copies_of(file["name"], file["size"]), usable)
         hits, itself = self.page(node, Sort(), 0, limit + 1).hits, (file["site"], raw_path(file))
         return [hit for hit in hits if (hit.site, hit.raw_path) != itself][:limit]

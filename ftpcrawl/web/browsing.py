@@ -11,14 +11,13 @@ from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.operations import archives, zipping
-from ftpcrawl.operations.duplicates import duplicates
+from ftpcrawl.operations.duplicates import among_the_largest
 from ftpcrawl.operations.folder_views import folder_at
 from ftpcrawl.operations.view import View
 from ftpcrawl.search import folders
 from ftpcrawl.search.query.ast import Among, QueryError, all_of
-from ftpcrawl.search.query.language import MAX_CHARACTERS, parse
+from ftpcrawl.search.query.language import MAX_CHARACTERS
 from ftpcrawl.search.ranking.results import Page, Sort
 from ftpcrawl.web import treemap
 from ftpcrawl.web.access import Reader
@@ -34,7 +33,7 @@ _AGE_DAYS = {"week": 7, "month": 30, "year": 365, "5 years": 1_826, "10 years": 
 
 
 class _Duplicates(Search):
-    size: str = Field(">10mb", max_length=MAX_CHARACTERS)  # each file that matches is read
+    size: str = Field(">10mb", max_length=MAX_CHARACTERS)
 
 
 @router.get("/sites")
@@ -133,7 +132,7 @@ def file_page(
         same = folders.copies_of(file["name"], file["size"])
         copies = view.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
     members, first = archives.children(view, file, folder), offset_of(part, _FOLDER_ROWS)
-    is_at_hand = view.sites[site].state.name not in UNAVAILABLE and view.most_downloads(site)
+    is_at_hand = view.can_download_from(site)
     return render(
         request,
         "file.html",
@@ -153,13 +152,12 @@ def duplicates_page(
     request: Request, view: Reader, asked: Annotated[_Duplicates, Query()]
 ) -> Response:
     try:
-        context = view.context()
-        query = [parse(asked.q, context)] if asked.q.strip() else []
-        where = all_of(*query, *asked.filters(context))
-        rows = list(duplicates(view.limited().index, where, _DUPLICATES, lambda *_: None))
+        where = asked.node_with_optional_query(view.context())
+        groups, cut_at = among_the_largest(view.limited().index, where, _DUPLICATES)
     except QueryError as error:
         return render(request, "duplicates.html", 400, view=view, asked=asked, error=error)
-    return render(request, "duplicates.html", view=view, asked=asked, rows=rows, most=_DUPLICATES)
+    found: dict[str, Any] = {"groups": groups, "cut_at": cut_at, "most": _DUPLICATES}
+    return render(request, "duplicates.html", view=view, asked=asked, **found)
 
 
 def _to_destination(request: Request, view: View, link: Place) -> Response:

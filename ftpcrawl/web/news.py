@@ -9,7 +9,6 @@ from ftpcrawl.operations import news
 from ftpcrawl.operations.view import View
 from ftpcrawl.rows import iso_time
 from ftpcrawl.search.query.ast import Between, Node, QueryError, all_of
-from ftpcrawl.search.query.language import parse
 from ftpcrawl.search.ranking.results import Sort
 from ftpcrawl.web.access import Reader
 from ftpcrawl.web.paging import Pager, offset_of
@@ -43,6 +42,4 @@ def news_feed(request: Request, view: Reader, asked: Annotated[Search, Query()])
 
 
 def _news(view: View, asked: Search) -> Node:
-    context = view.context()
-    query = [parse(asked.q, context)] if asked.q.strip() else []
-    return all_of(Between("news", 0, None), *query, *asked.filters(context))
+    return all_of(Between("news", 0, None), asked.node_with_optional_query(view.context()))

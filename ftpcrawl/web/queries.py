@@ -60,6 +60,10 @@ class Search(BaseModel):
     def node(self, context: Context, without: str = "") -> Node:
         return all_of(parse(self.q, context), *self.filters(context, without))
 
+    def node_with_optional_query(self, context: Context) -> Node:
+        """With no query, it is only the filters."""
+        return self.node(context) if self.q.strip() else all_of(*self.filters(context))
+
     def advice(self, view: View) -> Advice:
         context = view.context()
         return advise(view.index.results, self.q, context, self.filters(context))

@@ -175,6 +175,8 @@ def test_folders_by_size_their_picture_and_duplicates(ftpcrawl, catalog, website
     ]
     assert [round(width * height / 100) for width, height in boxes] == [70, 20, 10]
     assert texts(get("/duplicates?size=>0"), "td") == ["z", "20 B", "2", "20 B"]
+    (first,) = links(get("/duplicates?size=>0"), "td a")
+    assert re.fullmatch("/file/s/[ab]/share/z#copies", first)
 
 
 def test_news_has_replaced_files_and_keeps_its_form(catalog, website):

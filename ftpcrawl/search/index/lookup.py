@@ -113,6 +113,10 @@ class Lookup:
         found: Any = self.searcher.search(match.query(), max(min(limit, match.size), 1))
         return found.count, [address for _, address in found.hits]
 
+    def affordable_hits(self) -> float:
+        """Return how many records the rest of the budget would read."""
+        return self.budget.left / _RECORD
+
     def hits(self, addresses: Sequence[DocAddress]) -> list[Hit]:
         """Records are compressed in blocks, so they are read in the order they are stored."""
         self.budget.spend(_RECORD * len(addresses))

@@ -97,6 +97,10 @@ class Results:
             for start in range(0, len(addresses), _LEAST_CHUNK):
                 yield from self._lookup.hits(addresses[start : start + _LEAST_CHUNK])
 
+    def most_streamed(self) -> int:
+        """Return how many hits a limited budget can stream. Two thirds of it go to finding them."""
+        return int(self._lookup.affordable_hits() / 3)
+
     def count(self, node: Node) -> int:
         return self._cached(self._counts, node, ())[0]
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
@@ -25,10 +25,7 @@ router = APIRouter(prefix="/admin")
 
 _REPORT_ROWS, _HISTORY_ROWS = 100, 20
 _PATIENCE_SECONDS = 20  # an action on thousands of sites takes longer than a proxy would wait
-_Action = Literal[
-    "test", "crawl", "stop", "pause", "resume", "publish", "publish_chosen", "unpublish",
-    "confirm", "move", "ask", "remove",
-]  # fmt: skip
+_Action = Annotated[str, Form(pattern=f"^(test|ask|{'|'.join(ACTIONS)})$")]
 
 
 def report_url(site: str) -> str:
@@ -86,7 +83,7 @@ def report_page(
 async def act(
     request: Request,
     catalog: Database,
-    action: Annotated[_Action, Form()],
+    action: _Action,
     site: Annotated[list[str], Form(default_factory=list)],
     is_from_report: Annotated[bool, Form()] = False,
 ) -> Response:
