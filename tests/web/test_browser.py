@@ -175,8 +175,16 @@ def test_the_address_holds_the_whole_search(page, catalog, website):
     box, titles = page.get_by_role("searchbox"), page.locator(".entries .title")
     ending = page.get_by_label("Ending", exact=True)
     page.goto(website.url)
-    for query, first in (("not", "notes.txt"), ("notes", "notes.txt"), ("song", "song.mp3")):
-        box.fill(query)
+    box.focus()
+    for keys, query, first in (
+        ("o t e", "ote", "notes.txt"),
+        ("Home n", "note", "notes.txt"),
+        ("End s .", "notes.", "notes.txt"),
+        ("Backspace", "notes", "notes.txt"),
+        ("ControlOrMeta+a s o n g", "song", "song.mp3"),
+    ):
+        for key in keys.split():
+            page.keyboard.press(key)
         expect(page).to_have_url(f"{website.url}/search?q={query}")
         expect(titles).to_have_text([first])
     expect(page.get_by_label("Site", exact=True)).to_contain_text("Music school (1)")

@@ -2,6 +2,7 @@
 document.documentElement.classList.add("scripted");
 
 const TYPING_PAUSE_MS = 90;
+const READING_PAUSE_MS = 4000;
 const REFRESH_MS = 2000;
 const box = document.querySelector("form.search input");
 const interruption = document.querySelector("#interruption");
@@ -38,12 +39,24 @@ function showCurrentTab() {
   if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2;
 }
 
-// Finishing a query changes its entry in the history. Anything else begins a new entry.
-function remember(url, query) {
-  const last = history.state;
-  const isSameSearch = last && (query.startsWith(last.query) || last.isShortened);
-  const state = { query, isShortened: Boolean(last?.query.startsWith(query)) };
-  history[isSameSearch ? "replaceState" : "pushState"](state, "", url);
+// Each search has one entry in the history, which edits in place replace.
+let currentSearch = 0, rememberedSearch, lastEdit = 0;
+
+function beginSearch() {
+  currentSearch += 1;
+}
+
+function beforeTyping({ timeStamp, isComposing }) {
+  // An input method selects the text that it is composing.
+  const isReplacingAll = !isComposing && box.selectionEnd - box.selectionStart === box.value.length;
+  if (isReplacingAll || !box.value || timeStamp - lastEdit > READING_PAUSE_MS) beginSearch();
+  lastEdit = timeStamp;
+}
+
+function remember(url, search) {
+  const isSameEntry = search === rememberedSearch || url === location.href;
+  history[isSameEntry ? "replaceState" : "pushState"](null, "", url);
+  rememberedSearch = search;
   shownAddress = location.pathname + location.search;
 }
 
@@ -53,7 +66,7 @@ async function searchAsTyped() {
   if (!box.value.trim()) return interrupt(hasResults && paragraph("empty", interruption.dataset.noQuery));
   if (!box.validity.valid) return;
   const { signal } = (pending = new AbortController());
-  const query = box.value;
+  const query = box.value, search = currentSearch;
   const url = `${box.form.action}?${new URLSearchParams(new FormData(box.form))}`;
   // The header keeps a keystroke out of the statistics.
   const page = await fetchPage(url, { signal, headers: { "X-Keystroke": "1" } }).catch(() => null);
@@ -65,7 +78,7 @@ async function searchAsTyped() {
   document.title = page.title;
   box.defaultValue = query;
   interrupt(null);
-  remember(url, query);
+  remember(url, search);
   showCurrentTab();
 }
 
@@ -79,9 +92,13 @@ function onTyping(event) {
   typingTimer = setTimeout(searchAsTyped, TYPING_PAUSE_MS);
 }
 
+box?.addEventListener("beforeinput", beforeTyping);
+box?.addEventListener("compositionstart", beforeTyping);
+box?.addEventListener("blur", beginSearch);
 box?.addEventListener("input", onTyping);
 box?.addEventListener("compositionend", onTyping);
 box?.form.addEventListener("submit", () => {
+  beginSearch();
   clearTimeout(typingTimer);
   pending?.abort();
 });
