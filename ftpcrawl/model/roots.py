@@ -40,7 +40,7 @@ def with_only(site: Site, paths: Sequence[bytes]) -> Site:
     inner = [start for start in site.starts if is_below_any(start, paths)]
     is_narrower = not all(is_within_any(start, paths) for start in site.starts)
     site = replace(with_chosen(site, paths), starts=tuple(paths), provisional_starts=())
-    site = with_provisional(site, inner)
+    site = replace(with_provisional(site, inner), failed_test=None)
     if site.last_crawl:  # its error may have been about a start that is gone
         site = replace(site, last_crawl=site.last_crawl._replace(error=None))
     return site.with_purge(Purge(kept=outermost(paths))) if is_narrower else site

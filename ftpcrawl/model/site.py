@@ -35,6 +35,13 @@ class Unfinished(NamedTuple):
     active: datetime  # when it last stored a complete listing
 
 
+class FailedTest(NamedTuple):
+    """An operator's test that logged in, but could not enter a start."""
+
+    reason: str
+    at: datetime
+
+
 class Lease(NamedTuple):
     owner: str
     host: str
@@ -82,6 +89,7 @@ class Site:
     last_crawl: CrawlResult | None = None
     last_success: datetime | None = None  # the end of the last crawl that got through
     last_whole_crawl: datetime | None = None  # of all its starts, whatever came of it
+    failed_test: FailedTest | None = None
     failures: int = 0
     learned_interval: int | None = None
 
@@ -106,6 +114,12 @@ class Site:
         last, since = self.last_crawl, self.state.since
         return last.error if last and not (since and since > last.ended) else None
 
+    @property
+    def standing_refusal(self) -> str | None:
+        """It is why the last test failed, unless a crawl has got through since."""
+        test, success = self.failed_test, self.last_success
+        return test.reason if test and not (success and success > test.at) else None
+
     def with_purge(self, purge: Purge) -> "Site":
         pending = self.purge.joined(purge) if self.purge else purge
         return replace(self, purge=pending, purges=self.purges + 1)
@@ -115,7 +129,7 @@ class Site:
         site = replace(self, address=replace(address, password=None))
         if address.name == self.address.name:
             return site
-        site = site.after(Contact(Event.SERVER_CHOSEN), at)
+        site = replace(site.after(Contact(Event.SERVER_CHOSEN), at), failed_test=None)
         return replace(site, found_at=None, failures=0, needs_crawl=True, accepts_server=False)
 
     def after(self, contact: Contact, at: datetime) -> "Site":

@@ -12,7 +12,7 @@ from ftpcrawl.model.state import UNAVAILABLE
 
 
 class Trouble(NamedTuple):
-    kind: str  # a site's state; or moved, held, failed, job, scan, node or watch
+    kind: str  # a site's state; or moved, held, failed, test, job, scan, node or watch
     subject: str  # a site's id; or the name of the range, node or watch
     cause: str | None
 
@@ -36,6 +36,8 @@ def _of_site(site: Site, *, is_held: bool) -> Iterator[Trouble]:
         yield Trouble(state.name, site.id, state.reason)
     elif site.standing_error and site.last_crawl and site.last_crawl.result == FAILED:
         yield Trouble("failed", site.id, site.standing_error)
+    elif site.standing_refusal:
+        yield Trouble("test", site.id, site.standing_refusal)
     if is_held:
         yield Trouble("held", site.id, None)
 

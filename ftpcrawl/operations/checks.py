@@ -18,7 +18,7 @@ from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import LEGACY_CHARSETS
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.site import FailedTest, Site
 from ftpcrawl.model.state import ONLINE, Contact, Event, State
 from ftpcrawl.model.urls import Address, path_text
 from ftpcrawl.operations.edits import Edit
@@ -42,10 +42,22 @@ async def check(
                 contact = Contact(Event.PASSWORD_MISSING, str(unusable))
         record = repository.record_contact
         await asyncio.to_thread(record, catalog, site, contact, saw_tls=abilities.offers_tls)
+        if with_starts and contact.event == Event.LOGGED_IN:
+            await asyncio.to_thread(_record_test, catalog, site, refusal)
         state = site.after(contact, now()).state
         return state, contact.reason or (refusal if state.name == ONLINE else state.reason)
 
     return await asyncio.gather(*map(check_one, sites))
+
+
+def _record_test(catalog: Catalog, tested: Site, refusal: str | None) -> None:
+    failed = FailedTest(refusal, now()) if refusal else None
+
+    def rule(stored: Site) -> Site:
+        is_as_tested = (stored.address.name, stored.starts) == (tested.address.name, tested.starts)
+        return replace(stored, failed_test=failed) if is_as_tested else stored
+
+    repository.change(catalog, tested.id, rule)
 
 
 def checkable(catalog: Catalog) -> list[Site]:

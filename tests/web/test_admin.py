@@ -128,6 +128,12 @@ def test_the_first_page_names_each_trouble_and_a_repair_clears_it(ftpcrawl, cata
             assert [each.text for each in report.cssselect("main .notice")] == [
                 "The connection works."
             ]
+        (root / "pub").rename(root / "away")
+        act("test", site)
+        assert "/pub cannot be entered" in troubles()[site]
+        (root / "away").rename(root / "pub")
+        act("test", site)
+        assert troubles() == {}
         stopped = [f"user{number}@{site}" for number in range(6)]
     for name in stopped:
         sites.add(catalog, parse_url(name).address, Edit(starts=[b"/"]))

@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.purge import Purge
-from ftpcrawl.model.site import CrawlResult, Lease, Site, Totals, Unfinished
+from ftpcrawl.model.site import CrawlResult, FailedTest, Lease, Site, Totals, Unfinished
 from ftpcrawl.model.state import State
 from ftpcrawl.model.urls import Address
 
@@ -58,6 +58,7 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     ),
     "totals": _record(Totals),
     "unfinished": _record(Unfinished),
+    "failed_test": _record(FailedTest),
     "lease": _record(Lease),
     "last_crawl": (result_fields, _result_of),
     "purge": (
