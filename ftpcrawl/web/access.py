@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import ipaddress
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Annotated, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBasic
+from starlette.concurrency import run_in_threadpool
 from starlette_wtf.util import generate_csrf, validate_csrf
 from wtforms import ValidationError
 
@@ -147,6 +148,16 @@ async def searched(request: Request, job: Callable[[View], _T]) -> _T:
     async with _turn(request) as view:
         threads = services_of(request).searching
         return await asyncio.get_running_loop().run_in_executor(threads, job, view.limited())
+
+
+async def in_turns(request: Request, chunks: Iterator[str]) -> AsyncIterator[str]:
+    """Make each chunk in a thread and in the visitor's turn, which is not held while it is sent."""
+    while True:
+        async with services_of(request).turns.taken_by(visitor_of(request)):
+            chunk = await run_in_threadpool(next, chunks, None)
+        if chunk is None:
+            return
+        yield chunk
 
 
 async def _database(request: Request) -> AsyncIterator[Catalog]:

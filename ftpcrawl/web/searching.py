@@ -22,7 +22,7 @@ from ftpcrawl.search.query.highlight import Highlighter
 from ftpcrawl.search.query.language import parse
 from ftpcrawl.search.ranking.counting import COUNTED
 from ftpcrawl.search.ranking.results import Page, Sort
-from ftpcrawl.web.access import Reader, visitor_of
+from ftpcrawl.web.access import Reader, in_turns, visitor_of
 from ftpcrawl.web.paging import Pager, offset_of
 from ftpcrawl.web.queries import PagedSearch, Search
 from ftpcrawl.web.rendering import render
@@ -102,7 +102,7 @@ async def export(request: Request, view: Reader, search: Annotated[_Export, Quer
     # An error must come before the headers.
     await asyncio.to_thread(view.limited().page, node, search.order, 0, 1)
     ending, media_type = _EXPORTS[search.format]
-    text = _exported(view, node, search.order, search.format)
+    text = in_turns(request, _exported(view, node, search.order, search.format))
     response = Stream(text, 200, attachment(f"results.{ending}"), media_type)
     with contextlib.ExitStack() as held:
         held.enter_context(one_of_few(request, "exports", _EXPORTS_AT_ONCE))

@@ -73,5 +73,5 @@ class Stream(StreamingResponse):
         with self.held, contextlib.suppress(ClientDisconnect):
             try:
                 await super().__call__(scope, watch, send_in_time)
-            except (*FTP_ERRORS, UnreadableError, TimeoutError) as error:
+            except (*FTP_ERRORS, UnreadableError, TimeoutError, HTTPException) as error:
                 logger.warning("A download broke off: %s.", str(error) or "its reader stalled")

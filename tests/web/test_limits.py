@@ -12,6 +12,7 @@ from starlette.responses import Response
 from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
 from ftpcrawl.web import access
+from ftpcrawl.web.access import in_turns
 from ftpcrawl.web.connections import ImpatientHttp
 from ftpcrawl.web.rate_limit import MOST_KEYS, RateLimit
 from ftpcrawl.web.turns import AT_ONCE, Turns
@@ -106,6 +107,18 @@ def test_one_visitor_cannot_take_every_turn():
     before, outcomes = asyncio.run(crowd())
     assert (before[-1], len(before) < AT_ONCE) == ("other", True)
     assert [error.status_code for error in outcomes if error] == [429]
+
+
+def test_each_chunk_of_an_export_takes_a_turn():
+    turns = Turns()
+    state = SimpleNamespace(services=SimpleNamespace(turns=turns))
+    request = SimpleNamespace(client=None, app=SimpleNamespace(state=state))
+
+    async def turns_held():
+        chunks = (f"made in {len(turns._lines)}" for _ in range(2))
+        return [f"{c}, sent in {len(turns._lines)}" async for c in in_turns(request, chunks)]
+
+    assert asyncio.run(turns_held()) == ["made in 1, sent in 0"] * 2
 
 
 def test_a_costly_query_is_refused_and_advice_keeps_what_is_private(ftpcrawl, catalog):
