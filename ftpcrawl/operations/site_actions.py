@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.jobs.job_queue import QUEUED
 from ftpcrawl.model import schedule
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.site import Site
@@ -15,8 +16,9 @@ def _crawl(catalog: Catalog, site: Site) -> str:
 
 
 def _stop(catalog: Catalog, site: Site) -> str:
-    was_active = sites.stop(catalog, site)
-    return "The crawl is being stopped." if was_active else "No crawl was running or waiting."
+    if (state := sites.stop(catalog, site)) == QUEUED:
+        return "The queued crawl is cancelled."
+    return "The crawl is being stopped." if state else "No crawl was running or waiting."
 
 
 def _pause(catalog: Catalog, site: Site) -> str:

@@ -118,8 +118,8 @@ def crawl_now(catalog: Catalog, site: Site) -> None:
     job_queue.queue_crawls(catalog, [site.id], is_asked=True)
 
 
-def stop(catalog: Catalog, site: Site) -> bool:
-    """Return whether a crawl was running or waiting."""
+def stop(catalog: Catalog, site: Site) -> str | None:
+    """Return the state that its crawl was in, if one was running or queued."""
     return job_queue.stop_site(catalog, site)
 
 

@@ -141,6 +141,9 @@ def _error_response(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         cause = first["msg"].removeprefix("Value error, ")
+        # Only our own validators' words have translations; pydantic's are left for programs.
+        if first["type"] != "value_error" and is_for_people(request):
+            cause = "it is missing, or has a value that is not allowed"
         status, message = 400, translate(request, f"Cannot read `{first['loc'][-1]}`: {cause}.")
     else:
         assert isinstance(error, FtpcrawlError)

@@ -149,7 +149,7 @@ def test_no_page_claims_what_did_not_happen(catalog, website):
         ("resume", "it has no schedule"),
         ("stop", "No crawl was running"),
         ("crawl", "A crawl is queued"),
-        ("stop", "being stopped"),
+        ("stop", "queued crawl is cancelled"),
     ):
         assert outcome in operator.submit("/admin/sites", "/admin", action=action, site=SITE).text
 

@@ -194,6 +194,7 @@ def test_news_has_replaced_files_and_keeps_its_form(catalog, website):
         400,
         "size:x",
     )
+    assert "无法理解“page”：缺少该参数" in get("/new?page=0&lang=zh").text
 
 
 def test_proposals_keep_what_was_typed_and_can_add_to_a_known_server(ftpcrawl, catalog, website):

@@ -84,12 +84,15 @@ def finish(catalog: Catalog, job: Document) -> None:
     catalog.jobs.delete_one(_as_read(job))
 
 
-def stop_site(catalog: Catalog, site: Site) -> bool:
-    """Stop its crawl, and return whether one was running or waiting. The next one resumes it."""
+def stop_site(catalog: Catalog, site: Site) -> str | None:
+    """Stop its crawl, and return RUNNING or QUEUED if it had one. The next one resumes it."""
+    was_sent = catalog.jobs.find_one({"site": site.id, "state": RUNNING})
     had_job = _stop(catalog, {"site": site.id})
     if site.lease:
         crawls.ask_to_stop(catalog, site.lease.crawl)
-    return had_job or is_leased(site, catalog.server_time())
+    if was_sent or is_leased(site, catalog.server_time()):
+        return RUNNING
+    return QUEUED if had_job else None
 
 
 def stop_scan(catalog: Catalog, range_text: str) -> None:
