@@ -2,9 +2,13 @@
 
 import os
 import pty
+from dataclasses import replace
 
 import pytest
 
+from ftpcrawl.operations.duplicates import among_the_largest
+from ftpcrawl.search.index.budget import Budget
+from ftpcrawl.search.query.ast import all_of
 from tests.support.stored import store_files
 
 Y2020, Y2024 = 1_600_000_000, 1_720_000_000
@@ -67,3 +71,11 @@ def test_sorting_by_path(rows):
     assert [
         row[:2] for row in rows("search", "is:file", "--sort=path", "--reverse", "--limit=2")
     ] == ordered[:-3:-1]
+
+
+def test_a_limited_budget_compares_only_the_largest_files(search, catalog):
+    store_files(catalog, "a", {f"/{d}/{size}": size for d in "xy" for size in range(1, 101)})
+    view = search.view()
+    limited = replace(view, results=view.results.within(Budget(2_700_000)))
+    groups, cut_at = among_the_largest(limited, all_of(), 100)
+    assert (cut_at, [group.size for group in groups]) == (60, list(range(100, 70, -1)))
