@@ -13,6 +13,7 @@ from benchmarks import (
     fetching,
     fleet,
     growth,
+    inside,
     library,
     scenarios,
     search,
@@ -26,7 +27,7 @@ from tests.support.trees import on_disk
 
 _MEMORY_MEGABYTES = 250
 _MEASURED = endurance.ALL | search.ALL | website.ALL | fleet.ALL | growth.ALL
-_MEASURED |= fetching.MEASURED | library.MEASURED
+_MEASURED |= fetching.MEASURED | library.MEASURED | inside.ALL
 _COMPARED = scenarios.ALL | fetching.COMPARED | library.COMPARED
 _NAMES = [*_COMPARED, *_MEASURED]
 
@@ -46,7 +47,7 @@ def main():
         # Fetch everything first: the namespace has no way out.
         _ = sample.root, sample.campus, trees.contents(), servers.programs()
         _ = clients.program("rclone"), clients.program("lftp"), mongod_command(Options.load())
-        _ = clients.program("plocate"), clients.program("curl")
+        _ = clients.program("plocate"), clients.program("curl"), inside.jars(), inside.genisoimage()
         as_root = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
         again = [sys.executable, "-m", "benchmarks", "--isolated", *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--net", "--mount", *as_root, *again])

@@ -1,11 +1,9 @@
 """`get` beside rclone, lftp and curl. A run counts only if every byte equals the server's."""
 
-import contextlib
 import os
 import random
 import shutil
 import subprocess
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -20,13 +18,6 @@ from tests.support.servers import FtpServer
 _SMALL_FILES = 2_000
 _THROTTLE = 2_000_000  # bytes a second, on each connection
 _KILLS = 30
-
-
-@contextlib.contextmanager
-def _scratch():
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        os.chmod(folder, 0o755)
-        yield Path(folder)
 
 
 def _get(url, to):
@@ -81,7 +72,7 @@ def _small_files(sample, root):
 
 
 def _get_small_files(sample, kind, *options):
-    with _scratch() as scratch, delayed_network(0.030):
+    with trees.scratch() as scratch, delayed_network(0.030):
         folders = _small_files(sample, root := scratch / "root")
         with FtpServer(kind, root, list(options), host=NEAR) as server:
             copy = partial(_copy, url=f"ftp://{FAR}:{server.port}", root=root, scratch=scratch)
@@ -107,7 +98,7 @@ def get_large(sample):
         ("50 MB, 2 MB/s on each connection", 50_000_000, [f"anon_max_rate={_THROTTLE}"], 3, 1),
     ]
     for case, size, options, target, times in cases:
-        with _scratch() as scratch:
+        with trees.scratch() as scratch:
             (root := scratch / "root").mkdir()
             _write_random(root / "large.bin", size, random.Random(sample.seed))
             os.utime(root / "large.bin", (time.time() - 60,) * 2)
@@ -119,7 +110,7 @@ def get_large(sample):
 
 def get_many(_):
     root = trees.flat(100_000)
-    with _scratch() as scratch, FtpServer("vsftpd", root) as server:
+    with trees.scratch() as scratch, FtpServer("vsftpd", root) as server:
         for case, is_rerun in (("get of 100,000 files", False), ("the same, unchanged", True)):
             seconds, megabytes = _copy(_get, server.url, root, scratch, is_rerun=is_rerun)
             yield Figure(f"{case}, memory", megabytes, "MB", high=150)
@@ -131,7 +122,7 @@ def get_kills(sample):
     chance, clock = random.Random(sample.seed), int(time.time()) - 86_400
     large = {f"large{n}": 6_000_000 for n in range(4)}
     sizes = large | {f"d{n % 5}/f{n}": chance.randint(0, 90_000) for n in range(120)}
-    with _scratch() as scratch:
+    with trees.scratch() as scratch:
         root, to, versions = scratch / "root", scratch / "copy", {name: set() for name in sizes}
 
         def replace(name):

@@ -114,3 +114,11 @@ def flat(count):
             os.mknod(f"{folder}/root/SRR{number:08}_1.fastq.gz", 0o644)
 
     return cached(f"flat-{count}", fill, _SERVED) / "root"
+
+
+@contextlib.contextmanager
+def scratch():
+    """Yield an empty folder on a disk, which a server can read as another user."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)

@@ -51,7 +51,8 @@ class CatalogSession(NoCatalog):
         self._held: dict[SiteCrawl, SiteSession] = {}
         self._leased: set[str] = set()  # those, and the sites whose sessions are still to begin
         self._renewing: asyncio.Task[None] | None = None
-        self._looking: list[asyncio.Task[None]] = []  # inside the files of sites that are listed
+        self._looking: list[asyncio.Task[None]] = []  # inside each site's files
+        self._listed: dict[SiteCrawl, asyncio.Event] = {}  # for which each of those waits
         self._parsers: Parsers | None = None
         self._scanned: set[str] = set()  # the sites whose state a scan has recorded
 
@@ -105,6 +106,9 @@ class CatalogSession(NoCatalog):
             return str(error).rstrip(".")
         session = await self._call(lambda: SiteSession(writer, crawl, site, may_resume=may_resume))
         self._held[crawl] = session
+        if crawl.options.inside and not crawl.archive:
+            self._listed[crawl] = asyncio.Event()
+            self._looking.append(asyncio.create_task(self._look_inside(crawl)))
         await session.survey(self._call, self._once)
         return None
 
@@ -155,17 +159,18 @@ class CatalogSession(NoCatalog):
                 item.crawl.abandon("was taken over by another crawl")
         for item in items:
             if item.is_last:
-                await self._end(crawl := item.crawl, is_live=False)
-                if crawl.options.inside and not (crawl.error or crawl.archive):
-                    self._looking.append(asyncio.create_task(self._look_inside(crawl)))
+                await self._end(item.crawl, is_live=False)
+                if listed := self._listed.get(item.crawl):
+                    listed.set()
 
     async def finish_work(self) -> None:
-        while any(crawl.options.inside for crawl in self._run.live):
-            await asyncio.sleep(_POLL_SECONDS / 10)
         if self._looking:
             await asyncio.wait(self._looking)
 
     async def _look_inside(self, crawl: SiteCrawl) -> None:
+        await self._listed[crawl].wait()
+        if crawl.error:
+            return
         from ftpcrawl.crawl.looking_inside import LookInside
         from ftpcrawl.inside.archives import Parsers
 

@@ -135,6 +135,15 @@ class Operating(RuleBasedStateMachine):
         )
         assert all(matches(p) for p in after.keys() - before.keys() if after[p][0] == "file")
 
+    @rule(chance=CHANCE)
+    def look_inside_the_files(self, chance):
+        self.change_the_disk(chance)
+        self.crawl("--inside", "--inside-texts=f*.txt", "--retries=0")
+        read = list(self.catalog.files.find({"inside.text": {"$exists": True}}))
+        assert all(file["inside"]["text"] == file["name"] for file in read)
+        if not self.site.unfinished:
+            assert self.ftpcrawl.search("text:txt", "--all") == sorted(f["name"] for f in read)
+
     @rule()
     def get_the_files_and_compare(self):
         to = Path(self.ftpcrawl.environment["HOME"], f"copy{id(self)}")
