@@ -18,7 +18,7 @@ from ftpcrawl.catalog.db.embedded.packages import cached, unpack_debian
 from tests.support.servers import FtpServer
 
 _JARS = 500
-_JAVA = ["gradle", "maven", "jmeter", "libjetty9-extra-java", "jabref", "libspring-web-java"]
+_JAVA = ["gradle", "maven", "jmeter", "jabref", "libjetty9-extra-java", "activemq", "scala"]
 _MEMBERS, _MEMBER_SIZE = 1_000, 2**32 // 1_000 + 1
 _SERIAL_LOOP = """
 import fsspec, json, sys, zipfile

@@ -8,7 +8,7 @@ import json
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TextIO
 
@@ -27,6 +27,7 @@ FOLDERS = "folders"  # the category of directories
 
 ENTRY_FIELDS, FOUND_FIELDS = EntryRow._fields, FoundRow._fields
 _OF_FOLDER = ("", FOLDERS)
+_SIZES = ("bytes", "size", "waste", "old_size", "size_a", "size_b")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _FORMULA_CELL = re.compile(f"\0[{re.escape(''.join(_FORMULA_STARTS))}]")
 _BARE = bytes(set(range(32, 256)) - set(b'"\\'))  # what JSON does not escape
@@ -124,15 +125,37 @@ def human_size(size: float) -> str:
     return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
 
 
+def _cell(value: Any) -> str:
+    return "-" if value is None else printable(str(value))
+
+
+def _aligned(fields: Sequence[str], rows: Sequence[Row]) -> str:
+    """Return a table with a heading and readable sizes. A Chinese character takes two columns."""
+    from rich.cells import cell_len, set_cell_size
+
+    def readable(field: str, value: Any) -> str:
+        return human_size(value) if field in _SIZES and value is not None else _cell(value)
+
+    cells = [list(map(str.upper, fields)), *(list(map(readable, fields, row)) for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return "".join("  ".join(map(set_cell_size, row, widths)).rstrip() + "\n" for row in cells)
+
+
 class RowWriter:
     """Writes rows with the given fields. As a table, a pipe gets them separated by tabs."""
 
     def __init__(
-        self, stream: TextIO, fields: Sequence[str], style: str, mark: Callable[[str], str] = str
+        self,
+        stream: TextIO,
+        fields: Sequence[str],
+        style: str,
+        mark: Callable[[str], str] = str,
+        down: Mapping[str, str] | None = None,
     ) -> None:
         if style == "urls" and "url" not in fields:
             raise UsageError("These rows have no URLs; choose another --format.")
         self._mark = mark  # highlights a path on a terminal
+        self._down = down or {}  # the state of each site that is down, which a terminal is shown
         self._stream = stream
         self._fields = fields
         self._passed_over = Counter[str]()
@@ -187,12 +210,9 @@ class RowWriter:
             return self._entry_table(rows)
         if self._fields == FOUND_FIELDS:
             return "".join(map(self._found_lines, rows))
-        cells = [["-" if value is None else printable(str(value)) for value in row] for row in rows]
-        if not (self._is_terminal and cells):
-            return "".join("\t".join(row) + "\n" for row in cells)
-        cells.insert(0, [field.upper() for field in self._fields])
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+        if self._is_terminal and rows:
+            return _aligned(self._fields, rows)
+        return "".join("\t".join(map(_cell, row)) + "\n" for row in rows)
 
     def _found_lines(self, row: Row) -> str:
         """A member is shown as if its archive were a folder. A terminal gets any snippet too."""
@@ -214,5 +234,6 @@ class RowWriter:
             when = (mtime or "")[: 10 if precision == "day" else 16].replace("T", " ")
             amount = kind if size is None else human_size(size)
             arrow = f" -> {target}" if target else ""
-            lines.append(f"{amount:>10}  {when:16}  {site}{self._mark(path)}{arrow}\n")
+            state = f"  [{self._down[site]}]" if site in self._down else ""
+            lines.append(f"{amount:>10}  {when:16}  {site}{self._mark(path)}{arrow}{state}\n")
         return "".join(lines)

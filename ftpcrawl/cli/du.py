@@ -12,7 +12,7 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
 from ftpcrawl.operations import duplicates, sizes
 from ftpcrawl.operations.opening import open_catalog
-from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter, human_size
+from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
 from ftpcrawl.search import folders
 from ftpcrawl.search.index.follower import Progress
 from ftpcrawl.search.query.language import parse
@@ -22,7 +22,8 @@ def copies(arguments: argparse.Namespace) -> None:
     with open_catalog(Options.load()) as catalog:
         file = sizes.file_at(catalog, arguments.url)
         index = on_index(catalog, lambda index: index)
-    RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format).write(rows := sizes.copies(index, file))
+    writer = RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format, down=index.down)
+    writer.write(rows := sizes.copies(index, file))
     if not rows and sys.stderr.isatty():
         others = index.results.count(folders.namesakes(file["name"])) - 1
         hint = f" Of this name and another size: {others:,}." if others else ""
@@ -80,12 +81,10 @@ def du(arguments: argparse.Namespace) -> None:
 
 
 def _write(rows: Iterable[Row], fields: Sequence[str], style: str) -> None:
-    """A terminal gets one table, with readable sizes."""
+    """A terminal gets one table, so that its columns line up."""
     writer = RowWriter(sys.stdout, fields, style)
     if style == "table" and sys.stdout.isatty():
-        are_sizes = [field in ("bytes", "waste", "size") for field in fields]
-        cells = (zip(are_sizes, row, strict=True) for row in rows)
-        writer.write([[human_size(v) if is_size else v for is_size, v in each] for each in cells])
+        writer.write(list(rows))
         return
     writer.write([])
     for batch in batched(rows, 2_000):

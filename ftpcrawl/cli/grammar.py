@@ -45,6 +45,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_watches(_group(commands, "watch", "be told what changed", "watch.list_watches"))
     _add_services(commands)
     _add_database(_group(commands, "db", "manage the database", "db.status"))
+    completion = _command(commands, "completion", "completion.script", "print a shell's completion")
+    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
     return parser
 
 
@@ -94,6 +96,8 @@ def _add_searching(commands: Any) -> None:
     amount.add_argument("--counts", action="store_true", help="count by category, ending and site")
     search.add_argument("--sort", choices=(*SORTS, BY_PATH), help="default: relevance")
     search.add_argument("--reverse", action="store_true", help="reverse any order but relevance")
+    about = "exit 1 if nothing matches, the limit cuts rows off, or one of --names is missing"
+    search.add_argument("--strict", action="store_true", help=about)
     search.add_argument("--direct", action="store_true", help="ask MongoDB's text index")
     search.add_argument("--explain", action="store_true", help="print --direct's mongosh query")
     _add_format(search, "urls")

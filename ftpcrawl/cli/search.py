@@ -28,13 +28,15 @@ _IN_RED = "\x1b[1;31m%s\x1b[0m"
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
 
 
-def search(arguments: argparse.Namespace) -> None:
+def search(arguments: argparse.Namespace) -> int:
     if not (arguments.query or arguments.names):
         raise UsageError("Give a query, or a file with --names; see `ftpcrawl search --help`.")
     if arguments.explain and not arguments.direct:
         raise UsageError("--explain prints a query for mongosh, so it goes with --direct.")
     if arguments.direct and arguments.counts:
         raise UsageError("MongoDB's text index cannot count matches; leave out --direct.")
+    if arguments.strict and arguments.names and (arguments.direct or arguments.counts):
+        raise UsageError("--strict cannot tell which names are missing with --direct or --counts.")
     check_length(" ".join(arguments.query))
     with open_catalog(Options.load()) as catalog:
         command = _Search(arguments, catalog)
@@ -45,6 +47,7 @@ def search(arguments: argparse.Namespace) -> None:
             page = command.in_index()
         if not arguments.explain:
             keywords.record(catalog, command.query, page)
+    return int(arguments.strict and command.falls_short)
 
 
 def names_in(arguments: argparse.Namespace) -> list[Text]:
@@ -67,6 +70,7 @@ class _Search:
         self._limit: int | None = None if arguments.all else arguments.limit
         self.query = " ".join(arguments.query)
         self._names = names_in(arguments)
+        self.falls_short = False  # it has left out a match, or found nothing, or missed a name
 
     def in_index(self) -> Page:
         arguments, limit = self._arguments, self._limit
@@ -81,19 +85,19 @@ class _Search:
         view, parts, page = on_index(self._catalog, first_page)
         if arguments.counts:
             rows = searching.count_rows(view.results, all_of(*parts), page)
+            self.falls_short = not page.total
             RowWriter(sys.stdout, ("by", "value", "count", "bytes"), arguments.format).write(rows)
             return page
         is_whole = len(page.hits) in (page.total, limit)
         hits = iter(page.hits) if is_whole else view.results.stream(all_of(*parts), sort, limit)
-        shown = self._show(view.found_rows(hits, all_of(*parts)), all_of(*parts))
+        shown = self._show(view.found_rows(hits, all_of(*parts)), all_of(*parts), view.down)
         if shown < page.total:
             _note(f"These are the first {shown:,} of {page.total:,}; add --all or --limit N.")
         elif not shown:
             self._advise(view, parts[:-1])
-        for sentence in searching.missing_names(
-            self._catalog, view.results, self._names, parts[1:]
-        ):
-            _note(sentence)
+        missing = searching.missing_names(self._catalog, view.results, self._names, parts[1:])
+        _note(*missing)
+        self.falls_short = bool(missing) or not 0 < page.total <= shown
         return page
 
     def directly(self) -> None:
@@ -108,8 +112,10 @@ class _Search:
             print(*map(printable, searching.as_mongosh(catalog, query, limit)), sep="\n")
         else:
             rows = searching.direct(catalog, query, limit and limit + 1)
-            shown = self._show(islice(rows, limit), node)
-            if next(rows, None):
+            shown = self._show(islice(rows, limit), node, {})
+            is_cut = bool(next(rows, None))
+            self.falls_short = is_cut or not shown
+            if is_cut:
                 _note(f"These are the first {shown:,}; add --all or --limit N for more.")
             if not shown or sys.stderr.isatty():
                 _note("--direct finds only whole words of names: no parts, folders or pinyin.")
@@ -126,8 +132,8 @@ class _Search:
     def _parts(self, context: Context) -> list[Node]:
         return searching.parts(self.query, self._names, context)
 
-    def _show(self, rows: Iterator[Row], node: Node) -> int:
-        writer = RowWriter(sys.stdout, FOUND_FIELDS, self._arguments.format, _marker(node))
+    def _show(self, rows: Iterator[Row], node: Node, down: dict[str, str]) -> int:
+        writer = RowWriter(sys.stdout, FOUND_FIELDS, self._arguments.format, _marker(node), down)
         writer.write([])
         shown = 0
         for batch in batched(rows, 500):
@@ -144,6 +150,6 @@ def _marker(node: Node) -> Callable[[str], str]:
     return lambda path: "".join(_IN_RED % s if hit else s for s, hit in chain(*split(path)))
 
 
-def _note(sentence: str) -> None:
-    if sentence:
+def _note(*sentences: str) -> None:
+    for sentence in filter(None, sentences):
         print(printable(sentence), file=sys.stderr)

@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ftpcrawl.config.exports import Rows, exported_rows
 from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.ranges import Range, looks_like_range, parse_ports, parse_range
@@ -80,12 +80,15 @@ def read_seeds(path: Path, seeds: Seeds) -> None:
     count = len(seeds.locations) + len(seeds.ranges)
     where = ""
     try:
-        for number, row in _rows(lines):
-            where = f", line {number}"
+        exported = exported_rows("".join(lines))
+        for place, row in exported or _rows(lines):
+            where = f", {place}"
             known = len(seeds.locations)
             _add_row(row, seeds)
             passwords = [address.password or "" for address, _ in seeds.locations[known:]]
-            if not (is_unicode or "".join(passwords).isascii() or "%" in row.get("host", "")):
+            if not (
+                is_unicode or exported or "".join(passwords).isascii() or "%" in row.get("host", "")
+            ):
                 raise UsageError(
                     "its password is in a charset that can only be guessed; save the file as UTF-8."
                 )
@@ -95,15 +98,14 @@ def read_seeds(path: Path, seeds: Seeds) -> None:
         raise UsageError(f"{path} names no site or range.")
 
 
-def _rows(lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield each row's line number and its cells, by column."""
+def _rows(lines: list[str]) -> Rows:
     start, separator, columns = _layout(lines)
     if not separator:
         for number, line in enumerate(lines[start:], start + 1):
             if text := re.sub(r"(?:^|\s)#(?:\s.*|$)|^\s*#.*", "", line).strip(
                 f'" \r\n\xa0{_SEPARATORS}'
             ):
-                yield number, {"host": text}
+                yield f"line {number}", {"host": text}
         return
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=separator != "\t")
     for cells in reader:
@@ -111,7 +113,7 @@ def _rows(lines: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
             row = dict(zip(columns, cells, strict=False))
             if any(map(str.strip, cells[len(columns) :])):
                 row["extra"] = "yes"
-            yield start + reader.line_num, row
+            yield f"line {start + reader.line_num}", row
 
 
 def _layout(lines: list[str]) -> tuple[int, str | None, list[str]]:

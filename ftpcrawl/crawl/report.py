@@ -121,7 +121,11 @@ def failures(crawls: Iterable[SiteCrawl]) -> str:
 
 
 def summary_row(crawl: SiteCrawl, *, is_live: bool) -> Row:
-    return (crawl.id, result(crawl, is_live=is_live), *counts(crawl.tally).values())
+    """It counts as a site's totals do: a link is a file, and a start is a directory."""
+    tally = crawl.tally
+    directories = sum(tally[status] for status in (COMPLETE, *TROUBLES))
+    found = counts(tally) | {"files": tally[FILE] + tally[LINK], "directories": directories}
+    return (crawl.id, result(crawl, is_live=is_live), *found.values())
 
 
 def sentence(tally: Counter[str]) -> str:

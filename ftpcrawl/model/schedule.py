@@ -6,14 +6,15 @@ from datetime import UTC, datetime, time, timedelta
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import has_passed, is_believable
+from ftpcrawl.model.durations import DAY, HOUR, MINUTE, WEEK, as_text, seconds_in
 from ftpcrawl.model.site import FAILED, INTERRUPTED, Site
 from ftpcrawl.model.state import LOGIN, REFUSED, REPLACED
 
 AUTO, OFF = "auto", "off"
-_UNITS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
-_SHORTEST, _FIRST, _LONGEST = _UNITS["h"], _UNITS["d"], _UNITS["w"]  # of automatic intervals
+_SHORTEST, _FIRST, _LONGEST = HOUR, DAY, WEEK  # of automatic intervals
 _REST_PER_SECOND_CRAWLED = 4
-_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 15 * _UNITS["m"], _UNITS["d"]
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 15 * MINUTE, DAY
+_LONGEST_INTERVAL = 9_999 * WEEK  # so that the next crawl has a date
 _HOURS = re.compile(r"(\d\d?)(?::([0-5]\d))? ?[-–] ?(\d\d?)(?::([0-5]\d))?")
 
 
@@ -21,15 +22,15 @@ def parse_interval(text: str) -> str | int:
     text = text.strip().lower()
     if text in (AUTO, OFF):
         return text
-    if not (amount := re.fullmatch(r"([1-9][0-9]{0,3}) ?(?:([wdhms])|(m)in)", text)):
+    if not (seconds := seconds_in(text)) or seconds > _LONGEST_INTERVAL:
         raise UsageError(f"An interval is auto, off, or like 30m, 6h or 7d, not {text!r}.")
-    return int(amount[1]) * _UNITS[amount[2] or amount[3]]
+    return seconds
 
 
 def interval_text(interval: str | int | None) -> str:
     if not isinstance(interval, int):
         return interval or OFF
-    return next(f"{interval // n}{unit}" for unit, n in _UNITS.items() if interval % n == 0)
+    return as_text(interval)
 
 
 def parse_hours(text: str) -> str | None:

@@ -18,6 +18,7 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.watches import repository as readers
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import has_passed, now
+from ftpcrawl.model.durations import seconds_in
 from ftpcrawl.model.positions import advance
 from ftpcrawl.model.urls import parse_path
 from ftpcrawl.row_types import ChangeRow
@@ -25,7 +26,6 @@ from ftpcrawl.rows import Row, plain
 from ftpcrawl.search.query.ast import Node, QueryError, asks_inside
 
 logger = logging.getLogger("ftpcrawl")
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _FILTERED_AT_ONCE = 10_000
 _NAME = re.compile(r"\w[\w.@-]{0,63}")
 
@@ -74,9 +74,9 @@ def moment(given: date | str | None) -> datetime | None:
     if given is None:
         return None
     try:
-        if age := re.fullmatch(r"(\d{1,6}) ?([smhdw])", text := str(given).strip().lower()):
-            return now() - timedelta(**{_UNITS[age[2]]: int(age[1])})
-        at = datetime.fromisoformat(text.upper())
+        if (age := seconds_in(str(given))) is not None:
+            return now() - timedelta(seconds=age)
+        at = datetime.fromisoformat(str(given).strip().upper())
         return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise QueryError(f"A time must be like 7d, 12h or 2026-03-01, not {given!r}.") from None

@@ -49,6 +49,12 @@ class IndexView:
     _site_urls: dict[str, str] = field(default_factory=dict)
 
     @property
+    def down(self) -> dict[str, str]:
+        """It has the state of each site whose files cannot be had now."""
+        states = {name: site.state.name for name, site in self.sites.items()}
+        return {name: state for name, state in states.items() if state in UNAVAILABLE}
+
+    @property
     def site_urls(self) -> dict[str, str]:
         if not self._site_urls:
             self._site_urls.update({name: site.address.url for name, site in self.sites.items()})

@@ -32,6 +32,7 @@ def test_the_documents(ftpcrawl, catalog):
     site = catalog.sites.find_one({"_id": server.site})
     assert (site["state"], site["starts"]) == ("online", ["/"])
     assert site["totals"] == {"directories": 2, "files": 1, "bytes": 7}
+    assert site["totals"].items() < summary.items()
     assert "lease" not in site
     (crawl,) = catalog.crawls.find()
     assert (crawl["status"], crawl["files"], crawl["sites"][0]["site"]) == (

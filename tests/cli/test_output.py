@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ftpcrawl.rows import RowWriter, defused, json_lines
+from ftpcrawl.rows import ENTRY_FIELDS, RowWriter, defused, json_lines
 from tests.support.scripted import Script, WithStat, scripted
 
 TREE = {"=1+1": 1, "pub/tab\there, é": 2048}
@@ -112,3 +112,29 @@ def test_rows_are_written_as_the_standard_library_would(rows):
     RowWriter(written := io.StringIO(), ["a", "b"], "csv").write(rows)
     csv.writer(wanted := io.StringIO()).writerows([["a", "b"], *(map(defused, r) for r in rows)])
     assert written.getvalue() == wanted.getvalue()
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_a_terminal_gets_aligned_columns_readable_sizes_and_marks():
+    RowWriter(screen := Terminal(), ("site", "bytes"), "table").write(
+        [("物理", 2048), ("abcde", None)]
+    )
+    assert screen.getvalue().splitlines() == ["SITE   BYTES", "物理   2.0 KiB", "abcde  -"]
+    rows = [(site, "/x", "x", "file", 1, *[None] * 6) for site in "ab"]
+    RowWriter(screen := Terminal(), ENTRY_FIELDS, "table", down={"b": "offline"}).write(rows)
+    assert [line.split()[2:] for line in screen.getvalue().splitlines()] == [
+        ["a/x"],
+        ["b/x", "[offline]"],
+    ]
+
+
+def test_bash_completes_commands_and_options(ftpcrawl):
+    ask = "COMP_WORDS=(ftpcrawl sites edit --insi); COMP_CWORD=3"
+    ask += "; _shtab_ftpcrawl; echo ${COMPREPLY[@]}"
+    script = ftpcrawl("completion", "bash").stdout + ask
+    offered = subprocess.check_output(["bash"], input=script, text=True).split()
+    assert offered == ["--inside", "--inside-megabytes", "--inside-texts"]

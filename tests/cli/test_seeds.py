@@ -226,3 +226,58 @@ def test_no_column_that_guards_a_login_is_ignored(table, cause, tmp_path):
     (tmp_path / "seeds").write_text(table)
     with pytest.raises(UsageError, match=cause):
         read_seeds(tmp_path / "seeds", Seeds())
+
+
+NMAP_XML = """<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE nmaprun>
+<nmaprun><host><address addr="AA:BB:CC:00:00:01" addrtype="mac"/>
+<address addr="10.1.2.3" addrtype="ipv4"/><ports>
+<port protocol="tcp" portid="21"><state state="open"/><service name="ftp"/></port>
+<port protocol="tcp" portid="22"><state state="open"/><service name="ssh"/></port>
+<port protocol="tcp" portid="2121"><state state="closed"/><service name="ftp"/></port>
+</ports></host><host><address addr="fd00::4" addrtype="ipv6"/><ports>
+<port protocol="tcp" portid="991"><state state="open"/><service name="ftp" tunnel="ssl"/></port>
+</ports></host></nmaprun>"""
+NMAP_LINES = """# Nmap 7.93 scan initiated
+Host: 10.1.2.3 (a.test)\tStatus: Up
+Host: 10.1.2.3 (a.test)\tPorts: 21/open/tcp//ftp///, 22/open/tcp//ssh///, 2121/closed/tcp//ftp///
+Host: fd00::4 ()\tPorts: 991/open/tcp//ssl|ftp//vsftpd 3/\tIgnored State: closed (999)
+"""
+FILEZILLA = """<FileZilla3><Servers><Folder>Work<Server><Host>a.test</Host><Port>2121</Port>
+<Protocol>4</Protocol><User>ann</User><Pass encoding="base64">IOWvhiDnoIE=</Pass>
+<Logontype>1</Logontype><Name>物理</Name><RemoteDir>1 0 3 pub 7 a 1 %20</RemoteDir></Server>
+</Folder><Server><Host>b.test</Host><Protocol>1</Protocol><Name>Shell</Name></Server>
+<Server><Host>c.test</Host><Port>21</Port><Protocol>0</Protocol><User>stale</User>
+<Logontype>0</Logontype></Server></Servers></FileZilla3>"""
+
+
+@pytest.mark.parametrize("text", [NMAP_XML, NMAP_LINES])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_exports_of_nmap(text, encoding, tmp_path):
+    (tmp_path / "scan").write_text(text, encoding, newline="\r\n")
+    read_seeds(tmp_path / "scan", seeds := Seeds())
+    urls = [address.url for address, _ in seeds.locations]
+    assert (urls, seeds.ranges) == (["ftp://10.1.2.3", "ftps://[fd00::4]:991"], [])
+
+
+def test_the_export_of_filezilla(tmp_path, caplog):
+    sites, _ = seeds_of(tmp_path, FILEZILLA)
+    assert sites == [
+        ("ann@a.test:2121", " 密 码", b"/pub/a 1 %20", "物理"),
+        ("c.test", None, b"/", None),
+    ]
+    assert "Shell is not FTP" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Nmap scan report for 10.1.2.3\n21/tcp open ftp\n", "-oX or -oG"),
+        (NMAP_XML[:-30], "cut short"),
+        ('<?xml version="1.0"?><bookmarks/>', "not from nmap or FileZilla"),
+        (FILEZILLA.replace("base64", "crypt"), "master password"),
+    ],
+)
+def test_an_export_that_cannot_be_used_is_named(text, cause, tmp_path):
+    with pytest.raises(UsageError, match=cause):
+        seeds_of(tmp_path, text)

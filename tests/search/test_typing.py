@@ -48,7 +48,7 @@ def test_exact_matches_come_first_and_exact_syntax_stays_exact(search, catalog):
     assert search("x[!1].nc") == search("x[2-35].nc") == ["/x2.nc"]
     assert sorted(search("x[1-3].nc")) == ["/x1.nc", "/x2.nc"]
     assert search("x{1,3}.nc") == ["/x1.nc"]
-    assert search("name:file[10].txt") == ["/file[10].txt"]
+    assert sorted(search("name:file[10].txt")) == ["/file0.txt", "/file[10].txt"]
     assert search("ubuntu24.04") == [exact, loose]
     for query in ("name:ubuntu24.04", '"ubuntu24.04"', "*ubuntu24.04*"):
         assert search(query) == [exact]

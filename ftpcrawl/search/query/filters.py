@@ -9,6 +9,7 @@ from typing import Literal
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, FILE, LINK
+from ftpcrawl.model.durations import DAY, seconds_in
 from ftpcrawl.model.members import MEMBER
 from ftpcrawl.model.urls import Address, parse_site_name, without_password
 from ftpcrawl.rows import FOLDERS
@@ -18,9 +19,6 @@ FILTERS = ("site", "ext", "type", "is", "size", "modified", "added")
 _TYPES = {"file": FILE, "dir": DIR, "folder": DIR, "directory": DIR, "link": LINK, "member": MEMBER}
 _SIZE = re.compile(r"(\d{1,19}(?:\.\d{1,9})?) ?(?:([kmgtp])(?:i?b)?|b?)")
 _DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?")
-_AGE = re.compile(r"(\d{1,6})(min|h|d|w|mo|y)")
-_DAY = 86_400
-_SECONDS = {"min": 60, "h": 3600, "d": _DAY, "w": 7 * _DAY, "mo": 30 * _DAY, "y": 365 * _DAY}
 _LARGEST = 2**63 - 2
 
 _Span = tuple[int, int]  # the first and last values that a size or a date stands for
@@ -114,9 +112,9 @@ def _size(text: str) -> _Span:
 
 
 def _times(field: Literal["mtime", "added"], text: str, now: int) -> Between:
-    if not _AGE.search(text):
+    if not re.search("[a-z]", text):  # an age has a unit
         return Between(field, *_bounds(text, _date))
-    least, most = _bounds(f"<={text}" if _AGE.fullmatch(text) else text, _age)
+    least, most = _bounds(f"<={text}" if text.isalnum() else text, _age)
     return Between(
         field, None if most is None else now - most, None if least is None else now - least
     )
@@ -126,9 +124,8 @@ _TIME_HELP = "a time is like 2024, >2024-03, 2020..2024-03-05 or <7d (min, h, d,
 
 
 def _age(text: str) -> _Span:
-    if not (age := _AGE.fullmatch(text)):
+    if text.endswith("m") or (seconds := seconds_in(text)) is None:  # as likely months as minutes
         raise ValueError(_TIME_HELP)
-    seconds = int(age[1]) * _SECONDS[age[2]]
     return seconds, seconds
 
 
@@ -139,7 +136,7 @@ def _date(text: str) -> _Span:
     try:
         first = _midnight(year, month, day)
         if date[3]:
-            return first, first + _DAY - 1
+            return first, first + DAY - 1
         is_in_year = bool(date[2]) and month < 12
         return first, (_midnight(year, month + 1) if is_in_year else _midnight(year + 1, 1)) - 1
     except ValueError:

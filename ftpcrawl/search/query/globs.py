@@ -16,10 +16,8 @@ _CLASS = f"[{_ONE_OF}{_NONE_OF}][^{_END}]*{_END}"
 _WILDCARD = re.compile(f"[{ANY_RUN}{ANY_ONE}]|{_CLASS}")
 _TOKEN = re.compile(f"{_CLASS}|.", re.DOTALL)
 _TYPED_CLASS = r"\[[!^]?[^\[\]/]+\]"
-# It has a wildcard beside it, or a negation, or a range. A name may begin with `[WEB-DL]`.
-_HINT_OF_A_CLASS = re.compile(
-    r"[*?].*\]|\[.*[*?]|\[[!^][^\]]+\]|\[(?:\w-\w)+\]|.\[[^\]]*\w-\w[^\]]*\]"
-)
+# It has a wildcard beside it or is a range, or else is not first, as `[WEB-DL]` is in a name.
+_HINT_OF_A_CLASS = re.compile(r"[*?].*\]|\[.*[*?]|\[[!^]?(?:\w-\w)+\]|.\[[^\]]{2,}\]")
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+|\d{1,9}\.\.\d{1,9})\}")
 
 
