@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-cluster lint bench
+.PHONY: install demo test test-cluster lint bench docs
 
 install: .venv/installed
 
@@ -28,3 +28,6 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: install
+	$(BIN)/python -m tests.support.reference > docs/commands.md

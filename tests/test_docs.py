@@ -8,8 +8,9 @@ import pytest
 from ftpcrawl.cli.grammar import build_parser, with_negations
 from ftpcrawl.config.options import FIELDS, PER_SITE
 from tests.support.commands import CHECKOUT
+from tests.support.reference import reference
 
-PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *CHECKOUT.glob("docs/*.md")]
 TEXT = "".join(page.read_text() for page in PAGES)
 
 
@@ -33,6 +34,10 @@ def test_each_example_is_a_valid_command(command):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_command_reference_is_current():
+    assert (CHECKOUT / "docs/commands.md").read_text() == reference(), "run `make docs`"
 
 
 def test_the_demo(ftpcrawl, catalog):

@@ -131,7 +131,7 @@ def _add_searching(commands: Any) -> None:
 
     changes = _command(commands, "changes", "changes.changes", "what was added, changed, removed")
     _add_query(changes)
-    changes.add_argument("--site")
+    changes.add_argument("--site", help="only this one")
     changes.add_argument("--path", default="/", help="this path and all below it")
     changes.add_argument("--since", metavar="WHEN", help="such as 7d, 12h or 2026-03-01 (UTC)")
     changes.add_argument("--until", metavar="WHEN", help="and before this time")
@@ -189,7 +189,7 @@ def _add_fetching(commands: Any) -> None:
 
 
 def _add_query(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("query", nargs="*", metavar="TERM")
+    parser.add_argument("query", nargs="*", metavar="TERM", help="the words of a query")
     parser.set_defaults(open_list="query")
 
 
@@ -220,7 +220,7 @@ def _add_sites(actions: Any) -> None:
             metavar="PATH",
             help="start directory; may repeat",
         )
-        parser.add_argument("--description", metavar="TEXT")
+        parser.add_argument("--description", metavar="TEXT", help="its name on the website")
         parser.add_argument(
             "--ask-password", action="store_true", help="read it from standard input"
         )
@@ -235,7 +235,7 @@ def _add_sites(actions: Any) -> None:
     move.add_argument("address", metavar="ADDRESS", help="host, host:port or ftpes://host")
 
     publish = _command(actions, "publish", "sites.publish", "show sites or folders to visitors")
-    publish.add_argument("sites", nargs="*", metavar="SITE[/FOLDER]")
+    publish.add_argument("sites", nargs="*", metavar="SITE[/FOLDER]", help="all that is to be seen")
     publish.add_argument("--discovered", action="store_true", help="all that scans have found")
     publish.add_argument("--as-before", action="store_true", help="the folders last published")
     unpublish = _command(actions, "unpublish", "sites.unpublish", "hide sites from visitors")
@@ -253,7 +253,7 @@ def _add_sites(actions: Any) -> None:
 
     confirm = _command(actions, "confirm", "sites.confirm", "accept what a crawl has held back")
     confirm.add_argument("site", metavar="SITE")
-    confirm.add_argument("path", metavar="PATH", nargs="?", default="/")
+    confirm.add_argument("path", metavar="PATH", nargs="?", default="/", help="default: all of it")
     remove = _command(actions, "remove", "sites.remove", "delete sites, their entries and history")
     remove.add_argument("sites", nargs="+", metavar="SITE")
 
@@ -312,7 +312,9 @@ def _group(commands: Any, name: str, about: str, default_function: str) -> Any:
 
 def _add_scan_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ports", help="of ranges and bare hosts: 21,2121 (default: 21)")
-    parser.add_argument("--exclude-ranges", action="append", default=[], metavar="RANGES")
+    parser.add_argument(
+        "--exclude-ranges", action="append", default=[], metavar="RANGES", help="not to scan"
+    )
 
 
 def _command(commands: Any, name: str, function: str, about: str) -> argparse.ArgumentParser:
@@ -322,7 +324,8 @@ def _command(commands: Any, name: str, function: str, about: str) -> argparse.Ar
 
 
 def _add_format(parser: argparse.ArgumentParser, *more: str) -> None:
-    parser.add_argument("--format", choices=(*_FORMATS, *more), default="table")
+    choices = (*_FORMATS, *more)
+    parser.add_argument("--format", choices=choices, default="table", help="default: table")
 
 
 def _add_site_options(parser: argparse.ArgumentParser) -> None:
