@@ -91,7 +91,7 @@ class Archive:
                 async with asyncio.timeout(limits.MOST_SECONDS):
                     items = await self._answer(worker)
             except TimeoutError:
-                raise UnreadableError("it takes too long to read") from None
+                raise limits.TooSlowError("it takes too long to read") from None
             self._is_listed = True
             yield worker, items
 

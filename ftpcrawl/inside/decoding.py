@@ -9,6 +9,8 @@ from ftpcrawl.model.names import CharsetGuess, is_utf8
 
 _DOS = "cp437"  # what the zip format says that an unflagged name is in
 _DOS_LETTERS = bytes([*range(0x80, 0x9B), *range(0xA0, 0xA6), 0xE1])
+# ANSI colours, and the ^Z that ends a DOS text, with the padding after it.
+_DOS_CONTROLS = re.compile(rb"\x1b\[[0-9;]{0,32}[A-Za-z]|(?<![\0\x1a])\x1a[\0\x1a]*\Z")
 _TIMES = range(2**33)  # that every reader of a time can hold
 
 
@@ -44,6 +46,7 @@ def _guess(names: list[bytes], hint: str | None) -> str:
 def text_of(data: bytes) -> str:
     import chardet
 
+    data = _DOS_CONTROLS.sub(b"", data)
     encoding = chardet.detect(data)["encoding"]
     if not encoding:
         raise UnreadableError("it is not text")

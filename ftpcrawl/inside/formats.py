@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Self
 
 from ftpcrawl.inside.limits import ENCRYPTED, SPLIT, UnreadableError
 
@@ -36,9 +36,13 @@ def of_zip(file: IO[bytes]) -> Iterator[Item]:
             raise UnreadableError(ENCRYPTED)
         if info.volume or info.header_offset < 0:
             raise UnreadableError(SPLIT)
-        if not (info.filename.endswith("/") or stat.S_ISLNK(info.external_attr >> 16)):
-            # zipfile reads a name with no flag as CP437, which loses no byte.
-            name = info.filename if info.flag_bits & _ZIP_IS_UTF8 else info.filename.encode("cp437")
+        is_folder = info.filename.endswith("/" if info.file_size else ("/", "\\"))
+        if not (is_folder or stat.S_ISLNK(info.external_attr >> 16)):
+            # zipfile reads a name with no flag as CP437, which loses no byte. From Python 3.12 it
+            # puts a Unicode Path field in its place: APPNOTE.TXT, section 4.6.9.
+            is_replaced = not info.orig_filename.startswith(info.filename)
+            is_text = info.flag_bits & _ZIP_IS_UTF8 or is_replaced
+            name = info.filename if is_text else info.filename.encode("cp437")
             yield Item(name, info.file_size, _seconds(*info.date_time), partial(pieces, info))
 
 
@@ -49,7 +53,10 @@ def of_iso(file: IO[bytes]) -> Iterator[Item]:
     image.open_fp(file)  # type: ignore[arg-type]
     has_long_names = image.has_rock_ridge()
     kind = "rr_path" if has_long_names else "joliet_path" if image.has_joliet() else "iso_path"
-    if kind == "iso_path" and image.has_udf():  # the ISO part of such a disc is only a note
+    top = image.get_record(**{kind: "/"})
+    # The ISO part of a Windows disc has only a note that says so.
+    is_note = sum(2 if record.is_dir() else 1 for record in _children(top, has_long_names)) < 2
+    if kind == "iso_path" and image.has_udf() and is_note:
         raise UnreadableError("it is a UDF image")
 
     def pieces(extents: list[Any]) -> Iterator[bytes]:
@@ -58,7 +65,7 @@ def of_iso(file: IO[bytes]) -> Iterator[Item]:
             for left in range(extent.get_data_length(), 0, -_PIECE):
                 yield file.read(min(left, _PIECE))
 
-    folders: list[tuple[bytes, Any]] = [(b"", image.get_record(**{kind: "/"}))]
+    folders: list[tuple[bytes, Any]] = [(b"", top)]
     while folders:
         folder, directory = folders.pop()
         for record in _children(directory, has_long_names):
@@ -120,13 +127,25 @@ def of_rar(file: IO[bytes]) -> Iterator[Item]:
             yield Item(name, info.file_size, _seconds(*info.date_time or ()))
 
 
+class _CheckedHeader(tarfile.TarInfo):
+    """tarfile takes a damaged header, after the first, for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except (tarfile.InvalidHeaderError, tarfile.TruncatedHeaderError) as error:  # type: ignore[attr-defined]
+            raise tarfile.ReadError(error) from None
+
+
 def of_tar(file: IO[bytes]) -> Iterator[Item]:
     """Each member is yielded before its bytes are unpacked, so a bomb is seen first."""
-    with tarfile.open(fileobj=file, encoding="latin-1") as archive:
+    sizes: dict[str, int] = {}  # a hard link has none of its own
+    with tarfile.open(fileobj=file, encoding="utf-8", tarinfo=_CheckedHeader) as archive:
         while info := archive.next():
-            if info.isfile():
-                name = info.name if "path" in info.pax_headers else info.name.encode("latin-1")
-                yield Item(name, info.size, int(info.mtime))
+            if info.isfile() or info.islnk():
+                size = sizes[info.name] = info.size or sizes.get(info.linkname, 0)
+                yield Item(info.name.encode(errors="surrogateescape"), size, int(info.mtime))
             archive.members.clear()  # type: ignore[attr-defined]
 
 

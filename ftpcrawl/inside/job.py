@@ -11,7 +11,7 @@ from ftpcrawl.catalog.entries.insides import Finding
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.ftp.client import SiteClient
-from ftpcrawl.ftp.errors import ChangedError, RefusedError
+from ftpcrawl.ftp.errors import ChangedError
 from ftpcrawl.inside import archives, decoding, kinds, limits
 from ftpcrawl.inside.archives import Archive, Parsers
 from ftpcrawl.inside.limits import UnreadableError
@@ -33,12 +33,14 @@ class Job:
         """`charset` is that of the site's own names."""
         self._options, self._hint, self._parsers, self._tally = options, charset, parsers, tally
         self._charset = None if options.charset == AUTO else options.charset
-        self._is_text = kinds.text_names(options.inside_texts).fullmatch
+        # Its words would reach visitors, from a site whose files are not to be passed on.
+        self._texts = [*kinds.TEXTS, *options.inside_texts] if options.downloads else []
+        self._is_text = kinds.text_names(self._texts).fullmatch
 
     @property
     def settings(self) -> str:
         """With other ones, files that have not changed may need a look."""
-        return repr((kinds.TEXTS, list(self._options.inside_texts), self._charset))
+        return repr((self._texts, self._charset))
 
     @property
     def is_over_budget(self) -> bool:
@@ -87,13 +89,14 @@ class Job:
         name = printable(file["site"] + file["path"])
         try:
             finding = await self._read(client, file)
-        except (UnreadableError, RefusedError) as error:
+        except (*FTP_ERRORS, FtpcrawlError) as error:
+            # A refusal may be a quota, a lock or a permission, which end with no sign in a listing.
+            if not isinstance(error, UnreadableError) or isinstance(error, limits.TooSlowError):
+                logger.warning("left for the next crawl: %s: %s", name, printable(str(error)))
+                self._tally[LEFT] += 1
+                return None
             logger.warning("not looked inside: %s: %s", name, printable(str(error)))
             finding = Finding(file, {"reason": str(error)})
-        except (*FTP_ERRORS, FtpcrawlError) as error:
-            logger.warning("left for the next crawl: %s: %s", name, error)
-            self._tally[LEFT] += 1
-            return None
         self._tally.update({READ: 1, MEMBER: len(finding.members)})
         return finding
 

@@ -45,6 +45,6 @@ def is_part(name: str) -> bool:
     return bool(_PART.search(name))
 
 
-def text_names(more: Sequence[str]) -> re.Pattern[str]:
-    """Return a pattern for the names of descriptive files, with the operator's globs."""
-    return re.compile("|".join(map(fnmatch.translate, [*TEXTS, *more])), re.IGNORECASE)
+def text_names(globs: Sequence[str]) -> re.Pattern[str]:
+    """Return a pattern for the names that match any of the globs, in any case."""
+    return re.compile("|".join(map(fnmatch.translate, globs)), re.IGNORECASE)

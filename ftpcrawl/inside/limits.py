@@ -17,7 +17,11 @@ SPLIT = "it is one part of a split archive"
 
 
 class UnreadableError(FtpcrawlError):
-    """This version of the file will never be read. The message is the reason, as a clause."""
+    """This version of the file cannot be read. The message is the reason, as a clause."""
+
+
+class TooSlowError(UnreadableError):
+    """The network or the server is as likely at fault, so it may be read another time."""
 
 
 def check_growth(size: int, unpacked: int) -> None:

@@ -19,7 +19,7 @@ from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.worker import Channel
 
 RANGE, MEMBERS, PIECE, END, REFUSAL = range(5)  # what the worker says, each with one value
-_LEAST_AHEAD, _MOST_AHEAD, _MOST_AHEAD_IN_MEMBER = 2**15, 2**20, 2**23
+_LEAST_AHEAD, _MOST_AHEAD, _MOST_AHEAD_IN_MEMBER = 2**12, 2**20, 2**23
 _MOST_CACHED = limits.MOST_READ
 
 
@@ -66,7 +66,9 @@ class _RemoteFile(io.RawIOBase):
     def _fetch(self, start: int, end: int) -> tuple[int, bytes]:
         """Each range costs several round trips, so it reads further ahead while reading goes on."""
         last_start, last = self._blocks[0]
-        goes_on = 0 <= start - last_start - len(last) < self._ahead
+        # Bytes between scattered headers can be spared only if the whole file is within the limit.
+        widest_gap = _MOST_AHEAD // 4 if self._size <= limits.MOST_READ else _LEAST_AHEAD
+        goes_on = 0 <= start - last_start - len(last) < widest_gap
         self._ahead = min(2 * self._ahead, self.most_ahead) if goes_on else _LEAST_AHEAD
         later = [at for at, _ in self._blocks if at > start]
         self._channel.send((RANGE, (start, min(max(end, start + self._ahead), self._size, *later))))

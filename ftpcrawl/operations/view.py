@@ -1,6 +1,6 @@
 """The catalogue at one moment, as one kind of reader may see it. Pages read nothing else."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -14,6 +14,7 @@ from ftpcrawl.model.paths import is_below_any, outermost, overlap
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.model.visibility import Visibility
+from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.folders import Totals
@@ -89,6 +90,14 @@ class View:
         site = self.sites[site_id]
         allowed = logins.options_of(self.catalog, site).downloads
         return int(min(allowed, site.abilities.get("login_limit") or allowed))
+
+    def text_of(self, site_id: str, text: str | None) -> str | None:
+        """Return the text of a site's file, unless that site's files are not to be passed on."""
+        return text if text and self.most_downloads(site_id) else None
+
+    def found_rows(self, hits: Iterable[Hit], node: Node) -> Iterator[Row]:
+        shown = (h._replace(text=self.text_of(h.site, h.text)) if h.text else h for h in hits)
+        return self.index.found_rows(shown, node)
 
     def can_download_from(self, site: str) -> bool:
         """Return whether the website can pass on the site's files now."""

@@ -130,7 +130,7 @@ def _answer(view: View, search: _ApiSearch, prefix: str) -> Response:
 def _found(view: View, node: Node, page: Page, prefix: str) -> dict[str, Any]:
     hits = [
         dict(zip(FOUND_FIELDS, row, strict=True), download_url=download_url(prefix, hit))
-        for hit, row in zip(page.hits, view.index.found_rows(page.hits, node), strict=True)
+        for hit, row in zip(page.hits, view.found_rows(page.hits, node), strict=True)
     ]
     return {"total": page.total, "hits": hits, "is_behind": view.is_behind}
 

@@ -115,7 +115,7 @@ def _exported(view: View, node: Node, sort: Sort, style: str) -> Iterator[str]:
     writer = RowWriter(text := io.StringIO(newline=""), FOUND_FIELDS, style)
     text.write("\ufeff" * (style == "csv"))  # or Excel reads it in the system's charset
     writer.write([])
-    for rows in batched(view.index.found_rows(view.stream(node, sort), node), 1_000):
+    for rows in batched(view.found_rows(view.stream(node, sort), node), 1_000):
         writer.write(rows)
         yield text.getvalue()
         text.seek(0)

@@ -1,12 +1,14 @@
 """Members of archives and the words of descriptive files, from the crawl to each front."""
 
+import io
 import random
 import re
 import zipfile
 
 import pytest
 
-from ftpcrawl.inside.decoding import members_of
+from ftpcrawl.inside.decoding import members_of, text_of
+from ftpcrawl.inside.formats import of_tar
 from tests.support.archives import iso_of, rar_of, seven_zip_of, tar_of, with_field, zip_of
 from tests.support.files import WithFiles, sent, serving, write_files
 from tests.support.servers import FtpServer
@@ -60,6 +62,7 @@ def test_a_bad_archive_is_named_and_not_read_again(ftpcrawl, catalog):
         "empty.iso": (b"", "corrupt"),
         "cut.7z": (seven_zip_of(MEMBERS)[:-40], "corrupt"),
         "cut.tgz": (tar_of(MEMBERS)[:9_000], "corrupt"),
+        "cut.tar": (tar_of({"a": b"", "b": b""}, "w")[:700], "corrupt"),
         "secret.zip": (with_field(plain, 8, b"\1"), "encrypted"),
         "secret.7z": (seven_zip_of({"a": b"1"}, password="x"), "encrypted"),
         "last.zip": (with_field(plain, 34, b"\1"), "split"),
@@ -87,6 +90,16 @@ def test_a_server_without_rest(ftpcrawl, catalog):
     with serving(NoRest, {"small.zip": zip_of({"a": NOISE}), "large.zip": large}) as server:
         assert "no REST" in reasons(ftpcrawl("crawl", server.url, "--inside"))["large.zip"]
     assert members(ftpcrawl) == [("small.zip", "a", len(NOISE))]
+
+
+def test_a_refusal_is_not_final_and_a_large_tar_is_read_by_its_headers(root, ftpcrawl, catalog):
+    write_files(root, {"a.tar": tar_of({str(n): NOISE[:100_000] for n in range(200)}, "w")})
+    (root / "a.tar").chmod(0)
+    with FtpServer("vsftpd", root) as server:
+        assert "left for the next crawl" in ftpcrawl("crawl", server.url, "--inside").stderr
+        (root / "a.tar").chmod(0o644)
+        assert ftpcrawl("crawl", server.url, "--inside").stderr == ""
+    assert len(ftpcrawl.search("is:member", "--all")) == 200
 
 
 def test_a_crawl_keeps_to_its_budget_and_the_next_goes_on(root, ftpcrawl, catalog):
@@ -155,6 +168,11 @@ def test_a_visitor_finds_browses_and_downloads_what_is_published(root, ftpcrawl,
         assert download("pub/course.zip", "nothing").status_code == 404
         assert download("staff/pay.zip", "salaries.xls").status_code == 404
 
+    ftpcrawl("sites", "edit", server.site, "--downloads=0")
+    for page in ("browse/{}/pub", "file/{}/pub/00INDEX.TXT", "search?q=text:sequencer"):
+        assert "WVSEQ12" not in visitor.get("/" + page.format(server.site)).text
+    assert [hit["snippet"] for hit in visitor.search("text:sequencer")["hits"]] == [None]
+
 
 @pytest.mark.parametrize(
     ("name", "charset"),
@@ -168,3 +186,13 @@ def test_a_visitor_finds_browses_and_downloads_what_is_published(root, ftpcrawl,
 )
 def test_a_name_with_no_flag_is_read_in_its_own_charset(name, charset):
     assert members_of([(name.encode(charset), 1, None)], None, None)[0].path == name
+
+
+def test_a_dos_text_loses_its_colours_and_its_padding():
+    assert text_of(b"\x1b[1;32mWave\x1b[0m sequencer\r\n\x1a\0\0") == "Wave sequencer\r\n"
+
+
+def test_a_pax_tar_keeps_the_bytes_of_a_name():
+    name = "数据结构讲义.txt".encode("gbk")
+    tar = tar_of({name.decode(errors="surrogateescape"): b""})
+    assert [item.name for item in of_tar(io.BytesIO(tar))] == [name]

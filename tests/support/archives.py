@@ -58,8 +58,8 @@ def seven_zip_of(members, **options):
     return file.getvalue()
 
 
-def tar_of(members):
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
+def tar_of(members, mode="w:gz"):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode=mode) as archive:
         for name, content in members.items():
             info = tarfile.TarInfo(name)
             info.size = len(content)
