@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-cluster lint bench docs
+.PHONY: install demo test test-cluster test-upgrade lint bench docs
 
 install: .venv/installed
 
@@ -19,6 +19,9 @@ test: install
 
 test-cluster: install
 	$(BIN)/pytest -m cluster
+
+test-upgrade: install
+	$(BIN)/pytest -m upgrade
 
 lint: install
 	$(BIN)/ruff check .

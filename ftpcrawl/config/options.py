@@ -24,7 +24,7 @@ AUTO = "auto"
 NO_PROXY = "none"  # for one site, where there is a proxy for all
 SAVED_SETTINGS = "settings.json"
 # These name programs to run, or say where the saved settings and their secrets are.
-_NEVER_SAVED = ("home", "mongod", "conda_channel", "key", "pin")
+_NEVER_SAVED = ("home", "mongod", "mongodb_version", "conda_channel", "key", "pin")
 _MAY_HOLD_PASSWORDS = ("scrapyd", "proxy", "account")
 
 
@@ -123,6 +123,12 @@ def _one_line(text: str) -> str:
     return text
 
 
+def _version(text: str) -> str:
+    if not re.fullmatch(r"(?:[0-9]+\.[0-9]+(?:\.[0-9]+)?)?", text):
+        raise ValueError("a version such as 8.3 or 7.0.34")
+    return text
+
+
 def _setting(default: _T, parse: Callable[[str], _T], about: str, *, per_site: bool = False) -> _T:
     metadata = {"parse": parse, "about": about, "per_site": per_site}
     return dataclasses.field(default=default, metadata=metadata, repr=per_site)
@@ -138,6 +144,7 @@ class Options:
     mongo_uri: str = _setting("", str, "MongoDB server to use instead of the embedded one")
     mongo_database: str = _setting("", _database_name, "name of the database")
     mongod: str = _setting("", str, "mongod program to run instead of downloading one")
+    mongodb_version: str = _setting("", _version, "MongoDB to download; default: as before, or 7.0")
     conda_channel: str = _setting("conda-forge", str, "channel or mirror to download mongod from")
     max_sites: int = _setting(200, whole_number(1, 10_000), "sites crawled at once")
     scan_rate: int = _setting(500, whole_number(1, 50_000), "probes a second in a range")

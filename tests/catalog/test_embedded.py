@@ -120,3 +120,19 @@ def test_a_download_writes_only_to_its_own_cache(tmp_path, monkeypatch):
 def test_the_shell_says_how_to_install_mongosh(ftpcrawl):
     ftpcrawl.environment["PATH"] = "/nonexistent"
     assert "npm install --global mongosh" in ftpcrawl("db", "shell", status=1).stderr
+
+
+@pytest.mark.upgrade
+def test_moving_to_a_newer_mongodb(ftpcrawl, tmp_path):
+    with scripted(WithStat, {"pub/kept.txt": 1}) as server:
+        ftpcrawl("crawl", server.url)
+    ftpcrawl("db", "backup", "catalogue.zip")
+    ftpcrawl("db", "stop")
+    (tmp_path / "home/mongodb").rename(tmp_path / "mongodb-old")
+    ftpcrawl.environment["FTPCRAWL_MONGODB_VERSION"] = "8.3"
+    ftpcrawl("db", "restore", "catalogue.zip")
+    del ftpcrawl.environment["FTPCRAWL_MONGODB_VERSION"]
+    ftpcrawl("db", "stop")
+    assert ftpcrawl.search("kept") == ftpcrawl.search("kept", "--direct") == ["kept.txt"]
+    with pymongo.MongoClient(ftpcrawl("db", "uri").stdout.strip()) as client:
+        assert client.server_info()["version"].startswith("8.3.")

@@ -3,25 +3,25 @@
 import platform
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 from ftpcrawl.catalog.db.embedded.packages import (
     NotOfferedError,
     cached,
     unpack_conda,
-    unpack_debian,
     unpack_debian_13,
 )
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
 
 # Builds of 8.0 fail on some Linux kernels from 6.19 (SERVER-121912).
-_MONGODB = "mongodb 7.0.*"
+_DEFAULT_VERSION = "7.0"
 _X86_LIBRARIES = "sysroot_linux-64 2.28.*"
 _SYSROOT = "x86_64-conda-linux-gnu/sysroot"
 _EMULATORS = ("qemu-x86_64-static", "qemu-x86_64")
 EMULATION_NOTE = (
-    "There is no native MongoDB build to download for this processor, so an x86-64 one runs "
+    "The conda channel had no native MongoDB build for this processor, so an x86-64 one runs "
     "under emulation, which is slow. For a native one, set FTPCRAWL_MONGOD or FTPCRAWL_MONGO_URI."
 )
 
@@ -32,7 +32,9 @@ def mongod_command(options: Options) -> list[str]:
         if not program:
             raise UsageError(f"FTPCRAWL_MONGOD names {options.mongod!r}, which is not a program.")
         return [str(Path(program).absolute())]
-    prefix = cached(f"mongodb-7.0-{platform.machine()}", lambda into: _fetch(options, into))
+    version = options.mongodb_version or _DEFAULT_VERSION
+    fetch = partial(_fetch, f"mongodb {version}.*", options.conda_channel)
+    prefix = cached(f"mongodb-{version}-{platform.machine()}", fetch)
     mongod = str(prefix / "bin/mongod")
     if not (prefix / _SYSROOT).exists():
         return [mongod]
@@ -40,15 +42,16 @@ def mongod_command(options: Options) -> list[str]:
     return [_emulator(), "-cpu", "max", "-L", str(prefix / _SYSROOT), mongod]
 
 
-def _fetch(options: Options, prefix: Path) -> None:
+def _fetch(package: str, channel: str, prefix: Path) -> None:
+    """Take a native build whenever the channel has one."""
     print("Downloading MongoDB, once.", file=sys.stderr)
     try:
         try:
-            unpack_conda([_MONGODB], options.conda_channel, prefix)
+            unpack_conda([package], channel, prefix)
         except NotOfferedError:
             if sys.platform != "linux" or platform.machine() == "x86_64":
                 raise
-            unpack_conda([_MONGODB, _X86_LIBRARIES], options.conda_channel, prefix, x86=True)
+            unpack_conda([package, _X86_LIBRARIES], channel, prefix, x86=True)
     except FtpcrawlError as error:
         raise FtpcrawlError(
             f"{str(error).rstrip('.')}; set FTPCRAWL_CONDA_CHANNEL to a mirror, FTPCRAWL_MONGOD "
@@ -65,12 +68,9 @@ def _emulator() -> str:
 
 def _fetch_emulator(folder: Path) -> None:
     unpacked = folder / "package"
-    try:  # Debian 12's QEMU 7.2 loses 25 KB with each thread, and so with each connection
+    try:  # Debian 12's own QEMU 7.2 loses 25 KB with each thread, and so with each connection
         unpack_debian_13("qemu-user", unpacked)
-    except FtpcrawlError:
-        unpack_debian(["qemu-user-static"], unpacked)
-    programs = [path for name in _EMULATORS for path in unpacked.glob(f"usr/bin/{name}")]
-    if not programs:
-        raise FtpcrawlError("MongoDB needs an emulator on this processor; install qemu-user.")
-    shutil.copy(programs[0], folder / "qemu-x86_64")
+    except NotOfferedError:
+        raise FtpcrawlError("MongoDB needs an emulator here; install qemu-user.") from None
+    shutil.copy(unpacked / "usr/bin/qemu-x86_64", folder)
     shutil.rmtree(unpacked)

@@ -17,6 +17,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
@@ -115,13 +116,18 @@ class EmbeddedServer:
                 fcntl.flock(file, fcntl.LOCK_SH)
 
     def _launch(self) -> None:
-        process = self._spawn()
+        """A version that has been chosen is remembered, since no older one can open its data."""
+        record = self.folder / "version"
+        version = self._options.mongodb_version or (record.read_text() if record.exists() else "")
+        process = self._spawn(mongod_command(replace(self._options, mongodb_version=version)))
         if not self._wait_until_listening(process):
             cause = cause_of_exit(self._log.read_text(errors="replace"), process.wait())
             raise FtpcrawlError(
                 f"The embedded MongoDB did not start: {cause} (see {self._log})."
                 f"{self.disk_trouble()}"
             )
+        if self._options.mongodb_version:
+            record.write_text(version)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -129,8 +135,7 @@ class EmbeddedServer:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def _spawn(self) -> subprocess.Popen[bytes]:
-        command = mongod_command(self._options)
+    def _spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
         (self.folder / "data").mkdir(exist_ok=True)
         self._socket.unlink(missing_ok=True)
         command += [
