@@ -15,7 +15,7 @@ demo: install
 	@$(BIN)/python -m demo
 
 test: install
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 test-cluster: install
 	$(BIN)/pytest -m cluster

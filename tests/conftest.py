@@ -17,6 +17,7 @@ from tests.support.servers import write_certificate
 from tests.support.website import Website
 
 _MONGOD_HOME = "TESTS_MONGOD_HOME"
+_SLOW = ("test_faults", "tests/manager", "sites/test_model", "tests/web", "tests/catalog")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -56,6 +57,15 @@ def pytest_configure(config):
         home = os.environ[_MONGOD_HOME] = tempfile.mkdtemp(prefix="mongod-")
         config.add_cleanup(lambda: shutil.rmtree(home))
         config.add_cleanup(EmbeddedServer(Options(home=home)).stop)
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that no worker is left to finish one alone."""
+
+    def rank(item):
+        return next((at for at, part in enumerate(_SLOW) if part in item.nodeid), len(_SLOW))
+
+    items.sort(key=rank)
 
 
 @pytest.fixture(scope="session")

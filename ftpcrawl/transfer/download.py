@@ -1,10 +1,10 @@
 """Pass one file on as a stream, no faster than it is taken. A broken one never looks whole."""
 
 import asyncio
+import contextlib
 import posixpath
 from collections import deque
 from collections.abc import AsyncIterator, Collection
-from functools import partial
 
 from ftpcrawl.ftp import file_facts, locating
 from ftpcrawl.ftp.client import SiteClient
@@ -89,12 +89,12 @@ class Download:
         yield held
 
     async def is_listed(self) -> bool:
-        """Return whether its folder shows a file of its name. Many refusals do not tell."""
+        """Return whether it is still the file that was crawled. Many refusals do not tell."""
         if not is_sendable(self._path):
             return False
-        step = partial(locating.entry_at, path=self._path, method=self._client.options.method)
-        entry = await from_twisted(self._client.run(step))
-        return bool(entry and entry.type == FILE)
+        with contextlib.suppress(RefusedError):
+            return bool(await from_twisted(self._client.run(self._plain_file)))
+        return False
 
     def close(self) -> None:
         self._client.close()
@@ -126,8 +126,8 @@ class Download:
 
     async def _plain_file(self, session: Session) -> Entry:
         """Return the file's entry, if the server's listings show that no new link leads to it."""
-        method = self._client.options.method
-        found = await locating.links_to(session, posixpath.dirname(self._path), method)
+        method, folder = self._client.options.method, posixpath.dirname(self._path)
+        found = [] if self._links is None else await locating.links_to(session, folder, method)
         entry = await locating.entry_at(session, self._path, method)
         if unknown_link(found, self._links or ()) or not entry or entry.type != FILE:
             raise RefusedError("it is no longer the plain file that was crawled")

@@ -225,9 +225,6 @@ def test_the_commands(catalog, ftpcrawl, tmp_path):
     listed = ftpcrawl("search", "--names=runs.txt", "site:a", "--format=urls", "--sort=size")
     assert listed.stdout == "ftp://a/r/s/%3DSRR2.html\nftp://a/r/SRR1.fq\n"
     assert "No match for 1 of 3 names: SRR3" in listed.stderr
-    for words in (["--names=runs.txt"], ["srr", "--limit=1"], ["zzz"]):
-        ftpcrawl("search", *words, "--strict", status=1)
-    ftpcrawl("search", "srr", "--strict")
 
     assert ftpcrawl("copies", "ftp://a/r/SRR1.fq", "--format=urls").stdout == "ftp://b/SRR1.fq\n"
     assert ftpcrawl("du", "ftp://a/r").stdout == "9\t1\ta\t/r/s\n21\t3\ta\t/r\n"

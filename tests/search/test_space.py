@@ -79,3 +79,10 @@ def test_a_limited_budget_compares_only_the_largest_files(search, catalog):
     limited = replace(view, results=view.results.within(Budget(2_700_000)))
     groups, cut_at = among_the_largest(limited, all_of(), 100)
     assert (cut_at, [group.size for group in groups]) == (60, list(range(100, 70, -1)))
+
+
+def test_a_strict_search_fails_when_it_falls_short(rows, ftpcrawl, tmp_path):
+    (tmp_path / "names").write_text("big\nabsent\n")
+    for words in (["--names=names"], ["big", "--limit=1"], ["zzz"]):
+        ftpcrawl("search", *words, "--strict", status=1)
+    assert len(rows("search", "big", "--strict")) == 3
