@@ -19,7 +19,9 @@ from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.worker import Channel
 
 RANGE, MEMBERS, PIECE, END, REFUSAL = range(5)  # what the worker says, each with one value
-_LEAST_AHEAD, _MOST_AHEAD, _MOST_AHEAD_IN_MEMBER = 2**12, 2**20, 2**23
+_LEAST_AHEAD, _MOST_AHEAD, _MOST_AHEAD_IN_MEMBER = 2**15, 2**20, 2**23
+_AHEAD_OF_HEADER = 2**12
+_SCATTERED = ("of_tar", "of_rar")  # each member's header lies just before its bytes
 _MOST_CACHED = limits.MOST_READ
 
 
@@ -38,6 +40,8 @@ class _RemoteFile(io.RawIOBase):
         self._channel, self._size, self._position = channel, task.size, 0
         self._blocks = deque([task.block])
         self._ahead, self.most_ahead = _LEAST_AHEAD, _MOST_AHEAD
+        # Reading the bytes between such headers would use up the limit on a large file.
+        self._is_sparing = task.reader in _SCATTERED and task.size > limits.MOST_READ
 
     def readable(self) -> bool:
         return True
@@ -66,10 +70,10 @@ class _RemoteFile(io.RawIOBase):
     def _fetch(self, start: int, end: int) -> tuple[int, bytes]:
         """Each range costs several round trips, so it reads further ahead while reading goes on."""
         last_start, last = self._blocks[0]
-        # Bytes between scattered headers can be spared only if the whole file is within the limit.
-        widest_gap = _MOST_AHEAD // 4 if self._size <= limits.MOST_READ else _LEAST_AHEAD
+        least = _AHEAD_OF_HEADER if self._is_sparing else _LEAST_AHEAD
+        widest_gap = least if self._is_sparing else self._ahead
         goes_on = 0 <= start - last_start - len(last) < widest_gap
-        self._ahead = min(2 * self._ahead, self.most_ahead) if goes_on else _LEAST_AHEAD
+        self._ahead = min(2 * self._ahead, self.most_ahead) if goes_on else least
         later = [at for at, _ in self._blocks if at > start]
         self._channel.send((RANGE, (start, min(max(end, start + self._ahead), self._size, *later))))
         self._blocks.appendleft((start, self._channel.receive()))
