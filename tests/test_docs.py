@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 
-from ftpcrawl.cli.grammar import build_parser, with_negations
+from ftpcrawl.cli.grammar import PROGRAM
+from ftpcrawl.cli.parsing import parse
 from ftpcrawl.config.options import FIELDS, PER_SITE
 from tests.support.commands import CHECKOUT
 from tests.support.reference import reference
@@ -27,7 +28,7 @@ def test_each_setting_is_documented_with_its_default(name):
 
 @pytest.mark.parametrize("command", re.findall(r"^ftpcrawl ([^|\n]*)", TEXT, re.MULTILINE))
 def test_each_example_is_a_valid_command(command):
-    assert build_parser().parse_args(with_negations(shlex.split(command, comments=True))).function
+    assert parse(PROGRAM, shlex.split(command, comments=True)).function
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,10 +1,10 @@
 """`ftpcrawl changes`."""
 
-import argparse
 import sys
 from operator import attrgetter
 
 from ftpcrawl.batches import batched
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations.changes import reading, select
 from ftpcrawl.operations.opening import open_catalog
@@ -14,7 +14,7 @@ from ftpcrawl.rows import RowWriter
 _TABLE_FIELDS = ("at", "change", "type", "size", "site", "path", "old_size")
 
 
-def changes(arguments: argparse.Namespace) -> None:
+def changes(arguments: Arguments) -> None:
     fields = _TABLE_FIELDS if arguments.format == "table" else ChangeRow._fields
     writer, cells = RowWriter(sys.stdout, fields, arguments.format), attrgetter(*fields)
     asked = {name: getattr(arguments, name) for name in ("site", "path", "since", "until")}

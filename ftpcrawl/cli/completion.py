@@ -1,11 +1,12 @@
 """`ftpcrawl completion`."""
 
-import argparse
+from click.shell_completion import shell_complete
 
-import shtab
+from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.grammar import PROGRAM
 
-from ftpcrawl.cli.grammar import build_parser
 
-
-def script(arguments: argparse.Namespace) -> None:
-    print(shtab.complete(build_parser(), arguments.shell))
+def script(arguments: Arguments) -> int:
+    return shell_complete(
+        PROGRAM, {}, "ftpcrawl", "_FTPCRAWL_COMPLETE", f"{arguments.shell}_source"
+    )

@@ -1,27 +1,35 @@
 """The commands that run the spider: `crawl`, `import` and `ranges scan`."""
 
-import argparse
 import json
 import logging
 import sys
 
-from ftpcrawl.cli.grammar import site_options
+from ftpcrawl.cli.arguments import Arguments, site_options
 from ftpcrawl.cli.progress import crawl_progress
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.launch import Launch
 from ftpcrawl.rows import RowWriter
 
-_SPIDER_ARGUMENTS = ("sites", "registered", "ranges", "exclude_ranges", "ports", "seeds", "_ls_lr")
+
+def crawl(arguments: Arguments) -> int:
+    names = ("sites", "registered", "exclude_ranges", "ports", "seeds")
+    sources = {name: getattr(arguments, name) or None for name in names}
+    return _run(arguments, sources | json.loads(arguments.as_job or "{}"))
 
 
-def crawl(arguments: argparse.Namespace) -> int:
-    named = {name: getattr(arguments, name, None) or None for name in _SPIDER_ARGUMENTS}
-    named["exclude_ranges"] = ",".join(named["exclude_ranges"] or [])
-    from_manager = json.loads(getattr(arguments, "as_job", None) or "{}")
+def import_listing(arguments: Arguments) -> int:
+    return _run(arguments, {"sites": [arguments.site], "_ls_lr": arguments.file})
+
+
+def scan_saved(arguments: Arguments) -> int:
+    return _run(arguments, {"ranges": "saved"})
+
+
+def _run(arguments: Arguments, sources: dict[str, object]) -> int:
     launch = Launch.quiet({})
     with crawl_progress(lambda: launch.crawls, is_live=True):
         messages = logging.StreamHandler(sys.stderr)
-        messages.setLevel(logging.INFO if from_manager else logging.WARNING)
-        status = launch.run({**named, **site_options(arguments), **from_manager}, messages)
+        messages.setLevel(logging.INFO if "_job" in sources else logging.WARNING)
+        status = launch.run(site_options(arguments) | sources, messages)
     RowWriter(sys.stdout, report.SUMMARY_FIELDS, arguments.format).write(launch.summary_rows())
     return status

@@ -1,6 +1,5 @@
 """`ftpcrawl db`."""
 
-import argparse
 import os
 import shutil
 import sys
@@ -8,47 +7,48 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NoReturn
 
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.operations import database, deletion
 from ftpcrawl.operations.opening import open_catalog, without_secrets
 
 
-def uri(_: argparse.Namespace) -> None:
+def uri(_: Arguments) -> None:
     print(without_secrets(database.uri(Options.load())))
 
 
-def status(_: argparse.Namespace) -> None:
+def status(_: Arguments) -> None:
     for name, value in database.status(Options.load()):
         print(f"{name}: {value}")
 
 
-def stop(_: argparse.Namespace) -> None:
+def stop(_: Arguments) -> None:
     print("Stopped." if database.stop(Options.load()) else "It was not running.")
 
 
-def shard(_: argparse.Namespace) -> None:
+def shard(_: Arguments) -> None:
     for name, shards in database.shard(Options.load()).items():
         print(f"{name}: on {shards} shards")
 
 
-def back_up(arguments: argparse.Namespace) -> None:
+def back_up(arguments: Arguments) -> None:
     database.back_up(Options.load(), path := Path(arguments.file))
     print(f"Wrote {path}. It holds the key to the stored passwords, so keep it private.")
 
 
-def restore(arguments: argparse.Namespace) -> None:
+def restore(arguments: Arguments) -> None:
     database.restore(Options.load(), Path(arguments.file))
     print("Restored.")
 
 
-def purge(_: argparse.Namespace) -> None:
+def purge(_: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         for site in deletion.finish_all(catalog):
             print(f"{site} is being crawled; that crawl will delete its entries as it ends.")
 
 
-def shell(arguments: argparse.Namespace) -> NoReturn:
+def shell(arguments: Arguments) -> NoReturn:
     options = Options.load()
     mongosh = shutil.which("mongosh")
     if not mongosh:
@@ -61,7 +61,7 @@ def shell(arguments: argparse.Namespace) -> NoReturn:
         "FTPCRAWL_MONGO_DATABASE": options.database_name,
         "FTPCRAWL_PYTHON": sys.executable,
     }
-    passed_on = [argument for argument in arguments.passed_on if argument != "--"]
+    passed_on = arguments.passed_on
     has_script = any(
         a.startswith(("--eval", "--file", "-f")) or a.endswith(".js") for a in passed_on
     )

@@ -1,18 +1,18 @@
 """`ftpcrawl diff`."""
 
-import argparse
 import contextlib
 import functools
 import sys
 
 from ftpcrawl.batches import batched
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations import comparing
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import RowWriter
 
 
-def diff(arguments: argparse.Namespace) -> int:
+def diff(arguments: Arguments) -> int:
     with contextlib.ExitStack() as stack:
         opened = functools.cache(lambda: stack.enter_context(open_catalog(Options.load())))
         a, b = (comparing.tree_at(text, opened) for text in (arguments.a, arguments.b))

@@ -1,11 +1,11 @@
 """`ftpcrawl du`, `ftpcrawl copies` and `ftpcrawl dupes`."""
 
-import argparse
 import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from ftpcrawl.batches import batched
+from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
 from ftpcrawl.cli.index import on_index, progress_bar
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
@@ -18,7 +18,7 @@ from ftpcrawl.search.index.follower import Progress
 from ftpcrawl.search.query.language import parse
 
 
-def copies(arguments: argparse.Namespace) -> None:
+def copies(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         file = sizes.file_at(catalog, arguments.url)
         index = on_index(catalog, lambda index: index)
@@ -30,13 +30,13 @@ def copies(arguments: argparse.Namespace) -> None:
         print(f"No other file has this name and size.{hint}", file=sys.stderr)
 
 
-def dupes(arguments: argparse.Namespace) -> None:
+def dupes(arguments: Arguments) -> None:
+    limit = row_limit_unless_all(arguments)
     with open_catalog(Options.load()) as catalog:
         index = on_index(catalog, lambda index: index)
         where = (
             parse(" ".join(arguments.query), index.context(catalog)) if arguments.query else None
         )
-    limit = None if arguments.all else arguments.limit
     with progress_bar("Comparing") as progress:
         rows = duplicates.duplicates(index, where, limit and limit + 1, progress)
         first = list(itertools.islice(rows, 1))  # all the work comes before it
@@ -47,7 +47,7 @@ def dupes(arguments: argparse.Namespace) -> None:
         print(f"These are the first {limit:,}; add --all or --limit N.", file=sys.stderr)
 
 
-def du(arguments: argparse.Namespace) -> None:
+def du(arguments: Arguments) -> None:
     if arguments.by and arguments.depth is not None:
         raise UsageError("Give --by or --depth, and not both.")
     with open_catalog(Options.load()) as catalog:

@@ -1,12 +1,11 @@
 """`ftpcrawl get` and `ftpcrawl cat`."""
 
-import argparse
 import contextlib
 import sys
 from pathlib import Path
 
 from ftpcrawl.batches import batched
-from ftpcrawl.cli.grammar import site_options
+from ftpcrawl.cli.arguments import Arguments, site_options
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.operations import getting, reading
@@ -17,7 +16,7 @@ from ftpcrawl.transfer.fetching import Progress
 from ftpcrawl.transfer.report import Report
 
 
-def get(arguments: argparse.Namespace) -> int:
+def get(arguments: Arguments) -> int:
     is_search = (arguments.query, arguments.names, arguments.column) != (None, None, None)
     if bool(arguments.urls) == is_search:
         raise UsageError("Give URLs, or else --query or --names; see `ftpcrawl get --help`.")
@@ -39,12 +38,12 @@ def get(arguments: argparse.Namespace) -> int:
     return int(report.has_failed)
 
 
-def cat(arguments: argparse.Namespace) -> None:
+def cat(arguments: Arguments) -> None:
     given, write = site_options(arguments), sys.stdout.buffer.write
     reading.read(Options.load(), arguments.url, arguments.member, given, write)
 
 
-def _get_matches(arguments: argparse.Namespace, request: Request) -> Report:
+def _get_matches(arguments: Arguments, request: Request) -> Report:
     from ftpcrawl.cli.index import on_index
     from ftpcrawl.cli.search import names_in
     from ftpcrawl.operations.getting_matches import get_matches

@@ -1,6 +1,5 @@
 """`ftpcrawl index`, and the way of the other commands to an index that is up to date."""
 
-import argparse
 import contextlib
 import os
 import select
@@ -9,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations.opening import Catalog, open_catalog
 from ftpcrawl.rows import human_size
@@ -22,7 +22,7 @@ _FOLLOW_SECONDS = 2
 _NICENESS = 19
 
 
-def index(arguments: argparse.Namespace) -> None:
+def index(arguments: Arguments) -> None:
     collect_garbage_seldom()
     with open_catalog(Options.load()) as catalog, progress_bar("Indexing") as progress:
         engine = Engine(catalog)

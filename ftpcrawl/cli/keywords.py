@@ -1,8 +1,8 @@
 """`ftpcrawl keywords`."""
 
-import argparse
 import sys
 
+from ftpcrawl.cli.arguments import Arguments, row_limit
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.operations import keywords
@@ -10,8 +10,8 @@ from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import RowWriter
 
 
-def show(arguments: argparse.Namespace) -> None:
-    phrase, limit = " ".join(arguments.phrase), arguments.limit
+def show(arguments: Arguments) -> None:
+    phrase, limit = " ".join(arguments.phrase), row_limit(arguments)
     with open_catalog(Options.load()) as catalog:
         if arguments.remove:
             if not keywords.hide(catalog, phrase):

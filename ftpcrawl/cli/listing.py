@@ -1,16 +1,15 @@
 """`ftpcrawl list`."""
 
-import argparse
 import sys
 
-from ftpcrawl.cli.grammar import site_options
+from ftpcrawl.cli.arguments import Arguments, site_options
 from ftpcrawl.cli.progress import crawl_progress
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations import listing
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 
 
-def list_entries(arguments: argparse.Namespace) -> int:
+def list_entries(arguments: Arguments) -> int:
     crawls = listing.crawls_of(Options.load(), arguments.sites, site_options(arguments))
     writer, is_table = (
         RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format),

@@ -6,10 +6,10 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Sequence
 from typing import NoReturn
 
-from ftpcrawl.cli.grammar import build_parser, with_negations
+from ftpcrawl.cli.grammar import PROGRAM
+from ftpcrawl.cli.parsing import parse
 from ftpcrawl.errors import FtpcrawlError
 
 
@@ -21,17 +21,11 @@ def run() -> NoReturn:
     os._exit(status)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main() -> int:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
-        parser = build_parser()
-        arguments, unknown = parser.parse_known_args(with_negations(argv or sys.argv[1:]))
-        # argparse fills a list of words only up to the first option; the rest belong to it too.
-        open_list = getattr(arguments, "open_list", None)
-        for word in unknown:
-            if not open_list or (word.startswith("-") and open_list != "passed_on"):
-                parser.error(f"unknown argument {word.partition('=')[0]}")
-            setattr(arguments, open_list, [*getattr(arguments, open_list), word])
+        if not (arguments := parse(PROGRAM, sys.argv[1:])):
+            return 0
         module, _, function = arguments.function.partition(".")
         gc.disable()  # imports make many objects and no garbage
         command = getattr(importlib.import_module(f"ftpcrawl.cli.{module}"), function)

@@ -1,10 +1,10 @@
 """`ftpcrawl manage` and `ftpcrawl jobs`."""
 
-import argparse
 import logging
 import signal
 import sys
 
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.manager.keeper import keeping_database
 from ftpcrawl.manager.service import Manager
@@ -18,7 +18,7 @@ def log_to_standard_error() -> None:
     logging.getLogger("ftpcrawl").setLevel(logging.INFO)
 
 
-def manage(_: argparse.Namespace) -> None:
+def manage(_: Arguments) -> None:
     Options.load()  # a bad setting is a usage error, not something to wait out
     log_to_standard_error()
     manager = Manager()
@@ -29,7 +29,7 @@ def manage(_: argparse.Namespace) -> None:
         manager.run()
 
 
-def list_jobs(arguments: argparse.Namespace) -> None:
+def list_jobs(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows = [list(job.values()) for job in jobs.summaries(catalog)]
     RowWriter(sys.stdout, jobs.FIELDS, arguments.format).write(rows)

@@ -1,21 +1,20 @@
 """`ftpcrawl operators`."""
 
-import argparse
-
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.cli.prompts import read_password
 from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
 
 
-def add(arguments: argparse.Namespace) -> None:
+def add(arguments: Arguments) -> None:
     Operators(Options.load()).add(arguments.name, read_password(is_new=True))
     print(f"{arguments.name} can now log in.")
 
 
-def remove(arguments: argparse.Namespace) -> None:
+def remove(arguments: Arguments) -> None:
     Operators(Options.load()).remove(arguments.name)
 
 
-def list_operators(_: argparse.Namespace) -> None:
+def list_operators(_: Arguments) -> None:
     for name in Operators(Options.load()).names():
         print(name)

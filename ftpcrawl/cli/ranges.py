@@ -1,8 +1,8 @@
 """`ftpcrawl ranges`."""
 
-import argparse
 import sys
 
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.ranges import parse_ports, parse_range, parse_ranges
 from ftpcrawl.operations import ranges
@@ -10,7 +10,7 @@ from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import Row, RowWriter
 
 
-def declare(arguments: argparse.Namespace) -> None:
+def declare(arguments: Arguments) -> None:
     own = parse_ranges(",".join(arguments.ranges))
     with open_catalog(Options.load()) as catalog:
         ranges.declare(catalog, own)
@@ -18,7 +18,7 @@ def declare(arguments: argparse.Namespace) -> None:
         print(f"Declared {network.text}.")
 
 
-def add(arguments: argparse.Namespace) -> None:
+def add(arguments: Arguments) -> None:
     wanted, ports = parse_ranges(",".join(arguments.ranges)), parse_ports(arguments.ports or "21")
     excluded = parse_ranges(",".join(arguments.exclude_ranges))
     with open_catalog(Options.load()) as catalog:
@@ -27,7 +27,7 @@ def add(arguments: argparse.Namespace) -> None:
         print(f"Saved {each.text}. The manager will scan it; `ftpcrawl ranges scan` does now.")
 
 
-def list_ranges(arguments: argparse.Namespace) -> None:
+def list_ranges(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows: list[Row] = [
             (n.text, "declared", n.size, None, None) for n in ranges.declared(catalog)
@@ -40,7 +40,7 @@ def list_ranges(arguments: argparse.Namespace) -> None:
     RowWriter(sys.stdout, fields, arguments.format).write(rows)
 
 
-def remove(arguments: argparse.Namespace) -> None:
+def remove(arguments: Arguments) -> None:
     text = parse_range(arguments.range).text
     with open_catalog(Options.load()) as catalog:
         (ranges.withdraw if arguments.declared else ranges.forget)(catalog, text)

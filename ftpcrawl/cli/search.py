@@ -1,6 +1,5 @@
 """`ftpcrawl search`."""
 
-import argparse
 import os
 import shlex
 import sys
@@ -9,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ftpcrawl.batches import batched
+from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
 from ftpcrawl.cli.index import on_index
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
@@ -28,11 +28,13 @@ _IN_RED = "\x1b[1;31m%s\x1b[0m"
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
 
 
-def search(arguments: argparse.Namespace) -> int:
+def search(arguments: Arguments) -> int:
     if not (arguments.query or arguments.names):
         raise UsageError("Give a query, or a file with --names; see `ftpcrawl search --help`.")
     if arguments.explain and not arguments.direct:
         raise UsageError("--explain prints a query for mongosh, so it goes with --direct.")
+    if arguments.counts and (arguments.all or arguments.limit):
+        raise UsageError("--counts counts every match, so it takes no --limit or --all.")
     if arguments.direct and arguments.counts:
         raise UsageError("MongoDB's text index cannot count matches; leave out --direct.")
     if arguments.strict and arguments.names and (arguments.direct or arguments.counts):
@@ -50,7 +52,7 @@ def search(arguments: argparse.Namespace) -> int:
     return int(arguments.strict and command.falls_short)
 
 
-def names_in(arguments: argparse.Namespace) -> list[Text]:
+def names_in(arguments: Arguments) -> list[Text]:
     if arguments.names is None:
         if arguments.column:
             raise UsageError("--column goes with --names.")
@@ -64,10 +66,10 @@ def names_in(arguments: argparse.Namespace) -> list[Text]:
 
 
 class _Search:
-    def __init__(self, arguments: argparse.Namespace, catalog: Catalog) -> None:
+    def __init__(self, arguments: Arguments, catalog: Catalog) -> None:
         self._arguments = arguments
         self._catalog = catalog
-        self._limit: int | None = None if arguments.all else arguments.limit
+        self._limit = row_limit_unless_all(arguments)
         self.query = " ".join(arguments.query)
         self._names = names_in(arguments)
         self.falls_short = False  # it has left out a match, or found nothing, or missed a name

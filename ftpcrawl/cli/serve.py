@@ -1,6 +1,5 @@
 """`ftpcrawl serve`."""
 
-import argparse
 import contextlib
 import ctypes
 import ipaddress
@@ -11,6 +10,7 @@ import threading
 import uvicorn
 
 from ftpcrawl import reactor
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.cli.manage import log_to_standard_error
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
@@ -27,7 +27,7 @@ _SHUTDOWN_SECONDS = 5
 _M_ARENA_MAX = -8
 
 
-def serve(arguments: argparse.Namespace) -> None:
+def serve(arguments: Arguments) -> None:
     prefix = f"/{arguments.prefix.strip('/')}".rstrip("/")
     if not re.fullmatch(r"(?:/[\w~-][\w.~-]*)*", prefix, re.ASCII):
         raise UsageError("--prefix is a path like /ftp or /services/ftp.")

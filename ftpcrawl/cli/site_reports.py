@@ -1,10 +1,10 @@
 """`ftpcrawl sites`: the commands that report."""
 
-import argparse
 import json
 import sys
 from typing import Any
 
+from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.model import wording
 from ftpcrawl.model.names import printable
@@ -14,13 +14,13 @@ from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import RowWriter, plain
 
 
-def list_sites(arguments: argparse.Namespace) -> None:
+def list_sites(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows = list(map(site_reports.row, sites.all_sites(catalog)))
     RowWriter(sys.stdout, SiteRow._fields, arguments.format).write(rows)
 
 
-def show(arguments: argparse.Namespace) -> None:
+def show(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         site = sites.find(catalog, arguments.site)
         summary, fields = site_reports.summary(site), ("status", "path", "reason")
@@ -46,7 +46,7 @@ def show(arguments: argparse.Namespace) -> None:
             print("Every directory is complete.")
 
 
-def check(arguments: argparse.Namespace) -> int:
+def check(arguments: Arguments) -> int:
     from ftpcrawl import reactor
     from ftpcrawl.operations import checks, watches
 

@@ -1,11 +1,10 @@
 """`ftpcrawl sites`: the commands that change sites."""
 
-import argparse
 import sys
 from collections import defaultdict
 from dataclasses import replace
 
-from ftpcrawl.cli.grammar import site_options
+from ftpcrawl.cli.arguments import Arguments, site_options
 from ftpcrawl.cli.prompts import read_password
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.config.options import Options
@@ -25,7 +24,7 @@ from ftpcrawl.operations.edits import Edit, parse_edit, with_folder
 from ftpcrawl.operations.opening import open_catalog
 
 
-def add(arguments: argparse.Namespace) -> None:
+def add(arguments: Arguments) -> None:
     address, path = parse_url(arguments.site)
     address = _with_typed_password(with_login(address, read_netrc()), arguments)
     asked = _edit_of(arguments, [])
@@ -36,7 +35,7 @@ def add(arguments: argparse.Namespace) -> None:
     _report(f"Registered {outcome.site.id}.", outcome)
 
 
-def edit(arguments: argparse.Namespace) -> None:
+def edit(arguments: Arguments) -> None:
     asked = _edit_of(arguments, [name.replace("-", "_") for name in arguments.unset])
     with open_catalog(Options.load()) as catalog:
         for name, site in [(name, sites.find(catalog, name)) for name in arguments.sites]:
@@ -46,7 +45,7 @@ def edit(arguments: argparse.Namespace) -> None:
             _report(f"Changed {site.id}.", sites.edit(catalog, site, own))
 
 
-def move(arguments: argparse.Namespace) -> None:
+def move(arguments: Arguments) -> None:
     address, path = parse_url(arguments.address)
     if path != ROOT:
         raise UsageError("Give the new address without a folder: a move keeps every path.")
@@ -55,7 +54,7 @@ def move(arguments: argparse.Namespace) -> None:
     _report(f"Moved {outcome.site.id} to {outcome.site.address.name}.", outcome)
 
 
-def publish(arguments: argparse.Namespace) -> None:
+def publish(arguments: Arguments) -> None:
     """A name with a path publishes that folder alone."""
     if bool(arguments.sites) == arguments.discovered:
         raise UsageError("Name the sites or folders to publish, or give --discovered.")
@@ -74,38 +73,38 @@ def publish(arguments: argparse.Namespace) -> None:
         _report(f"Published {outcome.site.id}: {shown}", outcome)
 
 
-def unpublish(arguments: argparse.Namespace) -> None:
+def unpublish(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         for site in [sites.find(catalog, name) for name in arguments.sites]:
             _report(f"Unpublished {site.id}.", sites.publish(catalog, site, []))
 
 
-def stop(arguments: argparse.Namespace) -> None:
+def stop(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         for site in [sites.find(catalog, name) for name in arguments.sites]:
             sites.stop(catalog, site)
 
 
-def remove(arguments: argparse.Namespace) -> None:
+def remove(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         named = {(site := sites.find_whole(catalog, name)).id: site for name in arguments.sites}
         for site in named.values():
             _report(f"Removed {site.id}.", sites.remove(catalog, site))
 
 
-def confirm(arguments: argparse.Namespace) -> None:
+def confirm(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         site = sites.find(catalog, arguments.site)
         count = sites.confirm(catalog, site, parse_path(arguments.path))
     print(f"Confirmed {count}. The next crawl of {site.id} takes what it finds there.")
 
 
-def _edit_of(arguments: argparse.Namespace, unset: list[str]) -> Edit:
+def _edit_of(arguments: Arguments, unset: list[str]) -> Edit:
     asked = parse_edit(vars(arguments), site_options(arguments), unset)
     return replace(asked, starts=list(map(parse_path, arguments.start)))
 
 
-def _with_typed_password(address: Address, arguments: argparse.Namespace) -> Address:
+def _with_typed_password(address: Address, arguments: Arguments) -> Address:
     return with_password(address, read_password()) if arguments.ask_password else address
 
 

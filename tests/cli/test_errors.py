@@ -2,6 +2,8 @@
 
 import pytest
 
+from ftpcrawl.cli.grammar import PROGRAM
+from ftpcrawl.cli.parsing import parse
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import parse_url, split_urls
@@ -71,8 +73,8 @@ def test_lists_of_urls():
     [
         (["list", f"http://u:{PASSWORD}@127.0.0.1"], "must begin with ftp://"),
         (["crawl", f"ftp://u:{PASSWORD}@127.0.0.1:x"], "its port"),
-        ([f"ftp://u:{PASSWORD}@127.0.0.1"], "invalid choice"),
-        (["list", "ftp://127.0.0.1:1", f"--password={PASSWORD}"], "unknown argument --password"),
+        ([f"ftp://u:{PASSWORD}@127.0.0.1"], "No such command"),
+        (["list", "ftp://127.0.0.1:1", f"--password={PASSWORD}"], "No such option '--password'"),
         (["list", "ftp://127.0.0.1:1", "--depth", "deep"], "depth must be a whole number"),
         (["list", "ftp://127.0.0.1:1", "--charset", "utf-16"], "charset must be"),
         (["crawl", "127.0.0.1:1", f"--exclude=ftp://u:{PASSWORD}@h/private"], "not URLs"),
@@ -82,13 +84,35 @@ def test_lists_of_urls():
         (["sites", "add", "h", "--hours=25-3"], "Allowed hours"),
         (["sites", "add", "h", "--mirror=javascript:x"], "A mirror is"),
         (["search", "a" * 501], "longer than 500"),
-        (["search", "a", "--limit=0"], "positive"),
+        (["search", "a", "--limit=0"], "not in the range"),
+        (["search", "a", "--stict"], "Did you mean '--strict'?"),
+        (["dupes", "--limit=1", "--all"], "not both"),
+        (["watch", "add", "w", "x"], "--notify or --get"),
+        (["watch", "test", "w", f"jsons://host/{PASSWORD}"], "extra argument (jsons://***)"),
     ],
 )
 def test_bad_usage(arguments, cause, ftpcrawl, tmp_path):
     message = ftpcrawl(*arguments, status=2).stderr
     assert (message.count("\n"), cause in message, PASSWORD in message) == (1, True, False), message
     assert not (tmp_path / "home").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "value"),
+    [
+        ("search linux --all -arm64 iso -html", "query", ["linux", "-arm64", "iso", "-html"]),
+        ("search --all -- --limit", "query", ["--limit"]),
+        ("watch add w -beta --get isos iso", "query", ["-beta", "iso"]),
+        ("get --query -beta", "query", "-beta"),
+        ("list a --depth 1 b", "sites", ["a", "b"]),
+        ("db shell --quiet -f a.js --eval=1", "passed_on", ["--quiet", "-f", "a.js", "--eval=1"]),
+        ("db", "function", "db.status"),
+        ("sites", "format", "table"),
+    ],
+)
+def test_words_and_options_come_in_any_order(typed, name, value):
+    found = getattr(parse(PROGRAM, typed.split()), name)
+    assert (list(map(str.strip, found)) if isinstance(found, list) else found) == value
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter, defused, json_lines
+from tests.support.commands import BIN
 from tests.support.scripted import Script, WithStat, scripted
 
 TREE = {"=1+1": 1, "pub/tab\there, é": 2048}
@@ -134,7 +135,8 @@ def test_a_terminal_gets_aligned_columns_readable_sizes_and_marks():
 
 def test_bash_completes_commands_and_options(ftpcrawl):
     ask = "COMP_WORDS=(ftpcrawl sites edit --insi); COMP_CWORD=3"
-    ask += "; _shtab_ftpcrawl; echo ${COMPREPLY[@]}"
+    ask += "; _ftpcrawl_completion ftpcrawl; echo ${COMPREPLY[@]}"
     script = ftpcrawl("completion", "bash").stdout + ask
-    offered = subprocess.check_output(["bash"], input=script, text=True).split()
+    path = {"PATH": f"{BIN}:{os.defpath}"}
+    offered = subprocess.check_output(["bash"], input=script, text=True, env=path).split()
     assert offered == ["--inside", "--inside-megabytes", "--inside-texts"]

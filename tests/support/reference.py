@@ -1,51 +1,52 @@
 """Print docs/commands.md from the command line's grammar. `make docs` runs this."""
 
-import argparse
+import click
 
-from ftpcrawl.cli.grammar import build_parser
+from ftpcrawl.cli.arguments import SITE_OPTIONS
+from ftpcrawl.cli.grammar import PROGRAM
 
 _TOP = """\
 # Commands
 
 This page is generated from the program by `make docs`. `ftpcrawl COMMAND --help` says the same.
+Options may come before, between or after the other words. With no action, `sites`, `ranges`,
+`watch` and `operators` run `list`, and `db` runs `status`.
+
 For completion in bash, save the output of `ftpcrawl completion bash` as
-`~/.local/share/bash-completion/completions/ftpcrawl`.
+`~/.local/share/bash-completion/completions/ftpcrawl`. It also has zsh and fish.
 """
 
 
 def reference():
-    return "\n".join([_TOP, *_sections(build_parser())])
+    return "\n".join([_TOP, *_sections(PROGRAM, PROGRAM.name)])
 
 
-def _sections(parser):
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for command in action.choices.values():
-                yield _section(command)
-                yield from _sections(command)
+def _sections(group, path):
+    for name, command in group.commands.items():
+        yield _section(command, f"{path} {name}")
+        if isinstance(command, click.Group):
+            yield from _sections(command, f"{path} {name}")
 
 
-def _section(parser):
-    groups = {group.title: group._group_actions for group in parser._action_groups}
-    shared = groups.get("site options", [])
-    own = [
-        action
-        for action in parser._actions
-        if argparse.SUPPRESS not in (action.help, action.dest, action.default)
-        and action not in shared
+def _section(command, path):
+    about = command.help[0].upper() + command.help[1:] + "."
+    if SITE_OPTIONS[0] in command.params:
+        about += " It takes the [site options](settings.md#site-options)."
+    context = click.Context(command)
+    records = [
+        each.get_help_record(context) if each.help else (each.metavar, "")
+        for each in command.params
+        if each not in SITE_OPTIONS and not getattr(each, "hidden", False)
     ]
-    about = parser.description[0].upper() + parser.description[1:] + "."
-    about += " It takes the [site options](settings.md#site-options)." * bool(shared)
-    rows = [f"| `{_usage(each)}` | {each.help or ''} |" for each in own]
+    rows = [
+        f"| `{usage}` | {' '.join(meaning.split())} |" for usage, meaning in map(_escaped, records)
+    ]
     table = ["| Argument | Meaning |", "|---|---|", *rows, ""] if rows else []
-    return "\n".join([f"## {parser.prog}", "", about, "", *table])
+    return "\n".join([f"## {path}", "", about, "", *table])
 
 
-def _usage(action):
-    value = "|".join(action.choices) if action.choices else action.metavar or action.dest.upper()
-    shape = {0: "", "*": "[{}]...", "+": "{}...", "?": "[{}]"}.get(action.nargs, "{}")
-    usage = f"{', '.join(action.option_strings)} {shape.format(value)}"
-    return usage.strip().replace("|", r"\|")
+def _escaped(cells):
+    return [cell.replace("|", r"\|") for cell in cells]
 
 
 if __name__ == "__main__":

@@ -1,0 +1,65 @@
+"""Declare commands to Click, and read a command line without running it."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import click
+from click import Command, Context, Parameter
+
+from ftpcrawl.cli.arguments import QUERY, Arguments
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.urls import without_password
+
+
+def parse(program: Command, typed: Sequence[str]) -> Arguments | None:
+    """Return None if only help or the version was asked for, and has been printed."""
+    try:
+        parsed = program.main(list(typed), program.name, standalone_mode=False)
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else program.name
+        cause = _without_secrets(error.format_message())
+        raise UsageError(
+            f"{cause.rstrip('.')}{'.' * ('?' not in cause[-2:])} See `{path} --help`."
+        ) from None
+    return parsed if isinstance(parsed, Arguments) else None
+
+
+def _without_secrets(message: str) -> str:
+    """A misplaced word may be a site's URL with a password, or a notification's with a token."""
+    message = " ".join(without_password(each) if "@" in each else each for each in message.split())
+    return re.sub(r"\b(?!ftp)(\w+://)[^\s')]+", r"\1***", message)
+
+
+class _Command(Command):
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
+        """In a query, `-word` leaves a term out. With a space before it, it is not an option."""
+        if QUERY in self.params:
+            args = [f" {each}" if re.match("-(?!-|h?$)", each) else each for each in args]
+        return super().parse_args(ctx, args)
+
+
+class _Group(click.Group):
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
+        """With no action, it runs its first, which only reports."""
+        is_bare = not args and ctx.parent and not ctx.resilient_parsing
+        return super().parse_args(ctx, [next(iter(self.commands))] if is_bare else args)
+
+    def list_commands(self, ctx: Context) -> list[str]:
+        return list(self.commands)  # by topic, and not by the alphabet
+
+
+def command(name: str, function: str, about: str, *parameters: Parameter, **more: Any) -> Command:
+    """`function` is a module of this package and a function in it."""
+
+    def gather(**values: object) -> Arguments:
+        listed = {key: list(v) if isinstance(v, tuple) else v for key, v in values.items()}
+        return Arguments(function=function, **listed)
+
+    return _Command(
+        name, callback=gather, params=list(parameters), help=about, short_help=about, **more
+    )
+
+
+def group(name: str, about: str, *commands: Command, **more: Any) -> click.Group:
+    return _Group(name, commands, help=about, short_help=about, no_args_is_help=False, **more)
