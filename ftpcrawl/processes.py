@@ -1,5 +1,6 @@
-"""Start another of ftpcrawl's commands, with this process's database."""
+"""Start another of ftpcrawl's commands with this process's database, and tell processes apart."""
 
+import functools
 import logging
 import os
 import subprocess
@@ -7,10 +8,16 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from ftpcrawl.config.options import Options
+from ftpcrawl.config.options import Options, as_variables
 
 logger = logging.getLogger("ftpcrawl")
 Process = subprocess.Popen[bytes]
+
+
+@functools.cache
+def boot_id() -> str:
+    """Return the text that is the same for all processes until the machine is restarted."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text()
 
 
 def log_path(options: Options, name: str) -> Path:
@@ -28,15 +35,15 @@ def spawn(
     options: Options, log_name: str, *arguments: str, stdin: int = subprocess.DEVNULL
 ) -> Process:
     """Start a command. Its output replaces the last log of that name, so logs do not grow."""
-    chosen = {"HOME": options.home_folder, "MONGO_URI": options.mongo_uri}
-    chosen |= {"MONGO_DATABASE": options.database_name, "KEY": options.key}
+    chosen = {"home": options.home_folder, "mongo_uri": options.mongo_uri, "key": options.key}
+    variables = as_variables(chosen | {"mongo_database": options.database_name})
     path = log_path(options, log_name)
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     with path.open("wb") as log:
         return subprocess.Popen(
             # -P: nothing in the working directory may stand in for a module.
             [sys.executable, "-P", "-m", "ftpcrawl", *arguments],
-            env=python_environment() | {f"FTPCRAWL_{n}": str(value) for n, value in chosen.items()},
+            env=python_environment() | variables,
             stdin=stdin,
             stdout=log,
             stderr=log,

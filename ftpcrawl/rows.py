@@ -6,12 +6,14 @@ import io
 import itertools
 import json
 import re
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TextIO
 
+from ftpcrawl.batches import batched
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, FILE, LINK, Entry
 from ftpcrawl.model.members import MEMBER
@@ -26,6 +28,7 @@ FOLDERS = "folders"  # the category of directories
 
 
 ENTRY_FIELDS, FOUND_FIELDS = EntryRow._fields, FoundRow._fields
+_AT_ONCE = 1_000  # rows
 _OF_FOLDER = ("", FOLDERS)
 _SIZES = ("bytes", "size", "waste", "old_size", "size_a", "size_b")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -160,17 +163,28 @@ class RowWriter:
         self._fields = fields
         self._passed_over = Counter[str]()
         self._is_terminal = stream.isatty()
+        self._is_of_entries = fields in (ENTRY_FIELDS, FOUND_FIELDS)
+        self._is_aligned = style == "table" and self._is_terminal and not self._is_of_entries
         self._format: Callable[[Sequence[Row]], str] = getattr(self, f"_{style}")
         self._heading = self._csv([fields]) if style == "csv" else ""
 
     def write(self, rows: Sequence[Row]) -> None:
-        if self._fields not in (ENTRY_FIELDS, FOUND_FIELDS):
+        if not self._is_of_entries:
             rows = [list(map(plain, row)) for row in rows]
         if self._is_terminal:
             rows = [[printable(v) if isinstance(v, str) else v for v in row] for row in rows]
         self._stream.write(self._heading + self._format(rows))
         self._stream.flush()
         self._heading = ""
+
+    def write_all(self, rows: Iterable[Row]) -> int:
+        """Write the rows as they come, and return their number. An aligned table waits for all."""
+        count = 0
+        self.write([])  # the heading, even if there is no row
+        for batch in batched(rows, sys.maxsize if self._is_aligned else _AT_ONCE):
+            self.write(batch)
+            count += len(batch)
+        return count
 
     def remark(self) -> str:
         """Return a sentence about the rows that the format has no place for, if there were any."""
@@ -210,7 +224,7 @@ class RowWriter:
             return self._entry_table(rows)
         if self._fields == FOUND_FIELDS:
             return "".join(map(self._found_lines, rows))
-        if self._is_terminal and rows:
+        if self._is_aligned and rows:
             return _aligned(self._fields, rows)
         return "".join("\t".join(map(_cell, row)) + "\n" for row in rows)
 

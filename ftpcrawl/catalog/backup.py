@@ -118,6 +118,7 @@ def _restore_database(catalog: Catalog, archive: zipfile.ZipFile, manifest: dict
     # With a new id, no search index takes it for the catalogue that it has followed.
     database.meta.replace_one({"_id": "format"}, record | {"catalogue_id": uuid.uuid4().hex})
     upgrade(catalog)
+    dirty_directories.reopen_all(catalog)
     rewind_to_sites(catalog)
 
 

@@ -12,7 +12,7 @@ from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.identity import is_distinctive
 from ftpcrawl.model.paths import join, outermost
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import ONLINE, UNAVAILABLE
+from ftpcrawl.model.state import ONLINE
 
 _FILES, _FOLDERS = 16, 24  # of a vanished site, to look for and to look in
 
@@ -25,7 +25,7 @@ def note_moves(catalog: Catalog, contacted: Collection[str]) -> list[Site]:
     sites, moved = repository.all_sites(catalog), []
     found = [site for site in sites if site.discovered and site.state.name == ONLINE]
     for site in sites:
-        if site.state.name not in UNAVAILABLE or not site.last_success:
+        if not site.state.is_down or not site.last_success:
             continue
         # One that was there while the site was well is only a mirror.
         newer = [each for each in found if each.added >= site.last_success]

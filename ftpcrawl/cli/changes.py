@@ -3,7 +3,6 @@
 import sys
 from operator import attrgetter
 
-from ftpcrawl.batches import batched
 from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations.changes import reading, select
@@ -22,8 +21,6 @@ def changes(arguments: Arguments) -> None:
         query, is_list = " ".join(arguments.query), arguments.format == "urls"
         wanted = select(catalog, query, only=arguments.only or (), only_present=is_list, **asked)
         with reading(catalog, wanted, arguments.cursor) as rows:
-            writer.write([])
-            for batch in batched(rows, 2_000):
-                writer.write(list(map(cells, batch)))
+            writer.write_all(map(cells, rows))
     if remark := writer.remark():
         print(remark, file=sys.stderr)

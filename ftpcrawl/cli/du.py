@@ -2,11 +2,10 @@
 
 import itertools
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from ftpcrawl.batches import batched
 from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
-from ftpcrawl.cli.index import on_index, progress_bar
+from ftpcrawl.cli.index import current_index, progress_bar
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
@@ -21,7 +20,7 @@ from ftpcrawl.search.query.language import parse
 def copies(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         file = sizes.file_at(catalog, arguments.url)
-        index = on_index(catalog, lambda index: index)
+        index = current_index(catalog)
     writer = RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format, down=index.down)
     writer.write(rows := sizes.copies(index, file))
     if not rows and sys.stderr.isatty():
@@ -33,16 +32,15 @@ def copies(arguments: Arguments) -> None:
 def dupes(arguments: Arguments) -> None:
     limit = row_limit_unless_all(arguments)
     with open_catalog(Options.load()) as catalog:
-        index = on_index(catalog, lambda index: index)
+        index = current_index(catalog)
         where = (
             parse(" ".join(arguments.query), index.context(catalog)) if arguments.query else None
         )
     with progress_bar("Comparing") as progress:
         rows = duplicates.duplicates(index, where, limit and limit + 1, progress)
         first = list(itertools.islice(rows, 1))  # all the work comes before it
-    _write(
-        itertools.islice(itertools.chain(first, rows), limit), duplicates.FIELDS, arguments.format
-    )
+    shown = itertools.islice(itertools.chain(first, rows), limit)
+    RowWriter(sys.stdout, duplicates.FIELDS, arguments.format).write_all(shown)
     if next(rows, None):
         print(f"These are the first {limit:,}; add --all or --limit N.", file=sys.stderr)
 
@@ -52,7 +50,7 @@ def du(arguments: Arguments) -> None:
         raise UsageError("Give --by or --depth, and not both.")
     with open_catalog(Options.load()) as catalog:
         tops = sizes.folders_at(catalog, arguments.urls)
-        index = on_index(catalog, lambda index: index)
+        index = current_index(catalog)
         results, fields = index.results, sizes.DU_FIELDS
         where = None if arguments.where is None else parse(arguments.where, index.context(catalog))
         depth = int(bool(arguments.urls)) if arguments.depth is None else arguments.depth
@@ -63,11 +61,8 @@ def du(arguments: Arguments) -> None:
         if arguments.sort or sys.stdout.isatty():
             with progress_bar("Adding up") as progress:
                 rows = list(_with_progress(rows, progress))
-        _write(
-            sizes.in_order(rows, arguments.sort) if arguments.sort else rows,
-            fields,
-            arguments.format,
-        )
+        rows = sizes.in_order(rows, arguments.sort) if arguments.sort else rows
+        RowWriter(sys.stdout, fields, arguments.format).write_all(rows)
         for top in tops:
             incomplete, unsized = sizes.left_out(catalog, results, top)
             if incomplete:
@@ -78,17 +73,6 @@ def du(arguments: Arguments) -> None:
             if unsized:
                 note = f"files of unknown size, which add no bytes: {unsized:,}"
                 print(printable(f"{top.site.id}: {note}."), file=sys.stderr)
-
-
-def _write(rows: Iterable[Row], fields: Sequence[str], style: str) -> None:
-    """A terminal gets one table, so that its columns line up."""
-    writer = RowWriter(sys.stdout, fields, style)
-    if style == "table" and sys.stdout.isatty():
-        writer.write(list(rows))
-        return
-    writer.write([])
-    for batch in batched(rows, 2_000):
-        writer.write(batch)
 
 
 def _with_progress(rows: Iterable[Row], progress: Progress) -> Iterator[Row]:

@@ -4,7 +4,6 @@ import contextlib
 import sys
 from pathlib import Path
 
-from ftpcrawl.batches import batched
 from ftpcrawl.cli.arguments import Arguments, site_options
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
@@ -30,9 +29,7 @@ def get(arguments: Arguments) -> int:
     try:
         if arguments.format or arguments.dry_run:
             writer = RowWriter(sys.stdout, FileRow._fields, arguments.format or "table")
-            writer.write([])
-            for rows in batched(report.rows(), 2_000):
-                writer.write(rows)
+            writer.write_all(report.rows())
     finally:
         sys.stderr.writelines(f"{sentence}\n" for sentence in report.sentences())
     return int(report.has_failed)
@@ -44,14 +41,14 @@ def cat(arguments: Arguments) -> None:
 
 
 def _get_matches(arguments: Arguments, request: Request) -> Report:
-    from ftpcrawl.cli.index import on_index
+    from ftpcrawl.cli.index import current_index
     from ftpcrawl.cli.search import names_in
     from ftpcrawl.operations.getting_matches import get_matches
     from ftpcrawl.operations.opening import open_catalog
 
     names = names_in(arguments)
     with open_catalog(Options.load()) as catalog:
-        index = on_index(catalog, lambda index: index)
+        index = current_index(catalog)
         with _shown() as progress:
             return get_matches(catalog, index, arguments.query or "", names, request, progress)
 

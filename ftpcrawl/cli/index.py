@@ -48,6 +48,10 @@ def on_index(catalog: Catalog, job: Callable[[IndexView], _T]) -> _T:
         return Engine(catalog).run(job, progress)
 
 
+def current_index(catalog: Catalog) -> IndexView:
+    return on_index(catalog, lambda index: index)
+
+
 @contextlib.contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
     began = time.monotonic()

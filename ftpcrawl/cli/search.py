@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from ftpcrawl.batches import batched
 from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
 from ftpcrawl.cli.index import on_index
 from ftpcrawl.config.options import Options
@@ -85,14 +84,15 @@ class _Search:
             return view, parts, view.results.page(all_of(*parts), sort, 0, size, counted)
 
         view, parts, page = on_index(self._catalog, first_page)
+        node = all_of(*parts)
         if arguments.counts:
-            rows = searching.count_rows(view.results, all_of(*parts), page)
+            rows = searching.count_rows(view.results, node, page)
             self.falls_short = not page.total
             RowWriter(sys.stdout, ("by", "value", "count", "bytes"), arguments.format).write(rows)
             return page
         is_whole = len(page.hits) in (page.total, limit)
-        hits = iter(page.hits) if is_whole else view.results.stream(all_of(*parts), sort, limit)
-        shown = self._show(view.found_rows(hits, all_of(*parts)), all_of(*parts), view.down)
+        hits = iter(page.hits) if is_whole else view.results.stream(node, sort, limit)
+        shown = self._show(view.found_rows(hits, node), node, view.down)
         if shown < page.total:
             _note(f"These are the first {shown:,} of {page.total:,}; add --all or --limit N.")
         elif not shown:
@@ -136,11 +136,7 @@ class _Search:
 
     def _show(self, rows: Iterator[Row], node: Node, down: dict[str, str]) -> int:
         writer = RowWriter(sys.stdout, FOUND_FIELDS, self._arguments.format, _marker(node), down)
-        writer.write([])
-        shown = 0
-        for batch in batched(rows, 500):
-            writer.write(batch)
-            shown += len(batch)
+        shown = writer.write_all(rows)
         _note(writer.remark())
         return shown
 

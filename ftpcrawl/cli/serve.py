@@ -16,6 +16,7 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.manager.keeper import keeping_database
 from ftpcrawl.manager.service import Manager
+from ftpcrawl.model.urls import bracketed
 from ftpcrawl.tuning import raise_descriptor_limit
 from ftpcrawl.web.app import create_app
 from ftpcrawl.web.connections import ImpatientHttp
@@ -58,7 +59,7 @@ def serve(arguments: Arguments) -> None:
         async with services.view_cache.following():
             if not arguments.no_manager:
                 managing.start()
-            print(f"Serving at http://{f'[{host}]' if ':' in host else host}:{port}{prefix}/")
+            print(f"Serving at http://{bracketed(host)}:{port}{prefix}/")
             if not services.operators.names():
                 print("To manage sites there, first create a login: ftpcrawl operators add NAME")
             print(end="", flush=True)

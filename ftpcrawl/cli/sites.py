@@ -115,9 +115,4 @@ def _report(headline: str, outcome: sites.Outcome) -> None:
     if outcome.is_deleting:
         print("They are hidden now, and are being deleted; `ftpcrawl db purge` waits for that.")
     for folder in outcome.unseen:
-        cause = (
-            "the server has refused an anonymous login since its last crawl"
-            if outcome.site.state.is_closed
-            else "crawl its URL, and then run `ftpcrawl sites confirm` if a link leads there"
-        )
-        print(f"Visitors see nothing of {path_text(folder)} yet: {cause}.", file=sys.stderr)
+        print(wording.unseen_note(outcome.site, folder), file=sys.stderr)

@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.model.urls import EXPLICIT_TLS, IMPLICIT_TLS, PLAIN
+from ftpcrawl.model.urls import EXPLICIT_TLS, IMPLICIT_TLS, PLAIN, bracketed
 
 logger = logging.getLogger("ftpcrawl")
 Rows = Iterator[tuple[str, dict[str, str]]]  # how a message names each, and its cells by column
@@ -55,7 +55,7 @@ def _of_nmap_lines(text: str) -> Rows:
 
 def _if_ftp(address: str, port: str, service: str) -> Rows:
     if protocol := _NMAP_SERVICES.get(service):
-        yield address, {"host": _bracketed(address), "port": port, "protocol": protocol}
+        yield address, {"host": bracketed(address), "port": port, "protocol": protocol}
 
 
 def _of_filezilla(root: Element) -> Rows:
@@ -66,7 +66,7 @@ def _of_filezilla(root: Element) -> Rows:
             logger.warning("FileZilla's site %s is not FTP, and was left out.", name)
             continue
         row = {
-            "host": _bracketed(fields.get("Host", "")),
+            "host": bracketed(fields.get("Host", "")),
             "port": fields.get("Port", ""),
             "protocol": protocol,
             "description": fields.get("Name", ""),
@@ -99,7 +99,3 @@ def _folder(saved: str, name: str) -> str:
         names.append(rest[found.end() : end])
         rest = rest[end:]
     return quote_path("/".join(["", *names]).encode())
-
-
-def _bracketed(host: str) -> str:
-    return f"[{host}]" if ":" in host and not host.startswith("[") else host

@@ -207,7 +207,7 @@ class Options:
         """Read each from Scrapy's `settings`, or else the environment, or else what is saved."""
         values = {}
         for name in FIELDS:
-            variable = f"FTPCRAWL_{name.upper()}"
+            variable = variable_of(name)
             given = settings.get(variable) if settings else None
             if text := (os.environ.get(variable, "") if given is None else str(given)).strip():
                 values[name] = _parse(name, text, variable)
@@ -218,7 +218,7 @@ class Options:
         """As `load`, but with these values, by the names of the fields."""
         if unknown := settings.keys() - FIELDS.keys():
             raise UsageError(f"There is no setting {unknown.pop()!r}.")
-        return cls.load(scrapy_settings(settings))
+        return cls.load(as_variables(settings))
 
     def saved(self) -> dict[str, str]:
         path = self.home_folder / SAVED_SETTINGS
@@ -261,7 +261,14 @@ FIELDS = {field.name: field for field in dataclasses.fields(Options)}
 PER_SITE = [name for name, field in FIELDS.items() if field.metadata["per_site"]]
 SAVABLE = [name for name in FIELDS if name not in _NEVER_SAVED]
 # scrapyd logs what it is sent, and a node must find the database by itself.
-SHARED_WITH_NODES = [name for name in SAVABLE if not name.startswith(("mongo_", "scrapyd"))]
+SHARED_WITH_NODES = [
+    name for name in SAVABLE if not name.startswith(("mongo_", "scrapyd", "account"))
+]
+
+
+def variable_of(name: str) -> str:
+    """Return the environment variable of a setting, which is also its name in Scrapy."""
+    return f"FTPCRAWL_{name.upper()}"
 
 
 def setting_text(value: object) -> str:
@@ -271,9 +278,9 @@ def setting_text(value: object) -> str:
     return join_globs(list(map(str, value))) if isinstance(value, list | tuple) else str(value)
 
 
-def scrapy_settings(settings: Mapping[str, object]) -> dict[str, str]:
+def as_variables(settings: Mapping[str, object]) -> dict[str, str]:
     given = (pair for pair in settings.items() if pair[1] is not None)
-    return {f"FTPCRAWL_{name.upper()}": setting_text(value) for name, value in given}
+    return {variable_of(name): setting_text(value) for name, value in given}
 
 
 def parse_saved(texts: Mapping[str, str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ftpcrawl.catalog import database, moved_sites
 from ftpcrawl.catalog.db.connection import DatabaseLostError, Document
@@ -43,6 +43,13 @@ _HEARTBEAT_SECONDS = 2
 _LOG_SECONDS = 60
 
 
+class _Look(NamedTuple):
+    """It is the look inside one site's files, which waits until the site is listed."""
+
+    is_listed: asyncio.Event
+    task: asyncio.Task[None]
+
+
 class CatalogSession(NoCatalog):
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -51,8 +58,7 @@ class CatalogSession(NoCatalog):
         self._held: dict[SiteCrawl, SiteSession] = {}
         self._leased: set[str] = set()  # those, and the sites whose sessions are still to begin
         self._renewing: asyncio.Task[None] | None = None
-        self._looking: list[asyncio.Task[None]] = []  # inside each site's files
-        self._listed: dict[SiteCrawl, asyncio.Event] = {}  # for which each of those waits
+        self._looking: dict[SiteCrawl, _Look] = {}
         self._parsers: Parsers | None = None
         self._scanned: set[str] = set()  # the sites whose state a scan has recorded
 
@@ -107,8 +113,8 @@ class CatalogSession(NoCatalog):
         session = await self._call(lambda: SiteSession(writer, crawl, site, may_resume=may_resume))
         self._held[crawl] = session
         if crawl.options.inside and not crawl.archive:
-            self._listed[crawl] = asyncio.Event()
-            self._looking.append(asyncio.create_task(self._look_inside(crawl)))
+            task = asyncio.create_task(self._look_inside(crawl))
+            self._looking[crawl] = _Look(asyncio.Event(), task)
         await session.survey(self._call, self._once)
         return None
 
@@ -160,15 +166,15 @@ class CatalogSession(NoCatalog):
         for item in items:
             if item.is_last:
                 await self._end(item.crawl, is_live=False)
-                if listed := self._listed.get(item.crawl):
-                    listed.set()
+                if look := self._looking.get(item.crawl):
+                    look.is_listed.set()
 
     async def finish_work(self) -> None:
         if self._looking:
-            await asyncio.wait(self._looking)
+            await asyncio.wait([look.task for look in self._looking.values()])
 
     async def _look_inside(self, crawl: SiteCrawl) -> None:
-        await self._listed[crawl].wait()
+        await self._looking[crawl].is_listed.wait()
         if crawl.error:
             return
         from ftpcrawl.crawl.looking_inside import LookInside
@@ -189,9 +195,9 @@ class CatalogSession(NoCatalog):
             self._leased.discard(crawl.id)
 
     async def close(self) -> None:
-        for task in self._looking:
+        for task in (tasks := [look.task for look in self._looking.values()]):
             task.cancel()
-        await asyncio.gather(*self._looking, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         for crawl in list(self._held):
             await self._end(crawl, is_live=True)
         await self._call(self._review_vanished_sites)
@@ -234,7 +240,7 @@ class CatalogSession(NoCatalog):
 
     def _review_vanished_sites(self) -> None:
         catalog, kept_for = self._catalog, timedelta(self._run.options.discovered_days)
-        if not (vanished := repository.unavailable(catalog)):
+        if not (vanished := repository.down_sites(catalog)):
             return
         for site in vanished:
             if removal.has_expired(site, kept_for, now()) and not site.lease:

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from ftpcrawl.crawl import survey
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.ftp.listing_queue import ROOM, ListingQueue
+from ftpcrawl.ftp.listing_queue import ListingQueue, listings_of
 from ftpcrawl.listing.directory import DENIED, FAILED, START, Directory, Listing
 from ftpcrawl.listing.entries import DIR, Entry
 from ftpcrawl.model.names import spellings
@@ -44,17 +44,16 @@ async def find(crawl: SiteCrawl, paths: list[bytes]) -> dict[bytes, tuple[bytes,
         for spelling, charset in spellings(name, crawl.likely_charsets).items()
     }
     found: dict[bytes, tuple[bytes, Entry]] = {}
-    async for listings in ListingQueue(crawl.client, map(_start, set(folders.values()))):
-        for listing in (chunk for each in listings for chunk in each.chunks(ROOM)):
-            folder = listing.directory.path
-            for entry in listing.entries:
-                if not entry.name.isascii():  # one name alone is little to guess a charset from
-                    crawl.guess.add(entry.name)
-                path, charset = typed_as.get(join(folder, entry.name), (None, None))
-                is_exact = path and posixpath.basename(path) == entry.name
-                if path and entry.type != DIR and (is_exact or path not in found):
-                    found[path] = folder, entry
-                    crawl.guess.hint = crawl.guess.hint or charset
+    async for listing in listings_of(crawl.client, map(_start, set(folders.values()))):
+        folder = listing.directory.path
+        for entry in listing.entries:
+            if not entry.name.isascii():  # one name alone is little to guess a charset from
+                crawl.guess.add(entry.name)
+            path, charset = typed_as.get(join(folder, entry.name), (None, None))
+            is_exact = path and posixpath.basename(path) == entry.name
+            if path and entry.type != DIR and (is_exact or path not in found):
+                found[path] = folder, entry
+                crawl.guess.hint = crawl.guess.hint or charset
     return found
 
 

@@ -91,6 +91,16 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
     return plan
 
 
+def crawls_of(
+    options: Options, urls: Sequence[str], given: Mapping[str, object]
+) -> list[SiteCrawl]:
+    """Return a walk of each site that the URLs name, for a job that needs no catalogue."""
+    plan = make_plan({"sites": urls, **given}, options)
+    if plan.has_ranges:
+        raise UsageError("Give the URL of a file or a folder; only `crawl` scans a range.")
+    return plan.crawls
+
+
 def _crawls(seeds: Seeds, plan: Plan) -> list[SiteCrawl]:
     """Return one for each site, however many times and ways it was named."""
     logins = read_netrc() if seeds.locations else {}

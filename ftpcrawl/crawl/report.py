@@ -102,7 +102,14 @@ def resuming(resumed: site.Site) -> None:
 
 
 def counts(tally: Counter[str]) -> dict[str, int]:
-    return {name: min(tally[key], LARGEST_SIZE) for name, key in COUNTS.items()}
+    """Return what is stored of a crawl. As in a site's totals, a start is a directory."""
+    found = {name: min(tally[key], LARGEST_SIZE) for name, key in COUNTS.items()}
+    return found | {"directories": sum(tally[status] for status in (COMPLETE, *TROUBLES))}
+
+
+def _files(tally: Counter[str]) -> int:
+    """Wherever people are shown a number of files, a link is one."""
+    return tally[FILE] + tally[LINK]
 
 
 def result(crawl: SiteCrawl, *, is_live: bool = False) -> str:
@@ -121,15 +128,12 @@ def failures(crawls: Iterable[SiteCrawl]) -> str:
 
 
 def summary_row(crawl: SiteCrawl, *, is_live: bool) -> Row:
-    """It counts as a site's totals do: a link is a file, and a start is a directory."""
-    tally = crawl.tally
-    directories = sum(tally[status] for status in (COMPLETE, *TROUBLES))
-    found = counts(tally) | {"files": tally[FILE] + tally[LINK], "directories": directories}
+    found = counts(crawl.tally) | {"files": _files(crawl.tally)}
     return (crawl.id, result(crawl, is_live=is_live), *found.values())
 
 
 def sentence(tally: Counter[str]) -> str:
-    found = f"{tally[FILE] + tally[LINK]:,} files ({human_size(tally[BYTES])})"
+    found = f"{_files(tally):,} files ({human_size(tally[BYTES])})"
     troubles = "".join(f", {tally[status]:,} {status}" for status in TROUBLES if tally[status])
     listed = f"{found} in {tally[COMPLETE] + tally[PARTIAL]:,} directories{troubles}"
     read = f"{tally[MEMBER]:,} members, from {human_size(tally[RECEIVED])} read"

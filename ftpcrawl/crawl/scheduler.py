@@ -1,8 +1,6 @@
 """Hands each site as many batches as it has connections, so no site waits for another."""
 
 import sys
-from collections import deque
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 from scrapy import Request
@@ -14,17 +12,10 @@ from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
 from ftpcrawl.ftp.batching import Saturation, room_for
-from ftpcrawl.listing.directory import Directory
 from ftpcrawl.listing.entries import DIR
-from ftpcrawl.listing.frontier import Frontier
+from ftpcrawl.listing.frontier import Backlog, Frontier
 
 _SHARE_AT_RISK, _LEAST_AT_RISK = 0.09, 12
-
-
-@dataclass
-class _Backlog:
-    queued: int = 0  # in the frontier
-    retries: deque[Directory] = field(default_factory=deque)
 
 
 class SiteScheduler(BaseScheduler):
@@ -32,7 +23,7 @@ class SiteScheduler(BaseScheduler):
         self._run = run
         self._frontier = Frontier()
         self._saturation = Saturation()
-        self._backlogs: dict[SiteCrawl, _Backlog] = {}
+        self._backlogs: dict[SiteCrawl, Backlog] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -50,13 +41,8 @@ class SiteScheduler(BaseScheduler):
             self._run.abort(message, UsageError.exit_status)
             return False
         if request.directories:
-            backlog = self._backlogs.setdefault(request.crawl, _Backlog())
-            fresh = [directory for directory in request.directories if not directory.failures]
-            backlog.retries += [
-                directory for directory in request.directories if directory.failures
-            ]
-            self._frontier.push(request.crawl.id, fresh)
-            backlog.queued += len(fresh)
+            new = Backlog(self._frontier, request.crawl.id)
+            self._backlogs.setdefault(request.crawl, new).add(request.directories)
         return True
 
     def next_request(self) -> Request | None:
@@ -65,14 +51,10 @@ class SiteScheduler(BaseScheduler):
             slots = crawl.client.slots
             if crawl.downloading >= slots or crawl.busy >= 2 * slots:
                 continue
-            if backlog.retries:  # alone, so that nothing waits through its back-off
-                directories = [backlog.retries.popleft()]
-            else:
-                least = self._saturation.least_batch(len(self._run.live))
-                count = crawl.client.batch_size(backlog.queued, least)
-                directories = self._frontier.pop(crawl.id, min(count, _most_unstored(crawl)))
-                backlog.queued -= len(directories)
-            if not (backlog.queued or backlog.retries):
+            least = self._saturation.least_batch(len(self._run.live))
+            count = crawl.client.batch_size(backlog.untried, least)
+            directories = backlog.take(min(count, _most_unstored(crawl)))
+            if not backlog:
                 del self._backlogs[crawl]
             crawl.busy += 1
             crawl.downloading += 1

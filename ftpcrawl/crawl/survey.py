@@ -9,7 +9,7 @@ from posixpath import dirname
 
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.ftp import locating
-from ftpcrawl.ftp.listing_queue import ROOM, ListingQueue
+from ftpcrawl.ftp.listing_queue import listings_of
 from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, START, Directory, Listing
 from ftpcrawl.listing.entries import DIR, LINK, Entry, name_fingerprint
 from ftpcrawl.model import visibility
@@ -110,12 +110,11 @@ async def is_diverted(crawl: SiteCrawl, queued: list[Directory]) -> bool:
         upward = reversed(lineage(directory.path))
         ways.update(itertools.takewhile(lambda path: path not in crawl.starts, upward))
     parents = map(Directory, sorted(set(map(dirname, ways))))
-    async for listings in ListingQueue(crawl.client, parents):
-        for listing in (chunk for each in listings for chunk in each.chunks(ROOM)):
-            folder = listing.directory.path
-            links = {join(folder, e.name) for e in listing.entries if e.type == LINK}
-            if listing.status not in (COMPLETE, PARTIAL) or links & ways:
-                return True
+    async for listing in listings_of(crawl.client, parents):
+        folder = listing.directory.path
+        links = {join(folder, e.name) for e in listing.entries if e.type == LINK}
+        if listing.status not in (COMPLETE, PARTIAL) or links & ways:
+            return True
     return False
 
 

@@ -30,7 +30,7 @@ async def items_of(
         crawl.outstanding -= len(listings)
         for some in bounded(listings, queue.room):
             recorded, children = walk.step(some)
-            queue.add(children)
+            queue.backlog.add(children)
             crawl.outstanding += len(children)
             if item := packer.pack(recorded):
                 yield item
@@ -48,4 +48,4 @@ async def _list_ahead(client: SiteClient, paths: list[bytes]) -> None:
                 client.answer_with(listing)
                 room -= listing.count
         if room < 0:
-            queue.clear()
+            queue.backlog.clear()

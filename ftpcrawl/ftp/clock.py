@@ -8,9 +8,9 @@ from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.ftp.time_requests import TimeRequests
 from ftpcrawl.listing.entries import FILE, FURTHEST_ZONE_SECONDS, MINUTE, SECOND, Entry
+from ftpcrawl.model.durations import HOUR
 from ftpcrawl.model.urls import is_sendable
 
-_HOUR = 3600
 _ZONE_STEP = 900  # every zone is a whole number of quarter hours from UTC
 # Summer time lasts longer than this, so two samples this close that agree have no change between.
 _STEADY_HOURS = 60 * 24
@@ -33,7 +33,7 @@ class Clock:
 
     async def _shift(self, session: Session | None, path: bytes, entries: list[Entry]) -> None:
         local = {
-            entry.mtime // _HOUR: entry
+            entry.mtime // HOUR: entry
             for entry in entries
             if entry.precision == MINUTE and entry.mtime is not None
         }
@@ -41,7 +41,7 @@ class Clock:
         for hour, entry in local.items():
             if hour not in self._offsets and not self._infer(hour) and session:
                 if entry.type != FILE:
-                    same_hour = (e for e in entries if (e.mtime or 0) // _HOUR == hour)
+                    same_hour = (e for e in entries if (e.mtime or 0) // HOUR == hour)
                     entry = next((e for e in same_hour if e.type == FILE), entry)
                 await self._measure(session, path, entry, hour)
             offsets[hour] = self._offsets.get(hour)
@@ -49,7 +49,7 @@ class Clock:
             return
         for index, entry in enumerate(entries):
             if entry.precision == MINUTE and entry.mtime is not None:
-                offset = offsets[hour := entry.mtime // _HOUR]
+                offset = offsets[hour := entry.mtime // HOUR]
                 offset = self._nearest(hour) if offset is None else offset
                 entries[index] = entry._replace(mtime=entry.mtime - offset)
 
@@ -57,7 +57,7 @@ class Clock:
         if self._options.time_zone != AUTO:
             from zoneinfo import ZoneInfo
 
-            wall_clock = datetime.fromtimestamp(hour * _HOUR, UTC)
+            wall_clock = datetime.fromtimestamp(hour * HOUR, UTC)
             offset = wall_clock.replace(tzinfo=ZoneInfo(self._options.time_zone)).utcoffset()
             self._offsets[hour] = int(offset.total_seconds()) if offset else 0
             return True

@@ -13,6 +13,7 @@ from twisted.internet.defer import Deferred
 from ftpcrawl.config.logins import read_netrc
 from ftpcrawl.ftp.errors import FtpError
 from ftpcrawl.model.names import printable
+from ftpcrawl.model.urls import bracketed
 
 _MOST_REPLY_BYTES = 16_384
 
@@ -33,9 +34,7 @@ class Proxy:
         try:
             async with asyncio.timeout(self._timeout):
                 if not self._is_socks:
-                    return await self._tunnel(
-                        f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-                    )
+                    return await self._tunnel(f"{bracketed(host)}:{port}")
                 login = self._user or None, self._password or None
                 socks = SocksProxy(ProxyType.SOCKS5, self._host, self._port, *login, rdns=True)
                 return await socks.connect(host, port)

@@ -9,9 +9,9 @@ from ftpcrawl.ftp.abilities import Abilities
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.ftp.time_requests import TimeRequests
 from ftpcrawl.listing.entries import DAY, FILE, MINUTE, SECOND, Entry
+from ftpcrawl.model import durations
 
-_HOUR, _DAY = 3_600, 86_400
-_FURTHEST_RIGHT_GUESS = 2 * _DAY  # from the true time, whatever the server's zone
+_FURTHEST_RIGHT_GUESS = 2 * durations.DAY  # from the true time, whatever the server's zone
 _ASKED_BEFORE_SAMPLING = 1_000
 
 
@@ -30,7 +30,7 @@ class Years:
         if abilities.times_agree:  # vsftpd prints every year that is not obvious
             return
         abilities.prints_years = abilities.prints_years or any(e[4] == DAY for e in entries)
-        step = _DAY if abilities.prints_years else _HOUR
+        step = durations.DAY if abilities.prints_years else durations.HOUR
         periods = {at: (e[3] or 0) // step * step for at, e in enumerate(entries) if e[4] == MINUTE}
         told = await self._ask(session, path, entries, self._sample(entries, periods))
         for at, time in told.items():

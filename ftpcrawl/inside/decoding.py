@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.model.members import Member
-from ftpcrawl.model.names import CharsetGuess, is_utf8
+from ftpcrawl.model.names import CharsetGuess, is_utf8, valid_text
 
 _DOS = "cp437"  # what the zip format says that an unflagged name is in
 _DOS_LETTERS = bytes([*range(0x80, 0x9B), *range(0xA0, 0xA6), 0xE1])
@@ -25,7 +25,7 @@ def members_of(
         if isinstance(name, bytes):
             name = name.decode(charset if is_legacy(name) else "utf-8", "replace")
         # Only now: a backslash's byte is also half of some characters. Windows tools write them.
-        parts = re.split(r"[/\\]", name.encode(errors="replace").decode())
+        parts = re.split(r"[/\\]", valid_text(name))
         path = "/".join(part for part in parts if part not in ("", ".")) or "_"
         members.append(Member(path, size, mtime if mtime and mtime in _TIMES else None))
     return members

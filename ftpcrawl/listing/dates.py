@@ -4,12 +4,13 @@ import functools
 from datetime import UTC, datetime
 
 from ftpcrawl.listing.entries import DAY, MINUTE, SECOND
+from ftpcrawl.model import durations
 
 Stamp = tuple[int | None, str | None]  # a time and its precision
 UNKNOWN: Stamp = (None, None)
 
 # A server's clock and time zone may put its newest files this far into our future.
-_CLOCK_SLACK_SECONDS = 2 * 86_400
+_CLOCK_SLACK_SECONDS = 2 * durations.DAY
 
 # As `ls` abbreviates them in English, German, French, Spanish, Italian, Portuguese, Dutch, the
 # Nordic languages, Polish, Czech, Hungarian, Romanian, Turkish, Greek, Russian and Ukrainian.

@@ -4,6 +4,8 @@ from typing import Final, NamedTuple
 
 from xxhash import xxh3_128_digest, xxh3_128_intdigest
 
+from ftpcrawl.model import durations
+
 FILE: Final = "file"
 DIR: Final = "dir"
 LINK: Final = "link"
@@ -12,8 +14,8 @@ LINK: Final = "link"
 DAY: Final = "day"
 MINUTE: Final = "minute"
 SECOND: Final = "second"
-PRECISION_SECONDS: Final = {DAY: 86_400, MINUTE: 60, SECOND: 1}
-FURTHEST_ZONE_SECONDS: Final = 14 * 3600  # from UTC
+PRECISION_SECONDS: Final = {DAY: durations.DAY, MINUTE: durations.MINUTE, SECOND: 1}
+FURTHEST_ZONE_SECONDS: Final = 14 * durations.HOUR  # from UTC
 
 LARGEST_SIZE = 2**63 - 1  # MongoDB and SQLite hold no more
 

@@ -3,6 +3,7 @@
 import itertools
 import marshal
 import sqlite3
+from collections import deque
 from operator import attrgetter
 
 from ftpcrawl.batches import batched
@@ -43,6 +44,36 @@ class Frontier:
 
     def close(self) -> None:
         self._database.close()
+
+
+class Backlog:
+    """One site's directories that wait to be listed. Several sites may share a frontier."""
+
+    def __init__(self, frontier: Frontier, site: str) -> None:
+        self._frontier, self._site = frontier, site
+        self._retries: deque[Directory] = deque()
+        self.untried = 0  # in the frontier
+
+    def __bool__(self) -> bool:
+        return bool(self.untried or self._retries)
+
+    def add(self, directories: list[Directory]) -> None:
+        untried = [each for each in directories if not each.failures]
+        self._retries += [each for each in directories if each.failures]
+        self._frontier.push(self._site, untried)
+        self.untried += len(untried)
+
+    def take(self, most: int) -> list[Directory]:
+        """A retry comes first, and alone, so that nothing waits through its back-off."""
+        if self._retries:
+            return [self._retries.popleft()]
+        batch = self._frontier.pop(self._site, most)
+        self.untried -= len(batch)
+        return batch
+
+    def clear(self) -> None:
+        self._retries.clear()
+        self.take(self.untried)
 
 
 def _packed(directories: list[Directory]) -> bytes:

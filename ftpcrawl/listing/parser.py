@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ftpcrawl.listing import dos, ibm, machine, unix, vms
 from ftpcrawl.listing.dates import Stamp
 from ftpcrawl.listing.entries import FILE, Entry
+from ftpcrawl.model.durations import HOUR
 
 _LineParser = Callable[[bytes, float], tuple[str, Entry] | None]
 _TOTAL = re.compile(rb" ?[^\s:]{2,20}:? +-?\d[\d.,]*[KMGT]?\r*\n")  # "total 12", in any language
@@ -48,7 +49,7 @@ class ListingParser:
 
     def set_clock(self, now: float) -> None:
         """Say what time it is, which gives the year of dates that have none."""
-        if abs(now - self._dates.now) > 3600:
+        if abs(now - self._dates.now) > HOUR:
             self._dates.clear()
             self._dates.now = now
 

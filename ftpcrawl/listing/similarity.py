@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from ftpcrawl.listing.directory import Listing
 from ftpcrawl.listing.entries import Entry
+from ftpcrawl.model.durations import DAY
 
 _SAMPLE = 20
 # A file that is being written grows between two listings. Its date may be rounded to the day,
 # and be in another zone.
-_SETTLED_SECONDS = 3 * 86_400
+_SETTLED_SECONDS = 3 * DAY
 
 
 class Similarity(NamedTuple):

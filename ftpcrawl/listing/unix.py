@@ -8,6 +8,7 @@ import re
 
 from ftpcrawl.listing.dates import UNKNOWN, Stamp, month_number, recent_stamp, stamp
 from ftpcrawl.listing.entries import DIR, FILE, LINK, Entry, read_size
+from ftpcrawl.model.durations import HOUR
 
 # Matches the exact layout that nearly every server uses, a whole listing at a time. A class of
 # one character is much faster than one of several, so a match may span lines: count them.
@@ -102,7 +103,7 @@ def _read_date(date: re.Match[bytes], now: float) -> Stamp:
     fields = [month, *(int(found[k]) for k in ("day", "hour", "minute", "second") if k in found)]
     if zone := found.get("zone"):
         time, precision = stamp(int(found["year"]), *[*fields, 0][:5])
-        offset = (int(zone[1:3]) * 3600 + int(zone[3:]) * 60) * (-1 if zone[:1] == b"-" else 1)
+        offset = (int(zone[1:3]) * HOUR + int(zone[3:]) * 60) * (-1 if zone[:1] == b"-" else 1)
         return UNKNOWN if time is None else (time - offset, precision)
     year = found.get("year") or found.get("full_year")
     # Only UTC times keep their seconds: minutes mark a time as being in the server's zone.

@@ -14,7 +14,8 @@ from ftpcrawl.manager import planner
 from ftpcrawl.manager.nodes import Load, LocalNode, Node, NodeError, nodes_of
 from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import has_passed
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.durations import HOUR
+from ftpcrawl.model.site import FAILED, INCOMPLETE, Site
 from ftpcrawl.operations import deletion, watches
 from ftpcrawl.processes import Process, spawn
 
@@ -24,7 +25,7 @@ _SENDING = timedelta(seconds=20)  # until a node must know of a job that any man
 _LONGEST_START = timedelta(minutes=10)
 _FULL_AFTER = timedelta(seconds=15)  # a node whose job is still pending has fewer places
 _NODE_REST = timedelta(seconds=30)  # after it failed
-_LONGEST_RETRY_SECONDS = 3_600
+_LONGEST_RETRY_SECONDS = HOUR
 _PURGE_REST = timedelta(seconds=30)  # between tries at what nobody is deleting
 
 
@@ -145,7 +146,7 @@ class Dispatcher:
     @staticmethod
     def _is_up_to_site(record: Document) -> bool:
         """The site's own record has the failure, and its schedule says when to try again."""
-        return any(site["result"] in ("failed", "incomplete") for site in record["sites"])
+        return any(site["result"] in (FAILED, INCOMPLETE) for site in record["sites"])
 
     def _retry(self, job: Document, cause: str, *, is_nodes_fault: bool = True) -> None:
         cause = cause.rstrip(".")

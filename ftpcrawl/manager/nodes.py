@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 import requests
 from requests.auth import HTTPBasicAuth
 
-from ftpcrawl.config.options import FIELDS, SHARED_WITH_NODES, Options, setting_text
+from ftpcrawl.config.options import FIELDS, SHARED_WITH_NODES, Options, setting_text, variable_of
 from ftpcrawl.processes import Process, spawn
 
 _JOBS_PER_CORE = 4  # a crawl mostly waits for its server
@@ -104,7 +104,7 @@ class ScrapydNode:
         self.name = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self.places = options.node_jobs or _JOBS_PER_SCRAPYD
         self._settings = [
-            f"FTPCRAWL_{name.upper()}={setting_text(value)}"
+            f"{variable_of(name)}={setting_text(value)}"
             for name in SHARED_WITH_NODES
             if (value := getattr(options, name)) != FIELDS[name].default or name == "lease_seconds"
         ]

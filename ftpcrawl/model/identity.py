@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ftpcrawl.model.durations import DAY, HOUR
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.state import Event
 
@@ -30,7 +31,6 @@ _SERIAL = re.compile(
     rb"[a-f]*\d[\da-f]*|(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*",
     re.IGNORECASE,
 )
-_HOUR, _DAY = 3_600, 86_400
 
 
 class Sampled(NamedTuple):
@@ -94,6 +94,6 @@ class Comparison:
         top = min(path.count(b"/") for path in self.stored)
         times = [entry.mtime or 0 for path, entry in self.listed.items() if path not in self.stored]
         # A listing's times may be rounded to the day, or be in another zone.
-        if min(times) < self.last_crawled - _DAY or any(p.count(b"/") == top for p in old ^ new):
+        if min(times) < self.last_crawled - DAY or any(p.count(b"/") == top for p in old ^ new):
             return False
-        return bool(old and old == new) or max(times) > self.last_crawled + _HOUR
+        return bool(old and old == new) or max(times) > self.last_crawled + HOUR

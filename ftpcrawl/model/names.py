@@ -53,6 +53,11 @@ def spellings(typed: bytes, charsets: Iterable[str]) -> dict[bytes, str | None]:
     return found
 
 
+def valid_text(text: str) -> str:
+    """Return it with `?` for each lone surrogate, such as a command line makes of a stray byte."""
+    return text.encode(errors="replace").decode()
+
+
 def printable(text: str) -> str:
     """Text that cannot drive a terminal or break a row."""
     if text.isprintable():

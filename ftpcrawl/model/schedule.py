@@ -87,6 +87,12 @@ def next_start(site: Site, at: datetime) -> datetime | None:
     return (opening + timedelta(days=opening < local)).astimezone(UTC)
 
 
+def overdue_by(site: Site, at: datetime) -> timedelta:
+    """Return how long it has been due, unless it is paused or waits only for its hours."""
+    due = next_crawl(site, at) if is_allowed(site, at) else None
+    return max(at - due, timedelta()) if due else timedelta()
+
+
 def is_due(site: Site, at: datetime, *, has_dirty_directories: bool = False) -> bool:
     due = next_crawl(site, at)
     return bool(due and due <= at) or (has_dirty_directories and may_crawl(site))

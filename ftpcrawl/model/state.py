@@ -11,7 +11,7 @@ OFFLINE: Final = "offline"
 LOGIN: Final = "login"  # it wants one
 REFUSED: Final = "refused"  # ours was refused
 REPLACED: Final = "replaced"  # another server is at its address
-UNAVAILABLE: Final = (OFFLINE, LOGIN, REFUSED, REPLACED)
+DOWN: Final = (OFFLINE, LOGIN, REFUSED, REPLACED)
 
 
 class Event(Enum):
@@ -40,6 +40,11 @@ class State:
     last_seen: datetime | None = None
     checked: datetime | None = None  # when it was last contacted, whatever came of it
     is_closed: bool = False  # anonymous access was turned off, and no crawl has got in since
+
+    @property
+    def is_down(self) -> bool:
+        """It is whether the site's files cannot be had now."""
+        return self.name in DOWN
 
 
 _LEADS_TO = {

@@ -58,13 +58,18 @@ class Address:
         return replace(named, port=port, user=named.user or self.user, scheme=scheme)
 
     def _address(self, usual_port: int) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
+        host = bracketed(self.host)
         return host if self.port == usual_port else f"{host}:{self.port}"
 
 
 class Location(NamedTuple):
     address: Address
     path: bytes
+
+
+def bracketed(host: str) -> str:
+    """Return the host as it stands in a URL, where an IPv6 address has brackets."""
+    return f"[{host}]" if ":" in host and not host.startswith("[") else host
 
 
 def split_urls(text: str) -> list[str]:
@@ -87,7 +92,7 @@ def parse_url(text: str) -> Location:
     if scheme not in _PORTS:
         raise malformed("it must begin with ftp://, ftpes:// or ftps://")
     port = url["port"] or str(_PORTS[scheme])
-    if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65_536):
+    if not _is_port(port):
         hint = " (in a password, write / as %2F)" if "@" in (url["path"] or "") else ""
         raise malformed(f"its port must be a number from 1 to 65535{hint}")
     if _SLASHED_PASSWORD.match(text):
@@ -137,7 +142,7 @@ def with_password(address: Address, password: str) -> Address:
 
 def with_account(address: Address, port: str, user: str, password: str) -> Address:
     """From the fields of a form. Those that are empty change nothing."""
-    if port and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65_536):
+    if port and not _is_port(port):
         raise UsageError("The port must be a number from 1 to 65535.")
     if not user.isprintable():
         raise UsageError("The user holds a line break or another control character.")
@@ -163,6 +168,10 @@ def account_name(user: str, password: str | None) -> str:
     """Empty for anonymous. Most servers take `ftp` for that too, but on some it is an account."""
     is_courtesy = password is not None and password.lower() in _NO_SECRET
     return "" if user.lower() == "anonymous" or (user.lower() == "ftp" and is_courtesy) else user
+
+
+def _is_port(text: str) -> bool:
+    return bool(re.fullmatch("[0-9]{1,5}", text)) and 0 < int(text) < 65_536
 
 
 def _normal_host(text: str) -> str | None:

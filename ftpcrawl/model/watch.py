@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.positions import Positions, advance
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import NEW, UNAVAILABLE
+from ftpcrawl.model.state import NEW
 
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=15), timedelta(hours=1)
 _MOST_PENDING = 1_000  # lines; past that the oldest go
@@ -33,6 +33,11 @@ class Watch:
     error: str | None = None
     tried: datetime | None = None
 
+    @property
+    def all_failures(self) -> int:
+        """It counts the deliveries that have failed in a row, and the files that are still owed."""
+        return self.failures + len(self.owed)
+
     def sites_among(self, sites: Sequence[Site]) -> list[Site]:
         return [site for site in sites if self.site in (None, site.id)]
 
@@ -42,7 +47,7 @@ def with_states(watch: Watch, sites: Sequence[Site]) -> Watch:
     lines, down = [], []
     for site in watch.sites_among(sites):
         state, was_down = site.state, site.id in watch.down
-        is_down = was_down if state.name == NEW else state.name in UNAVAILABLE
+        is_down = was_down if state.name == NEW else state.is_down
         down += [site.id] * is_down
         if is_down != was_down:
             news = (

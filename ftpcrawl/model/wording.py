@@ -2,6 +2,7 @@
 
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.site import Site
+from ftpcrawl.model.urls import path_text
 
 REPLACED_ADVICE = (
     "run `ftpcrawl sites confirm` if it is the same site, `sites move` if the site is elsewhere, "
@@ -18,6 +19,16 @@ def exclude_note(glob: str, count: int) -> str:
         f"removes {count:,} {'entry' if count == 1 else 'entries'}" if count else "matches nothing"
     )
     return printable(f"The exclude {glob} {outcome}.")
+
+
+def unseen_note(site: Site, folder: bytes) -> str:
+    """Return why visitors see nothing of a folder that is published."""
+    cause = (
+        "the server has refused an anonymous login since its last crawl"
+        if site.state.is_closed
+        else "crawl its URL, and then run `ftpcrawl sites confirm` if a link leads there"
+    )
+    return f"Visitors see nothing of {path_text(folder)} yet: {cause}."
 
 
 def move_offer(site: Site) -> str:

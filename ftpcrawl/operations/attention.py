@@ -8,7 +8,6 @@ from ftpcrawl.catalog.entries import starts
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.model.site import FAILED, Site
-from ftpcrawl.model.state import UNAVAILABLE
 
 
 class Trouble(NamedTuple):
@@ -32,7 +31,7 @@ def _of_site(site: Site, *, is_held: bool) -> Iterator[Trouble]:
         return
     if site.found_at:
         yield Trouble("moved", site.id, site.found_at)
-    elif state.name in UNAVAILABLE:
+    elif state.is_down:
         yield Trouble(state.name, site.id, state.reason)
     elif site.standing_error and site.last_crawl and site.last_crawl.result == FAILED:
         yield Trouble("failed", site.id, site.standing_error)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.documents import is_directory
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, LINK
 from ftpcrawl.model.local_names import local_path
@@ -33,7 +34,7 @@ def tree_at(text: str, open_catalog: Callable[[], Catalog]) -> Tree:
         raise UsageError(f"{text} is neither a local folder nor a URL.")
     catalog = open_catalog()
     (site, top), entry = sizes.entry_at(catalog, text)
-    if (entry and "type" in entry) or not lookup.has_folder(catalog, site, top):
+    if (entry and not is_directory(entry)) or not lookup.has_folder(catalog, site, top):
         raise UsageError("The catalogue has no directory at that URL; crawl it first.")
     return Catalogued(catalog, site, top)
 

@@ -9,6 +9,7 @@ from ftpcrawl.config.options import PER_SITE, parse_site_options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model import schedule
 from ftpcrawl.model.globs import anchored
+from ftpcrawl.model.names import valid_text
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.urls import Address
@@ -21,7 +22,7 @@ def _mirror(text: str) -> str | None:
 
 
 _DETAILS: dict[str, Callable[[Any], Any]] = {
-    "description": lambda text: text.encode(errors="replace").decode(),
+    "description": valid_text,
     "interval": schedule.parse_interval,
     "hours": schedule.parse_hours,
     "paused": bool,

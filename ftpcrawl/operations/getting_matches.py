@@ -14,7 +14,6 @@ from ftpcrawl.model.globs import Inclusion, anchored, exclusion
 from ftpcrawl.model.local_names import local_name
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import quote_path, resolved
-from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.operations import downloads, getting, searching, sources
 from ftpcrawl.operations.requests import Request
 from ftpcrawl.search import folders
@@ -96,7 +95,7 @@ def _with_copies(index: IndexView, file: Wanted) -> Wanted:
     urls = (
         index.site_urls[hit.site] + quote_path(hit.raw_path)
         for hit in hits
-        if hit.site != file.site and index.sites[hit.site].state.name not in UNAVAILABLE
+        if hit.site != file.site and not index.sites[hit.site].state.is_down
     )
     if some := list(itertools.islice(urls, _MOST_COPIES)):
         file.reason += f"; a file of this name and size, which may differ, is at {' '.join(some)}"

@@ -2,25 +2,17 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from ftpcrawl import reactor
-from ftpcrawl.config.options import Options
 from ftpcrawl.crawl import report, walking
 from ftpcrawl.crawl.items import ListingsItem
-from ftpcrawl.crawl.plan import make_plan
+from ftpcrawl.crawl.plan import crawls_of
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.tuning import prepare_for_crawling
 
-
-def crawls_of(
-    options: Options, urls: Sequence[str], given: Mapping[str, object]
-) -> list[SiteCrawl]:
-    plan = make_plan({"sites": urls, **given}, options)
-    if plan.has_ranges:
-        raise UsageError("Scanning a range needs the catalogue.")
-    return plan.crawls
+__all__ = ["crawls_of"]
 
 
 def walk(crawls: Sequence[SiteCrawl], take: Callable[[ListingsItem], object]) -> None:

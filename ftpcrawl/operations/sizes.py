@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import lookup
-from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.documents import is_directory, raw_path
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import FILE, LINK
@@ -53,7 +53,7 @@ def folders_at(catalog: Catalog, urls: Sequence[str]) -> list[Folder]:
         (site, path), entry = entry_at(catalog, url)
         tops = (
             [path]
-            if entry and "type" not in entry
+            if entry and is_directory(entry)
             else [s for s in site.starts if is_within(s, path)]
         )
         if not tops:

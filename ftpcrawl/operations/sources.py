@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import FIELDS, Options
-from ftpcrawl.crawl.plan import make_plan
+from ftpcrawl.crawl.plan import crawls_of
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.ftp.errors import SiteError
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import REPLACED
@@ -25,15 +25,13 @@ _OF_THE_CATALOGUE = ("exclude", "include", "depth", "follow_links", "exact_times
 
 def of_urls(options: Options, urls: Sequence[str], given: Mapping[str, object]) -> list[SiteCrawl]:
     """Return a walk for each site that the URLs name. `given` are site options, as typed."""
-    plan = make_plan({"sites": urls, **given}, _for_files(options))
-    if plan.has_ranges:
-        raise UsageError("Give the URL of a file or a folder, and not a range of addresses.")
-    if _has_catalog(options, needs_login=any(crawl.address.user for crawl in plan.crawls)):
+    crawls = crawls_of(_for_files(options), urls, given)
+    if options.mongo_uri or EmbeddedServer(options).has_data():
         try:
-            _adopt_registered(options, plan.crawls)
+            _adopt_registered(options, crawls)
         except FtpcrawlError as error:
             logger.warning("%s The saved settings of sites are not used.", error)
-    return plan.crawls
+    return crawls
 
 
 def of_site(catalog: "Catalog", site: Site, given: Mapping[str, Any]) -> SiteCrawl:
@@ -49,12 +47,6 @@ def of_site(catalog: "Catalog", site: Site, given: Mapping[str, Any]) -> SiteCra
     return crawl
 
 
-def _has_catalog(options: Options, *, needs_login: bool) -> bool:
-    """The embedded server is started only for a login, and never installed."""
-    server = EmbeddedServer(options)
-    return bool(options.mongo_uri or (server.folder.exists() and (needs_login or server.pid())))
-
-
 def _adopt_registered(options: Options, crawls: list[SiteCrawl]) -> None:
     from ftpcrawl.catalog.database import open_catalog
     from ftpcrawl.catalog.sites import repository
@@ -62,7 +54,11 @@ def _adopt_registered(options: Options, crawls: list[SiteCrawl]) -> None:
     with open_catalog(options) as catalog:
         for crawl in crawls:
             site = repository.at_address(catalog, crawl.address)
-            if site and site.state.name != REPLACED:
+            if site and site.state.name == REPLACED:
+                logger.warning(
+                    "%s is now another server, so its saved settings are not used.", site.id
+                )
+            elif site:
                 _adopt(catalog, crawl, site)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ftpcrawl.config.options import Options, scrapy_settings
+from ftpcrawl.config.options import Options, as_variables
 from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
 from ftpcrawl.worker import Channel
 
@@ -30,7 +30,7 @@ def crawl(channel: Channel, options: Options, arguments: Mapping[str, Any]) -> N
     from ftpcrawl.crawl import report
     from ftpcrawl.crawl.launch import Launch
 
-    launch = Launch.quiet(scrapy_settings(asdict(options)))
+    launch = Launch.quiet(as_variables(asdict(options)))
     status = launch.run(arguments)
     if launch.error:
         raise (UsageError if status == UsageError.exit_status else FtpcrawlError)(launch.error)

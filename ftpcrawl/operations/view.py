@@ -7,12 +7,11 @@ from typing import NamedTuple, Self
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import lookup
-from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.documents import is_directory, raw_path
 from ftpcrawl.catalog.sites import logins
 from ftpcrawl.listing.entries import FILE, LINK
 from ftpcrawl.model.paths import is_below_any, outermost, overlap
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.model.visibility import Visibility
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
@@ -75,7 +74,7 @@ class View:
             return None
         record = self.sites[site]
         if end := lookup.followed(self.catalog, record, entry, partial(self._may_see, site)):
-            return Destination(raw_path(end), "type" not in end)
+            return Destination(raw_path(end), is_directory(end))
         # A crawl that followed it has stored what is behind it under its own path.
         has_contents = self.index.results.count(folders.inside(site, link))
         return Destination(link, True) if has_contents else None
@@ -83,7 +82,7 @@ class View:
     def is_folder(self, site: str, path: bytes) -> bool:
         """Return whether the reader may browse it, as they may a link that a crawl went through."""
         entry = self._stored(site, path)
-        return bool(entry and "type" not in entry) or self.destination(site, path) == (path, True)
+        return bool(entry and is_directory(entry)) or self.destination(site, path) == (path, True)
 
     def most_downloads(self, site_id: str) -> int:
         """Return how many files the website may pass on from the site at once."""
@@ -101,7 +100,7 @@ class View:
 
     def can_download_from(self, site: str) -> bool:
         """Return whether the website can pass on the site's files now."""
-        return self.sites[site].state.name not in UNAVAILABLE and bool(self.most_downloads(site))
+        return not self.sites[site].state.is_down and bool(self.most_downloads(site))
 
     def roots_below(self, site_id: str, folder: bytes) -> tuple[bytes, ...]:
         """Return the outermost folders below this one that can be browsed."""

@@ -9,6 +9,7 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import feed, lookup
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model import visibility
+from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.visibility import Barriers, Visibility
 from ftpcrawl.operations.view import View
@@ -24,7 +25,7 @@ logger = logging.getLogger("ftpcrawl")
 
 _REST_SECONDS = 5  # between updates of the index that nobody waits for
 _REST_AFTER_FAILURE_SECONDS = 30
-_VERIFY_SECONDS, _VERIFY_SOONEST_SECONDS = 86_400, 600
+_VERIFY_SECONDS, _VERIFY_SOONEST_SECONDS = DAY, 600
 
 
 class Views(NamedTuple):

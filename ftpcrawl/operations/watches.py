@@ -63,7 +63,7 @@ def row(watch: Watch) -> Row:
         watch.site,
         action,
         watch.delivered,
-        watch.failures + len(watch.owed),
+        watch.all_failures,
         watch.error,
     )
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.rows import Row
 from ftpcrawl.search.index.follower import Follower, Progress, state_of
 from ftpcrawl.search.index.schema import LAYOUT, Hit
@@ -23,7 +23,7 @@ from ftpcrawl.search.query.highlight import Highlighter
 from ftpcrawl.search.ranking.results import Results
 
 _T = TypeVar("_T")
-_OVERLAP_SECONDS = 7 * 86_400  # for which an earlier release keeps its index after an upgrade
+_OVERLAP_SECONDS = 7 * DAY  # for which an earlier release keeps its index after an upgrade
 
 
 def context_of(catalog: Catalog, sites: Collection[Site]) -> Context:
@@ -51,8 +51,7 @@ class IndexView:
     @property
     def down(self) -> dict[str, str]:
         """It has the state of each site whose files cannot be had now."""
-        states = {name: site.state.name for name, site in self.sites.items()}
-        return {name: state for name, state in states.items() if state in UNAVAILABLE}
+        return {name: site.state.name for name, site in self.sites.items() if site.state.is_down}
 
     @property
     def site_urls(self) -> dict[str, str]:
@@ -153,4 +152,4 @@ class Engine:
 
 
 def offline_sites(sites: Iterable[Site]) -> list[str]:
-    return [site.id for site in sites if site.state.name in UNAVAILABLE]
+    return [site.id for site in sites if site.state.is_down]

@@ -6,22 +6,25 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.words import UNSPACED
 from ftpcrawl.catalog.stats import keywords, usage
 from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.names import valid_text
+from ftpcrawl.search.query.filters import FILTERS
 from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.query.language import FIELDS
 from ftpcrawl.search.ranking.results import Page
 
 # A search with more matches than this has singled none of them out. Counting its first page
 # would only make the leaders lead by more.
 _FEW = 10
-_FILTER = re.compile(r"(?:site|ext|type|is|size|modified|added):\S*|(?:name|word|path):|\bor\b")
+_FILTER = re.compile(rf"(?:{'|'.join(FILTERS)}):\S*|(?:{'|'.join(FIELDS)}):|\bor\b")
 _WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W_{UNSPACED}]{{2,}})")
 
 
 def phrase_of(query: str) -> str:
-    return " ".join(fold(query.encode(errors="replace").decode()).split())
+    return " ".join(fold(valid_text(query)).split())
 
 
 def record(catalog: Catalog, query: str, page: Page | None, mark: int | None = None) -> None:
-    text, phrase = " ".join(query.encode(errors="replace").decode().split()), phrase_of(query)
+    text, phrase = " ".join(valid_text(query).split()), phrase_of(query)
     if phrase and not re.search(r":[^/\s]*@", phrase):  # a pasted URL may hold a password
         keywords.count(catalog, phrase, text, words_of(phrase), mark)
     if page and page.total <= _FEW:

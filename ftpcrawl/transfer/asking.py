@@ -8,7 +8,7 @@ from ftpcrawl.batches import batched
 from ftpcrawl.ftp import file_facts, probe
 from ftpcrawl.ftp.errors import RefusedError
 from ftpcrawl.ftp.file_facts import Version
-from ftpcrawl.ftp.listing_queue import ROOM, ListingQueue
+from ftpcrawl.ftp.listing_queue import listings_of
 from ftpcrawl.ftp.session import Session
 from ftpcrawl.listing.directory import START, Directory
 from ftpcrawl.listing.entries import FILE, LINK, SECOND
@@ -145,12 +145,9 @@ async def _list_for_times(source: Source, site: str, wanted: WantedFiles) -> Non
     """Look up in their folders the catalogued files of which MDTM has told nothing."""
     untold = (f for f in wanted.each(ASKED, site=site) if not (f.is_listed or f.is_told))
     folders = {dirname(file.path) for file in untold if file.type == FILE}
-    async for listings in ListingQueue(
-        source.client, (Directory(f, origin=START) for f in folders)
-    ):
-        for listing in (chunk for each in listings for chunk in each.chunks(ROOM)):
-            for name, kind, size, mtime, precision, _ in listing.entries:
-                file = wanted.at(site, join(listing.directory.path, name))
-                if file and kind == FILE and not file.is_told:
-                    file.size, file.mtime, file.precision = size, mtime, precision
-                    wanted.save([file])
+    async for listing in listings_of(source.client, (Directory(f, origin=START) for f in folders)):
+        for name, kind, size, mtime, precision, _ in listing.entries:
+            file = wanted.at(site, join(listing.directory.path, name))
+            if file and kind == FILE and not file.is_told:
+                file.size, file.mtime, file.precision = size, mtime, precision
+                wanted.save([file])

@@ -1,7 +1,6 @@
 """What `get` has put into one folder, or has begun to. It lies in the home, not the folder."""
 
 import fcntl
-import functools
 import json
 import logging
 import os
@@ -12,12 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ftpcrawl.ftp.file_facts import Version
+from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.paths import join
+from ftpcrawl.processes import boot_id
 from ftpcrawl.transfer.wanted import source_of
 
 logger = logging.getLogger("ftpcrawl")
 Gaps = list[tuple[int, int | None]]  # the ranges that a file lacks; None is its end
-_KEPT_SECONDS = 30 * 86_400  # for a partial file that no run takes up
+_KEPT_SECONDS = 30 * DAY  # for a partial file that no run takes up
 
 
 class Stamp(NamedTuple):
@@ -97,7 +98,7 @@ class Ledger:
         row = self._database.execute(
             "SELECT gaps FROM partials WHERE (local, source, size, mtime) = (?,?,?,?)"
             " AND gaps NOT NULL AND (boot IS NULL OR boot = ?)",
-            (local, source, *version, _boot()),
+            (local, source, *version, boot_id()),
         ).fetchone()
         return row and [(start, stop) for start, stop in json.loads(row[0])]
 
@@ -105,7 +106,7 @@ class Ledger:
         self, local: bytes, source: bytes, version: Version, gaps: Gaps | None, *, is_synced: bool
     ) -> None:
         """Bytes that are not synced survive a kill, but perhaps not a loss of power."""
-        state = gaps and json.dumps(gaps), None if is_synced else _boot(), time.time()
+        state = gaps and json.dumps(gaps), None if is_synced else boot_id(), time.time()
         self._database.execute(
             "INSERT OR REPLACE INTO partials VALUES (?,?,?,?,?,?,?)",
             (local, source, *version, *state),
@@ -122,8 +123,3 @@ class Ledger:
         self._database.close()
         if self._lock:
             self._lock.close()
-
-
-@functools.cache
-def _boot() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text()

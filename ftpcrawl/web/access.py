@@ -14,11 +14,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette_wtf.util import generate_csrf, validate_csrf
 from wtforms import ValidationError
 
+from ftpcrawl.model.durations import HOUR
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.view import View
 from ftpcrawl.web.services import services_of
 
-SESSION_SECONDS = 12 * 3_600
+SESSION_SECONDS = 12 * HOUR
 _T = TypeVar("_T")
 _CSRF = "csrf"
 _basic = HTTPBasic(realm="ftpcrawl", auto_error=False)

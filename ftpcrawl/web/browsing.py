@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ftpcrawl.listing.directory import COMPLETE
 from ftpcrawl.listing.entries import DIR, FILE, LINK
+from ftpcrawl.model.durations import DAY, HOUR
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.site import Site
@@ -49,8 +50,8 @@ def site_page(request: Request, view: Reader) -> Response:
         raise not_found()
     results, its_own = view.index.results, Among("site", (name,))
     by_type = folders.totals_by(results, its_own, {"terms": {"field": "category", "size": 1_000}})
-    hour = int(time.time()) // 3_600 * 3_600  # so that the answer can be cached
-    edges = [None, *(hour - days * 86_400 for days in _AGE_DAYS.values()), None]
+    hour = int(time.time()) // HOUR * HOUR  # so that the answer can be cached
+    edges = [None, *(hour - days * DAY for days in _AGE_DAYS.values()), None]
     ages = [*_AGE_DAYS, "older"]
     spans = [{"key": age, "from": edges[n + 1], "to": edges[n]} for n, age in enumerate(ages)]
     by_age = folders.totals_by(
@@ -123,7 +124,7 @@ def file_page(
     """`page` is of its copies. In an archive, `part` is the page of the members of `folder`."""
     site, path = place = place_of(request)
     file = view.entry(site, path)
-    if not file or "type" not in file:
+    if not file or file.get("type") not in (FILE, LINK):
         raise not_found()
     if file["type"] == LINK and view.destination(site, path):
         return _to_destination(request, view, place)

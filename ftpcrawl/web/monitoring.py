@@ -5,7 +5,6 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Iterator
-from datetime import timedelta
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Histogram, generate_latest
@@ -15,7 +14,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model import schedule
-from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.operations import jobs, watches
 from ftpcrawl.operations.view import View
 from ftpcrawl.web.access import Database, view_of
@@ -98,17 +96,14 @@ def _operations(view: View) -> Iterator[Metric]:
     yield _gauge("jobs", "The manager's jobs", dict(queue), "state")
     nodes: dict[str, float] = {n["_id"]: not n["error"] for n in jobs.nodes(view.catalog)}
     yield _gauge("node_up", "Whether a node takes jobs", nodes, "node")
-    active = (site for site in view.sites.values() if not site.paused)
-    late = [now - due for site in active if (due := schedule.next_crawl(site, now))]
-    longest = max([timedelta(), *late]).total_seconds()
+    late = (schedule.overdue_by(site, now).total_seconds() for site in view.sites.values())
+    longest = max(late, default=0)
     yield _gauge("overdue_seconds", "How long the most overdue site has waited", longest)
     down = GaugeMetricFamily("ftpcrawl_site_down", "A site that is down", labels=["site", "state"])
-    for site in (site for site in view.sites.values() if site.state.name in UNAVAILABLE):
+    for site in (site for site in view.sites.values() if site.state.is_down):
         down.add_metric([site.id, site.state.name], 1)
     yield down
-    failed: dict[str, float] = {
-        w.name: w.failures + len(w.owed) for w in watches.all_watches(view.catalog)
-    }
+    failed: dict[str, float] = {w.name: w.all_failures for w in watches.all_watches(view.catalog)}
     yield _gauge("watch_failures", "Deliveries that have failed in a row", failed, "watch")
     failing = sum(bool(site.failures) for site in view.sites.values())
     yield _gauge("failing_sites", "Sites whose last crawl failed", failing)

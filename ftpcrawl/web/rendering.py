@@ -13,8 +13,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
+from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.names import printable
-from ftpcrawl.model.state import UNAVAILABLE
 from ftpcrawl.rows import human_size
 from ftpcrawl.search.query.language import MAX_CHARACTERS
 from ftpcrawl.web.access import csrf_token, operator_of, own_address, route_path
@@ -22,7 +22,7 @@ from ftpcrawl.web.services import Notice, services_of
 from ftpcrawl.web.translation import CHINESE, ENGLISH, translated, translations
 from ftpcrawl.web.urls import member_url, place_url
 
-_YEAR_SECONDS = 365 * 86_400
+_YEAR_SECONDS = 365 * DAY
 
 
 def language_of(request: Request) -> str:
@@ -72,7 +72,6 @@ def _environment(language: str) -> jinja2.Environment:
         # For words that come from the program. Unlike `_`, it takes them for plain text.
         "worded": lambda text: translated(language, str(text or "")),
     }
-    environment.globals |= {"unavailable": UNAVAILABLE}
     environment.globals |= {"language": language, "longest_query": MAX_CHARACTERS}
     return environment
 

@@ -10,6 +10,7 @@ from starlette.requests import HTTPConnection
 
 from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
+from ftpcrawl.model.durations import HOUR
 from ftpcrawl.operations.settings import derived_secret
 from ftpcrawl.web.rate_limit import RateLimit
 from ftpcrawl.web.turns import AT_ONCE, Turns
@@ -32,8 +33,8 @@ class Services:
         self.hashing = asyncio.Semaphore(_HASHES_AT_ONCE)
         self.streams = Counter[str]()  # downloads by site, and exports
         self.wrong_passwords = RateLimit(10, 600)
-        self.proposals = RateLimit(5, 3_600)
-        self.statistics = RateLimit(1, 3_600)  # counting a visitor's search or download
+        self.proposals = RateLimit(5, HOUR)
+        self.statistics = RateLimit(1, HOUR)  # counting a visitor's search or download
 
 
 def services_of(request: HTTPConnection) -> Services:

@@ -72,6 +72,7 @@ def test_a_crawl_during_a_backup_is_mended_after_the_restore(catalog, tmp_path, 
         with pytest.raises(FtpcrawlError, match="being restored"):
             restored.check_format()
         backup.restore(restored, tmp_path / "backup.zip")
+        assert restored.directories.find_one({"path": "/a"})["status"] == "pending"
         store_files(restored, "s", before)  # what its stale digests would have vouched for
         files = {path: size for path, (_, size) in stored_entries(restored).items() if size}
     assert files == {b"/a/one": 1, b"/b/two": 2}

@@ -1,9 +1,7 @@
-import json
 import os
 import re
 import signal
 import stat
-import tarfile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,7 +10,6 @@ import pymongo
 import pytest
 
 from ftpcrawl.catalog.database import connect
-from ftpcrawl.catalog.db.embedded.packages import unpack_conda
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
@@ -30,7 +27,7 @@ def test_its_whole_life(ftpcrawl, tmp_path):
             commands = [("db", "uri"), ("crawl", server.url), ("db", "uri"), ("crawl", server.url)]
             at_once = [ftpcrawl.start("ftpcrawl", *command) for command in commands]
             uri, _, again, _ = (ftpcrawl.finish(process).stdout for process in at_once)
-        assert uri == again
+        assert (uri, (mongod.folder / "version").read_text()) == (again, "7.0")
 
         socket = Path(unquote(re.fullmatch(r"mongodb://(.*)/ftpcrawl\n", uri)[1]))
         assert [stat.S_IMODE(p.stat().st_mode) for p in (socket.parent, mongod.folder)] == [
@@ -100,21 +97,6 @@ def test_a_mirror_that_has_nothing(ftpcrawl, tmp_path):
     ftpcrawl.environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
     ftpcrawl.environment["FTPCRAWL_CONDA_CHANNEL"] = (tmp_path / "mirror").as_uri()
     assert "set FTPCRAWL_CONDA_CHANNEL" in ftpcrawl("db", "uri", status=1).stderr
-
-
-def test_a_download_writes_only_to_its_own_cache(tmp_path, monkeypatch):
-    """Under systemd, the folder above that cache belongs to root."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    index = {"name": "tiny", "version": "1", "build": "0", "build_number": 0, "subdir": "noarch"}
-    (source := tmp_path / "source/info").mkdir(parents=True)
-    (source / "index.json").write_text(json.dumps(index))
-    (source / "paths.json").write_text(json.dumps({"paths": [], "paths_version": 1}))
-    (noarch := tmp_path / "mirror/noarch").mkdir(parents=True)
-    with tarfile.open(noarch / "tiny-1-0.tar.bz2", "w:bz2") as archive:
-        archive.add(source, "info")
-    (noarch / "repodata.json").write_text(json.dumps({"packages": {"tiny-1-0.tar.bz2": index}}))
-    unpack_conda(["tiny"], noarch.parent.as_uri(), tmp_path / "prefix")
-    assert os.listdir(tmp_path / "cache") == ["ftpcrawl"]
 
 
 def test_the_shell_says_how_to_install_mongosh(ftpcrawl):

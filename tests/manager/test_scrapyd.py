@@ -6,6 +6,8 @@ from pathlib import Path
 from scrapyd.config import Config
 from scrapyd.environ import Environment
 
+from ftpcrawl.config.options import Options
+from ftpcrawl.manager.nodes import ScrapydNode
 from tests.support.commands import CHECKOUT
 from tests.support.scrapyd import NODE_PASSWORD, Scrapyd
 from tests.support.scripted import WIDE, Gated, close_gate, scripted
@@ -87,3 +89,11 @@ def test_a_frozen_node_is_replaced_and_leaves_nothing_stale(ftpcrawl, catalog, m
             wait_until(lambda: not (catalog.suspects.find_one() or catalog.jobs.find_one()))
     assert catalog.entries() == server.expected
     assert set(catalog.statuses().values()) == {"complete"}
+
+
+def test_no_secret_is_sent_for_scrapyd_to_log(monkeypatch):
+    secrets = dict.fromkeys(("key", "account", "mongo_uri", "scrapyd"), "hunter2")
+    node, sent = ScrapydNode("http://127.0.0.1:1", Options(depth=3, **secrets)), {}
+    monkeypatch.setattr(node, "_ask", lambda *_, **form: sent.update(form))
+    node.start("run", "title", {})
+    assert ("FTPCRAWL_DEPTH=3" in sent["setting"], "hunter2" in str(sent)) == (True, False)

@@ -113,3 +113,12 @@ def test_the_next_crawl_waits_for_its_hours(opens_in, closes_in, waits):
     hours = "-".join(f"{AT.astimezone() + timedelta(hours=n):%H:%M}" for n in (opens_in, closes_in))
     site = site_with(hours=hours, interval="auto")
     assert max(schedule.next_start(site, AT), AT) == AT + timedelta(hours=waits)
+
+
+@pytest.mark.parametrize(
+    ("opens_in", "paused", "hours_late"), [(-1, False, 3), (1, False, 0), (-1, True, 0)]
+)
+def test_a_site_is_overdue_only_while_it_may_be_crawled(opens_in, paused, hours_late):
+    hours = "-".join(f"{AT.astimezone() + timedelta(hours=n):%H:%M}" for n in (opens_in, 2))
+    site = site_with(hours=hours, paused=paused, interval="auto", added=AT - timedelta(hours=3))
+    assert schedule.overdue_by(site, AT) == timedelta(hours=hours_late)

@@ -215,7 +215,7 @@ def test_a_terminal_shows_the_rate_and_the_time_left(ftpcrawl, to, root):
     [
         ([], "Give URLs, or else"),
         (["ftp://127.0.0.1:1/", "--query=a"], "Give URLs, or else"),
-        (["127.0.0.0/30"], "not a range"),
+        (["127.0.0.0/30"], "only `crawl` scans a range"),
         (["ftp://127.0.0.1:1/", "--to=/dev/null/x"], "is not a folder"),
     ],
 )

@@ -61,7 +61,7 @@ def test_narrowing_hides_at_once_although_the_site_has_another_writer(catalog, w
     assert len(website.visitor.paths("is:file")) == 3
     Leases(catalog, "a crawl").take(SITE)
     saved = press(operator, operator.get(f"/admin/edit?id={SITE}"), exclude="/pub/private\n/typo")
-    assert "Entries that /pub/private removes: 2." in saved.text
+    assert "The exclude /pub/private removes 2 entries." in saved.text
     assert "The exclude /typo matches nothing." in saved.text
     assert website.visitor.paths("is:file") == ["/other/c", "/pub/a"]
     press(operator, operator.get(f"/admin/edit?id={SITE}"), starts=" /pub \r\n")

@@ -27,6 +27,12 @@ def report(catalog: Catalog, site: str, paths: list[bytes]) -> None:
         catalog.tombstones.delete_many({"site": site})
 
 
+def reopen_all(catalog: Catalog) -> None:
+    """Keep every noted directory from passing for complete, as after a restore."""
+    for note in catalog.suspects.find():
+        _reopen(catalog, note["site"], note["paths"])
+
+
 def sites_with_any(catalog: Catalog) -> list[str]:
     return catalog.suspects.distinct("site")
 

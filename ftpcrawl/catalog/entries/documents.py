@@ -54,6 +54,10 @@ def subtree(site: str, path: bytes) -> Document:
     return {"site": site, "key": {"$gte": key, "$lt": key[:-1] + "0"}}  # "0" follows "/"
 
 
+def is_directory(document: Document) -> bool:
+    return "type" not in document  # only files and links have one
+
+
 def raw_path(document: Document) -> bytes:
     path: bytes = document.get("raw_path") or document["path"].encode()
     return path

@@ -19,6 +19,7 @@ from ftpcrawl.catalog.entries.documents import (
     children_prefix,
     entry_id,
     in_ranges,
+    is_directory,
     path_of_key,
     raw_path,
 )
@@ -144,6 +145,6 @@ def purged(catalog: Catalog, site: Site) -> Iterator[bytes]:
     seen: set[bytes] = set()
     for document in purging.covered(catalog, site.id, site.purge) if site.purge else ():
         path = raw_path(document)
-        folders = {posixpath.dirname(path), *[path] * ("key" in document)} - seen
+        folders = {posixpath.dirname(path), *[path] * is_directory(document)} - seen
         seen |= folders
         yield from folders

@@ -12,7 +12,13 @@ from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import dirty_directories, progress, removal, totals
-from ftpcrawl.catalog.entries.documents import children, children_prefix, in_ranges, raw_path
+from ftpcrawl.catalog.entries.documents import (
+    children,
+    children_prefix,
+    in_ranges,
+    is_directory,
+    raw_path,
+)
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs import crawls
 from ftpcrawl.catalog.sites import repository
@@ -61,11 +67,11 @@ def apply(catalog: Catalog, session: WriteSession, site: Site) -> None:
         return
     session.has_changed = True
     found = covered(catalog, site.id, purge)
-    for is_directory, run in itertools.groupby(found, lambda document: "key" in document):
-        for batch in batched(run, bulk.RANGES_PER_QUERY if is_directory else bulk.STEP):
+    for are_directories, run in itertools.groupby(found, is_directory):
+        for batch in batched(run, bulk.RANGES_PER_QUERY if are_directories else bulk.STEP):
             paths = list(map(raw_path, batch))
             removal.reopen_parents(catalog, session, paths)
-            if is_directory:
+            if are_directories:
                 removal.remove_directories(catalog, session, batch, recorded=False)
             else:
                 removal.remove_files(catalog, session, batch, recorded=False)

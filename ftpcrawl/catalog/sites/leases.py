@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -21,7 +21,9 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import site_of
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.site import Lease, Site
+from ftpcrawl.processes import boot_id
 
+_RENEWALS = 4  # in the time that a lease lasts
 _RENEWAL: Document = {"$currentDate": {"lease.renewed": True}}
 
 
@@ -29,8 +31,7 @@ _RENEWAL: Document = {"$currentDate": {"lease.renewed": True}}
 def machine() -> str | None:
     """Return a mark that is equal only for processes which see the same process ids."""
     try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{boot} {os.readlink('/proc/self/ns/pid')}"
+        return f"{boot_id().strip()} {os.readlink('/proc/self/ns/pid')}"
     except OSError:
         return None
 
@@ -56,13 +57,30 @@ def is_alive(lease: Lease, at: datetime) -> bool:
     return not _is_dead(lease) and at - lease.renewed <= timedelta(seconds=lease.seconds)
 
 
+@contextlib.contextmanager
+def renewing(catalog: Catalog, renew: Callable[[], object]) -> Iterator[None]:
+    """Keep a lease renewed from a thread, for as long as the block runs."""
+    is_done = threading.Event()
+
+    def keep_renewing() -> None:
+        while not is_done.wait(catalog.options.lease_seconds / _RENEWALS):
+            with contextlib.suppress(PyMongoError):
+                renew()
+
+    threading.Thread(target=keep_renewing, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_done.set()
+
+
 class Leases:
     """These are the leases of one crawl, or of one piece of work outside a crawl."""
 
     def __init__(self, catalog: Catalog, crawl: object = None) -> None:
         self._catalog = catalog
         self._sites = catalog.sites
-        self.renew_seconds = catalog.options.lease_seconds / 4
+        self.renew_seconds = catalog.options.lease_seconds / _RENEWALS
         self._renewed: dict[str, float] = {}
         self._holder = {
             "owner": uuid.uuid4().hex,
@@ -132,19 +150,11 @@ class Leases:
     @contextlib.contextmanager
     def holding(self, site_id: str) -> Iterator[Site | None]:
         """Yield the site and keep its lease renewed, or yield None if another writer has it."""
-        is_done = threading.Event()
-
-        def keep_renewing() -> None:
-            while not is_done.wait(self.renew_seconds):
-                with contextlib.suppress(PyMongoError):
-                    self.renew([site_id])
-
         site = self.take(site_id)
-        threading.Thread(target=keep_renewing, daemon=True).start()
         try:
-            yield site
+            with renewing(self._catalog, lambda: self.renew([site_id])):
+                yield site
         finally:
-            is_done.set()
             self.release(site_id)
 
     def _write(self, sites: list[str], operations: list[Any]) -> set[str]:

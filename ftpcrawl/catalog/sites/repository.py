@@ -16,7 +16,7 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model import visibility
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import LOGIN, UNAVAILABLE, Contact
+from ftpcrawl.model.state import DOWN, LOGIN, Contact
 from ftpcrawl.model.urls import Address, parse_site_name
 
 Rule = Callable[[Site], Site]
@@ -53,8 +53,8 @@ def all_sites(catalog: Catalog) -> list[Site]:
     return _many(catalog, _PRESENT)
 
 
-def unavailable(catalog: Catalog) -> list[Site]:
-    return _many(catalog, {"state": {"$in": UNAVAILABLE}, **_PRESENT})
+def down_sites(catalog: Catalog) -> list[Site]:
+    return _many(catalog, {"state": {"$in": DOWN}, **_PRESENT})
 
 
 def being_purged(catalog: Catalog, among: Collection[str] | None = None) -> list[Site]:

@@ -3,16 +3,14 @@
 import contextlib
 import os
 import socket
-import threading
 import uuid
 from collections.abc import Iterator
 from datetime import datetime
 
 from pymongo import ReturnDocument
-from pymongo.errors import PyMongoError
 
 from ftpcrawl.catalog.db.connection import Catalog, Collection, Document
-from ftpcrawl.catalog.sites.leases import is_alive, machine
+from ftpcrawl.catalog.sites.leases import is_alive, machine, renewing
 from ftpcrawl.model.site import Lease
 
 
@@ -31,21 +29,14 @@ def holding(catalog: Catalog, collection: Collection, name: str) -> Iterator[Doc
     if is_held(stored, lock.renewed):
         yield None
         return
-    mine, is_done = {"_id": name, "lock.owner": owner}, threading.Event()
-
-    def keep_renewing() -> None:
-        while not is_done.wait(seconds / 4):
-            with contextlib.suppress(PyMongoError):
-                collection.update_one(mine, {"$currentDate": {"lock.renewed": True}})
-
-    threading.Thread(target=keep_renewing, daemon=True).start()
+    as_read = {"_id": name, "lock.owner": stored.get("lock", {}).get("owner")}
+    mine, renewal = {"_id": name, "lock.owner": owner}, {"$currentDate": {"lock.renewed": True}}
     try:
-        yield collection.find_one_and_update(
-            {"_id": name, "lock.owner": stored.get("lock", {}).get("owner")},
-            {"$set": {"lock": lock._asdict()}},
-            return_document=ReturnDocument.AFTER,
-        )
+        with renewing(catalog, lambda: collection.update_one(mine, renewal)):
+            taken = {"$set": {"lock": lock._asdict()}}
+            yield collection.find_one_and_update(
+                as_read, taken, return_document=ReturnDocument.AFTER
+            )
     finally:
-        is_done.set()
         with contextlib.suppress(Exception):  # Python may be exiting; the lock expires by itself
             collection.update_one(mine, {"$unset": {"lock": True}})

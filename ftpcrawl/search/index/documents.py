@@ -15,6 +15,7 @@ from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.words import words_of
 from ftpcrawl.listing.entries import DAY, DIR
+from ftpcrawl.model.durations import WEEK
 from ftpcrawl.model.members import MEMBER, Member
 from ftpcrawl.model.paths import lineage
 from ftpcrawl.rows import FOLDERS, Classify
@@ -38,7 +39,6 @@ from ftpcrawl.search.query.folding import fold
 # tantivy multiplies a score by log2(2 + weight). From this base, no weight adds more than 1%,
 # so weights only order the matches whose scores are equal; yet a step of one survives rounding.
 _BASE_WEIGHT = 2**18
-_WEEK = 7 * 86_400
 _PER_LEVEL = 4096  # weeks
 _CASE_CHANGE = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})")
 _APART = f" {GAP} "
@@ -50,7 +50,7 @@ def index_documents(
     """For some entries of one directory. `levels` has the popularity of those that have any."""
     folder_text = entries[0]["path"].rpartition("/")[0] + "/"
     folder_words, folder_tags = _folder_terms(site, folder, folder_text)
-    next_week = min(int(time.time()) // _WEEK + 1, _PER_LEVEL - 1)
+    next_week = min(int(time.time()) // WEEK + 1, _PER_LEVEL - 1)
     names = [fold(entry["name"]) for entry in entries]
     padded = [f"{EDGE}{name.replace(' ', SPACE)}{EDGE}" for name in names]
 
@@ -65,7 +65,7 @@ def index_documents(
             add_integer("size", size := int(size))  # BSON gives a large one a class of its own
         if mtime := get("mtime"):
             add_integer("mtime", mtime := int(mtime.timestamp()))
-            weight += week if 0 <= (week := mtime // _WEEK) <= next_week else 0
+            weight += week if 0 <= (week := mtime // WEEK) <= next_week else 0
         if added := get("added"):
             add_integer("added", added := int(added.timestamp()))
         if replaced := get("replaced"):

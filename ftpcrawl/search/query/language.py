@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.names import decode
+from ftpcrawl.model.names import decode, valid_text
 from ftpcrawl.model.urls import parse_url, without_password
 from ftpcrawl.search.query import globs
 from ftpcrawl.search.query.ast import (
@@ -51,7 +51,7 @@ def check_length(query: str) -> None:
 
 def parse(query: str, context: Context) -> Node:
     check_length(query)
-    tokens = deque(_tokens(query.encode(errors="replace").decode(), context))
+    tokens = deque(_tokens(valid_text(query), context))
     terms = sum(_size(token) for token in tokens if not isinstance(token, str))
     if terms > MAX_TERMS:
         raise QueryError(f"The query has more than {MAX_TERMS} terms.")

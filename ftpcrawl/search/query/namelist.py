@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.names import valid_text
 from ftpcrawl.rows import undefused
 from ftpcrawl.search.query.ast import QueryError, Text
 from ftpcrawl.search.query.language import MAX_CHARACTERS, literal
@@ -44,11 +45,7 @@ def read_names(path: Path, column: str | None = None) -> NameList:
 
 
 def checked_names(given: Iterable[str], where: str) -> list[Text]:
-    names = list(
-        dict.fromkeys(
-            filter(None, (name.encode(errors="replace").decode().strip() for name in given))
-        )
-    )
+    names = list(dict.fromkeys(filter(None, (valid_text(name).strip() for name in given))))
     if len(names) > MAX_NAMES or any(len(name) > MAX_CHARACTERS for name in names):
         limits = f"{MAX_NAMES:,} names, or one of over {MAX_CHARACTERS} characters"
         raise QueryError(f"{where} has more than {limits}.")

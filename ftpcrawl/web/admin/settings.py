@@ -19,6 +19,7 @@ from ftpcrawl.config.options import (
     parse_saved,
     parse_site_options,
     setting_text,
+    variable_of,
 )
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.operations import settings
@@ -33,7 +34,7 @@ router = APIRouter(prefix="/admin")
 
 def _is_fixed(name: str) -> bool:
     """The environment outranks what is saved."""
-    return bool(os.environ.get(f"FTPCRAWL_{name.upper()}", "").strip())
+    return bool(os.environ.get(variable_of(name), "").strip())
 
 
 def _addresses(name: str, text: str) -> list[str]:

@@ -13,7 +13,7 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model import schedule
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.urls import PLAIN, Address, parse_path, path_text
+from ftpcrawl.model.urls import PLAIN, Address, bracketed, parse_path, path_text
 from ftpcrawl.operations import checks, sites
 from ftpcrawl.operations.edits import Edit, parse_edit, with_folder
 from ftpcrawl.operations.opening import Catalog
@@ -46,7 +46,7 @@ class _SiteForm(SiteAddress):
     @classmethod
     def of(cls, site: Site) -> Self:
         address = site.address
-        host = f"[{address.host}]" if ":" in address.host else address.host
+        host = bracketed(address.host)
         audience = "whole" if ROOT in site.published else "folders" if site.published else "nobody"
         values = {name: setting_text(value) for name, value in site.settings.items()} | {
             "address": host if address.scheme == PLAIN else f"{address.scheme}://{host}",

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.model import wording
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.urls import path_text
 from ftpcrawl.operations import checks, jobs, proposals, site_reports, sites
 from ftpcrawl.operations.attention import troubles
 from ftpcrawl.operations.opening import Catalog
@@ -34,16 +34,9 @@ def report_url(site: str) -> str:
 
 def notices_of(outcome: sites.Outcome) -> list[Notice]:
     """Return what an edit has to say besides that it was saved."""
-    notices = [
-        ("good", f"Entries that {glob} removes: {count:,}.")
-        if count
-        else ("bad", f"The exclude {glob} matches nothing.")
-        for glob, count in outcome.excluded.items()
-    ]
-    unseen = map(path_text, outcome.unseen)
-    return notices + [
-        ("bad", f"Visitors see nothing of {f} until it has been crawled.") for f in unseen
-    ]
+    excluded = outcome.excluded.items()
+    notices = [("good" if n else "bad", wording.exclude_note(glob, n)) for glob, n in excluded]
+    return notices + [("bad", wording.unseen_note(outcome.site, f)) for f in outcome.unseen]
 
 
 @router.get("")

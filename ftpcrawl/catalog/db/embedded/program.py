@@ -16,7 +16,7 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
 
 # Builds of 8.0 fail on some Linux kernels from 6.19 (SERVER-121912).
-_DEFAULT_VERSION = "7.0"
+DEFAULT_VERSION = "7.0"
 _X86_LIBRARIES = "sysroot_linux-64 2.28.*"
 _SYSROOT = "x86_64-conda-linux-gnu/sysroot"
 _EMULATORS = ("qemu-x86_64-static", "qemu-x86_64")
@@ -32,7 +32,7 @@ def mongod_command(options: Options) -> list[str]:
         if not program:
             raise UsageError(f"FTPCRAWL_MONGOD names {options.mongod!r}, which is not a program.")
         return [str(Path(program).absolute())]
-    version = options.mongodb_version or _DEFAULT_VERSION
+    version = options.mongodb_version or DEFAULT_VERSION
     fetch = partial(_fetch, f"mongodb {version}.*", options.conda_channel)
     prefix = cached(f"mongodb-{version}-{platform.machine()}", fetch)
     mongod = str(prefix / "bin/mongod")

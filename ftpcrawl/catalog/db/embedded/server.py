@@ -23,7 +23,7 @@ from typing import IO
 from urllib.parse import quote
 
 from ftpcrawl.catalog.db.embedded.failure import cause_of_exit
-from ftpcrawl.catalog.db.embedded.program import mongod_command
+from ftpcrawl.catalog.db.embedded.program import DEFAULT_VERSION, mongod_command
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 
@@ -60,9 +60,12 @@ class EmbeddedServer:
                     return int(file.read().strip() or 0)
         return None
 
+    def has_data(self) -> bool:
+        return (self.folder / "data").exists()
+
     def is_lost(self) -> bool:
         """Return whether it has ended or cannot be reached, although `stop` was not called."""
-        if self._stop_mark.exists() or not (self.folder / "data").exists():
+        if self._stop_mark.exists() or not self.has_data():
             return False
         with self._turn():  # a start or a stop may be under way
             is_reachable = self.pid() is not None and self._socket.is_socket()
@@ -116,9 +119,11 @@ class EmbeddedServer:
                 fcntl.flock(file, fcntl.LOCK_SH)
 
     def _launch(self) -> None:
-        """A version that has been chosen is remembered, since no older one can open its data."""
+        """The version is remembered with the data, which another may be unable to open."""
         record = self.folder / "version"
-        version = self._options.mongodb_version or (record.read_text() if record.exists() else "")
+        version = self._options.mongodb_version or (
+            record.read_text() if record.exists() else DEFAULT_VERSION
+        )
         process = self._spawn(mongod_command(replace(self._options, mongodb_version=version)))
         if not self._wait_until_listening(process):
             cause = cause_of_exit(self._log.read_text(errors="replace"), process.wait())
@@ -126,7 +131,7 @@ class EmbeddedServer:
                 f"The embedded MongoDB did not start: {cause} (see {self._log})."
                 f"{self.disk_trouble()}"
             )
-        if self._options.mongodb_version:
+        if not self._options.mongod:
             record.write_text(version)
 
     @contextlib.contextmanager
