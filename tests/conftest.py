@@ -17,7 +17,17 @@ from tests.support.servers import write_certificate
 from tests.support.website import Website
 
 _MONGOD_HOME = "TESTS_MONGOD_HOME"
-_SLOW = ("test_faults", "tests/manager", "sites/test_model", "tests/web", "tests/catalog")
+_SLOW = (
+    "test_faults",
+    "tests/manager",
+    "sites/test_model",
+    "tests/web",
+    "tests/catalog",
+    "test_units",
+    "test_leaks",
+    "test_real",
+    "test_differential",
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -101,7 +111,7 @@ def empty(database):
 
 @pytest.fixture
 def website(ftpcrawl, catalog):
-    with Website(ftpcrawl, "--no-manager") as running:
+    with Website(ftpcrawl, "--no-manager", is_forked=True) as running:
         yield running
 
 

@@ -13,16 +13,15 @@ from ftpcrawl.catalog.entries.commit import Commit
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from tests.conftest import stored_entries
+from tests.conftest import empty, stored_entries
 from tests.support.scripted import TREE, WithStat, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.stored import store_files
 from tests.support.trees import make_tree, on_disk
 
 
-def test_from_one_embedded_database_to_a_new_home(ftpcrawl, catalog, root, tmp_path):
+def test_to_the_embedded_database_of_a_new_home(ftpcrawl, catalog, root, tmp_path):
     shared, file = dict(ftpcrawl.environment), tmp_path / "backup.zip"
-    del ftpcrawl.environment["FTPCRAWL_MONGO_URI"]
     with FtpServer("pyftpdlib", make_tree(root, {"lab/report.pdf": 2**33})) as server:
         ftpcrawl("crawl", f"ftp://{USER}:{PASSWORD}@{server.site}")
         make_tree(root, {"new": 1})
@@ -31,8 +30,9 @@ def test_from_one_embedded_database_to_a_new_home(ftpcrawl, catalog, root, tmp_p
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
         assert "new file" in ftpcrawl("db", "backup", file, status=2).stderr
         assert "has sites" in ftpcrawl("db", "restore", file, status=2).stderr
-        ftpcrawl("db", "stop")
+        empty(catalog.database)
 
+        del ftpcrawl.environment["FTPCRAWL_MONGO_URI"]
         (tmp_path / "home").rename(tmp_path / "lost")
         ftpcrawl("db", "restore", file)
         assert ftpcrawl.search("repo") == ftpcrawl.search("report", "--direct") == ["report.pdf"]

@@ -20,7 +20,7 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.listing.directory import Directory, Listing
 from ftpcrawl.listing.entries import Entry
 from tests.conftest import stored_entries
-from tests.support.scripted import WIDE, Gated, close_gate, scripted
+from tests.support.scripted import MEDIUM, WIDE, Gated, close_gate, scripted
 from tests.support.stored import store, store_files
 from tests.support.trees import listed_again
 
@@ -78,7 +78,7 @@ def test_a_lease_keeps_a_second_process_off(ftpcrawl, catalog):
 
 
 def test_a_writer_that_lost_its_lease_stops_and_leaves_its_work_to_be_redone(ftpcrawl, catalog):
-    with scripted(Gated, WIDE) as server:
+    with scripted(Gated, MEDIUM) as server:
         process = crawl_until(ftpcrawl, server, 100)
         thief = {
             "owner": "other",
@@ -97,15 +97,15 @@ def test_a_writer_that_lost_its_lease_stops_and_leaves_its_work_to_be_redone(ftp
 def test_the_crawl_waits_for_the_database_or_fails_and_can_resume(ftpcrawl):
     options = Options(home=ftpcrawl.environment["FTPCRAWL_HOME"])
     mongod = EmbeddedServer(options)
-    with scripted(Gated, WIDE) as server:
+    with scripted(Gated, MEDIUM) as server:
         ftpcrawl.environment["FTPCRAWL_DATABASE_WAIT"] = "0"
-        impatient = crawl_until(ftpcrawl, server, 200)
+        impatient = crawl_until(ftpcrawl, server, 150)
         os.kill(mongod.pid(), signal.SIGKILL)
         server.opened.set()
         assert "could not be stored" in ftpcrawl.finish(impatient, status=1).stderr
 
         del ftpcrawl.environment["FTPCRAWL_DATABASE_WAIT"]
-        patient = crawl_until(ftpcrawl, server, 200)
+        patient = crawl_until(ftpcrawl, server, 150)
         os.kill(mongod.pid(), signal.SIGKILL)
         server.opened.set()
         while "Waiting for it" not in patient.stderr.readline():
@@ -198,7 +198,7 @@ def test_many_small_removals_make_no_large_command(catalog, monkeypatch):
 
 
 def test_failed_tries_do_not_keep_an_old_crawl_resumable(ftpcrawl, catalog):
-    with scripted(Gated, WIDE) as server:
+    with scripted(Gated, MEDIUM) as server:
         process = crawl_until(ftpcrawl, server, 100)
         process.kill()
         ftpcrawl.finish(process, status=-signal.SIGKILL)

@@ -85,7 +85,7 @@ def test_lists_of_urls():
         (["sites", "add", "h", "--mirror=javascript:x"], "A mirror is"),
         (["search", "a" * 501], "longer than 500"),
         (["search", "a", "--limit=0"], "not in the range"),
-        (["search", "a", "--stict"], "Did you mean '--strict'?"),
+        (["search", "a", "--stict"], "'--strict'?) See `ftpcrawl search --help`."),
         (["dupes", "--limit=1", "--all"], "not both"),
         (["watch", "add", "w", "x"], "--notify or --get"),
         (["watch", "test", "w", f"jsons://host/{PASSWORD}"], "extra argument (jsons://***)"),

@@ -9,7 +9,7 @@ from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.config.options import Options
 from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.manager import nodes
-from tests.support.scripted import WIDE, Gated, Uneven, WithStat, close_gate, scripted
+from tests.support.scripted import MEDIUM, WIDE, Gated, Uneven, WithStat, close_gate, scripted
 from tests.support.servers import FtpServer
 from tests.support.trees import make_tree, on_disk
 from tests.support.website import wait_until
@@ -128,7 +128,7 @@ def test_a_crawl_outlives_a_saved_setting_but_not_its_hours(ftpcrawl, catalog, m
         hour = datetime.now().astimezone().hour
         ftpcrawl("sites", "edit", server.site, f"--hours={(hour + start) % 24}-{(hour + end) % 24}")
 
-    with scripted(Gated, WIDE) as server:
+    with scripted(Gated, MEDIUM) as server:
         ftpcrawl("sites", "add", server.url)
         hours(-2, 2)
         close_gate(server, 300)

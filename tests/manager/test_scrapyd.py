@@ -10,7 +10,7 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.manager.nodes import ScrapydNode
 from tests.support.commands import CHECKOUT
 from tests.support.scrapyd import NODE_PASSWORD, Scrapyd
-from tests.support.scripted import WIDE, Gated, close_gate, scripted
+from tests.support.scripted import MEDIUM, WIDE, Gated, close_gate, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree
 from tests.support.website import wait_until
@@ -68,7 +68,7 @@ def test_a_frozen_node_is_replaced_and_leaves_nothing_stale(ftpcrawl, catalog, m
     with (
         Scrapyd(tmp_path / "one", ftpcrawl.environment) as one,
         Scrapyd(tmp_path / "two", ftpcrawl.environment) as two,
-        scripted(Gated, WIDE) as server,
+        scripted(Gated, MEDIUM) as server,
     ):
         ftpcrawl("sites", "add", server.url)
         close_gate(server, 300)
@@ -81,7 +81,7 @@ def test_a_frozen_node_is_replaced_and_leaves_nothing_stale(ftpcrawl, catalog, m
             wait_until(lambda: catalog.crawls.find_one({"status": "finished"}))
             assert not [path for path in catalog.entries() if path.startswith(b"/a4")]
             server.show(
-                {path: size + 1 for path, size in WIDE.items() if path[:2] not in ("a1", "a4")}
+                {path: size + 1 for path, size in MEDIUM.items() if path[:2] not in ("a1", "a4")}
             )
             ftpcrawl("crawl", server.url)
             frozen.signal(signal.SIGCONT)

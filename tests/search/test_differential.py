@@ -46,7 +46,8 @@ def add_or_die(writer, site, *rest):
         os.kill(os.getpid(), 9)
     add(writer, site, *rest)
 storage.IndexWriter.add = add_or_die
-main(["index"])
+sys.argv[1:] = ["index"]
+main()
 """
 
 

@@ -15,6 +15,7 @@ _CONTEXT.set_forkserver_preload(
             f"ftpcrawl.cli.{name}"
             for name in ("main", "crawl", "listing", "get", "search", "sites", "site_reports")
         ),
+        "ftpcrawl.cli.serve",
         "pipelines.store",
         "spiders.ftp",
         "scrapy.core.engine",
@@ -24,13 +25,18 @@ _CONTEXT.set_forkserver_preload(
 )
 
 
+def start(arguments, environment, outputs):
+    """Return the process. `outputs` are the paths of its output and its errors."""
+    process = _CONTEXT.Process(target=_main, args=(arguments, environment, outputs))
+    process.start()
+    return process
+
+
 def run(arguments, environment, seconds):
     """Return the exit status, the output and the errors."""
     with tempfile.TemporaryDirectory() as scratch:
         outputs = [Path(scratch, name) for name in ("stdout", "stderr")]
-        process = _CONTEXT.Process(target=_main, args=(arguments, environment, outputs))
-        process.start()
-        process.join(seconds)
+        (process := start(arguments, environment, outputs)).join(seconds)
         if (status := process.exitcode) is None:
             process.kill()
             raise TimeoutError(f"ftpcrawl {arguments} did not end")
@@ -41,7 +47,7 @@ def _main(arguments, environment, outputs):
     from ftpcrawl.cli import main
 
     for descriptor, path in enumerate(outputs, 1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(environment["HOME"])

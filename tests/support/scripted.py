@@ -18,6 +18,7 @@ TREE = {
     **{f"src/p{n}/doc/f{n}.c": n for n in range(12)},
 }
 WIDE = {f"a{n % 5}/b{n % 40}/c{n}/file": n for n in range(1500)}
+MEDIUM = dict(list(WIDE.items())[:450])  # enough to stop a crawl part-way, and cheaper to store
 
 
 class Script(socketserver.BaseRequestHandler):

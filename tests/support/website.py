@@ -5,9 +5,11 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 import tempfile
 import threading
 import time
+from pathlib import Path
 
 import httpx
 import uvicorn
@@ -15,6 +17,7 @@ import uvicorn
 from ftpcrawl.catalog.db.embedded.packages import cached, unpack_debian
 from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
+from tests.support import forking
 
 OPERATOR = ("olga", "correct horse")
 
@@ -53,18 +56,21 @@ class Visitor(httpx.Client):
 
 
 class Website:
-    def __init__(self, commands, *arguments):
-        self._commands, self._arguments = commands, arguments
+    """It is the installed program, unless it `is_forked`, which saves a second of imports."""
+
+    def __init__(self, commands, *arguments, is_forked=False):
+        self._commands, self._arguments = commands, ["serve", "--port=0", *arguments]
+        self._is_forked = is_forked
         self._stack = contextlib.ExitStack()
 
     def __enter__(self):
-        self._log = self._stack.enter_context(tempfile.TemporaryFile("a+"))
-        self.process = self._commands.start(
-            "ftpcrawl", "serve", "--port=0", *self._arguments, stderr=self._log
-        )
-        self._stack.callback(self.process.kill)
-        found = re.search(r"http://\S+(?=/)", self.process.stdout.readline())
         with self._stack:
+            scratch = self._stack.enter_context(tempfile.TemporaryDirectory())
+            output, self._log = outputs = [Path(scratch, name) for name in ("stdout", "stderr")]
+            self.process = self._start(outputs)
+            self._stack.callback(self.process.kill)
+            wait_until(lambda: "/\n" in output.read_text() or self._status(0) is not None, 300)
+            found = re.search(r"http://\S+(?=/)", output.read_text())
             assert found, self.log()
             self.url = found[0]
             self.visitor = self.client()
@@ -73,18 +79,32 @@ class Website:
         return self
 
     def __exit__(self, *_):
-        with self.process, self._stack:
+        with self._stack:
             self.process.terminate()
-            status, log = self.process.wait(60), self.log()
+            status, log = self._status(60), self.log()
         assert "Traceback" not in log, log
         assert status == 0, log
 
+    def _start(self, outputs):
+        with outputs[0].open("a") as stdout, outputs[1].open("a") as stderr:
+            if self._is_forked:
+                return forking.start(self._arguments, self._commands.environment, outputs)
+            return self._commands.start("ftpcrawl", *self._arguments, stdout=stdout, stderr=stderr)
+
+    def _status(self, seconds):
+        """Return None if it has not ended by then."""
+        if self._is_forked:
+            self.process.join(seconds)
+            return self.process.exitcode
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self.process.wait(seconds)
+        return None
+
     def log(self):
-        self._log.seek(0)
-        return self._log.read()
+        return self._log.read_text()
 
     def forget_log(self):
-        self._log.truncate(0)
+        self._log.write_text("")
 
     def client(self, address=None):
         return self._stack.enter_context(Visitor(self.url, address))
