@@ -81,7 +81,7 @@ def test_a_terminal_gets_progress_and_a_summary(ftpcrawl, catalog):
             while data := terminal.read(4096):
                 screen += data
         ftpcrawl.finish(process)
-    for shown in (b"Connecting", b"Listed 2 files (2.0 KiB) in 2 directories", b"RESULT"):
+    for shown in (b"of 1 sites done", b"Listed 2 files (2.0 KiB) in 2 directories", b"RESULT"):
         assert shown in screen
 
 
