@@ -170,7 +170,7 @@ class RowWriter:
 
     def write(self, rows: Sequence[Row]) -> None:
         if not self._is_of_entries:
-            rows = [list(map(plain, row)) for row in rows]
+            rows = [[plain(v) if type(v) is datetime else v for v in row] for row in rows]
         if self._is_terminal:
             rows = [[printable(v) if isinstance(v, str) else v for v in row] for row in rows]
         self._stream.write(self._heading + self._format(rows))

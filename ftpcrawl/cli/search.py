@@ -81,6 +81,8 @@ class _Search:
             parts = self._parts(view.context(self._catalog))
             size = min(limit or _LARGEST_PAGE, _LARGEST_PAGE)
             counted = COUNTED if arguments.counts else ()
+            if size == _LARGEST_PAGE and (total := view.results.count(all_of(*parts))) > size:
+                return view, parts, Page(total, [])  # they will be streamed
             return view, parts, view.results.page(all_of(*parts), sort, 0, size, counted)
 
         view, parts, page = on_index(self._catalog, first_page)

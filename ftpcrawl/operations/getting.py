@@ -80,7 +80,7 @@ async def _run(
             report.notes += [
                 f"{site}: {each}" for each in crawl_report.unmatched_globs(crawls[site])
             ]
-        await job.ask(site)
+        await job.ask(site, is_dry_run=request.dry_run)
 
     try:
         await job.on_each_site(survey)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries import history, renames
 from ftpcrawl.catalog.entries.documents import raw_path
@@ -15,7 +16,7 @@ from ftpcrawl.model.paths import ROOT
 from ftpcrawl.operations import changes
 from ftpcrawl.operations.view import View
 from ftpcrawl.row_types import ChangeRow
-from ftpcrawl.rows import FOLDERS
+from ftpcrawl.rows import FOLDERS, Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import Among, Between, Node, Not, QueryError, all_of
@@ -23,7 +24,7 @@ from ftpcrawl.search.query.filters import parse_filter
 from ftpcrawl.search.query.language import literal, parse
 from ftpcrawl.search.ranking.results import Sort
 
-_MOST_READ = 10_000  # changes, for one page
+_MOST_READ, _READ_AT_ONCE = 10_000, 1_000  # changes, for one page
 _MOST_RENAMES = 50
 _EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
 
@@ -78,10 +79,15 @@ def page(
     sites = list(among.values if isinstance(among, Among) else view.sites)
     wanted = changes.Selection(history.Filter(None, ROOT, *times, only), node)
     read = history.page(view.catalog, wanted.filter, sites, _place(after) if after else None)
-    found = list(itertools.islice(read, _MOST_READ))
-    shown = found if view.is_operator else list(_public(view, found))
-    taken = list(itertools.islice(changes.selected(view.catalog, wanted, shown), limit))
-    last = taken[-1][0] if len(taken) == limit else found[-1] if len(found) == _MOST_READ else None
+    taken: list[tuple[Document, Row]] = []
+    count, last = 0, None
+    for found in batched(itertools.islice(read, _MOST_READ), _READ_AT_ONCE):
+        shown = found if view.is_operator else list(_public(view, found))
+        taken += itertools.islice(changes.selected(view.catalog, wanted, shown), limit - len(taken))
+        count += len(found)
+        if len(taken) == limit or count == _MOST_READ:
+            last = taken[-1][0] if len(taken) == limit else found[-1]
+            break
     token = last and f"{(last['at'] - _EPOCH) // _MILLISECOND}-{last['_id'].hex()}"
     return [changes.change_row(*each) for each in taken], token or None
 

@@ -61,9 +61,9 @@ def unmatched(
     missing, within_others = [], []
     for name in names:
         is_a_files = classify(name.typed)[1] != OTHER and "/" not in name.typed
-        if is_a_files and results.count(all_of(literal("whole", name.typed), *rest)):
+        if is_a_files and results.has_any(all_of(literal("whole", name.typed), *rest)):
             continue
-        if not results.count(all_of(name, *rest)):
+        if not results.has_any(all_of(name, *rest)):
             missing.append(name.typed)
         elif is_a_files:  # x.tar.gz.sig is no sign that x.tar.gz is there
             within_others.append(name.typed)

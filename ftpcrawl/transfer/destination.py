@@ -62,6 +62,9 @@ class Destination:
         with self.folder_of(local) as folder:
             return os.open(posixpath.basename(local), os.O_RDONLY | os.O_NOFOLLOW, dir_fd=folder)
 
+    def is_empty(self) -> bool:
+        return not self.path.exists() or not any(self.path.iterdir())
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._nearest()).free
 

@@ -39,8 +39,10 @@ class Job:
 
         await all_or_none([in_turn(site) for site in self.sources])
 
-    async def ask(self, site: str) -> None:
+    async def ask(self, site: str, *, is_dry_run: bool) -> None:
         wanted, source = self.shared.wanted, self.sources[site]
+        if is_dry_run and self.shared.destination.is_empty():  # nothing is fetched or compared
+            wanted.do_without_times(site)
         await asking.ask_versions(source, site, wanted, self.shared.ledger)
         wanted.save(
             file.end(FAILED, source.client.error) for file in wanted.each(UNASKED, site=site)
@@ -94,11 +96,11 @@ class Job:
                 self._judge(file, there)
 
     def _judge(self, file: Wanted, there: os.stat_result | None) -> None:
-        shared = self.shared
-        record = there and shared.ledger.record(file.local)
+        shared, ledger = self.shared, self.shared.ledger
+        record = there and ledger.record(file.local)
         state, reason = verdicts.verdict(file, there, record, overwrites=shared.overwrites)
         if state in TO_FETCH:
-            gaps = shared.ledger.gaps(file.local, file.source, file.version)
+            gaps = None if ledger.was_empty else ledger.gaps(file.local, file.source, file.version)
             shared.progress.total_bytes += partial.missing_bytes(gaps, file.size)
             old = min(there.st_size, file.size or 0) if there else 0
             self._freed, self._largest_old = self._freed + old, max(self._largest_old, old)

@@ -71,6 +71,9 @@ class Ledger:
                 local PRIMARY KEY, source, size, mtime, gaps, boot, saved
             ) WITHOUT ROWID;"""
         )
+        # A first run then needs no lookup for each file.
+        anything = "SELECT 1 FROM files UNION ALL SELECT 1 FROM partials LIMIT 1"
+        self.was_empty = not self._database.execute(anything).fetchone()
 
     def record(self, local: bytes) -> Record | None:
         row = self._database.execute("SELECT * FROM files WHERE local = ?", (local,)).fetchone()

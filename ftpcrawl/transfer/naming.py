@@ -24,7 +24,7 @@ def name_all(
         renamed = []
         for file in files:
             local = file.local and local_path(file.local, charsets[file.site])
-            copies = ledger.copies_of(file.source)
+            copies = {} if ledger.was_empty else ledger.copies_of(file.source)
             if copies and local not in copies and marked(local, file.source) in copies:
                 local = marked(local, file.source)
             if local != file.local:

@@ -1,9 +1,9 @@
 """What came of a `get`: a row for each file, sentences for what needs saying, and a summary."""
 
 import itertools
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ftpcrawl.listing.entries import DIR
@@ -84,7 +84,12 @@ class Report:
         return "pending" if is_left and not self.is_dry_run else file.state
 
     def _local(self, file: Wanted) -> str:
-        return os.fsencode(self.folder / os.fsdecode(file.local)).decode(errors="replace")
+        return (self._prefix + file.local).decode(errors="replace")
+
+    @cached_property
+    def _prefix(self) -> bytes:
+        """It comes before each local name. Joining paths would take most of a report's time."""
+        return bytes(self.folder / "name").removesuffix(b"name")
 
     def _unchecked(self) -> Iterator[Wanted]:
         for file in self.wanted.each(*_WHOLE) if self.verifies and not self.is_dry_run else ():

@@ -1,7 +1,7 @@
 """The files that one `get` is about, and what has become of each. They are kept on disk."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any, Final
@@ -67,7 +67,7 @@ class Wanted:
 
 
 _COLUMNS = [field.name for field in fields(Wanted)]
-_values = attrgetter(*_COLUMNS)
+_CHANGING = [name for name in _COLUMNS if name not in ("site", "path", "target", "id")]
 
 
 class WantedFiles:
@@ -78,16 +78,27 @@ class WantedFiles:
             CREATE TABLE wanted ({", ".join(_COLUMNS)} INTEGER PRIMARY KEY, UNIQUE (site, path));
             CREATE INDEX by_site ON wanted (site, id);
             CREATE INDEX by_target ON wanted (site, target) WHERE target NOT NULL;
-            CREATE TABLE claims (key, id); CREATE INDEX by_key ON claims (key);
+            CREATE TABLE claims (key, id);
             CREATE TABLE digests (id, algorithm, hex, origin, rank, UNIQUE (id, hex, rank));"""
         )
 
     def add(self, files: Iterable[Wanted]) -> None:
         """Add those that it lacks."""
-        self._write("IGNORE", files)
+        statement = f"INSERT OR IGNORE INTO wanted VALUES ({_marks(_COLUMNS)})"
+        self._write(statement, attrgetter(*_COLUMNS), files)
 
     def save(self, files: Iterable[Wanted]) -> None:
-        self._write("REPLACE", files)
+        """Store what has become of files that it gave."""
+        statement = (
+            f"UPDATE wanted SET ({', '.join(_CHANGING)}) = ({_marks(_CHANGING)}) WHERE id = ?"
+        )
+        self._write(statement, attrgetter(*_CHANGING, "id"), files)
+
+    def do_without_times(self, site: str) -> None:
+        """Count as asked the site's plain files of which a listing has just told the size."""
+        listed = "site = ? AND state = ? AND type = ? AND is_listed AND size NOT NULL"
+        statement = f"UPDATE wanted SET state = ? WHERE {listed}"
+        self._database.execute(statement, (ASKED, site, UNASKED, FILE))
 
     def drop(self, site: str, path: bytes) -> None:
         self._database.execute("DELETE FROM wanted WHERE site = ? AND path = ?", (site, path))
@@ -123,6 +134,7 @@ class WantedFiles:
 
     def rivals(self) -> Iterator[list[Wanted]]:
         """Yield each group of several files that have claimed one key."""
+        self._database.execute("CREATE INDEX IF NOT EXISTS by_key ON claims (key)")
         keys = self._database.execute("SELECT key FROM claims GROUP BY key HAVING count(*) > 1")
         for (key,) in keys:
             yield self._select(
@@ -144,10 +156,11 @@ class WantedFiles:
     def close(self) -> None:
         self._database.close()
 
-    def _write(self, on_conflict: str, files: Iterable[Wanted]) -> None:
-        statement = f"INSERT OR {on_conflict} INTO wanted VALUES ({_marks(_COLUMNS)})"
+    def _write(
+        self, statement: str, values: Callable[[Wanted], Any], files: Iterable[Wanted]
+    ) -> None:
         for batch in batched(files, _PAGE):
-            self._database.executemany(statement, map(_values, batch))
+            self._database.executemany(statement, map(values, batch))
 
     def _pages(self, condition: str, values: list[str]) -> Iterator[Wanted]:
         query, after = f"{condition} AND id > ? ORDER BY id LIMIT {_PAGE}", 0

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from ftpcrawl.catalog.entries import feed
+from ftpcrawl.catalog.entries import feed, subtrees
 from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.config.privatefile import write_private
@@ -338,7 +338,7 @@ def test_a_scan_reads_what_the_directories_hold(search, catalog, monkeypatch):
     catalog.files.insert_one(catalog.files.find_one({"site": "b"}) | orphan)
     usage.count(catalog, usage.DOWNLOADED, [("b", b"/d7/file7.mkv")])
     by_directories = sorted(search("site:a,b")), search("file7")[0]
-    monkeypatch.setattr(feed, "_FEWEST_SCANNED", 0)
+    monkeypatch.setattr(subtrees, "_FEWEST_SCANNED", 0)
     monkeypatch.setattr(feed, "entries", None)
     search.engine.rebuild(lambda *_: None)
     assert (sorted(search("site:a,b")), search("file7")[0]) == by_directories

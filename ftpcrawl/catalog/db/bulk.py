@@ -27,6 +27,11 @@ def insert(collection: Collection, documents: Iterable[Document]) -> None:
     _in_slices(_insert, collection, documents)
 
 
+def insert_new(collection: Collection, documents: Iterable[Document]) -> None:
+    """A document that is already there stays as it is."""
+    _in_slices(_insert_new, collection, documents)
+
+
 def write(collection: Collection, operations: Iterable[Any]) -> None:
     _in_slices(_write, collection, operations)
 
@@ -58,6 +63,12 @@ def _in_slices(function: Any, collection: Collection, items: Iterable[Any]) -> N
 
 
 def _insert(collection: Collection, documents: list[Document]) -> None:
+    if present := _insert_new(collection, documents):
+        _write(collection, [_as_update(document) for document in present])
+
+
+def _insert_new(collection: Collection, documents: list[Document]) -> list[Document]:
+    """Return those that were already there."""
     try:
         collection.insert_many(documents, ordered=False)
     except BulkWriteError as error:
@@ -66,8 +77,8 @@ def _insert(collection: Collection, documents: list[Document]) -> None:
             f["code"] != _DUPLICATE_KEY for f in failures
         ):
             raise
-        present = [documents[failure["index"]] for failure in failures]
-        _write(collection, [_as_update(document) for document in present])
+        return [documents[failure["index"]] for failure in failures]
+    return []
 
 
 def _as_update(document: Document) -> UpdateOne:

@@ -27,8 +27,6 @@ from ftpcrawl.listing.entries import LINK
 from ftpcrawl.model.paths import is_below_any
 from ftpcrawl.model.site import Site
 
-_SCAN_SHARE = 1 / 6  # of all files; reading one by its directory costs six times as much
-_FEWEST_SCANNED = 2_000
 _name = itemgetter("name")
 
 
@@ -110,11 +108,6 @@ def entries(
             for batch in batched((e for e in group if e["_id"] not in links), 5 * bulk.STEP):
                 links.update([entry["_id"] for entry in batch if entry.get("type") == LINK])
                 yield by_prefix[prefix], sorted(batch, key=_name)
-
-
-def is_worth_a_scan(catalog: Catalog, files: int) -> bool:
-    """Return whether so many files are read sooner by `scan` than directory by directory."""
-    return files > max(_SCAN_SHARE * catalog.files.estimated_document_count(), _FEWEST_SCANNED)
 
 
 def scan(catalog: Catalog, sites: list[Site]) -> Iterator[list[tuple[bytes, list[Document]]]]:

@@ -8,8 +8,6 @@ from hashlib import blake2b
 from operator import itemgetter
 from typing import Final, NamedTuple
 
-from pymongo import UpdateOne
-
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
@@ -37,19 +35,18 @@ def record(catalog: Catalog, changes: list[Change]) -> None:
     at = now()
     expires = at + timedelta(catalog.options.history_days)
 
-    def operation(session: WriteSession, change: str, entry: Document) -> UpdateOne:
+    def document(session: WriteSession, change: str, entry: Document) -> Document:
         kind = entry.get("type", DIR)
         # The same for work that is done again after a crash, so nothing is recorded twice.
         version = (entry.get("size"), entry.get("mtime")) if change == CHANGED else ""
         identity = entry["_id"] + f"{change} {kind} {session.generation}{version}".encode()
         fields = {name: entry[name] for name in _KEPT if name in entry}
         fields |= {"change": change, "type": kind, "key": quote_path(raw_path(entry))}
-        selector = {"_id": blake2b(identity, digest_size=16).digest()}
+        fields["_id"] = blake2b(identity, digest_size=16).digest()
         # A cursor that has passed this revision must not meet the change again under a later one.
-        fields |= {"at": at, "expires": expires, "revision": session.revision + 1}
-        return UpdateOne(selector, {"$setOnInsert": fields}, upsert=True)
+        return fields | {"at": at, "expires": expires, "revision": session.revision + 1}
 
-    bulk.write(catalog.changes, (operation(*change) for change in changes))
+    bulk.insert_new(catalog.changes, (document(*change) for change in changes))
 
 
 class Filter(NamedTuple):
@@ -73,7 +70,7 @@ def page(
     if after:
         at, key = after
         terms += [{"at": {"$gte": at}}, {"$or": [{"at": {"$gt": at}}, {"_id": {"$gt": key}}]}]
-    return catalog.changes.find({"$and": terms}).sort(["at", "_id"])
+    return catalog.changes.find({"$and": terms}).sort(["at", "_id"]).batch_size(bulk.STEP // 2)
 
 
 def between(catalog: Catalog, wanted: Filter, spans: Mapping[str, Span]) -> Iterator[Document]:

@@ -11,6 +11,7 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import feed, insides
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.subtrees import is_worth_a_scan
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.model.site import Site
 from ftpcrawl.search.index.documents import as_entries
@@ -91,7 +92,7 @@ class Follower:
         group: list[Site] = []
         for site in sites:
             group.append(site)
-            if feed.is_worth_a_scan(self._catalog, sum(s.totals.files for s in group if s.totals)):
+            if is_worth_a_scan(self._catalog, sum(s.totals.files for s in group if s.totals)):
                 self._scan(group)
                 yield group
                 group = []

@@ -104,6 +104,11 @@ class Results:
     def count(self, node: Node) -> int:
         return self._cached(self._counts, node, ())[0]
 
+    def has_any(self, node: Node) -> bool:
+        """It is quicker than a count where there are few matches, since it sets up less."""
+        self.budget.spend((match := matching(self._lookup, node)).cost)
+        return bool(match.size and top(self.searcher, self._visible(match), 0, 1, count=False)[1])
+
     def counts(self, node: Node, fields: tuple[str, ...]) -> Counts:
         return self._cached(self._counts, node, fields)[1]
 
