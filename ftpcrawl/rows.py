@@ -161,7 +161,7 @@ class RowWriter:
         self._down = down or {}  # the state of each site that is down, which a terminal is shown
         self._stream = stream
         self._fields = fields
-        self._passed_over = Counter[str]()
+        self.passed_over = Counter[str]()  # by type, the rows that the format has no place for
         self._is_terminal = stream.isatty()
         self._is_of_entries = fields in (ENTRY_FIELDS, FOUND_FIELDS)
         self._is_aligned = style == "table" and self._is_terminal and not self._is_of_entries
@@ -188,12 +188,12 @@ class RowWriter:
 
     def remark(self) -> str:
         """Return a sentence about the rows that the format has no place for, if there were any."""
-        if not self._passed_over:
+        if not self.passed_over:
             return ""
-        folders, links = (self._passed_over[kind] for kind in (DIR, LINK))
+        folders, links = (self.passed_over[kind] for kind in (DIR, LINK))
         advice = " `ftpcrawl get` fetches a link that leads to a file." * bool(links)
         kinds = [counted(folders, "folder"), counted(links, "link")]
-        kinds += [counted(members, "member")] if (members := self._passed_over[MEMBER]) else []
+        kinds += [counted(members, "member")] if (members := self.passed_over[MEMBER]) else []
         left_out = f"{', '.join(kinds[:-1])} and {kinds[-1]}"
         return f"A list of URLs has only files, so {left_out} were left out.{advice}"
 
@@ -216,7 +216,7 @@ class RowWriter:
         """It is a download list, and wget would fail on a folder, or on a link to one."""
         url, kind = map(self._fields.index, ("url", "type"))
         lines = [row[url] + "\n" for row in rows if row[kind] == FILE]
-        self._passed_over.update([row[kind] for row in rows if row[kind] != FILE])
+        self.passed_over.update([row[kind] for row in rows if row[kind] != FILE])
         return "".join(lines)
 
     def _table(self, rows: Sequence[Row]) -> str:

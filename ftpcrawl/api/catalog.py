@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from ftpcrawl import worker
+from ftpcrawl.api.walk import check_urls
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import IncompleteError, UsageError
 from ftpcrawl.operations import changes, opening, searching, site_reports, sites
@@ -47,7 +48,7 @@ class Catalog:
         self,
         query: str = "",
         *,
-        names: Iterable[str] = (),
+        names: Iterable[str] | None = None,
         sort: str = "relevance",
         reverse: bool = False,
         limit: int | None = None,
@@ -57,7 +58,7 @@ class Catalog:
             raise UsageError(
                 f"`limit` is 1 or more, and `sort` one of {', '.join(SORTS)} and path."
             )
-        catalog, texts = self._catalog, searching.as_names(_listed(names))
+        catalog, texts = self._catalog, searching.as_names(_names(names))
 
         def begin(view: IndexView) -> Iterator[FoundRow]:
             parts = searching.parts(query, texts, view.context(catalog))
@@ -91,6 +92,7 @@ class Catalog:
 
     def crawl(self, *urls: str, **arguments: object) -> list[CrawlRow]:
         """Crawl these URLs or ranges, or else every site. `arguments` are the spider's."""
+        check_urls(urls)
         rows, failure = self._run("crawl", {"sites": list(urls) or None, **arguments})
         return _unless(failure, list(map(CrawlRow._make, rows)))
 
@@ -99,7 +101,7 @@ class Catalog:
         *urls: str,
         to: str | os.PathLike[str],
         query: str = "",
-        names: Iterable[str] = (),
+        names: Iterable[str] | None = None,
         flat: bool = False,
         verify: bool = False,
         overwrite: bool = False,
@@ -107,7 +109,8 @@ class Catalog:
         **options: object,
     ) -> list[FileRow]:
         """Fetch these URLs, or else what `query` and `names` find. `options` are site options."""
-        names = _listed(names)
+        check_urls(urls)
+        names = _names(names)
         if bool(urls) == bool(query or names):
             raise UsageError("Give URLs, or else `query` or `names`.")
         request = Request(Path(to), flat, verify, overwrite, dry_run, options)
@@ -129,6 +132,15 @@ class Catalog:
 
 def _listed(values: Iterable[str]) -> list[str]:
     return [values] if isinstance(values, str) else list(map(str, values))
+
+
+def _names(given: Iterable[str] | None) -> list[str]:
+    """A list that has come out empty must not pass for none, which would match everything."""
+    if given is None:
+        return []
+    if isinstance(given, os.PathLike) or not (names := _listed(given)):
+        raise UsageError("`names` is a list of one or more names.")
+    return names
 
 
 def _unless(failure: str | None, rows: list[_T]) -> list[_T]:

@@ -1,10 +1,11 @@
 """`ftpcrawl.walk`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from ftpcrawl import worker
 from ftpcrawl.config.options import Options, parse_site_options
+from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import parse_url
 from ftpcrawl.row_types import EntryRow
 
@@ -16,9 +17,14 @@ def walk(url: str, *more_urls: str, **options: object) -> Iterator[EntryRow]:
 
     After the last entry it raises IncompleteError if a site or a directory failed.
     """
-    urls = [url, *more_urls]
+    check_urls(urls := [url, *more_urls])
     parse_site_options(options)
     for each in urls:
         parse_url(each)
     batches = worker.messages("ftpcrawl.operations.tasks.walk", Options.load(), urls, options)
     return (entry for rows in batches for entry in map(as_entry, rows))
+
+
+def check_urls(urls: Iterable[object]) -> None:
+    if not all(isinstance(each, str) for each in urls):
+        raise UsageError("Each URL is a string; for a list of them, write `*urls`.")

@@ -16,9 +16,13 @@ from ftpcrawl.transfer.report import Report
 
 
 def get(arguments: Arguments) -> int:
-    is_search = (arguments.query, arguments.names, arguments.column) != (None, None, None)
+    is_search = (arguments.query, arguments.names) != (None, None)
     if bool(arguments.urls) == is_search:
         raise UsageError("Give URLs, or else --query or --names; see `ftpcrawl get --help`.")
+    if arguments.urls and arguments.column:
+        raise UsageError("--column goes with --names.")
+    if arguments.to == "-":
+        raise UsageError("--to takes a folder; `ftpcrawl cat` prints a file.")
     flags = arguments.flat, arguments.verify, arguments.overwrite, arguments.dry_run
     request = Request(Path(arguments.to), *flags, site_options(arguments))
     if is_search:

@@ -42,8 +42,10 @@ class _Command(Command):
 class _Group(click.Group):
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
         """With no action, it runs its first, which only reports."""
-        is_bare = not args and ctx.parent and not ctx.resilient_parsing
-        return super().parse_args(ctx, [next(iter(self.commands))] if is_bare else args)
+        has_no_action = not args or args[0].startswith("--format")
+        if has_no_action and ctx.parent and not ctx.resilient_parsing:
+            args = [next(iter(self.commands)), *args]
+        return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: Context) -> list[str]:
         return list(self.commands)  # by topic, and not by the alphabet

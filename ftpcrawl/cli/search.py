@@ -11,6 +11,7 @@ from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
 from ftpcrawl.cli.index import on_index
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
+from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.names import printable
 from ftpcrawl.operations import keywords, searching
 from ftpcrawl.operations.opening import Catalog, open_catalog
@@ -101,7 +102,7 @@ class _Search:
             self._advise(view, parts[:-1])
         missing = searching.missing_names(self._catalog, view.results, self._names, parts[1:])
         _note(*missing)
-        self.falls_short = bool(missing) or not 0 < page.total <= shown
+        self.falls_short |= bool(missing) or shown < page.total
         return page
 
     def directly(self) -> None:
@@ -118,7 +119,7 @@ class _Search:
             rows = searching.direct(catalog, query, limit and limit + 1)
             shown = self._show(islice(rows, limit), node, {})
             is_cut = bool(next(rows, None))
-            self.falls_short = is_cut or not shown
+            self.falls_short |= is_cut
             if is_cut:
                 _note(f"These are the first {shown:,}; add --all or --limit N for more.")
             if not shown or sys.stderr.isatty():
@@ -140,6 +141,8 @@ class _Search:
         writer = RowWriter(sys.stdout, FOUND_FIELDS, self._arguments.format, _marker(node), down)
         shown = writer.write_all(rows)
         _note(writer.remark())
+        left_out = writer.passed_over  # a folder alone is no loss to a list of files
+        self.falls_short = left_out.total() > left_out[DIR] or left_out[DIR] == shown
         return shown
 
 

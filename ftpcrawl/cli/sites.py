@@ -16,7 +16,6 @@ from ftpcrawl.model.urls import (
     parse_path,
     parse_site_name,
     parse_url,
-    path_text,
     with_password,
 )
 from ftpcrawl.operations import sites
@@ -69,7 +68,9 @@ def publish(arguments: Arguments) -> None:
             else:
                 outcomes.append(sites.publish(catalog, site, folders[site.id]))
     for outcome in outcomes:
-        shown = ", ".join(map(path_text, outcome.site.published))
+        shown = ", ".join(
+            wording.folder_text(outcome.site, each) for each in outcome.site.published
+        )
         _report(f"Published {outcome.site.id}: {shown}", outcome)
 
 
@@ -87,7 +88,7 @@ def stop(arguments: Arguments) -> None:
 
 def remove(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        named = {(site := sites.find_whole(catalog, name)).id: site for name in arguments.sites}
+        named = {(site := sites.find_to_remove(catalog, name)).id: site for name in arguments.sites}
         for site in named.values():
             _report(f"Removed {site.id}.", sites.remove(catalog, site))
 
@@ -114,5 +115,7 @@ def _report(headline: str, outcome: sites.Outcome) -> None:
         print(wording.exclude_note(glob, count))
     if outcome.is_deleting:
         print("They are hidden now, and are being deleted; `ftpcrawl db purge` waits for that.")
+    if outcome.watches:
+        print(wording.watches_note(outcome.watches), file=sys.stderr)
     for folder in outcome.unseen:
         print(wording.unseen_note(outcome.site, folder), file=sys.stderr)

@@ -19,8 +19,8 @@ Rows = Iterator[tuple[str, dict[str, str]]]  # how a message names each, and its
 # FileZilla's ServerProtocol, ServerType and LogonType, in its server.h.
 _PROTOCOLS = {"0": PLAIN, "3": IMPLICIT_TLS, "4": EXPLICIT_TLS, "6": PLAIN}
 _UNIX, _ANONYMOUS = "1", "0"
-_NMAP_SERVICES = {"ftp": PLAIN, "ftps": IMPLICIT_TLS, "ssl|ftp": IMPLICIT_TLS}
-_NMAP_SERVICES |= {"ssl|ftps": IMPLICIT_TLS, "ccproxy-ftp": PLAIN}  # its name for port 2121
+_NMAP_FTP = ("ftp", "ccproxy-ftp")  # the second is its name for port 2121
+_NMAP_FTPS = ("ftps", "ssl|ftp", "ssl|ftps")
 
 
 def exported_rows(text: str) -> Rows | None:
@@ -54,8 +54,12 @@ def _of_nmap_lines(text: str) -> Rows:
 
 
 def _if_ftp(address: str, port: str, service: str) -> Rows:
-    if protocol := _NMAP_SERVICES.get(service):
-        yield address, {"host": bracketed(address), "port": port, "protocol": protocol}
+    """It becomes a range of one address, so that all the rules for what a scan finds apply."""
+    if service in _NMAP_FTP:
+        yield address, {"host": f"{address}/{128 if ':' in address else 32}", "port": port}
+    elif service in _NMAP_FTPS:
+        url = printable(f"{IMPLICIT_TLS}://{bracketed(address)}:{port}")
+        logger.warning("A scan cannot find %s, which was left out; crawl that URL.", url)
 
 
 def _of_filezilla(root: Element) -> Rows:

@@ -182,10 +182,14 @@ class Options:
         2_000, whole_number(1, 10**9), "most that one crawl reads of a site's files"
     )
     inside_texts: Sequence[str] = _per_site((), split_globs, "globs of more names to read as text")
-    method: str = _per_site(AUTO, _one_of(AUTO, "stat", "mlsd", "list"), "listing command")
+    method: str = _per_site(
+        AUTO, _one_of(AUTO, "stat", "mlsd", "list"), "listing command: auto, stat, mlsd or list"
+    )
     pipelining: bool = _per_site(True, yes_or_no, "queue commands, where a probe shows it safe")
     data_mode: str = _per_site(
-        AUTO, _one_of(AUTO, "epsv", "pasv", "active"), "data connection command"
+        AUTO,
+        _one_of(AUTO, "epsv", "pasv", "active"),
+        "data connection command: auto, epsv, pasv or active",
     )
     data_hosts: str = _per_site("", _networks, "other addresses that may hold a site's data")
     proxy: str = _per_site("", _proxy, "socks5://host:port or http://host:port to connect through")
@@ -237,6 +241,17 @@ class Options:
         exclude = anchored([*self.exclude, *values.get("exclude", ())], starts)
         include = anchored(values.get("include", self.include), starts)
         return dataclasses.replace(self, **{**values, "exclude": exclude, "include": include})
+
+    def takes_in_more_than(self, old: Self) -> bool:
+        """Return whether a crawl with these options may store what one with the old did not."""
+        return (
+            not set(old.exclude) <= set(self.exclude)
+            or bool(old.include and not (self.include and set(self.include) <= set(old.include)))
+            or self.depth > old.depth
+            or self.follow_links > old.follow_links
+            or self.inside > old.inside
+            or (self.inside and not set(self.inside_texts) <= set(old.inside_texts))
+        )
 
     @property
     def database_name(self) -> str:

@@ -57,7 +57,8 @@ class LookInside:
         finally:
 
             def noted(site: Site) -> Site:
-                return replace(site, looked_inside=mark or site.looked_inside)
+                left = crawl.tally[LEFT] or (None if mark else site.left_inside)
+                return replace(site, looked_inside=mark or site.looked_inside, left_inside=left)
 
             async with self._storing:
                 await self._call(lambda: self._writer.leases.release(crawl.id, noted))

@@ -1,5 +1,6 @@
 """From the spider's arguments to what it will crawl and scan. All are checked before it starts."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,8 +11,10 @@ from ftpcrawl.config.options import PER_SITE, Options, parse_site_options, setti
 from ftpcrawl.config.seeds import Seeds, read_seeds
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.ranges import Range, parse_ports, parse_ranges
+from ftpcrawl.model.ranges import Range, is_among, parse_ports, parse_ranges
 from ftpcrawl.model.urls import PLAIN, split_urls
+
+logger = logging.getLogger("ftpcrawl")
 
 _SOURCES = ("sites", "registered", "ranges", "seeds")
 
@@ -80,15 +83,33 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
         read_seeds(Path(path), seeds)
     plan.ranges = [(each, own or ports or [21]) for each, own in seeds.ranges]
     plan.crawls = _crawls(seeds, plan)
+    _drop_excluded(plan)
     if listing:
         from ftpcrawl.listing.ls_lr import LsLr
 
+        refuse_inside(plan.given)
         if len(plan.crawls) != 1:
             raise UsageError("An import is of one site.")
         (crawl,) = plan.crawls
         crawl.archive = LsLr(Path(listing), crawl.starts[0])
         crawl.starts = crawl.archive.starts
     return plan
+
+
+def _drop_excluded(plan: Plan) -> None:
+    spans = [span for each in plan.excluded_ranges for span in each.spans]
+    dropped = [crawl for crawl in plan.crawls if is_among(crawl.address.host, spans)]
+    plan.crawls = [crawl for crawl in plan.crawls if not is_among(crawl.address.host, spans)]
+    if dropped and not (plan.crawls or plan.has_ranges or plan.registered):
+        raise UsageError("Every site that was named is in the excluded ranges.")
+    for crawl in dropped:
+        logger.warning("%s is in the excluded ranges, and was left out.", crawl.id)
+
+
+def refuse_inside(given: Mapping[str, object]) -> None:
+    """Raise UsageError if parsed site options ask for it, in a job that is not a crawl."""
+    if given.get("inside"):
+        raise UsageError("Only `crawl` looks inside files; leave out --inside.")
 
 
 def crawls_of(
@@ -98,6 +119,7 @@ def crawls_of(
     plan = make_plan({"sites": urls, **given}, options)
     if plan.has_ranges:
         raise UsageError("Give the URL of a file or a folder; only `crawl` scans a range.")
+    refuse_inside(plan.given)
     return plan.crawls
 
 

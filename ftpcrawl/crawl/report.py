@@ -77,7 +77,7 @@ def unmatched_globs(crawl: SiteCrawl) -> list[str]:
 
 def _conclude(crawl: SiteCrawl) -> None:
     tally = crawl.tally
-    if tally[OUTSIDE_LINKS]:
+    if tally[OUTSIDE_LINKS] and not crawl.archive:  # a listing in a file cannot follow them
         logger.warning(
             "%s: links that lead outside the crawled tree and were not followed: %d; to follow "
             "them, add --follow-links (under Scrapy, -a follow_links=yes)",

@@ -205,8 +205,13 @@ class Targets:
                 yield port, ",".join(texts)
 
     def covers(self, host: str, port: int) -> bool:
-        try:
-            number = number_of(ip_address(host))
-        except ValueError:
-            return False
-        return any(first <= number <= last for first, last in self._spans.get(port, ()))
+        return is_among(host, self._spans.get(port, ()))
+
+
+def is_among(host: str, spans: Iterable[Span]) -> bool:
+    """Return False for a host name, which is not looked up."""
+    try:
+        number = number_of(ip_address(host))
+    except ValueError:
+        return False
+    return any(first <= number <= last for first, last in spans)

@@ -100,6 +100,7 @@ class Site:
     purges: int = 0  # how many have been ordered
     unfinished: Unfinished | None = None
     looked_inside: tuple[int, str] | None = None  # up to this revision, and with these settings
+    left_inside: int | None = None  # files that the last look inside left for the next
     generation: int = 0
     revision: int = 0
     lease: Lease | None = None

@@ -1,6 +1,8 @@
 """Sentences about a site that a crawl, the command line and the website all say."""
 
-from ftpcrawl.model.names import printable
+from collections.abc import Sequence
+
+from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.urls import path_text
 
@@ -28,7 +30,15 @@ def unseen_note(site: Site, folder: bytes) -> str:
         if site.state.is_closed
         else "crawl its URL, and then run `ftpcrawl sites confirm` if a link leads there"
     )
-    return f"Visitors see nothing of {path_text(folder)} yet: {cause}."
+    return f"Visitors see nothing of {folder_text(site, folder)} yet: {cause}."
+
+
+def watches_note(names: Sequence[str]) -> str:
+    return f"Its watches will fail until you remove them too: {', '.join(names)}."
+
+
+def folder_text(site: Site, folder: bytes) -> str:
+    return printable(decode(folder, site.charset)) if site.charset else path_text(folder)
 
 
 def move_offer(site: Site) -> str:

@@ -21,6 +21,7 @@ from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.durations import seconds_in
 from ftpcrawl.model.positions import advance
 from ftpcrawl.model.urls import parse_path
+from ftpcrawl.operations.naming import whole_site
 from ftpcrawl.row_types import ChangeRow
 from ftpcrawl.rows import Row, plain
 from ftpcrawl.search.query.ast import Node, QueryError, asks_inside
@@ -52,7 +53,8 @@ def select(
         raise UsageError(f"A change is one of {', '.join(history.KINDS)}.")
     if only_present and set(only) == {history.REMOVED}:
         raise UsageError("What was removed cannot be downloaded.")
-    site_id, node = site and repository.find(catalog, site).id, None
+    advice = "For one folder, put `path:` in the query."
+    site_id, node = site and whole_site(catalog, site, advice).id, None
     if query.strip():
         from ftpcrawl.operations.searching import direct_context
         from ftpcrawl.search.query.language import parse

@@ -13,7 +13,7 @@ from ftpcrawl.catalog.stats import usage
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.ftp.errors import ChangedError, RefusedError
-from ftpcrawl.inside.limits import UnreadableError
+from ftpcrawl.inside.limits import TooSlowError, UnreadableError
 from ftpcrawl.listing.entries import FILE
 from ftpcrawl.model import visibility
 from ftpcrawl.model.clock import has_passed, now
@@ -82,7 +82,10 @@ class Source:
         if isinstance(error, RefusedError):
             return _UNREADABLE if await self._last.is_listed() else _GONE
         if isinstance(error, UnreadableError):
-            return Failure(502, f"The archive cannot be read: {error}.")
+            return Failure(
+                502 if isinstance(error, TooSlowError) else 404,
+                f"The archive cannot be read: {error}.",
+            )
         if isinstance(error, ChangedError):
             return _CHANGED
         return _BY_EVENT.get(self._last.contact.event, _BROKEN) if self._last.contact else _BROKEN

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ftpcrawl.config.options import PER_SITE, parse_site_options
+from ftpcrawl.config.options import PER_SITE, Options, parse_site_options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model import schedule
 from ftpcrawl.model.globs import anchored
@@ -49,12 +49,10 @@ class Edit:
         )
         settings |= self.options
         settings.pop("exclude", None)
-        is_wider = not set(site.settings.get("exclude", ())) <= set(globs)
+        settings |= {"exclude": globs} if globs else {}
+        is_wider = Options(**settings).takes_in_more_than(Options(**site.settings))
         return replace(
-            site,
-            settings=settings | ({"exclude": globs} if globs else {}),
-            needs_crawl=site.needs_crawl or is_wider,
-            **self.details,
+            site, settings=settings, needs_crawl=site.needs_crawl or is_wider, **self.details
         )
 
 

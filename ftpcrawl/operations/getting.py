@@ -43,6 +43,7 @@ def get(
     destination, began = Destination(request.to), time.monotonic()
     report = Report(wanted, request.to, request.dry_run, request.verify)
     report.urls = {crawl.id: crawl.address.url for crawl in crawls}
+    report.notes += ["A dry run checks no checksum."] * (request.dry_run and request.verify)
     raise_descriptor_limit()
     try:
         ledger = Ledger(options.home_folder, destination.path, is_read_only=request.dry_run)

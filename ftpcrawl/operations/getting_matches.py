@@ -7,6 +7,7 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import parse_site_options
 from ftpcrawl.crawl import registration
+from ftpcrawl.crawl.plan import refuse_inside
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import FILE
@@ -38,7 +39,7 @@ def get_matches(
     """Fetch each match to SITE/PATH under the request's folder. Folders are passed over."""
     if not (query.strip() or names):
         raise UsageError("The query is empty.")
-    given = parse_site_options(request.options)
+    refuse_inside(given := parse_site_options(request.options))
     parts = [*searching.parts(query, names, index.context(catalog)), folders.FILES_AND_LINKS]
     excluded = exclusion(anchored(given.get("exclude", ()), ()))
     included = Inclusion(anchored(given["include"], ())) if given.get("include") else None
@@ -61,6 +62,8 @@ def get_matches(
 
     report = getting.get(catalog.options, list(crawls.values()), wanted, request, progress)
     report.troubles += missing
+    if given.keys() & {"depth", "follow_links"}:
+        report.notes.append("A query lists no folders, so --depth and --follow-links did nothing.")
     if left_out:
         report.notes.append(f"Matches that the globs left out: {left_out:,}.")
     elif not (crawls or missing):

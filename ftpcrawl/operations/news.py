@@ -11,6 +11,7 @@ from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries import history, renames
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.members import MEMBER
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.operations import changes
@@ -19,7 +20,7 @@ from ftpcrawl.row_types import ChangeRow
 from ftpcrawl.rows import FOLDERS, Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.query.ast import Among, Between, Node, Not, QueryError, all_of
+from ftpcrawl.search.query.ast import Among, Between, Node, Not, QueryError, all_of, terms_of
 from ftpcrawl.search.query.filters import parse_filter
 from ftpcrawl.search.query.language import literal, parse
 from ftpcrawl.search.ranking.results import Sort
@@ -35,12 +36,21 @@ class Event(NamedTuple):
     old_path: str | None = None  # for an operator, since it may have been private
 
 
+def new_among(node: Node) -> Node:
+    """Return the query for those of its matches that were added or replaced."""
+    if Among("type", (MEMBER,)) in terms_of(node):
+        raise QueryError("An archive is new, but not its members; leave out is:member.")
+    return all_of(Between("news", 0, None), node)
+
+
 def latest(view: View, node: Node, limit: int) -> list[Event]:
     """Return the newest of the matches, where all that moved with a folder is one event."""
     events, moved = [], []
     for change in renames.latest(view.catalog, _MOST_RENAMES):
         site, path, renamed = change["site"], raw_path(change), change["renamed"]
-        if not view.entry(site, path):
+        # To a visitor, what has come out of a private folder is simply new.
+        is_known = view.is_operator or view.is_public(site, renamed["from"])
+        if not (is_known and view.entry(site, path)):
             continue
         at, charset = int(renamed["at"].timestamp()), view.sites[site].charset
         news = [

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.jobs.job_queue import QUEUED
-from ftpcrawl.model import schedule
+from ftpcrawl.model import schedule, wording
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.site import Site
 from ftpcrawl.operations import sites
@@ -56,8 +56,9 @@ def _move(catalog: Catalog, site: Site) -> str:
 
 
 def _remove(catalog: Catalog, site: Site) -> str:
-    is_deleting = sites.remove(catalog, site).is_deleting
-    return "Removed. Its entries are being deleted." if is_deleting else "Removed."
+    if (outcome := sites.remove(catalog, site)).watches:
+        return f"Removed. {wording.watches_note(outcome.watches)}"
+    return "Removed. Its entries are being deleted." if outcome.is_deleting else "Removed."
 
 
 ACTIONS: dict[str, Callable[[Catalog, Site], str]] = {

@@ -50,6 +50,7 @@ def summary(site: Site) -> dict[str, Any]:
         "last_crawl": last and last.ended,
         "result": last and last.result,
         "error": site.standing_error,
+        "left_inside": site.left_inside,
         "needs_crawl": site.needs_crawl,
     }
 

@@ -11,18 +11,20 @@ from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.repository import all_sites, at_address, find
+from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model import removal, roots, schedule, visibility
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import CharsetGuess
-from ftpcrawl.model.paths import ROOT, Link, is_within, outermost, overlap
+from ftpcrawl.model.paths import ROOT, Link, outermost, overlap
 from ftpcrawl.model.purge import Purge
 from ftpcrawl.model.site import Site
 from ftpcrawl.model.state import REPLACED, Contact, Event
 from ftpcrawl.model.urls import Address, parse_site_name, path_text
 from ftpcrawl.operations import deletion
 from ftpcrawl.operations.edits import Edit
+from ftpcrawl.operations.naming import whole_site
 
 __all__ = ["all_sites", "at_address", "find"]
 
@@ -32,6 +34,7 @@ class Outcome(NamedTuple):
     excluded: dict[str, int]  # how many entries each new exclude removes
     unseen: list[bytes]  # folders that were published, but of which visitors see nothing yet
     is_deleting: bool  # entries are hidden, and are being deleted behind
+    watches: Sequence[str] = ()  # that name the site, if it was removed
 
 
 def add(catalog: Catalog, address: Address, edit: Edit) -> Outcome:
@@ -138,25 +141,17 @@ def confirm(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
     return count + is_replaced
 
 
-def find_whole(catalog: Catalog, text: str) -> Site:
-    """Return the site that is named, unless the name is of only one of its folders."""
-    site = find(catalog, text)
-    path = (
-        ROOT if text == site.id else lookup.stored_path(catalog, site, parse_site_name(text).path)
-    )
-    if not all(is_within(start, path) for start in site.starts):
-        raise UsageError(
-            f"This would remove all of {site.id}, so name it without a folder. To drop one "
-            "folder, use `ftpcrawl sites edit` with --exclude or --start."
-        )
-    return site
+def find_to_remove(catalog: Catalog, text: str) -> Site:
+    advice = "To drop one folder, use `ftpcrawl sites edit` with --exclude or --start."
+    return whole_site(catalog, text, advice)
 
 
 def remove(catalog: Catalog, site: Site) -> Outcome:
     """Remove a site at once for every reader. Its entries and history may be deleted behind."""
     removed = _change(catalog, site, removal.removed)
     deletion.start(catalog, removed)
-    return Outcome(removed, {}, [], deletion.is_pending(catalog, site.id))
+    its_watches = [watch.name for watch in all_watches(catalog) if watch.site == site.id]
+    return Outcome(removed, {}, [], deletion.is_pending(catalog, site.id), its_watches)
 
 
 def _change(catalog: Catalog, site: Site, rule: repository.Rule) -> Site:

@@ -12,7 +12,7 @@ from ftpcrawl.listing.entries import FILE, LINK
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import is_within, outermost
 from ftpcrawl.model.site import Site
-from ftpcrawl.model.urls import parse_site_name
+from ftpcrawl.operations.naming import place_to_read
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
@@ -108,8 +108,7 @@ def left_out(catalog: Catalog, results: Results, folder: Folder) -> tuple[int, i
 
 
 def entry_at(catalog: Catalog, url: str) -> tuple[Folder, Document | None]:
-    site = repository.find(catalog, url)
-    path = lookup.stored_path(catalog, site, parse_site_name(url).path)
+    site, path = place_to_read(catalog, url)
     entry = lookup.entry(catalog, site, path)
     if entry and entry.get("type") == LINK:
         target = entry.get("target") or "a place that the server does not tell"

@@ -37,7 +37,7 @@ def add(catalog: Catalog, watch: Watch, url: str | None) -> None:
     """Save a watch of all that happens from now on. It notifies `url`, unless it has a folder."""
     changes.check_name(watch.name)
     if watch.states and (watch.query or watch.only or watch.folder):
-        raise UsageError("A watch of states has no query and no --only, and it notifies.")
+        raise UsageError("A watch of states takes no query or kind of change, and can only notify.")
     if re.search(r"\b(?!ftp)\w+://", watch.query):
         raise UsageError("The query has a URL in it; put --notify before that.")
     if not (watch.states or catalog.options.history_days):

@@ -37,11 +37,14 @@ def contents(view: View, site: str, folder: bytes) -> list[Hit]:
             f"A zip holds from 1 to {MOST.files:,} files and {human_size(MOST.bytes)}. "
             "Take one subfolder at a time."
         )
-    return list(view.stream(inside, Sort(BY_PATH)))
+    hits = list(view.stream(inside, Sort(BY_PATH)))
+    above = {each for hit in hits for each in lineage(hit.raw_folder)}
+    # A link with entries below it was followed, and is a folder in the zip.
+    return [hit for hit in hits if hit.raw_path not in above]
 
 
 def title(view: View, site: str, folder: bytes) -> str:
-    name = posixpath.basename(folder) or site.encode()
+    name = posixpath.basename(folder) or site.replace(":", "_").encode()
     return _portable(local_name(name, view.sites[site].charset)).decode()
 
 
@@ -68,32 +71,31 @@ async def zipped(
     If every file is refused, the last refusal is raised before anything is yielded.
     """
     sink, left_out, top = _Sink(), [], title(view, hits[0].site, folder)
-    archive, refusal = zipfile.ZipFile(sink, "w"), None
-    for hit, name in zip(hits, _names(hits, folder, view.sites[hits[0].site].charset), strict=True):
-        if hit.type != FILE:
-            left_out.append(f"{name}: It is a link.")
-            continue
-        download = await asyncio.to_thread(source.download, hit.raw_path, hit.size)
-        try:
-            size, mtime = await download.open()
-            await download.start()
-        except RefusedError as error:
-            left_out.append(f"{name}: {(await source.failure(error)).cause}")
-            refusal = error
-            continue
-        when = min(max(mtime or hit.mtime or 0, _FIRST_TIME), _LAST_TIME)
-        info = zipfile.ZipInfo(f"{top}/{name}", time.gmtime(when)[:6])
-        info.file_size = size or 0
-        with archive.open(info, "w", force_zip64=size is None) as member:
-            async for chunk in download.chunks():
-                member.write(chunk)
-                yield sink.take()
-    if refusal and not archive.filelist:
-        archive.close()  # or it would write to a sink that has been collected
-        raise refusal
-    if left_out:
-        archive.writestr(_LEFT_OUT, "".join(f"{line}\r\n" for line in left_out))
-    archive.close()
+    names, refusal = _names(hits, folder, view.sites[hits[0].site].charset), None
+    with zipfile.ZipFile(sink, "w") as archive:
+        for hit, name in zip(hits, names, strict=True):
+            if hit.type != FILE:
+                left_out.append(f"{name}: It is a link.")
+                continue
+            download = await asyncio.to_thread(source.download, hit.raw_path, hit.size)
+            try:
+                size, mtime = await download.open()
+                await download.start()
+            except RefusedError as error:
+                left_out.append(f"{name}: {(await source.failure(error)).cause}")
+                refusal = error
+                continue
+            when = min(max(mtime or hit.mtime or 0, _FIRST_TIME), _LAST_TIME)
+            info = zipfile.ZipInfo(f"{top}/{name}", time.gmtime(when)[:6])
+            info.file_size = size or 0
+            with archive.open(info, "w", force_zip64=size is None) as member:
+                async for chunk in download.chunks():
+                    member.write(chunk)
+                    yield sink.take()
+        if refusal and not archive.filelist:
+            raise refusal
+        if left_out:
+            archive.writestr(_LEFT_OUT, "".join(f"{line}\r\n" for line in left_out))
     yield sink.take()
 
 

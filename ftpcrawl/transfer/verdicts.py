@@ -48,7 +48,7 @@ def verdict(
         return PRESENT, ""
     if overwrites:
         return REPLACING, f"it takes the place of {what}"
-    return FAILED, f"{what} has its name; add --overwrite to replace it"
+    return FAILED, f"{what} has its name; move that away, or add --overwrite to replace it"
 
 
 def reliable_time(file: Wanted, began: float) -> int | None:

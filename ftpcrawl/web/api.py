@@ -10,6 +10,7 @@ from ftpcrawl.operations import jobs, news, searching, site_reports
 from ftpcrawl.operations.sites import all_sites as registered_sites
 from ftpcrawl.operations.view import View
 from ftpcrawl.rows import FOUND_FIELDS, plain
+from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import Node, all_of
 from ftpcrawl.search.query.language import MAX_CHARACTERS
 from ftpcrawl.search.ranking.counting import COUNTED
@@ -128,8 +129,13 @@ def _answer(view: View, search: _ApiSearch, prefix: str) -> Response:
 
 
 def _found(view: View, node: Node, page: Page, prefix: str) -> dict[str, Any]:
+    passes_on = {site: view.most_downloads(site) for site in {hit.site for hit in page.hits}}
+
+    def link(hit: Hit) -> str | None:
+        return download_url(prefix, hit) if passes_on[hit.site] else None
+
     hits = [
-        dict(zip(FOUND_FIELDS, row, strict=True), download_url=download_url(prefix, hit))
+        dict(zip(FOUND_FIELDS, row, strict=True), download_url=link(hit))
         for hit, row in zip(page.hits, view.found_rows(page.hits, node), strict=True)
     ]
     return {"total": page.total, "hits": hits, "is_behind": view.is_behind}

@@ -49,7 +49,7 @@ _HEADERS = secure.Secure(
 
 
 def create_app(services: Services, prefix: str) -> FastAPI:
-    app = FastAPI(title="ftpcrawl", root_path=prefix, docs_url=None, redoc_url=None)
+    app = FastAPI(title="ftpcrawl", docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False  # behind a proxy, it would guess the address
     app.state.services = services
     for router in (api.router, monitoring.router):

@@ -4,7 +4,6 @@ import time
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
 
 from ftpcrawl.listing.directory import COMPLETE
 from ftpcrawl.listing.entries import DIR, FILE, LINK
@@ -18,7 +17,6 @@ from ftpcrawl.operations.folder_views import folder_at
 from ftpcrawl.operations.view import View
 from ftpcrawl.search import folders
 from ftpcrawl.search.query.ast import Among, QueryError, all_of
-from ftpcrawl.search.query.language import MAX_CHARACTERS
 from ftpcrawl.search.ranking.results import Page, Sort
 from ftpcrawl.web import treemap
 from ftpcrawl.web.access import Reader
@@ -31,10 +29,6 @@ router = APIRouter()
 
 _FOLDER_ROWS, _COPY_ROWS, _TILES, _DUPLICATES = 100, 50, 40, 100
 _AGE_DAYS = {"week": 7, "month": 30, "year": 365, "5 years": 1_826, "10 years": 3_652}
-
-
-class _Duplicates(Search):
-    size: str = Field(">10mb", max_length=MAX_CHARACTERS)
 
 
 @router.get("/sites")
@@ -105,7 +99,7 @@ def folder_page(
 @router.get("/space/{place:any}")
 def space_page(request: Request, view: Reader) -> Response:
     if not (folder := folder_at(view, *(place := place_of(request)))):
-        raise not_found()
+        return _to_destination(request, view, place, "space")
     totals, largest = folder.totals(), folder.largest(_TILES)
     return render(
         request,
@@ -149,9 +143,8 @@ def file_page(
 
 
 @router.get("/duplicates")
-def duplicates_page(
-    request: Request, view: Reader, asked: Annotated[_Duplicates, Query()]
-) -> Response:
+def duplicates_page(request: Request, view: Reader, asked: Annotated[Search, Query()]) -> Response:
+    asked.size = asked.size or (">0" if asked.q else ">10mb")
     try:
         where = asked.node_with_optional_query(view.context())
         groups, cut_at = among_the_largest(view.limited().index, where, _DUPLICATES)
@@ -161,10 +154,12 @@ def duplicates_page(
     return render(request, "duplicates.html", view=view, asked=asked, **found)
 
 
-def _to_destination(request: Request, view: View, link: Place) -> Response:
+def _to_destination(
+    request: Request, view: View, link: Place, folders_page: str = "browse"
+) -> Response:
     if not (end := view.destination(*link)):
         raise not_found()
-    return redirect_to(request, "browse" if end.is_folder else "file", link.site, end.path)
+    return redirect_to(request, folders_page if end.is_folder else "file", link.site, end.path)
 
 
 def _whereabouts(view: View, place: Place) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from ftpcrawl.model.clock import now
 from ftpcrawl.operations import news
 from ftpcrawl.operations.view import View
 from ftpcrawl.rows import iso_time
-from ftpcrawl.search.query.ast import Between, Node, QueryError, all_of
+from ftpcrawl.search.query.ast import Node, QueryError
 from ftpcrawl.search.ranking.results import Sort
 from ftpcrawl.web.access import Reader
 from ftpcrawl.web.paging import Pager, offset_of
@@ -42,4 +42,4 @@ def news_feed(request: Request, view: Reader, asked: Annotated[Search, Query()])
 
 
 def _news(view: View, asked: Search) -> Node:
-    return all_of(Between("news", 0, None), asked.node_with_optional_query(view.context()))
+    return news.new_among(asked.node_with_optional_query(view.context()))

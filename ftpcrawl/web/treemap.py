@@ -6,6 +6,7 @@ import squarify
 
 from ftpcrawl.search.index.schema import Hit
 
+_LEAST_LABELLED = 0.15  # of the units below
 _WIDTH, _HEIGHT = 3, 2  # a shape between a phone's picture and a desktop's
 
 
@@ -13,6 +14,7 @@ class Tile(NamedTuple):
     hit: Hit | None  # None for all the smaller entries together
     bytes: int
     box: dict[str, str]  # SVG's attributes, as percentages
+    has_room: bool  # for its label
 
 
 def tiles(largest: list[tuple[Hit, int]], total: int) -> list[Tile]:
@@ -20,8 +22,11 @@ def tiles(largest: list[tuple[Hit, int]], total: int) -> list[Tile]:
     parts: list[tuple[Hit | None, int]] = [*largest, *[(None, rest)] * (rest > 0)]
     parts.sort(key=lambda part: -part[1])
     areas = squarify.normalize_sizes([size for _, size in parts], _WIDTH, _HEIGHT) if parts else []
-    boxes = map(_in_percent, squarify.squarify(areas, 0, 0, _WIDTH, _HEIGHT))
-    return [Tile(hit, size, box) for (hit, size), box in zip(parts, boxes, strict=True)]
+    boxes = squarify.squarify(areas, 0, 0, _WIDTH, _HEIGHT)
+    return [
+        Tile(hit, size, _in_percent(box), min(box["dx"], box["dy"]) >= _LEAST_LABELLED)
+        for (hit, size), box in zip(parts, boxes, strict=True)
+    ]
 
 
 def _in_percent(box: dict[str, float]) -> dict[str, str]:

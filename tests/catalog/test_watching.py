@@ -108,6 +108,9 @@ def test_a_digest_by_mail_where_a_rename_is_one_event(ftpcrawl, catalog, root, w
         "past",
     ]
     assert ("Files: 400" in feed, "2025" in feed) == (True, False)
+    ftpcrawl("sites", "publish", f"{server.site}/past")
+    feed = website.visitor.get("/new.atom", params={"q": "ext:pdf"}).text
+    assert ("Files: 400" in feed, "/past/d" in feed) == (False, True)
 
 
 def test_what_only_looks_renamed_is_news_and_a_name_goes_before_it_returns(ftpcrawl, catalog, root):

@@ -97,3 +97,11 @@ def test_a_seeds_file(campus, ftpcrawl, catalog, tmp_path):
         "127.0.0.1": "Maths",
         "127.0.0.2": "",
     }
+
+
+def test_an_excluded_address_is_spared_even_where_it_is_named(campus, ftpcrawl, catalog):
+    kept, excluded = campus[:2]
+    option = "--exclude-ranges=127.0.0.2"
+    assert "Every site" in ftpcrawl("crawl", excluded.url, option, status=2).stderr
+    assert "was left out" in ftpcrawl("crawl", kept.url, excluded.url, option).stderr
+    assert (catalog.sites.distinct("_id"), excluded.commands) == ([kept.site], [])

@@ -78,6 +78,9 @@ def test_lists_of_urls():
         (["list", "ftp://127.0.0.1:1", "--depth", "deep"], "depth must be a whole number"),
         (["list", "ftp://127.0.0.1:1", "--charset", "utf-16"], "charset must be"),
         (["crawl", "127.0.0.1:1", f"--exclude=ftp://u:{PASSWORD}@h/private"], "not URLs"),
+        (["list", "ftp://127.0.0.1:1", "--inside"], "Only `crawl` looks inside"),
+        (["get", "ftp://127.0.0.1:1", "--to=-"], "`ftpcrawl cat` prints"),
+        (["get", "ftp://127.0.0.1:1", "--column=2"], "goes with --names"),
         (["search"], "Give a query"),
         (["serve", "--prefix=a b"], "--prefix is a path"),
         (["sites", "add", "h", "--interval=often"], "An interval is"),
@@ -108,6 +111,7 @@ def test_bad_usage(arguments, cause, ftpcrawl, tmp_path):
         ("db shell --quiet -f a.js --eval=1", "passed_on", ["--quiet", "-f", "a.js", "--eval=1"]),
         ("db", "function", "db.status"),
         ("sites", "format", "table"),
+        ("sites --format csv", "format", "csv"),
     ],
 )
 def test_words_and_options_come_in_any_order(typed, name, value):

@@ -253,11 +253,10 @@ FILEZILLA = """<FileZilla3><Servers><Folder>Work<Server><Host>a.test</Host><Port
 
 @pytest.mark.parametrize("text", [NMAP_XML, NMAP_LINES])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_the_exports_of_nmap(text, encoding, tmp_path):
-    (tmp_path / "scan").write_text(text, encoding, newline="\r\n")
-    read_seeds(tmp_path / "scan", seeds := Seeds())
-    urls = [address.url for address, _ in seeds.locations]
-    assert (urls, seeds.ranges) == (["ftp://10.1.2.3", "ftps://[fd00::4]:991"], [])
+def test_what_nmap_found_is_a_range_of_one_address(text, encoding, tmp_path, caplog):
+    content = text.replace("\n", "\r\n").encode(encoding)
+    assert seeds_of(tmp_path, content) == ([], [("10.1.2.3/32", [21])])
+    assert "cannot find ftps://[fd00::4]:991" in caplog.text
 
 
 def test_the_export_of_filezilla(tmp_path, caplog):

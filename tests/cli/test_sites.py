@@ -1,7 +1,10 @@
 import stat
 import time
 
+import pytest
+
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.config.options import Options
 from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.urls import parse_url
@@ -36,8 +39,10 @@ def test_a_site_is_crawled_as_it_was_registered(ftpcrawl, catalog):
     assert (row["description"], row["state"], row["files"]) == ("Physics", "online", 2)
     assert "Every directory is complete." in ftpcrawl("sites", "show", server.site).stdout
 
-    assert "remove all of" in ftpcrawl("sites", "remove", f"{server.url}/src", status=2).stderr
-    ftpcrawl("sites", "remove", server.site)
+    for command in (["sites", "remove"], ["changes", "--site"]):
+        assert "without a folder" in ftpcrawl(*command, f"{server.url}/src/p2", status=2).stderr
+    ftpcrawl("watch", "add", "its", "--site", server.site, "--get=copy")
+    assert "remove them too: its." in ftpcrawl("sites", "remove", server.site).stderr
     assert (catalog.entries(), ftpcrawl("sites").stdout) == ({}, "")
     assert "is not registered" in ftpcrawl("sites", "show", server.site, status=2).stderr
 
@@ -75,7 +80,11 @@ def test_a_charset_is_corrected_without_a_recrawl(ftpcrawl, catalog):
     with scripted(WithStat, tree) as server:
         ftpcrawl("sites", "add", server.url, "--charset=cp1251", "--exclude=/私人")
         ftpcrawl("crawl")
+        server.show(tree | {"資料/新.doc".encode("big5"): 1})
+        ftpcrawl("crawl")
     ftpcrawl("sites", "edit", server.site, "--charset=big5")
+    assert catalog.changes.distinct("path") == ["/資料/新.doc"]
+    assert "/資料" in ftpcrawl("sites", "publish", f"{server.site}/資料").stdout
     (row,) = ftpcrawl("search", "軟體", "--format=jsonl").rows
     assert (row["path"], row["url"]) == (
         "/資料/軟體.doc",
@@ -175,3 +184,30 @@ def test_what_is_changed_while_a_site_waits_its_turn_holds(ftpcrawl, catalog):
         assert "it has been removed" in ftpcrawl.finish(process, 1).stderr
     assert catalog.sites.distinct("_id") == [first.site, narrowed.site]
     assert catalog.files.distinct("path", {"site": narrowed.site}) == ["/pub/doc/c.pdf"]
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide"),
+    [
+        ({"exclude": ["a", "b"]}, {"exclude": ["a"]}),
+        ({"include": ["a"]}, {"include": ["a", "b"]}),
+        ({"include": ["a"]}, {}),
+        ({"depth": 1}, {}),
+        ({}, {"follow_links": True}),
+        ({}, {"inside": True}),
+        ({"inside": True}, {"inside": True, "inside_texts": ["*.x"]}),
+    ],
+)
+def test_settings_that_take_in_more(narrow, wide):
+    narrow, wide = Options(**narrow), Options(**wide)
+    assert wide.takes_in_more_than(narrow)
+    assert not narrow.takes_in_more_than(wide)
+    assert not wide.takes_in_more_than(wide)
+
+
+def test_a_site_that_was_crawled_with_netrc_is_read_by_the_same_url(ftpcrawl, catalog, tmp_path):
+    (tmp_path / ".netrc").write_text(f"machine 127.0.0.1 login ann password {PASSWORD}\n")
+    with scripted(WithStat, {"a": 7}) as server:
+        ftpcrawl("crawl", server.url)
+    (row,) = ftpcrawl("du", server.url, "--format=jsonl").rows
+    assert (row["site"], row["bytes"]) == (f"ann@{server.site}", 7)

@@ -110,8 +110,9 @@ def test_a_crawl_keeps_to_its_budget_and_the_next_goes_on(root, ftpcrawl, catalo
         ftpcrawl("sites", "edit", server.site, "--inside")
         options = "--inside-megabytes=1", "--connections=1"
         assert "to look inside: 2" in ftpcrawl("crawl", server.url, *options).stderr
-        assert len(members(ftpcrawl)) == 3
+        assert (len(members(ftpcrawl)), catalog.sites.find_one()["left_inside"]) == (3, 2)
         assert ftpcrawl("crawl", server.url).stderr == ""
+    assert not catalog.sites.find_one().get("left_inside")
     assert len(members(ftpcrawl)) == 5
 
 
@@ -171,7 +172,9 @@ def test_a_visitor_finds_browses_and_downloads_what_is_published(root, ftpcrawl,
     ftpcrawl("sites", "edit", server.site, "--downloads=0")
     for page in ("browse/{}/pub", "file/{}/pub/00INDEX.TXT", "search?q=text:sequencer"):
         assert "WVSEQ12" not in visitor.get("/" + page.format(server.site)).text
-    assert [hit["snippet"] for hit in visitor.search("text:sequencer")["hits"]] == [None]
+    (hit,) = visitor.search("text:sequencer")["hits"]
+    assert (hit["snippet"], hit["download_url"]) == (None, None)
+    assert visitor.get("/new?q=is:member").status_code == 400
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 import ftpcrawl as library
+from ftpcrawl.catalog.entries import subtrees
 from ftpcrawl.row_types import ChangeRow
 from tests.support.examples import examples
 from tests.support.files import WithFiles, sent, serving, write_files
@@ -120,7 +121,13 @@ def test_the_catalogue(settings, ftpcrawl, root):
             ("x.iso", 1, 5)
         ]
         assert list(catalog.changes(cursor="c")) == []
-        for call in (lambda: catalog.search("size:x"), lambda: catalog.crawl(server.url, dept=1)):
+        for call in (
+            lambda: catalog.search("size:x"),
+            lambda: catalog.search("iso", names=[]),
+            lambda: catalog.search(names=root / "names.txt"),
+            lambda: catalog.crawl(server.url, dept=1),
+            lambda: catalog.crawl([server.url]),
+        ):
             with pytest.raises(library.UsageError):
                 call()
     with pytest.raises(library.IncompleteError) as caught:
@@ -128,7 +135,11 @@ def test_the_catalogue(settings, ftpcrawl, root):
     assert caught.value.rows[0].result == "failed"
 
 
-def test_globs_equal_those_of_the_disk_with_the_server_gone(settings, ftpcrawl, root):
+@pytest.mark.parametrize("is_scanned", [False, True])
+def test_globs_equal_those_of_the_disk_with_the_server_gone(
+    is_scanned, settings, ftpcrawl, root, monkeypatch
+):
+    monkeypatch.setattr(subtrees, "is_worth_a_scan", lambda *_: is_scanned)
     make_tree(root, {f"pub/{a}/{b}/{c}": 1 for a in "ab" for b in "cd" for c in ("x.nc", "y")})
     make_tree(root, {"pub/top.nc": 2, "pub/none": None})
     with FtpServer("vsftpd", root) as server:

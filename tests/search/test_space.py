@@ -83,6 +83,7 @@ def test_a_limited_budget_compares_only_the_largest_files(search, catalog):
 
 def test_a_strict_search_fails_when_it_falls_short(rows, ftpcrawl, tmp_path):
     (tmp_path / "names").write_text("big\nabsent\n")
-    for words in (["--names=names"], ["big", "--limit=1"], ["zzz"]):
+    for words in (["--names=names"], ["big", "--limit=1"], ["zzz"], ["is:dir", "--format=urls"]):
         ftpcrawl("search", *words, "--strict", status=1)
     assert len(rows("search", "big", "--strict")) == 3
+    assert ftpcrawl("search", "path:/x", "--strict", "--format=urls").stdout.count("\n") == 1

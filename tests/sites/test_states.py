@@ -63,6 +63,10 @@ def test_a_scan_offers_a_move_and_the_move_rewrites_no_entry(ftpcrawl, catalog, 
         press(operator, operator.get(f"/admin/edit?id=ann@{old.site}"), address="127.0.0.3")
         ftpcrawl("crawl")
         assert b"PASS secret" in new.commands
+        assert (
+            f"{new.url}/pub/news"
+            in ftpcrawl("get", f"{old.site}/pub", "--dry-run", "--format=jsonl").stdout
+        )
     assert list(catalog.files.find().sort("_id")) == files
     (hit,) = website.visitor.search("talk")["hits"]
     assert (hit["site"], hit["url"]) == (old.site, f"{new.url}/pub/talk.pdf")

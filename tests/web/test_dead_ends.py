@@ -129,6 +129,7 @@ def test_links_lead_to_what_the_reader_may_see_and_a_folder_is_a_zip(ftpcrawl, w
             "loop": f"/file/{site}/pub/loop",
         }
         assert f"ftpcrawl get {server.url}/pub --to ./pub" in page.text
+        assert visitor.get(f"/space/{site}/pub/current").next_request.url.path.endswith("/shared")
         latest = visitor.get(f"/download/{site}/pub/latest.mp4", follow_redirects=True)
         assert latest.content == bytes(3)
         assert visitor.get(f"/download/{site}/pub/leak").status_code == 404
@@ -153,6 +154,14 @@ def test_links_lead_to_what_the_reader_may_see_and_a_folder_is_a_zip(ftpcrawl, w
     )
 
 
+def test_a_link_that_was_followed_is_a_folder_of_the_zip(ftpcrawl, website, root):
+    with FtpServer("vsftpd", make_tree(root, {"pub/to": "-> ../far", "far/x": 1})) as server:
+        ftpcrawl("crawl", f"{server.url}/pub", "--follow-links")
+        wait_until(lambda: website.visitor.paths("x") == ["/pub/to/x"])
+        content = website.visitor.get(f"/zip/{server.site}/pub").content
+    assert zipfile.ZipFile(io.BytesIO(content)).namelist() == ["pub/to/x"]
+
+
 def test_folders_by_size_their_picture_and_duplicates(ftpcrawl, catalog, website):
     files = {"/a/share/small/f": 10, "/a/share/big/f": 70, "/a/share/z": 20, "/b/share/z": 20}
     store_files(catalog, "s", files | {"/c/z": 20, **{f"/b/share/n/{n}": 0 for n in range(2_001)}})
@@ -175,7 +184,8 @@ def test_folders_by_size_their_picture_and_duplicates(ftpcrawl, catalog, website
     ]
     assert [round(width * height / 100) for width, height in boxes] == [70, 20, 10]
     assert texts(get("/duplicates?size=>0"), "td") == ["z", "20 B", "2", "20 B"]
-    (first,) = links(get("/duplicates?size=>0"), "td a")
+    assert texts(get("/duplicates"), "td") == []
+    (first,) = links(get("/duplicates?q=z"), "td a")
     assert re.fullmatch("/file/s/[ab]/share/z#copies", first)
 
 

@@ -7,11 +7,12 @@ from pymongo import UpdateOne
 
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
-from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import entry_id, raw_path, redescribed
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.model.names import decode
 
 
 def recode(
@@ -29,4 +30,12 @@ def recode(
                 for d in documents
             )
             bulk.write(collection, rewrites)
+    changes = catalog.changes.find(legacy)
+    bulk.write(catalog.changes, (_renamed(change, charset) for change in changes))
     repository.change(catalog, session.site, lambda site: replace(site, charset=charset))
+
+
+def _renamed(change: Document, charset: str | None) -> UpdateOne:
+    path = decode(raw_path(change), charset)
+    texts = {"path": path, "name": posixpath.basename(path)}
+    return UpdateOne({"_id": change["_id"]}, {"$set": texts})
