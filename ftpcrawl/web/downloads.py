@@ -61,7 +61,10 @@ async def download_folder(request: Request, view: Downloader) -> Response:
     site, folder = place = place_of(request)
     entry = await asyncio.to_thread(view.entry, *place)
     if not entry or not (await asyncio.to_thread(view.is_folder, *place)):
-        raise not_found()
+        destination = await asyncio.to_thread(view.destination, *place)
+        if not (destination and destination.is_folder):
+            raise not_found()
+        return redirect_to(request, "zip", site, destination.path)
     hits = await asyncio.to_thread(zipping.contents, view, *place)
 
     async def respond(source: Source) -> Response:

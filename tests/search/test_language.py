@@ -67,7 +67,7 @@ def midnight(*date):
         ("Portland OR", ["Portland", "OR"]),
         ("ext:.ISO,*.img", Among("ext", ("iso", "img"))),
         ("type:Courseware,videos", Among("category", ("documents", "video"))),
-        ("site:ftp://A.org:2121/pub", Among("site", ("a.org:2121",))),
+        ("site:ftp://A.org:2121/", Among("site", ("a.org:2121",))),
         ("site:b.org", Among("site", ("me@b.org",))),
         ("size:>1gb", Between("size", 2**30 + 1, None)),
         ("size:1.5K..10MiB", Between("size", 1536, 10 * 2**20)),
@@ -88,7 +88,7 @@ def test_queries(query, expected):
     [
         *("size:big", "size:2gb..1gb", "size:", "size:1,5gb", "modified:2023-02-29", "added:<6m"),
         *("modified:2020..7d", "type:film", "is:big", "site:c.org", "ext:", "name:", "word:a*"),
-        *("ftp://a.org:99999/x", "ext:{nc,grib2}"),
+        *("ftp://a.org:99999/x", "ext:{nc,grib2}", "site:a.org/pub"),
     ],
 )
 def test_a_bad_value_is_pointed_at(bad):

@@ -11,6 +11,7 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.model.durations import DAY, seconds_in
 from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.urls import Address, parse_site_name, without_password
 from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search.query.ast import Among, Between, FilterError, Node
@@ -69,9 +70,12 @@ def _sites(text: str, context: Context) -> list[str]:
     if text in context.sites:
         return [text]
     try:
-        site_id, wanted, _, _ = parse_site_name(text)
+        name = parse_site_name(text)
     except UsageError:
         raise ValueError("a site is a host, host:port or user@host") from None
+    if name.path != ROOT:
+        raise ValueError("name the site alone, and give its folder with path:")
+    site_id, wanted = name.id, name.address
     found = [site for site, address in context.sites.items() if address.name == site_id]
     found = found or [site_id] * (site_id in context.sites)
     if not found and site_id == Address(wanted.host).name:
