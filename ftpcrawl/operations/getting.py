@@ -81,7 +81,9 @@ async def _run(
             report.notes += [
                 f"{site}: {each}" for each in crawl_report.unmatched_globs(crawls[site])
             ]
-        await job.ask(site, is_dry_run=request.dry_run)
+        if request.dry_run:
+            job.spare_new_files(site, crawls[site].charset)
+        await job.ask(site)
 
     try:
         await job.on_each_site(survey)

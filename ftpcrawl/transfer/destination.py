@@ -62,8 +62,13 @@ class Destination:
         with self.folder_of(local) as folder:
             return os.open(posixpath.basename(local), os.O_RDONLY | os.O_NOFOLLOW, dir_fd=folder)
 
-    def is_empty(self) -> bool:
-        return not self.path.exists() or not any(self.path.iterdir())
+    def has_nothing_in(self, folder: bytes) -> bool:
+        """Return whether a folder below it is known to be missing or empty."""
+        try:
+            with os.scandir(os.path.join(bytes(self.path), folder)) as entries:
+                return not any(entries)
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._nearest()).free

@@ -1,6 +1,7 @@
 """One `get`, from the list of wanted files to their places on the disk."""
 
 import asyncio
+import functools
 import itertools
 import os
 from collections.abc import Awaitable, Callable, Mapping
@@ -10,6 +11,7 @@ from posixpath import basename, dirname
 from ftpcrawl.batches import batched
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.local_names import local_path
 from ftpcrawl.reactor import all_or_none
 from ftpcrawl.rows import human_size
 from ftpcrawl.transfer import asking, naming, partial, verdicts
@@ -39,10 +41,17 @@ class Job:
 
         await all_or_none([in_turn(site) for site in self.sources])
 
-    async def ask(self, site: str, *, is_dry_run: bool) -> None:
+    def spare_new_files(self, site: str, charset: str | None) -> None:
+        """In a dry run, a file's time is not asked for if there is nothing to compare it with."""
+
+        @functools.lru_cache
+        def is_new(folder: bytes) -> bool:
+            return self.shared.destination.has_nothing_in(folder and local_path(folder, charset))
+
+        self.shared.wanted.do_without_times(site, lambda local: is_new(local.rpartition(b"/")[0]))
+
+    async def ask(self, site: str) -> None:
         wanted, source = self.shared.wanted, self.sources[site]
-        if is_dry_run and self.shared.destination.is_empty():  # nothing is fetched or compared
-            wanted.do_without_times(site)
         await asking.ask_versions(source, site, wanted, self.shared.ledger)
         wanted.save(
             file.end(FAILED, source.client.error) for file in wanted.each(UNASKED, site=site)

@@ -94,10 +94,11 @@ class WantedFiles:
         )
         self._write(statement, attrgetter(*_CHANGING, "id"), files)
 
-    def do_without_times(self, site: str) -> None:
-        """Count as asked the site's plain files of which a listing has just told the size."""
+    def do_without_times(self, site: str, is_new: Callable[[bytes], bool]) -> None:
+        """Count as asked the plain files whose size was just listed, and whose `local` is new."""
+        self._database.create_function("is_new", 1, is_new)
         listed = "site = ? AND state = ? AND type = ? AND is_listed AND size NOT NULL"
-        statement = f"UPDATE wanted SET state = ? WHERE {listed}"
+        statement = f"UPDATE wanted SET state = ? WHERE {listed} AND is_new(local)"
         self._database.execute(statement, (ASKED, site, UNASKED, FILE))
 
     def drop(self, site: str, path: bytes) -> None:

@@ -152,6 +152,14 @@ def test_a_dry_run_tells_the_files_and_bytes_and_writes_nothing(get, to, root):
         assert get(server.url, "--dry-run").results == {"a": "changed"}
 
 
+def test_a_dry_run_asks_for_no_time_that_it_cannot_compare(get, to):
+    with serving(WithFiles, {"old/a": b"1", "new/b": b"2"}) as server:
+        get(server.url, "--exclude=new")
+        server.commands.clear()
+        assert get(server.url, "--dry-run").results == {"b": "new"}
+    assert set(sent(server, b"MDTM")) == {b"/old/a"}
+
+
 def test_too_little_room_is_found_first(get, to, root):
     with (write_files(root, {"small": b"s"}) / "huge").open("wb") as huge:
         huge.truncate(15 * 2**40)
