@@ -92,6 +92,28 @@ def get_proftpd(sample):
     return _get_small_files(sample, "proftpd")
 
 
+def get_dry(sample):
+    """A run counts only if it names as many files as the server has."""
+    files = sum(len(names) for _, _, names in os.walk(sample.root))
+    with trees.scratch() as scratch, FtpServer("vsftpd", sample.root) as server:
+
+        def ours():
+            command = [*_get(server.url, scratch / "to"), "--dry-run"]
+            timing, lines = clients.run(command, _environment(scratch))
+            assert len(lines) == files
+            return timing
+
+        def theirs():
+            (log := scratch / "log").write_bytes(b"")
+            command = [word for word in _rclone(server.url, scratch / "to") if word != "--quiet"]
+            timing, _ = clients.run([*command, "--dry-run", f"--log-file={log}"])
+            assert log.read_bytes().count(b"Skipped copy") == files
+            return timing
+
+        timing, peer = in_turns(ours, theirs)
+    yield Result("a dry run of the whole tree, loopback", timing, "rclone copy", peer, 2)
+
+
 def get_large(sample):
     cases = [
         ("2 GiB on loopback", 2 * 2**30, [], 0.8, 5),
@@ -169,5 +191,5 @@ def get_kills(sample):
     )
 
 
-COMPARED = {each.__name__: each for each in (get_vsftpd, get_proftpd, get_large)}
+COMPARED = {each.__name__: each for each in (get_vsftpd, get_proftpd, get_dry, get_large)}
 MEASURED = {each.__name__: each for each in (get_many, get_kills)}
