@@ -143,8 +143,7 @@ async def _in_batches(
 
 async def _list_for_times(source: Source, site: str, wanted: WantedFiles) -> None:
     """Look up in their folders the catalogued files of which MDTM has told nothing."""
-    untold = (f for f in wanted.each(ASKED, site=site) if not (f.is_listed or f.is_told))
-    folders = {dirname(file.path) for file in untold if file.type == FILE}
+    folders = {dirname(file.path) for file in wanted.each_untimed(site)}
     async for listing in listings_of(source.client, (Directory(f, origin=START) for f in folders)):
         for name, kind, size, mtime, precision, _ in listing.entries:
             file = wanted.at(site, join(listing.directory.path, name))

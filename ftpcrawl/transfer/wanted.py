@@ -122,6 +122,11 @@ class WantedFiles:
     def each_with_reason(self) -> Iterator[Wanted]:
         return self._pages("reason != ''", [])
 
+    def each_untimed(self, site: str) -> Iterator[Wanted]:
+        """Yield the site's asked files whose time is neither from a listing nor from MDTM."""
+        untimed = "site = ? AND state = ? AND type = ? AND NOT (is_listed OR is_told)"
+        return self._pages(untimed, [site, ASKED, FILE])
+
     def count(self, *states: str, site: str | None = None) -> tuple[int, int]:
         """Return the number of those that are no folders, and their bytes."""
         condition, values = _condition(states, site)
