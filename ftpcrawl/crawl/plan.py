@@ -98,12 +98,12 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
 
 def _drop_excluded(plan: Plan) -> None:
     spans = [span for each in plan.excluded_ranges for span in each.spans]
-    dropped = [crawl for crawl in plan.crawls if is_among(crawl.address.host, spans)]
-    plan.crawls = [crawl for crawl in plan.crawls if not is_among(crawl.address.host, spans)]
+    dropped = dict.fromkeys(each.id for each in plan.crawls if is_among(each.address.host, spans))
+    plan.crawls = [crawl for crawl in plan.crawls if crawl.id not in dropped]
     if dropped and not (plan.crawls or plan.has_ranges or plan.registered):
         raise UsageError("Every site that was named is in the excluded ranges.")
-    for crawl in dropped:
-        logger.warning("%s is in the excluded ranges, and was left out.", crawl.id)
+    for site_id in dropped:
+        logger.warning("%s is in the excluded ranges, and was left out.", site_id)
 
 
 def refuse_inside(given: Mapping[str, object]) -> None:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries import insides
-from ftpcrawl.model.members import Member
 from ftpcrawl.operations.view import View
 from ftpcrawl.search.index.collation import sort_key
 from ftpcrawl.search.query.folding import fold
@@ -33,6 +32,5 @@ def children(view: View, archive: Document, folder: str) -> list[Child]:
     return sorted(folders + direct, key=lambda c: (c.files is None, sort_key(fold(c.path))))
 
 
-def member(view: View, archive: Document, path: str) -> Member | None:
-    found = [each for each in insides.members_of(view.catalog, archive) if each.path == path]
-    return found[-1] if found else None
+def has_member(view: View, archive: Document, path: str) -> bool:
+    return any(each.path == path for each in insides.members_of(view.catalog, archive))

@@ -23,7 +23,7 @@ from ftpcrawl.web.access import Reader
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import render
-from ftpcrawl.web.urls import Place, not_found, place_of, redirect_to
+from ftpcrawl.web.urls import Place, follow_link, not_found, place_of
 
 router = APIRouter()
 
@@ -73,7 +73,7 @@ def folder_page(
 ) -> Response:
     site, path = place = place_of(request)
     if not (folder := folder_at(view, site, path)):
-        return _to_destination(request, view, place)
+        return follow_link(request, view, place, file_page="file", folder_page="browse")
     order = Sort(sort, reverse)
     listing = folder.page(order, offset_of(page, _FOLDER_ROWS), _FOLDER_ROWS)
     subfolders = [hit.raw_path for hit in listing.hits if hit.type == DIR]
@@ -99,7 +99,7 @@ def folder_page(
 @router.get("/space/{place:any}")
 def space_page(request: Request, view: Reader) -> Response:
     if not (folder := folder_at(view, *(place := place_of(request)))):
-        return _to_destination(request, view, place, "space")
+        return follow_link(request, view, place, file_page="file", folder_page="space")
     totals, largest = folder.totals(), folder.largest(_TILES)
     return render(
         request,
@@ -121,7 +121,7 @@ def file_page(
     if not file or file.get("type") not in (FILE, LINK):
         raise not_found()
     if file["type"] == LINK and view.destination(site, path):
-        return _to_destination(request, view, place)
+        return follow_link(request, view, place, file_page="file", folder_page="browse")
     copies = Page(0, [])
     if file["type"] == FILE and file["size"] is not None:
         same = folders.copies_of(file["name"], file["size"])
@@ -152,14 +152,6 @@ def duplicates_page(request: Request, view: Reader, asked: Annotated[Search, Que
         return render(request, "duplicates.html", 400, view=view, asked=asked, error=error)
     found: dict[str, Any] = {"groups": groups, "cut_at": cut_at, "most": _DUPLICATES}
     return render(request, "duplicates.html", view=view, asked=asked, **found)
-
-
-def _to_destination(
-    request: Request, view: View, link: Place, folders_page: str = "browse"
-) -> Response:
-    if not (end := view.destination(*link)):
-        raise not_found()
-    return redirect_to(request, folders_page if end.is_folder else "file", link.site, end.path)
 
 
 def _whereabouts(view: View, place: Place) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from ftpcrawl.web.access import Downloader, visitor_of
 from ftpcrawl.web.rendering import render
 from ftpcrawl.web.services import services_of
 from ftpcrawl.web.streams import Stream, TooManyError, attachment, one_of_few
-from ftpcrawl.web.urls import Place, not_found, place_of, redirect_to
+from ftpcrawl.web.urls import Place, follow_link, not_found, place_of
 
 logger = logging.getLogger("ftpcrawl")
 router = APIRouter()
@@ -35,11 +35,8 @@ _COPIES = 10
 async def download(request: Request, view: Downloader, member: str | None = None) -> Response:
     place = place_of(request)
     if not (file := await asyncio.to_thread(downloads.plain_file, view, *place)):
-        destination = await asyncio.to_thread(view.destination, *place)
-        if not destination or destination.is_folder:
-            raise not_found()
-        return redirect_to(request, "download", place.site, destination.path)
-    if member is not None and not await asyncio.to_thread(archives.member, view, file, member):
+        return await asyncio.to_thread(follow_link, request, view, place, file_page="download")
+    if member is not None and not await asyncio.to_thread(archives.has_member, view, file, member):
         raise not_found()
 
     async def respond(source: Source) -> Response:
@@ -61,10 +58,7 @@ async def download_folder(request: Request, view: Downloader) -> Response:
     site, folder = place = place_of(request)
     entry = await asyncio.to_thread(view.entry, *place)
     if not entry or not (await asyncio.to_thread(view.is_folder, *place)):
-        destination = await asyncio.to_thread(view.destination, *place)
-        if not (destination and destination.is_folder):
-            raise not_found()
-        return redirect_to(request, "zip", site, destination.path)
+        return await asyncio.to_thread(follow_link, request, view, place, folder_page="zip")
     hits = await asyncio.to_thread(zipping.contents, view, *place)
 
     async def respond(source: Source) -> Response:

@@ -10,6 +10,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from ftpcrawl.inside.kinds import format_of
 from ftpcrawl.listing.entries import FILE
 from ftpcrawl.model.paths import quote_path
+from ftpcrawl.operations.view import View
 from ftpcrawl.search.index.schema import Hit
 
 
@@ -52,8 +53,14 @@ def download_url(prefix: str, hit: Hit) -> str | None:
     return place_url(prefix, "download", hit.site, hit.raw_path) if hit.type == FILE else None
 
 
-def redirect_to(request: Request, page: str, site: str, path: bytes) -> RedirectResponse:
-    return RedirectResponse(place_url(request.scope["root_path"], page, site, path), 303)
+def follow_link(
+    request: Request, view: View, link: Place, *, file_page: str = "", folder_page: str = ""
+) -> RedirectResponse:
+    """Redirect to what a symbolic link leads to. A kind that is given no page is not found."""
+    end = view.destination(*link)
+    if not end or not (page := folder_page if end.is_folder else file_page):
+        raise not_found()
+    return RedirectResponse(place_url(request.scope["root_path"], page, link.site, end.path), 303)
 
 
 def not_found() -> HTTPException:

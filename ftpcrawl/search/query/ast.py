@@ -10,9 +10,8 @@ from ftpcrawl.search.query import globs
 
 SORTS = ("relevance", "name", "size", "date", "site", "type")
 BY_PATH = "path"  # an order that must read every match, so the website does not offer it
-Place = Literal[
-    "anywhere", "name", "word", "path", "text", "whole", "misspelt"
-]  # none types the last two
+# A query cannot name the last two.
+Place = Literal["anywhere", "name", "word", "path", "text", "whole", "misspelt"]
 
 
 class QueryError(UsageError):
