@@ -4,6 +4,7 @@ COPY . /src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt /src
 RUN useradd --create-home ftpcrawl && install -d -o ftpcrawl -m 700 /data
 USER ftpcrawl
+WORKDIR /home/ftpcrawl
 # The index, the logs, and the key to the stored passwords.
 ENV FTPCRAWL_HOME=/data
 VOLUME /data

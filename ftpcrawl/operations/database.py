@@ -11,7 +11,7 @@ from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.catalog.entries import totals
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import Options
-from ftpcrawl.errors import UsageError
+from ftpcrawl.errors import FtpcrawlError, UsageError
 
 
 def uri(options: Options) -> str:
@@ -74,7 +74,10 @@ def back_up(options: Options, path: Path) -> None:
     if path.exists() or not path.absolute().parent.is_dir():
         raise UsageError(f"{path} must be a new file, in a folder that exists.")
     with open_catalog(options) as catalog:
-        backup.back_up(catalog, path)
+        try:
+            backup.back_up(catalog, path)
+        except OSError as error:  # it would name a temporary file
+            raise FtpcrawlError(f"Cannot write {path.absolute()}: {error.strerror}.") from error
 
 
 def restore(options: Options, path: Path) -> None:

@@ -29,6 +29,9 @@ def test_to_the_embedded_database_of_a_new_home(ftpcrawl, catalog, root, tmp_pat
         ftpcrawl("db", "backup", file)
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
         assert "new file" in ftpcrawl("db", "backup", file, status=2).stderr
+        assert (
+            "Cannot write /proc/a.zip" in ftpcrawl("db", "backup", "/proc/a.zip", status=1).stderr
+        )
         assert "has sites" in ftpcrawl("db", "restore", file, status=2).stderr
         empty(catalog.database)
 
