@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import threading
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NoReturn
 
@@ -101,6 +102,12 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
         names = sorted(n for n, info in found.items() if withdirs or info["type"] != "directory")
         return {each: found[each] for each in names} if detail else names
 
+    def walk(self, path: str, *arguments: Any, **options: Any) -> Iterator[Any]:
+        """As `os.walk`, it does not enter a link below the top, which may lead back above it."""
+        # fsspec calls this for each subfolder too, and passes the options on.
+        if not (options.get("is_below_top") and self.info(path)["islink"]):
+            yield from super().walk(path, *arguments, **options | {"is_below_top": True})
+
     def exists(self, path: str, **_: Any) -> bool:
         """fsspec's own would take a lost database for a missing file."""
         try:
@@ -178,10 +185,11 @@ class _File(AbstractBufferedFile):  # type: ignore[misc]
 
 
 def _info(item: Item) -> Info:
-    name, kind, size, mtime = item
+    name, kind, size, mtime, is_link = item
     return {
         "name": name,
         "type": _TYPES.get(kind, "other"),
         "size": 0 if kind == DIR else size,
         "mtime": mtime,
+        "islink": is_link,
     }

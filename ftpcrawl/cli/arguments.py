@@ -23,9 +23,20 @@ def flag(name: str, about: str) -> Option:
 
 
 def value(name: str, shown_as: str | None, about: str, **more: Any) -> Option:
-    return Option(
-        [name], metavar=shown_as, help=about, show_default=bool(more.get("default")), **more
-    )
+    """Return an option that takes a value. Unless it is `multiple`, a second value is refused."""
+    if not more.get("multiple"):  # Click would keep the last value, and drop the others unsaid
+        more |= {"multiple": True, "callback": _only_one}
+    if "default" in more:
+        more |= {"show_default": bool(more["default"]), "default": [more["default"]]}
+    return Option([name], metavar=shown_as, help=about, **more)
+
+
+def _only_one(
+    context: click.Context, option: click.Parameter, values: tuple[object, ...]
+) -> object:
+    if len(set(values)) > 1:
+        raise click.UsageError(f"{option.opts[0]} takes one value, and was given several", context)
+    return values[0] if values else None
 
 
 def choice(name: str, choices: tuple[str, ...], about: str, **more: Any) -> Option:
@@ -48,7 +59,7 @@ def _site_option(name: str) -> Option:
     if isinstance(default, bool):
         return Option([f"--{dashed}/--no-{dashed}"], default=None, help=about)
     if isinstance(default, tuple):
-        return value(f"--{dashed}", "GLOBS", about, multiple=True)
+        return value(f"--{dashed}", "GLOBS", f"{about}  [may repeat]", multiple=True)
     about += f"  [default: {default}]" if default else ""
     return value(f"--{dashed}", "N" if isinstance(default, int | float) else "X", about)
 

@@ -34,7 +34,7 @@ Each term matches any part of a name, or a word of its folder. Quote these for t
 
 _SCAN_OPTIONS = [
     value("--ports", "PORTS", "of ranges and bare hosts: 21,2121; default: 21"),
-    value("--exclude-ranges", "RANGES", "addresses not to scan", multiple=True),
+    value("--exclude-ranges", "RANGES", "addresses not to scan; may repeat", multiple=True),
 ]
 _ONLY = choice("--only", ("added", "changed", "removed"), "may repeat", multiple=True)
 _OF_ONE_SITE = value("--site", "SITE", "only this one")
@@ -46,7 +46,7 @@ _CRAWLING = [
         "crawl.crawl",
         "put sites into the catalogue",
         words("sites", "[URL|RANGE]", "default: every registered site"),
-        value("--registered", "SITE", "from its own start directories", multiple=True),
+        value("--registered", "SITE", "from its own start directories; may repeat", multiple=True),
         value("--seeds", "FILE", "URLs, hosts and ranges, or a CSV of sites", type=LOCAL_PATH),
         Option(["--as-job"], hidden=True),  # a manager's arguments, as JSON
         *_SCAN_OPTIONS,
@@ -218,7 +218,7 @@ _SITE_ACTIONS = [
         "sites.edit",
         "change the settings of sites",
         _SITES,
-        value("--unset", "NAME", "drop a setting", multiple=True),
+        value("--unset", "NAME", "drop a setting; may repeat", multiple=True),
         *_SITE_DETAILS,
     ),
     command(

@@ -1,11 +1,12 @@
 """Declare commands to Click, and read a command line without running it."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import click
-from click import Command, Context, Parameter
+from click import Command, Context, Option, Parameter
 
 from ftpcrawl.cli.arguments import QUERY, Arguments
 from ftpcrawl.errors import UsageError
@@ -35,7 +36,11 @@ class _Command(Command):
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
         """In a query, `-word` leaves a term out. With a space before it, it is not an option."""
         if QUERY in self.params:
-            args = [f" {each}" if re.match("-(?!-|h?$)", each) else each for each in args]
+            valued = {p.opts[0] for p in self.params if isinstance(p, Option) and not p.is_flag}
+            args = [
+                f" {each}" if re.match("-(?!-|h?$)", each) and before not in valued else each
+                for before, each in itertools.pairwise(["", *args])
+            ]
         return super().parse_args(ctx, args)
 
 

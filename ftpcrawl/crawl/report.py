@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.inside.tally import READ, RECEIVED
-from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, LINKED, PARTIAL, SKIPPED, Listing
+from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, SKIPPED, Listing
 from ftpcrawl.listing.entries import DIR, FILE, LARGEST_SIZE, LINK
 from ftpcrawl.model import site, wording
 from ftpcrawl.model.clock import now
@@ -54,8 +54,7 @@ def count(item: ListingsItem) -> list[Listing]:
         if crawl.included and len(crawl.used_includes) < len(crawl.included.globs):
             paths = (join(listing.directory.path, entry.name) for entry in listing.entries)
             crawl.used_includes.update(*map(crawl.included.globs_matching, paths))
-        is_link_to_file = listing.directory.origin == LINKED and listing.status == DENIED
-        if listing.until is None and not is_link_to_file:
+        if listing.until is None and not listing.is_link_to_file:
             tally[listing.status] += 1
             if listing.status != COMPLETE:
                 incomplete.append(listing)

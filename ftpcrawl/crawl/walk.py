@@ -66,7 +66,8 @@ class Walk:
                     f"{crawl.id}{path_text(directory.path)} could not be crawled: {cause}."
                 )
                 crawl.refused_start = directory.path
-        is_claimed = directory.origin == START or self._options.follow_links
+        is_followed = self._options.follow_links and not listing.is_link_to_file
+        is_claimed = directory.origin == START or is_followed
         if is_claimed and directory.path not in self._crawl.holders:
             first = self._claim(directory)
             if first != directory.path and directory.origin != START:

@@ -93,6 +93,11 @@ class Listing:
         return bool(self.count or self.dots)
 
     @property
+    def is_link_to_file(self) -> bool:
+        """A followed link that cannot be listed is taken to lead to no folder."""
+        return self.directory.origin == LINKED and self.status == DENIED
+
+    @property
     def has_dot_file(self) -> bool:
         return any(entry.name.startswith(b".") for entry in self.entries)
 

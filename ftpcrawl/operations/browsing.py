@@ -22,6 +22,7 @@ class Item(NamedTuple):
     type: str  # of a link, that of what it leads to, if that is catalogued
     size: int | None = None
     mtime: datetime | None = None
+    is_link: bool = False
 
 
 class Place(NamedTuple):
@@ -95,6 +96,7 @@ def below(
 
 def _item(catalog: Catalog, site: Site, document: Document) -> Item:
     name, found = site.id + document["path"], lookup.followed(catalog, site, document)
+    is_link = found is not document
     if found and found.get("type") == FILE:
-        return Item(name, FILE, found["size"], found.get("mtime"))
-    return Item(name, DIR if found else LINK)
+        return Item(name, FILE, found["size"], found.get("mtime"), is_link)
+    return Item(name, DIR if found else LINK, is_link=is_link)

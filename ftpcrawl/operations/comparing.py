@@ -6,7 +6,7 @@ import posixpath
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from ftpcrawl.rows import Row
 FIELDS = ("path", "difference", "type", "size_a", "size_b")
 ONLY_IN, SIZE, UNKNOWN = ("only_a", "only_b"), "size", "unknown"
 Tree = Catalogued | Local
+_COLUMNS = ", ".join(Node._fields)
 
 
 def tree_at(text: str, open_catalog: Callable[[], Catalog]) -> Tree:
@@ -43,23 +44,47 @@ def differences(a: Tree, b: Tree) -> Iterator[Row]:
     """Yield rows of FIELDS by path. A folder has one only if it is empty, or not fully listed."""
     with contextlib.closing(sqlite3.connect("")) as database:  # a temporary file
         database.execute(
-            "CREATE TABLE nodes (key, side, path, type, size, is_whole, PRIMARY KEY (key, side))"
+            f"CREATE TABLE nodes (key, side, {_COLUMNS}, PRIMARY KEY (key, side, path))"
             " WITHOUT ROWID"
         )
         for side, tree in enumerate((a, b)):
             # wget saves a name in the server's bytes, so a local one may be in the other's charset.
-            _load(database, side, tree, tree.charset or a.charset or b.charset)
+            rows = _keyed(side, tree, tree.charset or a.charset or b.charset)
+            database.executemany("INSERT OR IGNORE INTO nodes VALUES (?,?,?,?,?,?,?)", rows)
         yield from _Comparison(database, (a, b)).rows()
 
 
-def _load(database: sqlite3.Connection, side: int, tree: Tree, charset: str | None) -> None:
+def _keyed(side: int, tree: Tree, charset: str | None) -> Iterator[Row]:
     """A key is the name that `get` gives. A folder's ends in a slash, so its entries follow it."""
-    insert = "INSERT OR IGNORE INTO nodes VALUES (?,?,?,?,?,?)"
-    for node in tree.nodes():
-        key = node.path and local_path(node.path, charset) + b"/" * (node.type == DIR)
-        key = key if key.isascii() else unicodedata.normalize("NFC", key.decode()).encode()
-        if not database.execute(insert, (key, side, *node)).rowcount and node.type != DIR:
-            database.execute(insert, (key + b"\0" + node.path, side, *node))  # they read alike
+    for path, kind, size, is_whole, target in tree.nodes():
+        key = path and _as_text(path, charset) + b"/" * (kind == DIR)
+        yield (
+            key,
+            side,
+            path,
+            kind,
+            size,
+            is_whole,
+            target and _as_text(target.rstrip(b"/"), charset),
+        )
+
+
+def _as_text(path: bytes, charset: str | None) -> bytes:
+    text = local_path(path, charset)
+    return text if text.isascii() else unicodedata.normalize("NFC", text.decode()).encode()
+
+
+def _paired(rows: Iterable[Row]) -> Iterator[dict[int, Node]]:
+    """Pair the nodes of one key by side. Of several that read alike, equal bytes go together."""
+    sides: tuple[list[Node], list[Node]] = [], []
+    for row in rows:
+        sides[row[1]].append(Node._make(row[2:]))
+    if len(sides[0]) + len(sides[1]) > 2:
+        shared = {node.path for node in sides[0]} & {node.path for node in sides[1]}
+        for nodes in sides:
+            nodes.sort(key=lambda node: node.path not in shared)
+    for pair in itertools.zip_longest(*sides):
+        yield {side: node for side, node in enumerate(pair) if node}
 
 
 class _Comparison:
@@ -67,13 +92,13 @@ class _Comparison:
         self._database, self._trees = database, trees
 
     def rows(self) -> Iterator[Row]:
-        stored = self._database.execute("SELECT * FROM nodes ORDER BY key, side")
+        stored = self._database.execute("SELECT * FROM nodes ORDER BY key, side, path")
         for key, group in itertools.groupby(stored, itemgetter(0)):
-            sides = {row[1]: Node(*row[2:]) for row in group}
-            kind = next(iter(sides.values())).type
-            if difference := self._difference(key, sides):
-                both = (sides[side].size if side in sides else None for side in (0, 1))
-                yield key.partition(b"\0")[0].decode().rstrip("/") or ".", difference, kind, *both
+            for sides in _paired(group):
+                if difference := self._difference(key, sides):
+                    kind = next(iter(sides.values())).type
+                    both = (sides[side].size if side in sides else None for side in (0, 1))
+                    yield key.decode().rstrip("/") or ".", difference, kind, *both
 
     def _difference(self, key: bytes, sides: dict[int, Node]) -> str | None:
         if not all(node.is_whole for node in sides.values()):
@@ -82,7 +107,8 @@ class _Comparison:
             a, b = sides[0], sides[1]
             if None not in (a.size, b.size):
                 return None if a.size == b.size else SIZE
-            return None if a.type == b.type and a.type in (DIR, LINK) else UNKNOWN
+            is_same_link = a.size == b.size and a.target and a.target == b.target
+            return None if a.type == DIR or is_same_link else UNKNOWN
         ((side, node),) = sides.items()
         if node.type == DIR and self._has_entries(key, side):
             return None
@@ -93,7 +119,7 @@ class _Comparison:
     def _surely_lacks(self, side: int, key: bytes, node: Node) -> bool:
         if self._trees[side].leaves_out(node.path):
             return False
-        path = key.partition(b"\0")[0].rstrip(b"/")
+        path = key.rstrip(b"/")
         if node.type != DIR:
             path = posixpath.dirname(path)
         while not (folder := self._at(path and path + b"/", side)) and path:
@@ -104,7 +130,7 @@ class _Comparison:
         return bool(folder and folder.is_whole)
 
     def _at(self, key: bytes, side: int) -> Node | None:
-        query = "SELECT path, type, size, is_whole FROM nodes WHERE key = ? AND side = ?"
+        query = f"SELECT {_COLUMNS} FROM nodes WHERE key = ? AND side = ? ORDER BY is_whole"
         row = self._database.execute(query, (key, side)).fetchone()
         return row and Node(*row)
 

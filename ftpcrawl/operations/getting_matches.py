@@ -57,6 +57,7 @@ def get_matches(
             hit.size,
             resolved(hit.raw_folder, hit.target.encode()) if hit.target else None,
         )
+        file.is_named = bool(names)
         wanted.add([file])
     missing = searching.missing_names(catalog, index.results, names, parts[1:])
 

@@ -11,12 +11,14 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import context_of
-from ftpcrawl.search.query.ast import Node, Text, all_of, any_of
+from ftpcrawl.search.query.ast import Among, Node, Not, Text, all_of, any_of
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.language import literal, parse
 from ftpcrawl.search.ranking.results import Page, Results
 
 __all__ = ["as_json", "as_mongosh"]
+# A checksum or a signature is no sign that its file is there.
+_SIDECARS = Among("ext", ("md5", "sha1", "sha256", "sha512", "sig", "asc", "sign"))
 
 
 def parts(query: str, names: Sequence[Text], context: Context) -> list[Node]:
@@ -58,15 +60,22 @@ def unmatched(
     if not names:
         return [], []
     classify = Categories(catalog.options.home_folder).classify
-    missing, within_others = [], []
+
+    def is_found(*parts: Node) -> bool:
+        return results.has_any(all_of(*parts, *rest))
+
+    missing: list[str] = []
+    within_others: list[str] = []
     for name in names:
-        is_a_files = classify(name.typed)[1] != OTHER and "/" not in name.typed
-        if is_a_files and results.has_any(all_of(literal("whole", name.typed), *rest)):
+        own = name.typed.rpartition("/")[2]
+        ending, category = classify(own)
+        has_ending = category != OTHER or ending[:1].isalpha()  # NC_000913.3 has none
+        if has_ending and is_found(name, literal("whole", own)):
             continue
-        if not results.has_any(all_of(name, *rest)):
-            missing.append(name.typed)
-        elif is_a_files:  # x.tar.gz.sig is no sign that x.tar.gz is there
-            within_others.append(name.typed)
+        # A name that ends as files do is a file's, and old_x.mrc or x.mrc.bak is not x.mrc.
+        is_a_files = category != OTHER or (has_ending and is_found(name, Among("ext", (ending,))))
+        if is_a_files or not is_found(name, Not(_SIDECARS)):
+            (within_others if is_found(name) else missing).append(name.typed)
     return missing, within_others
 
 

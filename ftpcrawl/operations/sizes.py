@@ -12,7 +12,7 @@ from ftpcrawl.listing.entries import FILE, LINK
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import is_within, outermost
 from ftpcrawl.model.site import Site
-from ftpcrawl.operations.naming import place_to_read
+from ftpcrawl.operations.naming import site_and_path
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
@@ -108,7 +108,7 @@ def left_out(catalog: Catalog, results: Results, folder: Folder) -> tuple[int, i
 
 
 def entry_at(catalog: Catalog, url: str) -> tuple[Folder, Document | None]:
-    site, path = place_to_read(catalog, url)
+    site, path = site_and_path(catalog, url)
     entry = lookup.entry(catalog, site, path)
     if entry and entry.get("type") == LINK:
         target = entry.get("target") or "a place that the server does not tell"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import lookup, subtrees
-from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.documents import raw_path, raw_target
 from ftpcrawl.catalog.sites import logins
 from ftpcrawl.listing.directory import COMPLETE, DENIED
 from ftpcrawl.listing.entries import DIR, FILE, LINK
@@ -26,6 +26,7 @@ class Node(NamedTuple):
     type: str
     size: int | None = None  # of a link, that of the file that it leads to
     is_whole: bool = True  # a folder that was listed in full
+    target: bytes | None = None  # of a link
 
 
 @dataclass
@@ -55,7 +56,8 @@ class Catalogued:
             if kind == DIR:
                 yield Node(self._relative(path), DIR, is_whole=document["status"] == COMPLETE)
             else:
-                yield Node(self._relative(path), kind, self._size(document))
+                size, target = self._size(document), raw_target(document)
+                yield Node(self._relative(path), kind, size, target=target)
 
     def leaves_out(self, relative: bytes) -> bool:
         return bool(self._excluded and self._excluded(join(self.top, relative)))
@@ -82,8 +84,10 @@ class Local:
                     path = posixpath.join(folder, entry.name)
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(path)
+                    elif entry.is_symlink():
+                        yield Node(path, LINK, _size_of(entry), target=os.readlink(entry))
                     elif not is_partial(entry.name):
-                        yield Node(path, LINK if entry.is_symlink() else FILE, _size_of(entry))
+                        yield Node(path, FILE, _size_of(entry))
             except OSError:
                 is_whole = False
             yield Node(folder, DIR, is_whole=is_whole)

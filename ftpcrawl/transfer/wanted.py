@@ -46,7 +46,7 @@ class Wanted:
     precision: str | None = None
     is_listed: bool = True  # its size is from a listing of just now, and not from the catalogue
     is_told: bool = False  # its time is from MDTM
-    is_named: bool = False  # by a URL of its own
+    is_named: bool = False  # by a URL of its own, or in a list of names
     target: bytes | None = None  # the path that a link leads to
     state: str = UNASKED
     reason: str = ""

@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote, unquote_to_bytes, urlencode
 from fastapi import HTTPException, Request
 from fastapi.responses import RedirectResponse
 from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.datastructures import URL
 
 from ftpcrawl.inside.kinds import format_of
 from ftpcrawl.listing.entries import FILE
@@ -60,7 +61,8 @@ def follow_link(
     end = view.destination(*link)
     if not end or not (page := folder_page if end.is_folder else file_page):
         raise not_found()
-    return RedirectResponse(place_url(request.scope["root_path"], page, link.site, end.path), 303)
+    url = place_url(request.scope["root_path"], page, link.site, end.path)
+    return RedirectResponse(URL(url).replace(query=request.url.query), 303)
 
 
 def not_found() -> HTTPException:

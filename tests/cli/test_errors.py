@@ -107,6 +107,8 @@ def test_bad_usage(arguments, cause, ftpcrawl, tmp_path):
         ("search --all -- --limit", "query", ["--limit"]),
         ("watch add w -beta --get isos iso", "query", ["-beta", "iso"]),
         ("get --query -beta", "query", "-beta"),
+        ("watch add w -beta --get -isos", "get", "-isos"),
+        ("search x --limit 5 --limit 5", "limit", 5),
         ("list a --depth 1 b", "sites", ["a", "b"]),
         ("db shell --quiet -f a.js --eval=1", "passed_on", ["--quiet", "-f", "a.js", "--eval=1"]),
         ("db", "function", "db.status"),
@@ -117,6 +119,15 @@ def test_bad_usage(arguments, cause, ftpcrawl, tmp_path):
 def test_words_and_options_come_in_any_order(typed, name, value):
     found = getattr(parse(PROGRAM, typed.split()), name)
     assert (list(map(str.strip, found)) if isinstance(found, list) else found) == value
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["crawl --seeds a --seeds b", "changes --path=/a --path /b", "list a --depth 1 --depth 2"],
+)
+def test_a_second_value_is_not_dropped(typed):
+    with pytest.raises(UsageError, match="takes one value"):
+        parse(PROGRAM, typed.split())
 
 
 @pytest.mark.parametrize(

@@ -205,9 +205,18 @@ def test_settings_that_take_in_more(narrow, wide):
     assert not wide.takes_in_more_than(wide)
 
 
-def test_a_site_that_was_crawled_with_netrc_is_read_by_the_same_url(ftpcrawl, catalog, tmp_path):
+def test_a_site_that_was_crawled_with_netrc_is_named_by_the_same_url(ftpcrawl, catalog, tmp_path):
     (tmp_path / ".netrc").write_text(f"machine 127.0.0.1 login ann password {PASSWORD}\n")
     with scripted(WithStat, {"a": 7}) as server:
         ftpcrawl("crawl", server.url)
     (row,) = ftpcrawl("du", server.url, "--format=jsonl").rows
     assert (row["site"], row["bytes"]) == (f"ann@{server.site}", 7)
+    assert ftpcrawl.search(server.url) == ["a"]
+    ftpcrawl("changes", "--site", server.url)
+
+    anonymous = f"ftp://anonymous@{server.site}"
+    ftpcrawl("sites", "add", anonymous)
+    for command in (["du"], ["changes", "--site"], ["sites", "remove"]):
+        assert "put anonymous@ or ann@" in ftpcrawl(*command, server.url, status=2).stderr
+    ftpcrawl("sites", "remove", anonymous)
+    assert catalog.sites.distinct("_id") == [f"ann@{server.site}"]

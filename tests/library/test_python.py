@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import io
+import itertools
 import os
 import pickle
 import random
@@ -190,6 +191,7 @@ def test_ranges_from_real_servers(kind, settings, ftpcrawl, root):
 def test_links_odd_names_forks_and_pickles(settings, ftpcrawl, root):
     contents = {f"v2/f{n}": bytes([n]) * 1_000 for n in range(8)}
     write_files(root, contents | {"latest": "-> v2", "broken": "-> gone", b"v2/\xff\xff": b"odd"})
+    write_files(root, {"a/up": "-> .."})
     with FtpServer("vsftpd", root) as server:
         ftpcrawl("crawl", server.url, "--charset=gbk")
         files = fsspec.filesystem("ftpcrawl", **settings)
@@ -197,6 +199,8 @@ def test_links_odd_names_forks_and_pickles(settings, ftpcrawl, root):
         assert names == [f"{server.site}/latest/f{n}" for n in range(8)]
         assert files.cat(files.ls(f"{server.site}/v2", detail=False)[-1]) == b"odd"
         assert files.du(server.site) == 8_003
+        walked = itertools.islice(files.walk(f"{server.site}/a/up"), 9)
+        assert [top.partition("/up")[2] for top, _, _ in walked] == ["", "/a", "/v2"]
         assert pickle.loads(pickle.dumps(files.open(names[1]))).read() == contents["v2/f1"]
         children = []
         for name, content in zip(names[:3], contents.values(), strict=False):

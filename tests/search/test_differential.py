@@ -92,6 +92,10 @@ class Entry:
     def has_words(self, text):
         return is_between_words(text, self.name) or is_between_words(text, self.name_by_case)
 
+    def has_words_of_path(self, text):
+        is_end = (self.folder + self.name).endswith("/" + text.lstrip("/"))
+        return is_between_words(text, self.folder) or self.has_words(text) or is_end
+
     def has_in_folder(self, text):
         return any(
             is_between_words(text, folder) for folder in [*self.folder_texts, self.folder_by_case]
@@ -197,7 +201,10 @@ def random_term(entries, chance):
             return f'"{text}"', lambda e: e.has(text)
         return f'path:"{text}"', lambda e: e.has_in_path(text)
     if kind == 11 and "/" in (text := piece_of(entry.folder, chance)):
-        return f'word:"{text}"', lambda e: is_between_words(text, e.folder) or e.has_words(text)
+        return f'word:"{text}"', lambda e: e.has_words_of_path(text)
+    if kind == 16 and chance.random() < 0.5:
+        text = (entry.folder + entry.name)[chance.randrange(len(entry.folder)) :]
+        return f'word:"{text}"', lambda e: e.has_words_of_path(text)
     if kind == 12:
         text = version(chance, 2)
         return f"word:{text}", lambda e: e.has_words(text) or e.has_in_folder(text)

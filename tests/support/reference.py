@@ -9,8 +9,9 @@ _TOP = """\
 # Commands
 
 This page is generated from the program by `make docs`. `ftpcrawl COMMAND --help` says the same.
-Options may come before, between or after the other words. With no action, `sites`, `ranges`,
-`watch` and `operators` run `list`, and `db` runs `status`.
+After the command and its action, options and other words may come in any order. An option takes one
+value, unless it says that it may repeat. With no action, `sites`, `ranges`, `watch` and `operators`
+run `list`, and `db` runs `status`.
 
 For completion in bash, save the output of `ftpcrawl completion bash` as
 `~/.local/share/bash-completion/completions/ftpcrawl`. It also has zsh and fish.

@@ -36,6 +36,9 @@ def test_a_query_and_a_list_of_names(get, to, root, ftpcrawl, catalog, tmp_path)
         outcome = get("--names", names, "--column=what", "--flat", status=1)
         assert "No match for 1 of 3 names: SRR9" in outcome.stderr
         assert read_files(to).keys() == {"SRR1.fq", "r.fq"}
+        (root / "run/SRR1.fq").unlink()
+        names.write_text("latest.fq\n")
+        assert get("--names", names, status=1).results == {"latest.fq": "failed"}
         assert "No file matches" in get("--query", "zzz").stderr
 
         ftpcrawl("sites", "edit", site, "--exclude=/x.txt")  # which is about the catalogue
@@ -130,3 +133,20 @@ def test_diff(get, to, root, ftpcrawl, catalog):
     assert diff(a.url, to / "d")[0] == (".", "unknown")
     for wrong, cause in ((f"{a.url}/pub/same", "no directory"), ("none", "neither a local folder")):
         assert cause in ftpcrawl("diff", wrong, to, status=2).stderr
+
+
+def test_diff_of_links_and_of_names_that_read_alike(root, ftpcrawl, catalog):
+    same = {"caf\xe9": b"1", "cafe\u0301": b"22", "v1/f": b"1", "v2/f": b"22", "same": "-> v1"}
+    write_files(
+        root / "a/m", same | {"cur": "-> v1", "f": "-> ../far", "e\u0301": b"1", "\xe9": b"22"}
+    )
+    write_files(root / "b/m", same | {"cur": "-> v2", "f": "-> ../far", "\xe9": b"22"})
+    write_files(root / "a", {"far": b"1"})
+    with FtpServer("vsftpd", root / "a") as server:
+        ftpcrawl("crawl", server.url)
+    assert ftpcrawl("diff", f"{server.url}/m", root / "a/m").stdout == ""
+    assert ftpcrawl("diff", f"{server.url}/m", root / "b/m", status=1).stdout.splitlines() == [
+        "cur\tunknown\tlink\t-\t-",
+        "f\tunknown\tlink\t1\t-",
+        "\xe9\tonly_a\tfile\t1\t-",
+    ]

@@ -107,6 +107,13 @@ def test_urls_of_files_and_links(kind, get, to, root, ftpcrawl):
         assert "550" in ftpcrawl.list(f"{server.url}/pub/none", status=1).stderr
 
 
+def test_a_link_to_a_file_in_a_followed_folder_is_fetched(get, to, root):
+    write_files(root, {"far/f": b"f", "pub/a": "-> ../far", "pub/latest": "-> ../far/f"})
+    with FtpServer("vsftpd", root) as server:
+        get(f"{server.url}/pub", "--follow-links", "--connections=1")
+    assert read_files(to) == {"a/f": b"f", "latest": b"f"}
+
+
 @pytest.mark.parametrize("kind", ["vsftpd", "proftpd"])
 def test_what_fails_is_named_and_the_rest_arrives(kind, get, to, root):
     write_files(root, {"a": b"a", "secret": b"s", "shut/b": b"b", "z": b"z"})

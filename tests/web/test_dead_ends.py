@@ -131,6 +131,8 @@ def test_links_lead_to_what_the_reader_may_see_and_a_folder_is_a_zip(ftpcrawl, w
         assert f"ftpcrawl get {server.url}/pub --to ./pub" in page.text
         for route in (f"/space/{site}/pub", f"/zip/{site}/pub"):
             assert visitor.get(f"{route}/current").next_request.url.path == f"{route}/shared"
+        member = visitor.get(f"/download/{site}/pub/latest.mp4?member=a%26b").next_request.url
+        assert (member.path[-13:], member.params["member"]) == ("shared/v2.mp4", "a&b")
         latest = visitor.get(f"/download/{site}/pub/latest.mp4", follow_redirects=True)
         assert latest.content == bytes(3)
         assert visitor.get(f"/download/{site}/pub/leak").status_code == 404

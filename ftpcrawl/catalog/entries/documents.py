@@ -63,15 +63,20 @@ def raw_path(document: Document) -> bytes:
     return path
 
 
+def raw_target(document: Document) -> bytes | None:
+    target: bytes | None = document.get("raw_target") or document.get("target", "").encode()
+    return target or None
+
+
 def entry_of(document: Document) -> Entry:
-    mtime, target = document.get("mtime"), document.get("target")
+    mtime = document.get("mtime")
     return Entry(
         posixpath.basename(raw_path(document)),
         document.get("type", DIR),
         document.get("size"),
         mtime and (mtime - _EPOCH) // timedelta(seconds=1),
         document.get("mtime_precision"),
-        document.get("raw_target") or (target and target.encode()),
+        raw_target(document),
     )
 
 

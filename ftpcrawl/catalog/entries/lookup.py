@@ -12,6 +12,7 @@ from ftpcrawl.catalog.entries.documents import (
     entry_of,
     path_of_key,
     raw_path,
+    raw_target,
     subtree,
 )
 from ftpcrawl.listing.directory import COMPLETE, DENIED
@@ -42,7 +43,7 @@ def followed(
     for _ in range(_MOST_LINKS):
         if found.get("type") != LINK:
             return None if rest else found
-        if not (target := found.get("raw_target") or found.get("target", "").encode()):
+        if not (target := raw_target(found)):
             return None
         if _turns_back(target):
             return None

@@ -12,6 +12,7 @@ from pymongo.errors import DuplicateKeyError
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.sites.documents import document_of, site_of
+from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model import visibility
 from ftpcrawl.model.clock import now
@@ -38,10 +39,11 @@ def find(catalog: Catalog, text: str) -> Site:
     if site := get(catalog, text):
         return site
     site_id, address, _, is_url = parse_site_name(text)
-    queries = [{"_id": site_id, **_PRESENT}, {"address": site_id}]
-    for query in reversed(queries) if is_url else queries:
-        if site := _one(catalog, query):
-            return site
+    site = get(catalog, site_id)
+    if (is_url or not site) and site_id == address.name:  # `host~2` can only be an id
+        site = _at_url(catalog, address) or site
+    if site:
+        return site
     # Not taken in its place: the command may be one that removes it.
     if on_host := catalog.sites.distinct("_id", {"host": address.host, **_PRESENT}):
         raise UsageError(f"{site_id} is not registered, but that host has {', '.join(on_host)}.")
@@ -121,6 +123,18 @@ def record_contact(
 
 def delete_if_removed(catalog: Catalog, site_id: str) -> None:
     catalog.sites.delete_one({"_id": site_id, "removed": True})
+
+
+def _at_url(catalog: Catalog, address: Address) -> Site | None:
+    """A URL with no user may have been crawled anonymously, or with a login from .netrc."""
+    plain = at_address(catalog, address)
+    own = at_address(catalog, with_login(address, read_netrc()))
+    if plain and own and plain.id != own.id:
+        raise UsageError(
+            f"With .netrc, that URL may mean {plain.id} or {own.id}; put anonymous@ or "
+            f"{own.address.user}@ before its host."
+        )
+    return plain or own
 
 
 def _create(catalog: Catalog, new: Site) -> Site | None:

@@ -9,7 +9,7 @@ from ftpcrawl.search.index import resemblance
 from ftpcrawl.search.index.documents import words_by_case
 from ftpcrawl.search.index.lookup import Lookup
 from ftpcrawl.search.index.matches import NOTHING, Match, either, every, scored
-from ftpcrawl.search.index.paths import in_folder, in_path
+from ftpcrawl.search.index.paths import in_folder, in_path, with_path_ending
 from ftpcrawl.search.index.schema import (
     EDGE,
     LONGEST_ENDING,
@@ -127,6 +127,7 @@ def _as_words(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tu
     if text.spans_folders:
         in_name = every([in_name, containing(lookup, folded)])
         in_folders = every([in_folders, in_folder(lookup, folded, [*among, in_folders])])
+        yield _IN_NAME, with_path_ending(lookup, folded)
     yield _IN_NAME, lookup.term("words", folded) if WORD.fullmatch(folded) else in_name
     yield IN_PATH, in_folders
 

@@ -40,6 +40,15 @@ def in_path(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
     return either(ways)
 
 
+def with_path_ending(lookup: Lookup, path: str) -> Match:
+    """Return the entries whose path ends in these whole names."""
+    path, ways = "/" + path.lstrip("/"), []
+    for at in (at for at, each in enumerate(path, 1) if each == "/"):  # a name may have one too
+        if (named := lookup.term("name", path[at:])).size:
+            ways.append(every([named, _ending_in(lookup, path[:at], [])]))
+    return either(ways)
+
+
 def in_folder(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
     piece = glob.strip(ANY_RUN)
     if globs.is_glob(piece):

@@ -66,7 +66,7 @@ def _parse(name: str, value: str, context: Context) -> Node:
 
 
 def _sites(text: str, context: Context) -> list[str]:
-    """Return the site with that id or at that URL, or else every site on that host."""
+    """Return the site with that id or at that URL, or else every site on that host and port."""
     if text in context.sites:
         return [text]
     try:
@@ -78,8 +78,13 @@ def _sites(text: str, context: Context) -> list[str]:
     site_id, wanted = name.id, name.address
     found = [site for site, address in context.sites.items() if address.name == site_id]
     found = found or [site_id] * (site_id in context.sites)
-    if not found and site_id == Address(wanted.host).name:
-        found = [site for site, address in context.sites.items() if address.host == wanted.host]
+    if not found and site_id == Address(wanted.host, wanted.port).name:
+        is_any_port = site_id == Address(wanted.host).name
+        found = [
+            site
+            for site, address in context.sites.items()
+            if address.host == wanted.host and (is_any_port or address.port == wanted.port)
+        ]
     if not found:
         raise ValueError("the catalogue has no such site")
     return found

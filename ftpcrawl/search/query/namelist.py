@@ -45,7 +45,8 @@ def read_names(path: Path, column: str | None = None) -> NameList:
 
 
 def checked_names(given: Iterable[str], where: str) -> list[Text]:
-    names = list(dict.fromkeys(filter(None, (valid_text(name).strip() for name in given))))
+    cleaned = (valid_text(name).strip().removeprefix("./") for name in given)  # as `find` prints
+    names = list(dict.fromkeys(filter(None, cleaned)))
     if len(names) > MAX_NAMES or any(len(name) > MAX_CHARACTERS for name in names):
         limits = f"{MAX_NAMES:,} names, or one of over {MAX_CHARACTERS} characters"
         raise QueryError(f"{where} has more than {limits}.")
