@@ -7,16 +7,18 @@ from hashlib import blake2b
 
 from ftpcrawl.model.names import decode
 
+MARK = b"~"  # begins what `marked` adds to a name
 _LONGEST_NAME = 255  # bytes
 _LONGEST_ENDING = 24
 _PARTIAL = re.compile(rb"\.ftpcrawl-[0-9a-f]{24}\.part")
-_NEEDS_A_LOOK = re.compile(rb"[^\x01-\x7f]|(?:^|/)(?:[./]|$)")
+_ODD_START = re.compile(rb"/[./]")
 _ENDING = re.compile(rb"(?:\.[A-Za-z][A-Za-z0-9]{0,7}){0,2}\Z")
 
 
 def local_path(path: bytes, charset: str | None) -> bytes:
     """Return the local form of a relative path."""
-    if len(path) <= _LONGEST_NAME and not _NEEDS_A_LOOK.search(path):
+    is_plain = len(path) <= _LONGEST_NAME and path.isascii() and 0 not in path
+    if is_plain and not _ODD_START.search(b"/%s/" % path):
         return path
     return b"/".join([local_name(name, charset) for name in path.split(b"/")])
 
@@ -36,7 +38,7 @@ def marked(path: bytes, source: bytes) -> bytes:
     folder, name = posixpath.split(path)
     ending = _ENDING.search(name, max(1, len(name) - _LONGEST_ENDING))
     assert ending
-    tail = b"~%s%s" % (blake2b(source, digest_size=4).hexdigest().encode(), ending[0])
+    tail = b"%s%s%s" % (MARK, blake2b(source, digest_size=4).hexdigest().encode(), ending[0])
     stem = name[: ending.start()][: _LONGEST_NAME - len(tail)].decode(errors="ignore")
     return posixpath.join(folder, stem.encode() + tail)
 

@@ -33,4 +33,4 @@ def children(view: View, archive: Document, folder: str) -> list[Child]:
 
 
 def has_member(view: View, archive: Document, path: str) -> bool:
-    return any(each.path == path for each in insides.members_of(view.catalog, archive))
+    return insides.has_member(view.catalog, archive, path)

@@ -91,7 +91,9 @@ async def _run(
         job.compare(report.charsets)
         report.is_compared = True
         job.check_space()
-        if not request.dry_run:
+        if request.dry_run:
+            job.foresee_broken_links()
+        else:
             await job.fetch(verifies=request.verify)
     finally:
         for crawl in crawls.values():

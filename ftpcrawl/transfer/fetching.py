@@ -17,10 +17,9 @@ from ftpcrawl.ftp.errors import (
     FileError,
     RefusedError,
 )
-from ftpcrawl.listing.entries import LINK
 from ftpcrawl.listing.raw import LimitError
 from ftpcrawl.reactor import from_twisted
-from ftpcrawl.transfer import asking, verifying
+from ftpcrawl.transfer import asking, verdicts, verifying
 from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.ledger import Ledger
 from ftpcrawl.transfer.partial import Partial
@@ -31,10 +30,8 @@ from ftpcrawl.transfer.wanted import (
     CHANGED,
     FAILED,
     IN_PLACE,
-    NEW,
     PRESENT,
     REPLACING,
-    SKIPPED,
     TO_FETCH,
     Wanted,
     WantedFiles,
@@ -93,11 +90,7 @@ class SiteFetch:
             if file.state in TO_FETCH:
                 await self._fetch(file)
         except RefusedError as error:
-            # Archives have broken links. One matters if it was asked for, or has worked before.
-            if file.type == LINK and file.size is None and file.state == NEW and not file.is_named:
-                file.end(SKIPPED, f"it is a link that leads to no file ({error})")
-            else:
-                file.end(FAILED, error)
+            file.end(*verdicts.after_refusal(file, str(error)))
         except (FileError, ContactError, LimitError) as error:
             file.end(FAILED, client.explained(error))
         except OSError as error:

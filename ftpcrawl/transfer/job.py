@@ -6,7 +6,6 @@ import itertools
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from posixpath import basename, dirname
 
 from ftpcrawl.batches import batched
 from ftpcrawl.errors import FtpcrawlError
@@ -62,9 +61,17 @@ class Job:
         shared = self.shared
         naming.name_all(shared.wanted, charsets, shared.destination, shared.ledger)
         for page in batched((f for f in shared.wanted.each(ASKED) if f.type != DIR), 500):
-            for folder, files in itertools.groupby(page, lambda file: dirname(file.local)):
+            for folder, files in itertools.groupby(page, lambda f: f.local.rpartition(b"/")[0]):
                 self._judge_in(folder, list(files))
-            shared.wanted.save(page)
+            shared.wanted.save_states(page)
+
+    def foresee_broken_links(self) -> None:
+        """A real run learns of them by trying each, and a dry run from the answer to SIZE."""
+        self.shared.wanted.save(
+            link.end(*verdicts.after_refusal(link, "the server tells no size for it"))
+            for link in self.shared.wanted.each_unknown_link()
+            if b"SIZE" in self.sources[link.site].client.abilities.features
+        )
 
     def check_space(self) -> None:
         shared, progress = self.shared, self.shared.progress
@@ -95,8 +102,9 @@ class Job:
             partial.remove_useless(shared.destination, shared.ledger)
 
     def _judge_in(self, folder: bytes, files: list[Wanted]) -> None:
+        names = [file.local.rpartition(b"/")[2] for file in files]
         try:
-            statuses = self.shared.destination.statuses(folder, [basename(f.local) for f in files])
+            statuses = self.shared.destination.statuses(folder, names)
         except OSError as error:
             for file in files:
                 file.end(FAILED, f"it could not be saved ({error.strerror})")
@@ -109,7 +117,7 @@ class Job:
         record = there and ledger.record(file.local)
         state, reason = verdicts.verdict(file, there, record, overwrites=shared.overwrites)
         if state in TO_FETCH:
-            gaps = None if ledger.was_empty else ledger.gaps(file.local, file.source, file.version)
+            gaps = ledger.gaps(file.local, file.source, file.version)
             shared.progress.total_bytes += partial.missing_bytes(gaps, file.size)
             old = min(there.st_size, file.size or 0) if there else 0
             self._freed, self._largest_old = self._freed + old, max(self._largest_old, old)

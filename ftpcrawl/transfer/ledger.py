@@ -6,12 +6,14 @@ import logging
 import os
 import sqlite3
 import time
+from collections.abc import Iterator
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
 from ftpcrawl.ftp.file_facts import Version
 from ftpcrawl.model.durations import DAY
+from ftpcrawl.model.local_names import MARK
 from ftpcrawl.model.paths import join
 from ftpcrawl.processes import boot_id
 from ftpcrawl.transfer.wanted import source_of
@@ -71,9 +73,8 @@ class Ledger:
                 local PRIMARY KEY, source, size, mtime, gaps, boot, saved
             ) WITHOUT ROWID;"""
         )
-        # A first run then needs no lookup for each file.
-        anything = "SELECT 1 FROM files UNION ALL SELECT 1 FROM partials LIMIT 1"
-        self.was_empty = not self._database.execute(anything).fetchone()
+        # Most runs then need no lookup for each file.
+        self._may_have_partials = bool(self._database.execute("SELECT 1 FROM partials").fetchone())
 
     def record(self, local: bytes) -> Record | None:
         row = self._database.execute("SELECT * FROM files WHERE local = ?", (local,)).fetchone()
@@ -83,6 +84,11 @@ class Ledger:
         """Return where a server's file has been put, and which version of it."""
         query = "SELECT local, size, mtime FROM files WHERE source = ?"
         return {row[0]: Version(*row[1:]) for row in self._database.execute(query, (source,))}
+
+    def sources_with_marks(self) -> Iterator[bytes]:
+        """Yield the servers' files that may have been saved under a marked name."""
+        query = "SELECT source FROM files WHERE instr(local, ?)"
+        return (row[0] for row in self._database.execute(query, (MARK,)))
 
     def paths_below(self, site: str, folder: bytes, most: int) -> list[bytes]:
         """Return the server's paths of some of the files that were fetched from below a folder."""
@@ -98,6 +104,8 @@ class Ledger:
 
     def gaps(self, local: bytes, source: bytes, version: Version) -> Gaps | None:
         """Return what the partial file lacks, if it is known to hold part of this very version."""
+        if not self._may_have_partials:
+            return None
         row = self._database.execute(
             "SELECT gaps FROM partials WHERE (local, source, size, mtime) = (?,?,?,?)"
             " AND gaps NOT NULL AND (boot IS NULL OR boot = ?)",
@@ -109,6 +117,7 @@ class Ledger:
         self, local: bytes, source: bytes, version: Version, gaps: Gaps | None, *, is_synced: bool
     ) -> None:
         """Bytes that are not synced survive a kill, but perhaps not a loss of power."""
+        self._may_have_partials = True
         state = gaps and json.dumps(gaps), None if is_synced else boot_id(), time.time()
         self._database.execute(
             "INSERT OR REPLACE INTO partials VALUES (?,?,?,?,?,?,?)",

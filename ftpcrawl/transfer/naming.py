@@ -4,12 +4,10 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from ftpcrawl.batches import batched
-from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.local_names import caseless, local_path, marked
 from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.ledger import Ledger
-from ftpcrawl.transfer.wanted import ASKED, Wanted, WantedFiles
+from ftpcrawl.transfer.wanted import Wanted, WantedFiles, split_source
 
 _TAKEN = "another file has its name here"
 
@@ -20,18 +18,13 @@ def name_all(
     destination: Destination,
     ledger: Ledger,
 ) -> None:
-    for files in batched(wanted.each(), 500):
-        renamed = []
-        for file in files:
-            local = file.local and local_path(file.local, charsets[file.site])
-            copies = {} if ledger.was_empty else ledger.copies_of(file.source)
-            if copies and local not in copies and marked(local, file.source) in copies:
-                local = marked(local, file.source)
-            if local != file.local:
+    wanted.rename(lambda site, local: local_path(local, charsets[site]))
+    for source in ledger.sources_with_marks():
+        if file := wanted.at(*split_source(source)):
+            copies = ledger.copies_of(source)
+            if file.local not in copies and (local := marked(file.local, source)) in copies:
                 file.local = local
-                renamed.append(file)
-        wanted.save(renamed)
-        wanted.claim((caseless(f.local), f.id) for f in files if f.state == ASKED and f.type != DIR)
+                wanted.save([file])
     for rivals in _groups(wanted, destination):
         owners = {record.source for file in rivals if (record := ledger.record(file.local))}
         keeper = next((file for file in rivals if file.source in owners), rivals[0])
@@ -44,7 +37,7 @@ def name_all(
 def _groups(wanted: WantedFiles, destination: Destination) -> Iterator[list[Wanted]]:
     """Yield each group of files that would be one file on this disk."""
     ignores_case = functools.cache(destination.ignores_case)
-    for alike in wanted.rivals():
+    for alike in wanted.rivals(caseless):
         by_name: dict[bytes, list[Wanted]] = defaultdict(list)
         for file in alike:
             by_name[file.local].append(file)

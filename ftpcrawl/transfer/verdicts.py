@@ -3,7 +3,7 @@
 import os
 import stat
 
-from ftpcrawl.listing.entries import FURTHEST_ZONE_SECONDS, PRECISION_SECONDS, SECOND
+from ftpcrawl.listing.entries import FURTHEST_ZONE_SECONDS, LINK, PRECISION_SECONDS, SECOND
 from ftpcrawl.transfer.ledger import Record, Stamp
 from ftpcrawl.transfer.wanted import (
     CHANGED,
@@ -11,6 +11,7 @@ from ftpcrawl.transfer.wanted import (
     NEW,
     PRESENT,
     REPLACING,
+    SKIPPED,
     UNCHANGED,
     Wanted,
     source_of,
@@ -49,6 +50,14 @@ def verdict(
     if overwrites:
         return REPLACING, f"it takes the place of {what}"
     return FAILED, f"{what} has its name; move that away, or add --overwrite to replace it"
+
+
+def after_refusal(file: Wanted, cause: str) -> tuple[str, str]:
+    """Return the state, and the reason for it, of a file that the server will not send."""
+    # Archives have broken links. One matters if it was asked for, or has worked before.
+    if file.type == LINK and file.size is None and file.state == NEW and not file.is_named:
+        return SKIPPED, f"it is a link that leads to no file ({cause})"
+    return FAILED, cause
 
 
 def reliable_time(file: Wanted, began: float) -> int | None:

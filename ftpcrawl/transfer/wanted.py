@@ -1,5 +1,7 @@
 """The files that one `get` is about, and what has become of each. They are kept on disk."""
 
+import itertools
+import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -8,7 +10,7 @@ from typing import Any, Final
 
 from ftpcrawl.batches import batched
 from ftpcrawl.ftp.file_facts import Version
-from ftpcrawl.listing.entries import FILE
+from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.model.checksums import Digest
 
 # On the way.
@@ -33,6 +35,11 @@ _PAGE = 500
 def source_of(site: str, path: bytes) -> bytes:
     """Return what tells a server's file from all others."""
     return site.encode() + b"\0" + path
+
+
+def split_source(source: bytes) -> tuple[str, bytes]:
+    site, _, path = source.partition(b"\0")
+    return site.decode(), path
 
 
 @dataclass(slots=True)
@@ -78,7 +85,6 @@ class WantedFiles:
             CREATE TABLE wanted ({", ".join(_COLUMNS)} INTEGER PRIMARY KEY, UNIQUE (site, path));
             CREATE INDEX by_site ON wanted (site, id);
             CREATE INDEX by_target ON wanted (site, target) WHERE target NOT NULL;
-            CREATE TABLE claims (key, id);
             CREATE TABLE digests (id, algorithm, hex, origin, rank, UNIQUE (id, hex, rank));"""
         )
 
@@ -93,6 +99,15 @@ class WantedFiles:
             f"UPDATE wanted SET ({', '.join(_CHANGING)}) = ({_marks(_CHANGING)}) WHERE id = ?"
         )
         self._write(statement, attrgetter(*_CHANGING, "id"), files)
+
+    def save_states(self, files: Iterable[Wanted]) -> None:
+        """As `save`, and quicker, for files of which only the state and the reason have changed."""
+        for outcome, alike in itertools.groupby(files, attrgetter("state", "reason")):
+            self._database.execute(
+                "UPDATE wanted SET state = ?, reason = ?"
+                " WHERE id IN (SELECT value FROM json_each(?))",
+                (*outcome, json.dumps([file.id for file in alike])),
+            )
 
     def do_without_times(self, site: str, is_new: Callable[[bytes], bool]) -> None:
         """Count as asked the plain files whose size was just listed, and whose `local` is new."""
@@ -127,6 +142,11 @@ class WantedFiles:
         untimed = "site = ? AND state = ? AND type = ? AND NOT (is_listed OR is_told)"
         return self._pages(untimed, [site, ASKED, FILE])
 
+    def each_unknown_link(self) -> Iterator[Wanted]:
+        """Yield the links to be fetched of which the server has told neither size nor time."""
+        unknown = f"state IN ({_marks(TO_FETCH)}) AND type = ? AND size IS NULL AND NOT is_told"
+        return self._pages(unknown, [*TO_FETCH, LINK])
+
     def count(self, *states: str, site: str | None = None) -> tuple[int, int]:
         """Return the number of those that are no folders, and their bytes."""
         condition, values = _condition(states, site)
@@ -134,18 +154,24 @@ class WantedFiles:
         files, size = self._database.execute(query, values).fetchone()
         return files, int(size)
 
-    def claim(self, claims: Iterable[tuple[bytes, int | None]]) -> None:
-        """Note a key for each of these ids, for `rivals`."""
-        self._database.executemany("INSERT INTO claims VALUES (?, ?)", claims)
+    def rename(self, local_of: Callable[[str, bytes], bytes]) -> None:
+        """Replace each `local` that is not empty by a function of its site and itself."""
+        self._database.create_function("local_of", 2, local_of)
+        self._database.execute(
+            "UPDATE wanted SET local = local_of(site, local)"
+            " WHERE length(local) AND local != local_of(site, local)"
+        )
 
-    def rivals(self) -> Iterator[list[Wanted]]:
-        """Yield each group of several files that have claimed one key."""
-        self._database.execute("CREATE INDEX IF NOT EXISTS by_key ON claims (key)")
-        keys = self._database.execute("SELECT key FROM claims GROUP BY key HAVING count(*) > 1")
-        for (key,) in keys:
-            yield self._select(
-                "id IN (SELECT id FROM claims WHERE key = ?) ORDER BY site, path", key
-            )
+    def rivals(self, key: Callable[[bytes], bytes]) -> Iterator[list[Wanted]]:
+        """Yield each group of several asked files whose `local` has one key. They may be saved."""
+        self._database.create_function("key_of", 1, key)
+        groups = self._database.execute(
+            "SELECT json_group_array(id) FROM wanted WHERE state = ? AND type != ?"
+            " GROUP BY key_of(local) HAVING count(*) > 1",
+            (ASKED, DIR),
+        )
+        for (ids,) in groups:  # SQLite has read every row before it gives the first group
+            yield self._select("id IN (SELECT value FROM json_each(?)) ORDER BY site, path", ids)
 
     def add_digest(self, file: Wanted, digest: Digest, rank: int) -> None:
         row = (file.id, *digest, rank)
@@ -176,7 +202,7 @@ class WantedFiles:
 
     def _select(self, condition: str, *values: Any) -> list[Wanted]:
         rows = self._database.execute(f"SELECT * FROM wanted WHERE {condition}", values)
-        return [Wanted(*row) for row in rows]
+        return list(itertools.starmap(Wanted, rows))
 
 
 def _condition(states: Sequence[str], site: str | None) -> tuple[str, list[str]]:

@@ -146,7 +146,9 @@ def test_files_that_it_did_not_fetch_stay_unless_it_is_told(get, to, root):
 
 
 def test_a_dry_run_tells_the_files_and_bytes_and_writes_nothing(get, to, root):
-    with FtpServer("vsftpd", write_files(root, {"a": b"12345", "d/b": b"678"})) as server:
+    write_files(root, {"a": b"12345", "d/b": b"678", "broken": "-> gone"})
+    with FtpServer("vsftpd", root) as server:
+        get(f"{server.url}/broken", "--dry-run", status=1)
         outcome = get(server.url, "--dry-run")
         assert [(row["result"], row["size"], row["file"]) for row in outcome.rows] == [
             ("new", 5, f"{to}/a"),

@@ -70,8 +70,13 @@ def forget(catalog: Catalog, files: Iterable[Document]) -> None:
     catalog.members.delete_many({"archive": {"$in": [file["_id"] for file in files]}})
 
 
+def has_member(catalog: Catalog, file: Document, path: str) -> bool:
+    wanted = {"archive": file["_id"], "members": {"$elemMatch": {"0": path}}}
+    return _has_members(file) and bool(catalog.members.find_one(wanted, ["_id"]))
+
+
 def members_of(catalog: Catalog, file: Document) -> list[Member]:
-    if not file.get("inside", {}).get("members"):
+    if not _has_members(file):
         return []
     parts = catalog.members.find({"archive": file["_id"]}).sort("_id")
     return [
@@ -79,3 +84,7 @@ def members_of(catalog: Catalog, file: Document) -> list[Member]:
         for part in parts
         for path, size, mtime in part["members"]
     ]
+
+
+def _has_members(file: Document) -> bool:
+    return bool(file.get("inside", {}).get("members"))
