@@ -17,7 +17,9 @@ def read_text_file(path: Path) -> TextFile:
 
     try:
         data = path.expanduser().read_bytes()
-        text = data.decode(encoding := chardet.detect(data)["encoding"] or "utf-8")
+        # All of it: the only character that is not ASCII may be on the last line.
+        encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"] or "utf-8"
+        text = data.decode(encoding)
     except (OSError, UnicodeError) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', 'not text')}.") from None
     return TextFile(re.split(r"(?<=\n)|(?<=\r)(?!\n)", text), encoding.lower().startswith("utf"))

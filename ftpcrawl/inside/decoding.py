@@ -47,7 +47,7 @@ def text_of(data: bytes) -> str:
     import chardet
 
     data = _DOS_CONTROLS.sub(b"", data)
-    encoding = chardet.detect(data)["encoding"]
+    encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
     if not encoding:
         raise UnreadableError("it is not text")
     return data.decode(encoding, "replace").replace("\0", " ").removeprefix("\ufeff")

@@ -167,6 +167,12 @@ def test_a_list_of_names_as_people_save_it(data, tmp_path):
     assert [name.typed for name in read_names(tmp_path / "list").names] == ["SRR1", "SRR2"]
 
 
+def test_a_long_list_that_is_ascii_until_its_end(tmp_path):
+    names = [*(f"pub/runs/of/this/year/SRR{n}.fastq.gz" for n in range(9_000)), "讲义.ppt"]
+    (tmp_path / "list").write_text("\n".join(names), "utf-8")
+    assert [name.typed for name in read_names(tmp_path / "list").names] == names
+
+
 @pytest.mark.parametrize(
     ("text", "column", "names"),
     [

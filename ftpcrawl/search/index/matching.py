@@ -125,8 +125,10 @@ def _as_words(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tu
         for field in ("words", "folder_words")
     )
     if text.spans_folders:
-        in_name = every([in_name, containing(lookup, folded)])
-        in_folders = every([in_folders, in_folder(lookup, folded, [*among, in_folders])])
+        if in_name.size:
+            in_name = every([in_name, containing(lookup, folded)])
+        if in_folders.size:
+            in_folders = every([in_folders, in_folder(lookup, folded, [*among, in_folders])])
         yield _IN_NAME, with_path_ending(lookup, folded)
     yield _IN_NAME, lookup.term("words", folded) if WORD.fullmatch(folded) else in_name
     yield IN_PATH, in_folders
