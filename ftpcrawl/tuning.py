@@ -2,6 +2,7 @@
 
 import gc
 import resource
+import sys
 
 _WANTED = 65_536
 
@@ -22,3 +23,11 @@ def collect_garbage_seldom() -> None:
     """Entries are millions of small objects without cycles. Collecting them is wasted work."""
     gc.freeze()
     gc.set_threshold(100_000, 5, 5)
+
+
+def do_without_ocsp() -> None:
+    """Spare pymongo its import of pyOpenSSL and requests, which is a quarter of a short command.
+
+    It takes them for optional, and uses them only to check whether a certificate was revoked.
+    """
+    sys.modules.setdefault("pymongo.pyopenssl_context", None)  # type: ignore[arg-type]

@@ -10,7 +10,9 @@ from typing import NoReturn
 
 from ftpcrawl.cli.grammar import PROGRAM
 from ftpcrawl.cli.parsing import parse
-from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.config.options import Options
+from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.tuning import do_without_ocsp
 
 
 def run() -> NoReturn:
@@ -27,6 +29,8 @@ def main() -> int:
         if not (arguments := parse(PROGRAM, sys.argv[1:])):
             return 0
         module, _, function = arguments.function.partition(".")
+        if not _may_use_external_database(arguments.function):
+            do_without_ocsp()  # the embedded server has no certificate
         gc.disable()  # imports make many objects and no garbage
         command = getattr(importlib.import_module(f"ftpcrawl.cli.{module}"), function)
         gc.freeze()
@@ -46,3 +50,11 @@ def main() -> int:
         print(f"ftpcrawl: {error}.", file=sys.stderr)
         return 1
     return status
+
+
+def _may_use_external_database(function: str) -> bool:
+    """A service follows the saved settings, which may name another server at any time."""
+    try:
+        return function in ("serve.serve", "manage.manage") or bool(Options.load().mongo_uri)
+    except UsageError:  # the command will report it, if it reads the settings
+        return True

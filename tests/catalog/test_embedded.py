@@ -29,6 +29,9 @@ def test_its_whole_life(ftpcrawl, tmp_path):
             uri, _, again, _ = (ftpcrawl.finish(process).stdout for process in at_once)
         assert (uri, (mongod.folder / "version").read_text()) == (again, "7.0")
 
+        timed = ftpcrawl.start("python", "-X", "importtime", "-m", "ftpcrawl", "sites")
+        assert "OpenSSL" not in ftpcrawl.finish(timed).stderr
+
         socket = Path(unquote(re.fullmatch(r"mongodb://(.*)/ftpcrawl\n", uri)[1]))
         assert [stat.S_IMODE(p.stat().st_mode) for p in (socket.parent, mongod.folder)] == [
             0o700

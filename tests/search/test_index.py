@@ -278,6 +278,7 @@ def test_a_search_does_not_import_scrapy(catalog, ftpcrawl):
     process = ftpcrawl.start("python", "-X", "importtime", "-m", "ftpcrawl", "search", "x")
     imported = ftpcrawl.finish(process).stderr
     assert [name for name in ("tantivy", "scrapy", "twisted") if name in imported] == ["tantivy"]
+    assert "pymongo.ocsp_support" in imported  # this server is external, so it may have TLS
 
 
 def test_a_rebuild_leaves_the_old_index_in_use_until_it_is_whole(search, catalog):
