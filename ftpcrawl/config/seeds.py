@@ -51,6 +51,7 @@ _ANOTHER_PROTOCOL = re.compile(
 )
 _E_MAIL = re.compile(r"\S+@(?:[\w-]+\.)+[a-z]{2,}\s*")  # the anonymous password, and no secret
 _SEPARATORS = ",;\t|"
+_NO_CONTENT = re.compile(r"\s*(?::?-[\s:-]*)?")  # a blank row, or the rule below a header
 _AN_ADDRESS = re.compile(r"://|\w\.\w+\.\w|\w:\d|\w\.[a-z]{2,}\b")
 
 
@@ -108,12 +109,18 @@ def _rows(lines: list[str]) -> Rows:
                 yield f"line {number}", {"host": text}
         return
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=separator != "\t")
+    number = start + 1
     for cells in reader:
-        if any(map(str.strip, cells)) and not cells[0].lstrip().startswith("#"):
+        place, number = f"line {number}", start + reader.line_num + 1
+        # A cell may have several lines, but rows that it swallowed would be lost, or be published.
+        later = "\n".join(line for cell in cells for line in cell.splitlines()[1:])
+        if separator in later or _AN_ADDRESS.search(later):
+            yield place, {"unclosed": "yes"}
+        elif not (_NO_CONTENT.fullmatch("".join(cells)) or cells[0].lstrip().startswith("#")):
             row = dict(zip(columns, cells, strict=False))
             if any(map(str.strip, cells[len(columns) :])):
                 row["extra"] = "yes"
-            yield f"line {start + reader.line_num}", row
+            yield place, row
 
 
 def _layout(lines: list[str]) -> tuple[int, str | None, list[str]]:
@@ -162,6 +169,8 @@ def _columns(cells: list[str], headings: list[str]) -> list[str]:
 
 
 def _add_row(row: dict[str, str], seeds: Seeds) -> None:
+    if "unclosed" in row:
+        raise UsageError("a quote there runs on into the next rows; close it, or write it twice.")
     password = row.get("password", "")
     ignored = [cell for column, cell in row.items() if column.startswith("?") and cell.strip()]
     row = {column: cell.strip() for column, cell in row.items() if not column.startswith("?")}

@@ -9,13 +9,21 @@ from typing import NamedTuple
 _ALGORITHMS = {32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
 _NAMED = rb"(?:md5|sha-?(?:1|224|256|384|512))"
 _HEX = rb"(?P<hex>[0-9a-f]{32,128})"
-_MANIFEST = re.compile(rb"(?i)%s(?:[._-]?(?:check)?sums?)?(?:\.txt)?|checksums?(?:\.txt)?" % _NAMED)
+_MANIFESTS = [
+    rb"(?:%s(?:[._-]?(?:check)?sums?)?|checksums?)(?:\.txt)?(?:\.asc)?" % _NAMED,
+    rb".+[_-]%s(?:check)?sums(?:\.txt)?" % _NAMED,  # release_md5sums.txt
+    rb"(?-i:.+-CHECKSUM|CHECKSUM\.SHA(?:256|512)-.+)",  # Fedora's, and FreeBSD's
+]
+_MANIFEST = re.compile(b"|".join(_MANIFESTS), re.IGNORECASE)
 _SIDECAR = re.compile(rb"(?is)(.+)\.%s(?:sums?)?(?:\.txt)?" % _NAMED)
 _FORMS = [
     re.compile(rb"(?i)\\?%s(?: [ *]|\s+)(?P<name>.+)" % _HEX),  # GNU
     re.compile(rb"(?i)\\?(?:%s|sha2-\d+) ?\((?P<name>.+)\) ?= ?%s\s*" % (_NAMED, _HEX)),  # BSD
     re.compile(rb"(?i)\s*%s\s*(?P<name>)" % _HEX),
+    re.compile(rb"(?i)(?P<name>[^\t]+)\t%s\s*" % _HEX),  # a table
 ]
+# `gpg --print-md` writes the digits in groups, and over several lines.
+_GROUPED = re.compile(rb"(?m)^([^:\n]+):((?:\s{1,300}[0-9A-F]{2,8}\b(?![^ \r\n])){7,16})")
 _ESCAPES = {b"\\\\": b"\\", b"\\n": b"\n", b"\\r": b"\r"}
 
 
@@ -51,24 +59,38 @@ def read_checksums(
 ) -> Iterator[tuple[bytes, Digest]]:
     """Yield each path that a checksum file tells of, relative to the file, with its digest.
 
-    `beside` are the names in its folder. Its lines may name files as its maker's disk had them.
+    `beside` are the names in its folder, a subfolder's with a slash. Its lines may name files as
+    its maker's disk had them.
     """
     if content.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell writes it
         content = content.decode("utf-16", "replace").encode()
-    lines = filter(None, map(_read_line, content.removeprefix(b"\xef\xbb\xbf").splitlines()))
+    content = content.removeprefix(b"\xef\xbb\xbf")
+    content = _GROUPED.sub(lambda found: b"".join(found[2].split()) + b"  " + found[1], content)
+    lines = filter(None, map(_read_line, content.splitlines()))
     listed = [(name, digest) for name, digits in lines if (digest := _digest(digits, origin))]
     names, subject = {name for name, _ in listed}, subject_of(own_name)
     last_parts = Counter(map(posixpath.basename, names))
     for name, digest in listed:
         last = posixpath.basename(name)
         if len(names) == 1 and subject and subject in beside and last not in beside:
-            name = subject
-        elif last in beside and (last == subject or (name[:1] == b"/" and last_parts[last] == 1)):
+            # x.fa.gz.md5 may have the digest of what the file unpacks to.
+            name = name if last and subject.startswith(last + b".") else subject
+        elif last in beside and last == subject:
             name = last
+        elif name[:1] == b"/":
+            is_beside = last in beside and last_parts[last] == 1
+            name = _from_subfolder(name, beside) or (last if is_beside else name)
         for spelling in dict.fromkeys([name, name.rstrip().replace(b"\\", b"/")]):
             # A list that was made by a redirection has a line for its own empty beginning.
             if spelling and (path := posixpath.normpath(spelling)) != own_name:
                 yield path, digest
+
+
+def _from_subfolder(path: bytes, beside: Container[bytes]) -> bytes | None:
+    """Return the end of a path on another disk, from the last name in it that is a subfolder."""
+    parts = path.split(b"/")
+    starts = [at for at, part in enumerate(parts[:-1]) if part + b"/" in beside]
+    return b"/".join(parts[starts[-1] :]) if starts else None
 
 
 def _read_line(line: bytes) -> tuple[bytes, bytes] | None:

@@ -22,7 +22,7 @@ _URL = re.compile(
     re.DOTALL,
 )
 _SLASHED_PASSWORD = re.compile(rf"(?:{_SCHEME})?[\w-]+:\d*/(?!/)[^/]*@[\w-]+\.\w")
-_HOST_NAME = re.compile(r"(?:[a-z0-9_-]+\.)*[a-z0-9_-]*[a-z_-][a-z0-9_-]*")
+_HOST_NAME = re.compile(r"(?!-)(?:[a-z0-9_-]+\.)*[a-z0-9_-]*[a-z_-][a-z0-9_-]*")
 _LINE_BREAKS = re.compile(rb"[\r\n\0]")
 
 

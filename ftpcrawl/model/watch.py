@@ -28,6 +28,7 @@ class Watch:
     down: Sequence[str] = ()  # the sites that it knows to be
     pending: Sequence[str] = ()  # lines about states, not yet delivered
     owed: Sequence[tuple[str, bytes, str]] = ()  # files that failed: site, path and type
+    links: Sequence[tuple[str, bytes, str]] = ()  # that it has fetched, in the same form
     delivered: datetime | None = None
     failures: int = 0
     error: str | None = None

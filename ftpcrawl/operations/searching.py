@@ -74,8 +74,12 @@ def unmatched(
             continue
         # A name that ends as files do is a file's, and old_x.mrc or x.mrc.bak is not x.mrc.
         is_a_files = category != OTHER or (has_ending and is_found(name, Among("ext", (ending,))))
-        if is_a_files or not is_found(name, Not(_SIDECARS)):
-            (within_others if is_found(name) else missing).append(name.typed)
+        if not is_a_files and is_found(name, Not(_SIDECARS), Not(folders.DIRECTORIES)):
+            continue
+        if not is_found(name):
+            missing.append(name.typed)
+        elif is_a_files or is_found(name, _SIDECARS):
+            within_others.append(name.typed)
     return missing, within_others
 
 

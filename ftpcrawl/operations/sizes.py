@@ -104,7 +104,8 @@ def left_out(catalog: Catalog, results: Results, folder: Folder) -> tuple[int, i
     """Return how many directories in it are not complete, and how many files have no size."""
     site, path = folder
     unsized = results.count(folders.of_unknown_size(site.id, path))
-    return lookup.incomplete_below(catalog, site.id, path), unsized
+    is_unlisted = not lookup.has_folder(catalog, site, path)  # a start that no crawl has reached
+    return lookup.incomplete_below(catalog, site.id, path) + is_unlisted, unsized
 
 
 def entry_at(catalog: Catalog, url: str) -> tuple[Folder, Document | None]:

@@ -16,6 +16,7 @@ from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.catalog.watches import repository as watches
 from ftpcrawl.catalog.watches.repository import all_watches, find, remove
 from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.listing.entries import LINK
 from ftpcrawl.model import watch as rules
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.positions import advance
@@ -29,7 +30,7 @@ from ftpcrawl.rows import Row
 
 __all__ = ["all_watches", "find", "remove"]
 Spans = dict[str, history.Span]
-_MOST_OWED = 1_000
+_MOST_OWED, _MOST_LINKS = 1_000, 10_000
 FIELDS = ("name", "watches", "site", "action", "delivered", "failures", "error")
 
 
@@ -140,13 +141,25 @@ def _fetch(catalog: Catalog, watch: Watch, spans: Spans) -> tuple[Watch, bool]:
         (each["site"], raw_path(each), each["type"]) for each, _ in _changes(catalog, watch, spans)
     ]
     sites = {site.id: site for site in repository.all_sites(catalog)}
-    owed = [f for f in watch.owed if f[0] in sites and lookup.entry(catalog, sites[f[0]], f[1])]
+    # A link has no change of its own when the file behind it is rewritten.
+    doubted = [link for link in watch.links if link[0] in spans]
+    again = [
+        (site, path, entry["type"])
+        for site, path, _ in (*watch.owed, *doubted)
+        if site in sites and "type" in (entry := lookup.entry(catalog, sites[site], path) or {})
+    ]
     failure, failed = None, []
-    if new or owed:
+    if new or again:
         task, request = "ftpcrawl.operations.tasks.get_changed", Request(Path(watch.folder or ""))
-        ((failure, failed),) = worker.messages(task, catalog.options, request, [*new, *owed])
+        ((failure, failed),) = worker.messages(task, catalog.options, request, [*new, *again])
     if failure and not 0 < len(failed) <= _MOST_OWED:
         raise FtpcrawlError(failure)
+    if not watch.only or history.CHANGED in watch.only:
+        others = [link for link in watch.links if link[0] not in spans]
+        links = {
+            (site, path, kind): None for site, path, kind in (*others, *again, *new) if kind == LINK
+        }
+        watch = replace(watch, links=list(links)[-_MOST_LINKS:])
     return replace(watch, owed=failed, error=failure), bool(new) and not failure
 
 

@@ -74,7 +74,8 @@ class Checksums:
         folder = listing.directory.path
         if listing.status not in (COMPLETE, DENIED):
             self.troubles.append(f"{shown(folder)} could not be searched: {listing.reason}")
-        names = {e.name for chunk in listing.chunks(ROOM) for e in chunk.entries if e.type != DIR}
+        entries = (entry for chunk in listing.chunks(ROOM) for entry in chunk.entries)
+        names = {entry.name + b"/" * (entry.type == DIR) for entry in entries}
         for name in sorted(filter(checksums.is_checksum_file, names)):
             subject = checksums.subject_of(name) or b""
             if subject not in names or self._wanted.copies_of(self._site, join(folder, subject)):
@@ -97,7 +98,11 @@ async def check(descriptor: int, digests: Sequence[Digest]) -> None:
     """Raise MismatchError unless the open file has each of these digests."""
     found = await asyncio.to_thread(_hash, os.dup(descriptor), {d.algorithm for d in digests})
     for algorithm, expected, origin in digests:
-        if found[algorithm] != expected:
+        is_wrong = found[algorithm] != expected
+        if is_wrong and algorithm == "sha512":  # b2sum's lines look the same
+            other = await asyncio.to_thread(_hash, os.dup(descriptor), {"blake2b"})
+            is_wrong = other["blake2b"] != expected
+        if is_wrong:
             raise MismatchError(
                 f"its {algorithm} is {found[algorithm]}, but {origin} gives {expected}"
             )

@@ -137,6 +137,16 @@ def test_a_file_that_cannot_be_fetched_holds_no_other_back(ftpcrawl, catalog, ro
     assert ftpcrawl("watch", "list", "--format=jsonl").rows[0]["error"] is None
 
 
+def test_a_fetched_link_follows_the_file_behind_it(ftpcrawl, catalog, root, tmp_path):
+    with FtpServer("vsftpd", write_files(root, {"data.bin": b"1"})) as server:
+        ftpcrawl("crawl", server.url)
+        ftpcrawl("watch", "add", "nc", "ext:nc", "--get", to := tmp_path / "to")
+        for files in ({"latest.nc": "-> data.bin"}, {"data.bin": b"22"}):
+            write_files(root, files)
+            ftpcrawl("crawl")
+    assert read_files(to / server.site) == {"latest.nc": b"22"}
+
+
 def test_a_receiver_that_is_down_loses_nothing_and_its_url_stays_secret(ftpcrawl, catalog, root):
     port = free_port()
     with FtpServer("vsftpd", make_tree(root, {"a": 1})) as server:

@@ -125,6 +125,7 @@ TABLE = (
         + TABLE.replace("\nb", "\n\n,,,,\nb").replace("2121", "2121.0"),
         TABLE.replace("host,port,user", " Host Name ,PORT,User_Name"),
         TABLE.partition("\n")[2],
+        TABLE.replace("\na", "\n---,:--,--:,-,-\na").replace(",", "|").replace("p|w", "p,w"),
         TABLE.replace("host,port,user,password,description", "Host,Port,User ID,Password,Site"),
         TABLE.replace("host,port,user,password,description", "Site,FTP port,Login name,PW,Notes"),
         TABLE.replace("host,port,user,password,description", "主机,端口号,账号,密码,说明"),
@@ -152,6 +153,9 @@ def test_lists_as_people_type_them(top, tmp_path):
         ("host,password\na.test,hunter2,more\n", "line 2: it has more cells"),
         ("host,user\n10.0.0.*,ann\n", "line 2: a range is scanned anonymously"),
         ("a.test\n10.0.0.9-1\n", "line 2: .*is not a range"),
+        ('host,user,password,note\na.test,,,"Physics\nnas,ann,hunter2,"Lab"', "line 2: a quote"),
+        ('host\tnote\n\n# a\t"5 inch\nftp://ann:hunter2@b.test\n', "line 3: a quote"),
+        ("a.test\n---\n", "line 2: .*neither a name"),
         ("# nothing\n", "names no site"),
         ("host,password\na.test,hunter2\n", "line 2: it has a password but no user"),
         ("host,Who logs in (user),password\na.test,ann,hunter2\n", "seems to be about the login"),
@@ -182,6 +186,11 @@ def test_the_account_of_a_row(row, site, password, tmp_path):
     (tmp_path / "seeds").write_text(f"host,port,user,password\n{row}\n")
     read_seeds(tmp_path / "seeds", seeds := Seeds())
     assert [(each.name, each.password) for each, _ in seeds.locations] == [(site, password)]
+
+
+def test_a_description_may_have_several_lines(tmp_path):
+    sites, _ = seeds_of(tmp_path, 'host,note\na.test,"Physics\nRoom 3"\nb.test,\n')
+    assert [site[3] for site in sites] == ["Physics\nRoom 3", None]
 
 
 def test_a_first_row_that_reads_like_a_header_is_a_row(tmp_path):

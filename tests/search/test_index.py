@@ -248,6 +248,9 @@ def test_what_a_total_or_a_list_of_names_leaves_out_is_said(catalog, ftpcrawl, t
     assert "unknown size, which add no bytes: 1." in ftpcrawl("du").stderr
     assert "a link to v2" in ftpcrawl("du", "ftp://a/now", status=2).stderr
 
+    ftpcrawl("sites", "add", "ftp://b/pub")
+    assert "b: directories that were not listed in full: 1" in ftpcrawl("du", "ftp://b").stderr
+
     absent = [f"x{n}" for n in range(30)]
     (tmp_path / "wanted").write_text("\n".join(["a-1.tar.gz", "b-1.tar.gz", *absent]))
     assert ftpcrawl("search", "--names=wanted").stderr.splitlines() == [
@@ -264,12 +267,12 @@ def test_a_name_is_found_only_if_its_file_is(catalog, ftpcrawl, tmp_path):
     store_files(catalog, "a", {f"/{path}": 1 for path in paths})
     present = ["fw.hex", "SRR1", "NC_9.3", "Homo.GRCh38", "ftp.example.org/vol1/S2/S2_1.fq"]
     present += ["./bigdata/n.nc", "/fw.hex"]
-    absent = ["model.onnx", "scan.mrc", "vmlinuz", "S3/S3_1.fq", "data/n.nc"]
+    absent = ["model.onnx", "scan.mrc", "vmlinuz", "S3", "S3/S3_1.fq", "data/n.nc"]
     (tmp_path / "t").write_text("id\tfile\n" + "".join(f"1\t{n}\n" for n in present + absent))
     outcome = ftpcrawl("search", "--names=t", "--strict", status=1)
     assert outcome.stderr.splitlines()[1:] == [
-        "No match for 2 of 12 names: S3/S3_1.fq, data/n.nc",
-        "Only longer names for 3 of 12 names: model.onnx, scan.mrc, vmlinuz",
+        "No match for 2 of 13 names: S3/S3_1.fq, data/n.nc",
+        "Only longer names for 4 of 13 names: model.onnx, scan.mrc, vmlinuz, S3",
     ]
     assert "/vol1/S2/S2_1.fq" in outcome.stdout
 

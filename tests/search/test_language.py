@@ -186,8 +186,10 @@ def test_a_long_list_that_is_ascii_until_its_end(tmp_path):
         (
             "run\tftp\nSRR1\tftp.example.org/v/a.fq;ftp.example.org/v/b.fq",
             "ftp",
-            ["v/a.fq", "v/b.fq"],
+            ["/v/a.fq", "/v/b.fq"],
         ),
+        ("file,n\nrun.2024.03/out.csv,1", None, ["run.2024.03/out.csv"]),
+        ("ftp://h:2121/a%20b/c\nhttps://x.org/d;1\nftp.a.org/e", None, ["/a b/c", "/d;1", "/e"]),
         ("5,SRR1\n6,SRR2", "2", ["SRR1", "SRR2"]),
         ("# about\n# assembly_accession\tx\nGCF_1\t5", "assembly_accession", ["GCF_1"]),
     ],
@@ -195,6 +197,11 @@ def test_a_long_list_that_is_ascii_until_its_end(tmp_path):
 def test_no_name_is_lost_and_a_column_can_be_chosen(text, column, names, tmp_path):
     (tmp_path / "list").write_text(text)
     assert [name.typed for name in read_names(tmp_path / "list", column).names] == names
+
+
+def test_rows_without_a_name_are_counted(tmp_path):
+    (tmp_path / "list").write_text("sample\trun\nA\tSRR1\nB  SRR2\nC\t\n")
+    assert read_names(tmp_path / "list").remark.endswith("rows with nothing in that column: 2.")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ftpcrawl.model.checksums import read_checksums
+from ftpcrawl.model.checksums import is_checksum_file, read_checksums
 from tests.support.files import WithFiles, read_files, serving, write_files
 from tests.support.servers import FtpServer, programs
 
@@ -28,6 +28,8 @@ MD5 = digest(b"x")
         b"%s\ta b.iso\n" % MD5,
         b"MD5 (a b.iso) = %s\n" % MD5,
         b"MD5(a b.iso)= %s\n" % MD5,
+        b"file\tmd5\na b.iso\t%s\n" % MD5,
+        b"a b.iso: 9D D4 E4 61 26 8C 80 34  F5 C8 56 4E\n         15 5C 67 A6\n",
         b"-----BEGIN PGP SIGNED MESSAGE-----\n# a b.iso: 1 byte\n\n%s  a b.iso\n" % MD5,
         (b"%s  a b.iso\r\n" % MD5).decode().encode("utf-16"),
     ],
@@ -62,6 +64,21 @@ def test_a_line_tells_of_the_file_that_it_names(own_name, named):
     assert [name for name, _ in found] == [b"a.gz"]
 
 
+@pytest.mark.parametrize(
+    ("own_name", "named", "meant"),
+    [(b"MD5SUMS", b"/nfs/sub/README", b"sub/README"), (b"x.fa.gz.md5", b"x.fa", b"x.fa")],
+)
+def test_a_line_is_not_taken_for_a_namesake(own_name, named, meant):
+    found = read_checksums(b"%s  %s" % (MD5, named), own_name, [b"README", b"sub/", b"x.fa.gz"], "")
+    assert [name for name, _ in found] == [meant]
+
+
+def test_the_names_that_archives_give_their_checksum_files():
+    known = b"F-43-x86_64-CHECKSUM CHECKSUM.SHA256-FreeBSD-15 sha256sums.asc r5_md5sums.txt".split()
+    others = b"checksum.c md5sum.1.gz crc-checksum libmd5sums.tgz sha256sums/".split()
+    assert list(filter(is_checksum_file, known + others)) == known
+
+
 def test_a_link_is_checked_as_the_file_that_it_leads_to(get, root):
     write_files(root, {"now/latest": "-> ../r1/a", "r1/a": b"y", "r1/MD5SUMS": b"%s  a" % MD5})
     with FtpServer("vsftpd", root) as server:
@@ -77,6 +94,7 @@ def test_checksum_files_beside_the_data_and_above_it(get, to, root):
         "md5checksums.txt": b"%s  ./pub/deep/below\n%s  ./pub/good\n" % (digest(b"3"), MD5),
         "pub/side": b"4",
         "pub/side.sha256": digest(b"4", "sha256"),
+        "pub/side.sha512": digest(b"4", "blake2b"),
         "pub/bare": b"5",
     }
     with FtpServer("vsftpd", write_files(root, files)) as server:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
@@ -24,7 +25,8 @@ _LINES_FOR_HEADING = 4  # a title may come before it
 _SEPARATORS = ",;\t"
 _ACCESSION = re.compile(r"\S*\d\S*")
 _TITLE = re.compile(r"(?!.*\.[A-Za-z]\w{0,5}$).*[^\W\d].*(?:\s\S|:).*|[^ -~]{4,}")
-_LOCATION = re.compile(r"(?:ftp://)?[\w-]+(?:\.[\w-]+){2,}(?::\d+)?/([^;]+)")
+# ENA leaves out the scheme. Any other text with dots before a slash may be a folder's name.
+_LOCATION = re.compile(r"(?i)(?:(?:ftpe?|http)s?://[^/]+|ftp(?:\.[\w-]+)+\.[a-z]{2,})(/.+)")
 _HEADING_OR_NAME = "give --column with that heading, or --column 1 to take every line"
 _ASKING = "say which has the names with --column, by its heading or its number"
 
@@ -41,7 +43,16 @@ def read_names(path: Path, column: str | None = None) -> NameList:
         cells, remark = _cells(lines, column)
     except csv.Error as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
-    return NameList(checked_names(cells, str(path)), remark and f"{path}: {remark}.")
+    if empty := sum(not cell.strip() for cell in cells):
+        remark += "; " * bool(remark) + f"rows with nothing in that column: {empty:,}"
+    names = checked_names((name for cell in cells for name in _names_in(cell)), str(path))
+    return NameList(names, remark and f"{path}: {remark}.")
+
+
+def _names_in(cell: str) -> list[str]:
+    """A URL stands for its path. ENA puts semicolons between the files of a run."""
+    urls = [_LOCATION.fullmatch(each) for each in re.split(r";(?=ftp[.:])", cell.strip())]
+    return [unquote(url[1]) for url in urls if url] if all(urls) else [cell]
 
 
 def checked_names(given: Iterable[str], where: str) -> list[Text]:
@@ -104,13 +115,7 @@ def _column(lines: list[str], separator: str, at: int) -> list[str]:
     rows: Iterable[list[str]] = csv.reader(lines, delimiter=separator, strict=True)
     if separator == "\t":
         rows = (_split(line, separator) for line in lines)
-    cells = (undefused(row[at]) for row in rows if len(row) > at)
-    # ENA gives each file as host/path, with semicolons between the files of a run.
-    return [
-        name
-        for cell in cells
-        for name in (_LOCATION.findall(cell) if _LOCATION.match(cell) else [cell])
-    ]
+    return [undefused(row[at]) if len(row) > at else "" for row in rows]
 
 
 def _split(line: str, separator: str) -> list[str]:
