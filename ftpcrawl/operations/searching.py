@@ -70,7 +70,8 @@ def unmatched(
         own = name.typed.rpartition("/")[2]
         ending, category = classify(own)
         has_ending = category != OTHER or ending[:1].isalpha()  # NC_000913.3 has none
-        if has_ending and is_found(name, literal("whole", own)):
+        in_folder = [name] * (own != name.typed)
+        if has_ending and is_found(literal("whole", own), *in_folder):
             continue
         # A name that ends as files do is a file's, and old_x.mrc or x.mrc.bak is not x.mrc.
         is_a_files = category != OTHER or (has_ending and is_found(name, Among("ext", (ending,))))
