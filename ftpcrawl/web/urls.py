@@ -62,7 +62,7 @@ def follow_link(
     if not end or not (page := folder_page if end.is_folder else file_page):
         raise not_found()
     url = place_url(request.scope["root_path"], page, link.site, end.path)
-    return RedirectResponse(URL(url).replace(query=request.url.query), 303)
+    return RedirectResponse(URL(url).replace(query=str(request.query_params)), 303)
 
 
 def not_found() -> HTTPException:

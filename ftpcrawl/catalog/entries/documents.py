@@ -64,8 +64,8 @@ def raw_path(document: Document) -> bytes:
 
 
 def raw_target(document: Document) -> bytes | None:
-    target: bytes | None = document.get("raw_target") or document.get("target", "").encode()
-    return target or None
+    text = document.get("target")
+    return document.get("raw_target") or (text.encode() if text else None)
 
 
 def entry_of(document: Document) -> Entry:
