@@ -44,34 +44,52 @@ def differences(a: Tree, b: Tree) -> Iterator[Row]:
     """Yield rows of FIELDS by path. A folder has one only if it is empty, or not fully listed."""
     with contextlib.closing(sqlite3.connect("")) as database:  # a temporary file
         database.execute(
-            f"CREATE TABLE nodes (key, side, {_COLUMNS}, PRIMARY KEY (key, side, path))"
+            f"CREATE TABLE nodes (key, side, {_COLUMNS}, spelling, PRIMARY KEY (key, side, path))"
             " WITHOUT ROWID"
         )
         for side, tree in enumerate((a, b)):
             # wget saves a name in the server's bytes, so a local one may be in the other's charset.
             rows = _keyed(side, tree, tree.charset or a.charset or b.charset)
-            database.executemany("INSERT OR IGNORE INTO nodes VALUES (?,?,?,?,?,?,?)", rows)
+            database.executemany("INSERT OR IGNORE INTO nodes VALUES (?,?,?,?,?,?,?,?)", rows)
+        _keep_spellings_apart(database)
         yield from _Comparison(database, (a, b)).rows()
 
 
 def _keyed(side: int, tree: Tree, charset: str | None) -> Iterator[Row]:
-    """A key is the name that `get` gives. A folder's ends in a slash, so its entries follow it."""
+    """Yield the rows of the table of nodes.
+
+    A key is the name that `get` gives, with its accents composed. A folder's ends in a slash, so
+    its entries follow it. The spelling is the key before composing, or None if that is the same.
+    """
     for path, kind, size, is_whole, target in tree.nodes():
-        key = path and _as_text(path, charset) + b"/" * (kind == DIR)
-        yield (
-            key,
-            side,
-            path,
-            kind,
-            size,
-            is_whole,
-            target and _as_text(target.rstrip(b"/"), charset),
+        spelling = path and local_path(path, charset) + b"/" * (kind == DIR)
+        key = _composed(spelling)
+        leads_to = target and _composed(local_path(target.rstrip(b"/"), charset))
+        yield key, side, path, kind, size, is_whole, leads_to, None if key == spelling else spelling
+
+
+def _composed(text: bytes) -> bytes:
+    return text if text.isascii() else unicodedata.normalize("NFC", text.decode()).encode()
+
+
+def _keep_spellings_apart(database: sqlite3.Connection) -> None:
+    """Undo the composing of each name that one side has in two spellings, for they are two."""
+    query = (
+        "SELECT key FROM nodes GROUP BY key, side HAVING count(DISTINCT ifnull(spelling, key)) > 1"
+    )
+    ambiguous = {key.rstrip(b"/") for (key,) in database.execute(query)}
+
+    def respelled(key: bytes, spelling: bytes) -> bytes:
+        names = key.split(b"/")
+        paths = itertools.accumulate(names, posixpath.join)
+        return b"/".join(
+            spelled if path in ambiguous else name
+            for path, name, spelled in zip(paths, names, spelling.split(b"/"), strict=True)
         )
 
-
-def _as_text(path: bytes, charset: str | None) -> bytes:
-    text = local_path(path, charset)
-    return text if text.isascii() else unicodedata.normalize("NFC", text.decode()).encode()
+    if ambiguous:
+        database.create_function("respelled", 2, respelled)
+        database.execute("UPDATE nodes SET key = respelled(key, spelling) WHERE spelling NOT NULL")
 
 
 def _paired(rows: Iterable[Row]) -> Iterator[dict[int, Node]]:
@@ -92,7 +110,8 @@ class _Comparison:
         self._database, self._trees = database, trees
 
     def rows(self) -> Iterator[Row]:
-        stored = self._database.execute("SELECT * FROM nodes ORDER BY key, side, path")
+        query = f"SELECT key, side, {_COLUMNS} FROM nodes ORDER BY key, side, path"
+        stored = self._database.execute(query)
         for key, group in itertools.groupby(stored, itemgetter(0)):
             for sides in _paired(group):
                 if difference := self._difference(key, sides):

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from ftpcrawl.operations.comparing import differences
+from ftpcrawl.operations.trees import Local
 from tests.support.files import read_files, write_files
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree
@@ -147,6 +149,37 @@ def test_diff_of_links_and_of_names_that_read_alike(root, ftpcrawl, catalog):
     assert ftpcrawl("diff", f"{server.url}/m", root / "a/m").stdout == ""
     assert ftpcrawl("diff", f"{server.url}/m", root / "b/m", status=1).stdout.splitlines() == [
         "cur\tunknown\tlink\t-\t-",
+        "e\u0301\tonly_a\tfile\t1\t-",
         "f\tunknown\tlink\t1\t-",
-        "\xe9\tonly_a\tfile\t1\t-",
     ]
+
+
+NFC, NFD = "\xe9", "e\u0301"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ({f"{NFC}/f": b"1"}, {f"{NFD}/f": b"1"}, []),
+        (
+            {f"{NFC}/f": b"1", f"{NFD}/g": b"1"},
+            {f"{NFC}/g": b"1", f"{NFD}/f": b"1"},
+            [f"{NFD}/f only_b", f"{NFD}/g only_a", f"{NFC}/f only_a", f"{NFC}/g only_b"],
+        ),
+        (
+            {f"{NFC}/f": b"1", f"{NFD}/g": b"1"},
+            {f"{NFC}/f": b"1", f"{NFC}/g": b"1"},
+            [f"{NFD}/g only_a", f"{NFC}/g only_b"],
+        ),
+        (
+            {f"{NFC}/{NFC}/f": b"1", f"{NFC}/{NFD}/f": b"22"},
+            {f"{NFD}/{NFD}/f": b"22"},
+            [f"{NFC}/{NFC}/f only_a"],
+        ),
+    ],
+)
+def test_diff_keeps_apart_the_folders_that_differ_only_in_composition(a, b, expected, root):
+    write_files(root / "a", a)
+    write_files(root / "b", b)
+    rows = differences(Local(root / "a"), Local(root / "b"))
+    assert [f"{path} {difference}" for path, difference, *_ in rows] == expected
