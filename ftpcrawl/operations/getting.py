@@ -71,9 +71,8 @@ def get(
 async def _run(
     crawls: Mapping[str, SiteCrawl], shared: Shared, request: Request, report: Report
 ) -> None:
-    job = Job(
-        shared, {site: Source(crawl.client) for site, crawl in crawls.items()}, report.troubles
-    )
+    by_site = {site: Source(crawl.client) for site, crawl in crawls.items()}
+    job = Job(shared, by_site, report.troubles, report.notes)
 
     async def survey(site: str) -> None:
         if crawls[site].starts:

@@ -27,6 +27,7 @@ class Job:
     shared: Shared
     sources: Mapping[str, Source]  # by site
     troubles: list[str] = field(default_factory=list)  # sentences, of what is no wanted file
+    notes: list[str] = field(default_factory=list)  # the same, of what does not fail the run
     _freed = _largest_old = 0  # bytes of the versions that will be replaced
 
     async def on_each_site(self, work: Callable[[str], Awaitable[None]]) -> None:
@@ -93,6 +94,7 @@ class Job:
             if checksums:
                 await checksums.find()
                 self.troubles += [f"Checksums in {site}{each}." for each in checksums.troubles]
+                self.notes += [f"Checksums in {site}{each}." for each in checksums.notes]
             await SiteFetch(shared, site, self.sources[site], checksums).run()
 
         shared.wanted.save(map(self._made, shared.wanted.each(ASKED)))

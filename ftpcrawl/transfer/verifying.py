@@ -39,6 +39,7 @@ class Checksums:
         self._source, self._site, self._wanted = source, site, wanted
         self._read: set[bytes] = set()  # folders
         self.troubles: list[str] = []
+        self.notes: list[str] = []  # which do not fail the run
 
     async def find(self) -> None:
         while folders := self._next_folders():
@@ -89,9 +90,13 @@ class Checksums:
             self.troubles.append(f"{shown(path)} could not be read: {error}")
             return
         folder, name = posixpath.split(path)
-        for named, digest in checksums.read_checksums(content or b"", name, beside, shown(path)):
+        is_understood = not content.strip()
+        for named, digest in checksums.read_checksums(content, name, beside, shown(path)):
+            is_understood = True
             for file in self._wanted.copies_of(self._site, resolved(folder, named)):
                 self._wanted.add_digest(file, digest, len(folder))
+        if not is_understood:
+            self.notes.append(f"{shown(path)} went unused: no line has a digest in a known form")
 
 
 async def check(descriptor: int, digests: Sequence[Digest]) -> None:

@@ -142,3 +142,12 @@ def test_a_checksum_file_that_cannot_be_read_fails_the_run(get, root):
     (root / "MD5SUMS").chmod(0)
     with FtpServer("vsftpd", root) as server:
         assert "MD5SUMS could not be read" in get(f"{server.url}/a", "--verify", status=1).stderr
+
+
+def test_a_checksum_file_in_an_unknown_form_is_named(get, root):
+    write_files(root, {"d/a": b"x", "d/CHECKSUMS": b"00120     1 a\n", "MD5SUMS": b"\n"})
+    with FtpServer("vsftpd", root) as server:
+        report = get(f"{server.url}/d/a", "--verify").stderr
+    assert "/d/CHECKSUMS went unused" in report
+    assert "MD5SUMS" not in report
+    assert "1 with no checksum" in report
