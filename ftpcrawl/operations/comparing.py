@@ -81,7 +81,7 @@ def _keep_spellings_apart(database: sqlite3.Connection) -> None:
 
     def respelled(key: bytes, spelling: bytes) -> bytes:
         names = key.split(b"/")
-        paths = itertools.accumulate(names, posixpath.join)
+        paths = itertools.accumulate(names, lambda folder, name: folder + b"/" + name)
         return b"/".join(
             spelled if path in ambiguous else name
             for path, name, spelled in zip(paths, names, spelling.split(b"/"), strict=True)

@@ -89,8 +89,10 @@ class Checksums:
         except FileError as error:
             self.troubles.append(f"{shown(path)} could not be read: {error}")
             return
+        if not content or content.isspace():
+            return
         folder, name = posixpath.split(path)
-        is_understood = not content.strip()
+        is_understood = False
         for named, digest in checksums.read_checksums(content, name, beside, shown(path)):
             is_understood = True
             for file in self._wanted.copies_of(self._site, resolved(folder, named)):
