@@ -132,6 +132,11 @@ def _cell(value: Any) -> str:
     return "-" if value is None else printable(str(value))
 
 
+def _table_column(column: Sequence[Any]) -> Sequence[str]:
+    text = _joined(column)
+    return column if text is not None and text.isprintable() else list(map(_cell, column))
+
+
 def _aligned(fields: Sequence[str], rows: Sequence[Row]) -> str:
     """Return a table with a heading and readable sizes. A Chinese character takes two columns."""
     from rich.cells import cell_len, set_cell_size
@@ -226,7 +231,8 @@ class RowWriter:
             return "".join(map(self._found_lines, rows))
         if self._is_aligned and rows:
             return _aligned(self._fields, rows)
-        return "".join("\t".join(map(_cell, row)) + "\n" for row in rows)
+        columns = map(_table_column, zip(*rows, strict=True))
+        return "\n".join([*map("\t".join, zip(*columns, strict=True)), ""])
 
     def _found_lines(self, row: Row) -> str:
         """A member is shown as if its archive were a folder. A terminal gets any snippet too."""

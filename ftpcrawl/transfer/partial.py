@@ -94,8 +94,9 @@ class Partial:
 
 def missing_bytes(gaps: Gaps | None, size: int | None) -> int:
     """Return how much of a file is still to come, as far as its size is known."""
-    ranges = [(0, None)] if gaps is None else gaps
-    return sum(max((size or 0 if stop is None else stop) - start, 0) for start, stop in ranges)
+    if gaps is None:
+        return size or 0
+    return sum(max((size or 0 if stop is None else stop) - start, 0) for start, stop in gaps)
 
 
 def remove_useless(destination: Destination, ledger: Ledger) -> None:

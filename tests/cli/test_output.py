@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ftpcrawl.model.names import printable
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter, defused, json_lines
 from tests.support.commands import BIN
 from tests.support.scripted import Script, WithStat, scripted
@@ -106,13 +107,24 @@ def test_a_command_imports_only_what_it_needs(module, unwanted):
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
-@given(st.lists(st.tuples(st.text(), st.none() | st.integers() | st.text() | st.booleans())))
+ROWS = st.lists(st.tuples(st.text(), st.none() | st.integers() | st.text() | st.booleans()))
+
+
+@given(ROWS)
 def test_rows_are_written_as_the_standard_library_would(rows):
     lines = [json.dumps({"a": a, "b": b}, ensure_ascii=False) + "\n" for a, b in rows]
     assert json_lines(["a", "b"], rows) == lines
     RowWriter(written := io.StringIO(), ["a", "b"], "csv").write(rows)
     csv.writer(wanted := io.StringIO()).writerows([["a", "b"], *(map(defused, r) for r in rows)])
     assert written.getvalue() == wanted.getvalue()
+
+
+@given(ROWS)
+def test_no_cell_breaks_out_of_a_piped_table(rows):
+    RowWriter(written := io.StringIO(), ["a", "b"], "table").write(rows)
+    assert [line.split("\t") for line in written.getvalue().split("\n")[:-1]] == [
+        [printable(a), "-" if b is None else printable(str(b))] for a, b in rows
+    ]
 
 
 class Terminal(io.StringIO):
