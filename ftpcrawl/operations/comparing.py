@@ -16,6 +16,7 @@ from ftpcrawl.catalog.entries.documents import is_directory
 from ftpcrawl.errors import UsageError
 from ftpcrawl.listing.entries import DIR, LINK
 from ftpcrawl.model.local_names import local_path
+from ftpcrawl.model.paths import join
 from ftpcrawl.operations import sizes
 from ftpcrawl.operations.trees import Catalogued, Local, Node
 from ftpcrawl.rows import Row
@@ -75,13 +76,14 @@ def _composed(text: bytes) -> bytes:
 def _keep_spellings_apart(database: sqlite3.Connection) -> None:
     """Undo the composing of each name that one side has in two spellings, for they are two."""
     query = (
-        "SELECT key FROM nodes GROUP BY key, side HAVING count(DISTINCT ifnull(spelling, key)) > 1"
+        "SELECT key FROM nodes WHERE key IN (SELECT key FROM nodes WHERE spelling NOT NULL)"
+        " GROUP BY key, side HAVING count(DISTINCT ifnull(spelling, key)) > 1"
     )
     ambiguous = {key.rstrip(b"/") for (key,) in database.execute(query)}
 
     def respelled(key: bytes, spelling: bytes) -> bytes:
         names = key.split(b"/")
-        paths = itertools.accumulate(names, lambda folder, name: folder + b"/" + name)
+        paths = itertools.accumulate(names, join)
         return b"/".join(
             spelled if path in ambiguous else name
             for path, name, spelled in zip(paths, names, spelling.split(b"/"), strict=True)

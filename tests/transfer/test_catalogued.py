@@ -183,3 +183,10 @@ def test_diff_keeps_apart_the_folders_that_differ_only_in_composition(a, b, expe
     write_files(root / "b", b)
     rows = differences(Local(root / "a"), Local(root / "b"))
     assert [f"{path} {difference}" for path, difference, *_ in rows] == expected
+
+
+def test_diff_pairs_equal_bytes_among_files_that_have_one_local_name(root):
+    write_files(root / "a", {b"%FF": b"1", b"\xff": b"22"})
+    write_files(root / "b", {b"\xff": b"22"})
+    rows = differences(Local(root / "a"), Local(root / "b"))
+    assert list(rows) == [("%FF", "only_a", "file", 1, None)]
