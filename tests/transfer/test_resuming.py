@@ -2,6 +2,7 @@
 
 import random
 import signal
+import socket
 import threading
 import time
 
@@ -21,6 +22,9 @@ class HangsUpOnce(WithFiles):
             return super().send_file(data, content, start)
         data.sendall(content[:HALF])
         self.meanwhile()
+        # TCP does not order two connections, so wait until the client has read the half and closed.
+        data.shutdown(socket.SHUT_WR)
+        data.recv(1)
         raise EOFError
 
     def meanwhile(self):
