@@ -16,10 +16,10 @@ from benchmarks import storage, trees
 from benchmarks.delay import FAR, NEAR, delayed_network
 from benchmarks.figures import Figure, megabytes
 from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.entries import dirty_directories
+from ftpcrawl.catalog.writing import dirty_directories
 from ftpcrawl.model.urls import Address
-from ftpcrawl.operations import sites
-from ftpcrawl.operations.edits import parse_edit
+from ftpcrawl.operations.sites import registry
+from ftpcrawl.operations.sites.edits import parse_edit
 from tests.support.scrapyd import Scrapyd
 from tests.support.servers import FtpServer
 from tests.support.website import Website, wait_until
@@ -38,7 +38,9 @@ def _sites(catalog, count, *server_options, host=FAR, interval="auto"):
             options = [f"pasv_address={host}", *server_options]
             server = FtpServer("vsftpd", root, options, host=NEAR if host == FAR else host)
             site = Address(host, stack.enter_context(server).port)
-            sites.add(catalog, site, replace(parse_edit({"interval": interval}, {}), starts=[b"/"]))
+            registry.add(
+                catalog, site, replace(parse_edit({"interval": interval}, {}), starts=[b"/"])
+            )
             roots[site.name] = root
         yield roots
 

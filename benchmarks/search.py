@@ -26,7 +26,7 @@ from benchmarks.figures import Figure, megabytes
 from ftpcrawl.catalog.db.embedded.packages import cached
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import Describer
-from ftpcrawl.listing.entries import Entry
+from ftpcrawl.model.entries import Entry
 from ftpcrawl.search.advice import advise
 from ftpcrawl.search.index import schema
 from ftpcrawl.search.index.budget import Budget

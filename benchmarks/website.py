@@ -22,8 +22,8 @@ from benchmarks.figures import Figure, megabytes
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.urls import Address
-from ftpcrawl.operations import sites
-from ftpcrawl.operations.edits import Edit
+from ftpcrawl.operations.sites import registry
+from ftpcrawl.operations.sites.edits import Edit
 from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.index.follower import state_of
 from ftpcrawl.search.ranking.results import Results
@@ -38,7 +38,7 @@ _FILE_BYTES = 2 * 2**30
 def indexed_site(options, source):
     """Register a site, and give it an index that passes for up to date."""
     with open_catalog(options) as catalog:
-        sites.add(catalog, Address(search.SITE), Edit({"interval": "off"}, starts=[b"/"]))
+        registry.add(catalog, Address(search.SITE), Edit({"interval": "off"}, starts=[b"/"]))
         folder = Engine(catalog).folder
         folder.path.parent.mkdir()
         search.apart(

@@ -15,11 +15,10 @@ from typing import Any, TextIO
 
 from ftpcrawl.batches import batched
 from ftpcrawl.errors import UsageError
-from ftpcrawl.listing.entries import DIR, FILE, LINK, Entry
-from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.entries import DIR, FILE, LINK, MEMBER, Entry
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_url_safe, join, quote_path
-from ftpcrawl.model.wording import counted
+from ftpcrawl.model.sites.wording import counted
 from ftpcrawl.row_types import EntryRow, FoundRow
 
 Row = Sequence[Any]

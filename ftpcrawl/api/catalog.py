@@ -12,9 +12,12 @@ from ftpcrawl import worker
 from ftpcrawl.api.walk import check_urls
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import IncompleteError, UsageError
-from ftpcrawl.operations import changes, opening, searching, site_reports, sites
-from ftpcrawl.operations.changes import Selection
-from ftpcrawl.operations.requests import Request
+from ftpcrawl.operations import opening
+from ftpcrawl.operations.changes import selection
+from ftpcrawl.operations.changes.selection import Selection
+from ftpcrawl.operations.files.requests import Request
+from ftpcrawl.operations.search import searching
+from ftpcrawl.operations.sites import registry, site_reports
 from ftpcrawl.row_types import ChangeRow, CrawlRow, FileRow, FoundRow, SiteRow
 from ftpcrawl.search.engine import Engine, IndexView
 from ftpcrawl.search.query.ast import BY_PATH, SORTS, all_of
@@ -83,12 +86,12 @@ class Catalog:
     ) -> Iterator[ChangeRow]:
         """Yield changes, oldest first. A cursor moves only if you read them to the end."""
         with self._catalog.explaining_errors():
-            wanted = changes.select(self._catalog, query, site, path, since, until, _listed(only))
+            wanted = selection.select(self._catalog, query, site, path, since, until, _listed(only))
         return self._changes(wanted, cursor)
 
     def sites(self) -> list[SiteRow]:
         with self._catalog.explaining_errors():
-            return list(map(site_reports.row, sites.all_sites(self._catalog)))
+            return list(map(site_reports.row, registry.all_sites(self._catalog)))
 
     def crawl(self, *urls: str, **arguments: object) -> list[CrawlRow]:
         """Crawl these URLs or ranges, or else every site. `arguments` are the spider's."""
@@ -120,7 +123,7 @@ class Catalog:
     def _changes(self, wanted: Selection, cursor: str | None) -> Iterator[ChangeRow]:
         with (
             self._catalog.explaining_errors(),
-            changes.reading(self._catalog, wanted, cursor) as rows,
+            selection.reading(self._catalog, wanted, cursor) as rows,
         ):
             yield from rows
 

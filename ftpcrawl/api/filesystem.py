@@ -12,9 +12,10 @@ from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.listing.entries import DIR, FILE, LINK
-from ftpcrawl.operations import browsing, opening
-from ftpcrawl.operations.browsing import Item, Place
+from ftpcrawl.model.entries import DIR, FILE, LINK
+from ftpcrawl.operations import opening
+from ftpcrawl.operations.files import browsing
+from ftpcrawl.operations.files.browsing import Item, Place
 from ftpcrawl.worker import Worker
 
 logger = logging.getLogger("ftpcrawl")
@@ -40,7 +41,7 @@ class _Link:
         with self._turn:
             options = self.catalog.options
             self._worker = self._worker or Worker(
-                "ftpcrawl.operations.range_reading.serve", options
+                "ftpcrawl.operations.files.reading.serve", options
             )
             try:
                 self._worker.send((place.site.id, place.path, *request))

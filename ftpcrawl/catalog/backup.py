@@ -14,12 +14,13 @@ from typing import Any
 import bson
 from bson.raw_bson import RawBSONDocument
 
+from ftpcrawl.catalog import feed
 from ftpcrawl.catalog.database import upgrade
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import FORMAT_VERSION, Catalog
-from ftpcrawl.catalog.entries import dirty_directories, feed
 from ftpcrawl.catalog.sites import passwords, repository
 from ftpcrawl.catalog.watches.repository import rewind_to_sites
+from ftpcrawl.catalog.writing import dirty_directories
 from ftpcrawl.config.options import SAVED_SETTINGS
 from ftpcrawl.config.privatefile import write_private, writing_private
 from ftpcrawl.errors import UsageError

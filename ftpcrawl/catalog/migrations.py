@@ -15,15 +15,15 @@ from ftpcrawl.catalog.entries.documents import entry_id, entry_of, raw_path
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import document_of, site_of
 from ftpcrawl.config.options import AUTO
-from ftpcrawl.listing.entries import DIR, LINK
-from ftpcrawl.model import roots, visibility
+from ftpcrawl.model.entries import DIR, LINK
 from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.paths import Link, is_below_any
-from ftpcrawl.model.purge import Purge
-from ftpcrawl.model.roots import ANY_TARGET
-from ftpcrawl.model.schedule import OFF
-from ftpcrawl.model.site import DONE, INCOMPLETE, Site
-from ftpcrawl.model.state import LOGIN, OFFLINE, REFUSED
+from ftpcrawl.model.sites import roots, visibility
+from ftpcrawl.model.sites.purge import Purge
+from ftpcrawl.model.sites.roots import ANY_TARGET
+from ftpcrawl.model.sites.schedule import OFF
+from ftpcrawl.model.sites.site import DONE, INCOMPLETE, Site
+from ftpcrawl.model.sites.state import LOGIN, OFFLINE, REFUSED
 
 
 def _from_1(catalog: Catalog) -> None:

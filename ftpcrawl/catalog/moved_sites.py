@@ -8,11 +8,11 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import lookup
 from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.sites import repository
-from ftpcrawl.listing.entries import DIR
-from ftpcrawl.model.identity import is_distinctive
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.paths import join, outermost
-from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import ONLINE
+from ftpcrawl.model.sites.identity import is_distinctive
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import ONLINE
 
 _FILES, _FOLDERS = 16, 24  # of a vanished site, to look for and to look in
 

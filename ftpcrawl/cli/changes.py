@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
-from ftpcrawl.operations.changes import reading, select
+from ftpcrawl.operations.changes.selection import reading, select
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.row_types import ChangeRow
 from ftpcrawl.rows import RowWriter

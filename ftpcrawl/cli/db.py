@@ -10,8 +10,9 @@ from typing import NoReturn
 from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.operations import database, deletion
+from ftpcrawl.operations.admin import database
 from ftpcrawl.operations.opening import open_catalog, without_secrets
+from ftpcrawl.operations.sites import deletion
 
 
 def uri(_: Arguments) -> None:

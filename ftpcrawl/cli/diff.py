@@ -6,7 +6,7 @@ import sys
 
 from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
-from ftpcrawl.operations import comparing
+from ftpcrawl.operations.files import comparing
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import RowWriter
 

@@ -9,8 +9,8 @@ from ftpcrawl.cli.index import current_index, progress_bar
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
-from ftpcrawl.operations import duplicates, sizes
 from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.operations.search import duplicates, sizes
 from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
 from ftpcrawl.search import folders
 from ftpcrawl.search.index.follower import Progress

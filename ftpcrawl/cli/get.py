@@ -7,8 +7,8 @@ from pathlib import Path
 from ftpcrawl.cli.arguments import Arguments, site_options
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.operations import getting, reading
-from ftpcrawl.operations.requests import Request
+from ftpcrawl.operations.files import getting, reading
+from ftpcrawl.operations.files.requests import Request
 from ftpcrawl.row_types import FileRow
 from ftpcrawl.rows import RowWriter
 from ftpcrawl.transfer.fetching import Progress
@@ -47,7 +47,7 @@ def cat(arguments: Arguments) -> None:
 def _get_matches(arguments: Arguments, request: Request) -> Report:
     from ftpcrawl.cli.index import current_index
     from ftpcrawl.cli.search import names_in
-    from ftpcrawl.operations.getting_matches import get_matches
+    from ftpcrawl.operations.files.getting_matches import get_matches
     from ftpcrawl.operations.opening import open_catalog
 
     names = names_in(arguments)

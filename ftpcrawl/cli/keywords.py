@@ -5,8 +5,8 @@ import sys
 from ftpcrawl.cli.arguments import Arguments, row_limit
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.operations import keywords
 from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.operations.search import keywords
 from ftpcrawl.rows import RowWriter
 
 

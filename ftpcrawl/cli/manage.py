@@ -8,7 +8,7 @@ from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.manager.keeper import keeping_database
 from ftpcrawl.manager.service import Manager
-from ftpcrawl.operations import jobs
+from ftpcrawl.operations.admin import jobs
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import RowWriter
 

@@ -4,8 +4,8 @@ import sys
 
 from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
-from ftpcrawl.model.ranges import parse_ports, parse_range, parse_ranges
-from ftpcrawl.operations import ranges
+from ftpcrawl.model.address_ranges import parse_ports, parse_range, parse_ranges
+from ftpcrawl.operations.admin import scans
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import Row, RowWriter
 
@@ -13,7 +13,7 @@ from ftpcrawl.rows import Row, RowWriter
 def declare(arguments: Arguments) -> None:
     own = parse_ranges(",".join(arguments.ranges))
     with open_catalog(Options.load()) as catalog:
-        ranges.declare(catalog, own)
+        scans.declare(catalog, own)
     for network in own:
         print(f"Declared {network.text}.")
 
@@ -22,7 +22,7 @@ def add(arguments: Arguments) -> None:
     wanted, ports = parse_ranges(",".join(arguments.ranges)), parse_ports(arguments.ports or "21")
     excluded = parse_ranges(",".join(arguments.exclude_ranges))
     with open_catalog(Options.load()) as catalog:
-        ranges.add(catalog, wanted, ports, excluded, is_saved=True, is_scanned_now=False)
+        scans.add(catalog, wanted, ports, excluded, is_saved=True, is_scanned_now=False)
     for each in wanted:
         print(f"Saved {each.text}. The manager will scan it; `ftpcrawl ranges scan` does now.")
 
@@ -30,9 +30,9 @@ def add(arguments: Arguments) -> None:
 def list_ranges(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows: list[Row] = [
-            (n.text, "declared", n.size, None, None) for n in ranges.declared(catalog)
+            (n.text, "declared", n.size, None, None) for n in scans.declared(catalog)
         ]
-        for saved in ranges.saved(catalog):
+        for saved in scans.saved(catalog):
             ports, excluded = ",".join(map(str, saved["ports"])), ",".join(saved["exclude_ranges"])
             size = parse_range(saved["_id"]).size
             rows.append((saved["_id"], "saved", size, ports, excluded or None))
@@ -43,5 +43,5 @@ def list_ranges(arguments: Arguments) -> None:
 def remove(arguments: Arguments) -> None:
     text = parse_range(arguments.range).text
     with open_catalog(Options.load()) as catalog:
-        (ranges.withdraw if arguments.declared else ranges.forget)(catalog, text)
+        (scans.withdraw if arguments.declared else scans.forget)(catalog, text)
     print(f"Removed {text}.")

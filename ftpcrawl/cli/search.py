@@ -11,10 +11,10 @@ from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
 from ftpcrawl.cli.index import on_index
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.names import printable
-from ftpcrawl.operations import keywords, searching
 from ftpcrawl.operations.opening import Catalog, open_catalog
+from ftpcrawl.operations.search import keywords, searching
 from ftpcrawl.rows import FOUND_FIELDS, Row, RowWriter
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.query.ast import Node, Text, all_of

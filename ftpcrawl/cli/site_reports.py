@@ -6,23 +6,23 @@ from typing import Any
 
 from ftpcrawl.cli.arguments import Arguments
 from ftpcrawl.config.options import Options
-from ftpcrawl.model import wording
 from ftpcrawl.model.names import printable
-from ftpcrawl.operations import site_reports, sites
+from ftpcrawl.model.sites import wording
 from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.operations.sites import registry, site_reports
 from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import RowWriter, plain
 
 
 def list_sites(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        rows = list(map(site_reports.row, sites.all_sites(catalog)))
+        rows = list(map(site_reports.row, registry.all_sites(catalog)))
     RowWriter(sys.stdout, SiteRow._fields, arguments.format).write(rows)
 
 
 def show(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        site = sites.find(catalog, arguments.site)
+        site = registry.find(catalog, arguments.site)
         summary, fields = site_reports.summary(site), ("status", "path", "reason")
         troubled = site_reports.incomplete(catalog, site)
         problems = ([each.get(field) for field in fields] for each in troubled)
@@ -48,10 +48,13 @@ def show(arguments: Arguments) -> None:
 
 def check(arguments: Arguments) -> int:
     from ftpcrawl import reactor
-    from ftpcrawl.operations import checks, watches
+    from ftpcrawl.operations.changes import watches
+    from ftpcrawl.operations.sites import checks
 
     with open_catalog(Options.load()) as catalog:
-        named = [sites.find(catalog, name) for name in arguments.sites] or checks.checkable(catalog)
+        named = [registry.find(catalog, name) for name in arguments.sites] or checks.checkable(
+            catalog
+        )
         found = reactor.run(lambda: checks.check(catalog, named))
         watches.tell_of_states(catalog)
     rows = [(site.id, state.name, error) for site, (state, error) in zip(named, found, strict=True)]

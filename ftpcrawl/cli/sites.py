@@ -9,8 +9,8 @@ from ftpcrawl.cli.prompts import read_password
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model import wording
 from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.sites import wording
 from ftpcrawl.model.urls import (
     Address,
     parse_path,
@@ -18,9 +18,9 @@ from ftpcrawl.model.urls import (
     parse_url,
     with_password,
 )
-from ftpcrawl.operations import sites
-from ftpcrawl.operations.edits import Edit, parse_edit, with_folder
 from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.operations.sites import registry
+from ftpcrawl.operations.sites.edits import Edit, parse_edit, with_folder
 
 
 def add(arguments: Arguments) -> None:
@@ -28,7 +28,7 @@ def add(arguments: Arguments) -> None:
     address = _with_typed_password(with_login(address, read_netrc()), arguments)
     asked = _edit_of(arguments, [])
     with open_catalog(Options.load()) as catalog:
-        outcome = sites.add(
+        outcome = registry.add(
             catalog, address, replace(asked, starts=with_folder(path, asked.starts))
         )
     _report(f"Registered {outcome.site.id}.", outcome)
@@ -37,11 +37,11 @@ def add(arguments: Arguments) -> None:
 def edit(arguments: Arguments) -> None:
     asked = _edit_of(arguments, [name.replace("-", "_") for name in arguments.unset])
     with open_catalog(Options.load()) as catalog:
-        for name, site in [(name, sites.find(catalog, name)) for name in arguments.sites]:
+        for name, site in [(name, registry.find(catalog, name)) for name in arguments.sites]:
             typed = site.address if name == site.id else parse_site_name(name).address
             address = replace(site.address.with_tls_of(typed), password=typed.password)
             own = replace(asked, address=_with_typed_password(address, arguments))
-            _report(f"Changed {site.id}.", sites.edit(catalog, site, own))
+            _report(f"Changed {site.id}.", registry.edit(catalog, site, own))
 
 
 def move(arguments: Arguments) -> None:
@@ -49,7 +49,7 @@ def move(arguments: Arguments) -> None:
     if path != ROOT:
         raise UsageError("Give the new address without a folder: a move keeps every path.")
     with open_catalog(Options.load()) as catalog:
-        outcome = sites.move(catalog, sites.find(catalog, arguments.site), address)
+        outcome = registry.move(catalog, registry.find(catalog, arguments.site), address)
     _report(f"Moved {outcome.site.id} to {outcome.site.address.name}.", outcome)
 
 
@@ -60,13 +60,13 @@ def publish(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         folders = defaultdict(list)
         for name in arguments.sites:
-            folders[sites.find(catalog, name).id].append(parse_site_name(name).path)
-        outcomes = sites.publish_discovered(catalog) if arguments.discovered else []
-        for site in [sites.find(catalog, site_id) for site_id in folders]:
+            folders[registry.find(catalog, name).id].append(parse_site_name(name).path)
+        outcomes = registry.publish_discovered(catalog) if arguments.discovered else []
+        for site in [registry.find(catalog, site_id) for site_id in folders]:
             if arguments.as_before:
-                outcomes.append(sites.publish_chosen(catalog, site))
+                outcomes.append(registry.publish_chosen(catalog, site))
             else:
-                outcomes.append(sites.publish(catalog, site, folders[site.id]))
+                outcomes.append(registry.publish(catalog, site, folders[site.id]))
     for outcome in outcomes:
         shown = ", ".join(
             wording.folder_text(outcome.site, each) for each in outcome.site.published
@@ -76,27 +76,29 @@ def publish(arguments: Arguments) -> None:
 
 def unpublish(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        for site in [sites.find(catalog, name) for name in arguments.sites]:
-            _report(f"Unpublished {site.id}.", sites.publish(catalog, site, []))
+        for site in [registry.find(catalog, name) for name in arguments.sites]:
+            _report(f"Unpublished {site.id}.", registry.publish(catalog, site, []))
 
 
 def stop(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        for site in [sites.find(catalog, name) for name in arguments.sites]:
-            sites.stop(catalog, site)
+        for site in [registry.find(catalog, name) for name in arguments.sites]:
+            registry.stop(catalog, site)
 
 
 def remove(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        named = {(site := sites.find_to_remove(catalog, name)).id: site for name in arguments.sites}
+        named = {
+            (site := registry.find_to_remove(catalog, name)).id: site for name in arguments.sites
+        }
         for site in named.values():
-            _report(f"Removed {site.id}.", sites.remove(catalog, site))
+            _report(f"Removed {site.id}.", registry.remove(catalog, site))
 
 
 def confirm(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        site = sites.find(catalog, arguments.site)
-        count = sites.confirm(catalog, site, parse_path(arguments.path))
+        site = registry.find(catalog, arguments.site)
+        count = registry.confirm(catalog, site, parse_path(arguments.path))
     print(f"Confirmed {count}. The next crawl of {site.id} takes what it finds there.")
 
 
@@ -109,7 +111,7 @@ def _with_typed_password(address: Address, arguments: Arguments) -> Address:
     return with_password(address, read_password()) if arguments.ask_password else address
 
 
-def _report(headline: str, outcome: sites.Outcome) -> None:
+def _report(headline: str, outcome: registry.Outcome) -> None:
     print(headline)
     for glob, count in outcome.excluded.items():
         print(wording.exclude_note(glob, count))

@@ -8,7 +8,7 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.watch import Watch
-from ftpcrawl.operations import watches
+from ftpcrawl.operations.changes import watches
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import RowWriter
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ftpcrawl.config.exports import Rows, exported_rows
 from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.ranges import Range, looks_like_range, parse_ports, parse_range
+from ftpcrawl.model.address_ranges import Range, looks_like_range, parse_ports, parse_range
 from ftpcrawl.model.urls import (
     EXPLICIT_TLS,
     IMPLICIT_TLS,

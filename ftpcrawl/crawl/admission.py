@@ -8,7 +8,7 @@ from ftpcrawl.crawl.messages import DirectoryRequest
 from ftpcrawl.crawl.run import Run
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.listing.directory import Directory
+from ftpcrawl.model.listings import Directory
 
 logger = logging.getLogger("ftpcrawl")
 

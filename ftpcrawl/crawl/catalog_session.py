@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ftpcrawl.catalog import database, moved_sites
 from ftpcrawl.catalog.db.connection import DatabaseLostError, Document
-from ftpcrawl.catalog.entries import purging
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.watches.repository import all_watches
-from ftpcrawl.catalog.writer import Writer
+from ftpcrawl.catalog.writing import purging
+from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.crawl import registration, report
 from ftpcrawl.crawl.indexing import Indexing
 from ftpcrawl.crawl.items import ListingsItem
@@ -25,11 +25,11 @@ from ftpcrawl.crawl.run import NoCatalog, Run
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.site_session import SiteSession, next_batch
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.listing.directory import START, Directory
-from ftpcrawl.model import removal, schedule, wording
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.members import MEMBER
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.entries import MEMBER
+from ftpcrawl.model.listings import START, Directory
+from ftpcrawl.model.sites import removal, schedule, wording
+from ftpcrawl.model.sites.site import Site
 from ftpcrawl.processes import run_watches
 
 if TYPE_CHECKING:

@@ -17,14 +17,14 @@ from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.site_session import Call
 from ftpcrawl.errors import UsageError
-from ftpcrawl.ftp.scan import Scan
-from ftpcrawl.model import roots, schedule
+from ftpcrawl.model.address_ranges import Targets, parse_range
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.paths import ROOT
-from ftpcrawl.model.ranges import Targets, parse_range
-from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import Contact, Event
+from ftpcrawl.model.sites import roots, schedule
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.urls import IMPLICIT_TLS, Address
+from ftpcrawl.sources.ftp.scan import Scan
 
 logger = logging.getLogger("ftpcrawl")
 _NO_ANSWER = Contact(Event.UNREACHABLE, "it did not answer a scan")

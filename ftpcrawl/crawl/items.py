@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.listing.directory import Listing
+from ftpcrawl.model.listings import Listing
 from ftpcrawl.model.names import CharsetGuess, is_utf8
 from ftpcrawl.rows import Row, entry_rows
 

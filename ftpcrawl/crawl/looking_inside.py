@@ -12,16 +12,16 @@ from ftpcrawl.catalog.entries import insides
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.insides import Finding
 from ftpcrawl.catalog.sites import repository
-from ftpcrawl.catalog.writer import Writer
+from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.config.logins import Login
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.site_session import Call
-from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.inside.archives import Parsers
 from ftpcrawl.inside.job import Job
 from ftpcrawl.inside.tally import LEFT
 from ftpcrawl.model.paths import is_within_any
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.sources.ftp.source import SiteClient
 
 logger = logging.getLogger("ftpcrawl")
 _STORE_SECONDS, _MOST_HELD = 2, 50_000  # the second, of members

@@ -7,7 +7,7 @@ directories. So these, like the items, carry a batch of directories.
 from scrapy.http import Request, Response
 
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.listing.directory import Directory, Listing
+from ftpcrawl.model.listings import Directory, Listing
 
 
 class DirectoryRequest(Request):

@@ -5,11 +5,11 @@ from collections import defaultdict
 
 from ftpcrawl.crawl import survey
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.ftp.listing_queue import ListingQueue, listings_of
-from ftpcrawl.listing.directory import DENIED, FAILED, START, Directory, Listing
-from ftpcrawl.listing.entries import DIR, Entry
+from ftpcrawl.model.entries import DIR, Entry
+from ftpcrawl.model.listings import DENIED, FAILED, START, Directory, Listing
 from ftpcrawl.model.names import spellings
 from ftpcrawl.model.paths import ROOT, is_within_any, join
+from ftpcrawl.walk.listing_queue import ListingQueue, listings_of
 
 
 async def settle_starts(crawl: SiteCrawl) -> None:

@@ -11,7 +11,7 @@ from ftpcrawl.config.options import PER_SITE, Options, parse_site_options, setti
 from ftpcrawl.config.seeds import Seeds, read_seeds
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.ranges import Range, is_among, parse_ports, parse_ranges
+from ftpcrawl.model.address_ranges import Range, is_among, parse_ports, parse_ranges
 from ftpcrawl.model.urls import PLAIN, split_urls
 
 logger = logging.getLogger("ftpcrawl")
@@ -85,7 +85,7 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
     plan.crawls = _crawls(seeds, plan)
     _drop_excluded(plan)
     if listing:
-        from ftpcrawl.listing.ls_lr import LsLr
+        from ftpcrawl.sources.ls_lr import LsLr
 
         refuse_inside(plan.given)
         if len(plan.crawls) != 1:

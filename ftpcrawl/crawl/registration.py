@@ -5,16 +5,17 @@ from dataclasses import replace
 from datetime import datetime
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import lookup, starts
+from ftpcrawl.catalog.entries import lookup
 from ftpcrawl.catalog.sites import logins, repository
+from ftpcrawl.catalog.writing import starts
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.ftp.errors import StoppedError
-from ftpcrawl.model import roots, schedule
 from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.paths import is_below_any, is_within_any, quote_path
-from ftpcrawl.model.site import DONE, INCOMPLETE, CrawlResult, Site
-from ftpcrawl.model.state import Contact, Event
+from ftpcrawl.model.sites import roots, schedule
+from ftpcrawl.model.sites.site import DONE, INCOMPLETE, CrawlResult, Site
+from ftpcrawl.model.sites.state import Contact, Event
+from ftpcrawl.sources.ftp.connection.errors import StoppedError
 
 
 def register(catalog: Catalog, crawl: SiteCrawl) -> Site | None:

@@ -16,12 +16,12 @@ from scrapy.crawler import Crawler
 from ftpcrawl.crawl.entry_item import EntryItem
 from ftpcrawl.crawl.items import ListingsItem, bounded
 from ftpcrawl.crawl.run import Run
-from ftpcrawl.ftp.listing_queue import ROOM
-from ftpcrawl.ftp.replies import shown
-from ftpcrawl.listing.directory import Listing
-from ftpcrawl.listing.entries import DIR, Entry
+from ftpcrawl.model.entries import DIR, Entry
+from ftpcrawl.model.listings import Listing
 from ftpcrawl.model.paths import join, lineage
-from ftpcrawl.model.removal import is_placeholder
+from ftpcrawl.model.sites.removal import is_placeholder
+from ftpcrawl.sources.ftp.connection.replies import shown
+from ftpcrawl.walk.listing_queue import ROOM
 
 logger = logging.getLogger("ftpcrawl")
 _KNOW_BATCHES = (

@@ -7,13 +7,12 @@ from collections.abc import Iterable
 from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.inside.tally import READ, RECEIVED
-from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, SKIPPED, Listing
-from ftpcrawl.listing.entries import DIR, FILE, LARGEST_SIZE, LINK
-from ftpcrawl.model import site, wording
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.entries import DIR, FILE, LARGEST_SIZE, LINK, MEMBER
+from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, PARTIAL, SKIPPED, Listing
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import join
+from ftpcrawl.model.sites import site, wording
 from ftpcrawl.row_types import CrawlRow
 from ftpcrawl.rows import Row, human_size
 

@@ -13,7 +13,7 @@ from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.site_crawl import SiteCrawl, tally_of
 from ftpcrawl.errors import UsageError
-from ftpcrawl.listing.directory import START, Directory
+from ftpcrawl.model.listings import START, Directory
 
 logger = logging.getLogger("ftpcrawl")
 

@@ -11,9 +11,8 @@ from ftpcrawl.crawl.messages import DirectoryRequest
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
-from ftpcrawl.ftp.batching import Saturation, room_for
-from ftpcrawl.listing.entries import DIR
-from ftpcrawl.listing.frontier import Backlog, Frontier
+from ftpcrawl.model.entries import DIR
+from ftpcrawl.walk.frontier import Backlog, Frontier, Saturation, room_for
 
 _SHARE_AT_RISK, _LEAST_AT_RISK = 0.09, 12
 

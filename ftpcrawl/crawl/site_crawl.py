@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import AUTO, Options
-from ftpcrawl.ftp.client import SiteClient
-from ftpcrawl.listing.directory import FAILED, PARTIAL
 from ftpcrawl.model.globs import Inclusion, anchored
+from ftpcrawl.model.listings import FAILED, PARTIAL
 from ftpcrawl.model.names import LEGACY_CHARSETS, CharsetGuess
 from ftpcrawl.model.paths import Link, is_within_any
-from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import Contact
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import Contact
 from ftpcrawl.model.urls import Address
+from ftpcrawl.sources.ftp.source import SiteClient
 
 if TYPE_CHECKING:
-    from ftpcrawl.listing.ls_lr import LsLr
+    from ftpcrawl.sources.ls_lr import LsLr
 
 
 @dataclass(eq=False)
@@ -88,7 +88,7 @@ class SiteCrawl:
     def client(self) -> SiteClient:
         login = Login(self.address, self.options, bool(self.site and self.site.offered_tls))
         if self.archive:
-            from ftpcrawl.ftp.ls_lr_client import LsLrClient
+            from ftpcrawl.sources.ls_lr import LsLrClient
 
             return LsLrClient(login, self.archive)
         return SiteClient(login, self.known)

@@ -7,21 +7,22 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ftpcrawl.catalog.entries import lookup, progress, purging, renames, starts
-from ftpcrawl.catalog.entries.diff import HELD, Diff
+from ftpcrawl.catalog.entries import lookup
 from ftpcrawl.catalog.sites import logins, repository
-from ftpcrawl.catalog.writer import Writer
+from ftpcrawl.catalog.writing import progress, purging, renames, starts
+from ftpcrawl.catalog.writing.diff import HELD, Diff
+from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.crawl import registration, report, survey
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.ftp.replies import shown
-from ftpcrawl.listing.directory import DENIED, START, Directory, Listing
-from ftpcrawl.listing.entries import Entry
-from ftpcrawl.model import roots, visibility, wording
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.entries import Entry
+from ftpcrawl.model.listings import DENIED, START, Directory, Listing
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_below_any
-from ftpcrawl.model.site import CrawlResult, Site
-from ftpcrawl.model.state import REPLACED, Contact, Event
+from ftpcrawl.model.sites import roots, visibility, wording
+from ftpcrawl.model.sites.site import CrawlResult, Site
+from ftpcrawl.model.sites.state import REPLACED, Contact, Event
+from ftpcrawl.sources.ftp.connection.replies import shown
 
 logger = logging.getLogger("ftpcrawl")
 Call = Callable[[Callable[[], Any]], Awaitable[Any]]  # runs a blocking function of the catalogue

@@ -11,8 +11,8 @@ from ftpcrawl.crawl import report
 from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.relay import Verdict, current_verdict
 from ftpcrawl.crawl.run import Run
-from ftpcrawl.listing.directory import COMPLETE
-from ftpcrawl.listing.entries import DIR, FILE, LINK
+from ftpcrawl.model.entries import DIR, FILE, LINK
+from ftpcrawl.model.listings import COMPLETE
 
 _NAMES = {
     FILE: "ftp/files",

@@ -8,18 +8,18 @@ from functools import partial
 from posixpath import dirname
 
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.ftp import locating
-from ftpcrawl.ftp.listing_queue import listings_of
-from ftpcrawl.listing.directory import COMPLETE, DENIED, FAILED, PARTIAL, START, Directory, Listing
-from ftpcrawl.listing.entries import DIR, LINK, Entry, name_fingerprint
-from ftpcrawl.model import visibility
-from ftpcrawl.model.identity import Comparison, Sampled
+from ftpcrawl.model.entries import DIR, LINK, Entry, name_fingerprint
+from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, PARTIAL, START, Directory, Listing
 from ftpcrawl.model.paths import ROOT, Link, is_below_any, join, lineage, outermost
-from ftpcrawl.model.roots import unknown_link
-from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import Contact, Event
+from ftpcrawl.model.sites import visibility
+from ftpcrawl.model.sites.identity import Comparison, Sampled
+from ftpcrawl.model.sites.roots import unknown_link
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import from_twisted
+from ftpcrawl.sources.ftp import locating
+from ftpcrawl.walk.listing_queue import listings_of
 
 SAMPLE_ENTRIES = 200  # of one folder
 NOT_THE_SITE = "the server at its address has none of its files"

@@ -4,13 +4,12 @@ import posixpath
 
 from ftpcrawl.crawl.report import OUTSIDE_LINKS
 from ftpcrawl.crawl.site_crawl import SiteCrawl
-from ftpcrawl.ftp.real_paths import RealPaths
-from ftpcrawl.ftp.replies import shown
-from ftpcrawl.listing.directory import DENIED, LINKED, SKIPPED, START, Directory, Listing
-from ftpcrawl.listing.entries import DIR, FILE, Entry
-from ftpcrawl.model.paths import join, resolved
-from ftpcrawl.model.roots import ANY_TARGET
+from ftpcrawl.model.entries import DIR, FILE, Entry
+from ftpcrawl.model.listings import DENIED, LINKED, SKIPPED, START, Directory, Listing
+from ftpcrawl.model.paths import RealPaths, join, resolved
+from ftpcrawl.model.sites.roots import ANY_TARGET
 from ftpcrawl.model.urls import path_text
+from ftpcrawl.sources.ftp.connection.replies import shown
 
 
 class Walk:

@@ -6,9 +6,9 @@ from ftpcrawl.crawl import named_files
 from ftpcrawl.crawl.items import ListingsItem, Packer, bounded
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.walk import Walk
-from ftpcrawl.ftp.client import SiteClient
-from ftpcrawl.ftp.listing_queue import ListingQueue
-from ftpcrawl.listing.directory import COMPLETE, START, Directory
+from ftpcrawl.model.listings import COMPLETE, START, Directory
+from ftpcrawl.sources.ftp.source import SiteClient
+from ftpcrawl.walk.listing_queue import ListingQueue
 
 _MOST_AHEAD = 50_000  # entries that wait in memory
 

@@ -6,11 +6,11 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from ftpcrawl.ftp.errors import CannotResumeError
 from ftpcrawl.inside import kinds, limits
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.parser_process import RANGE, REFUSAL, Task
 from ftpcrawl.rows import human_size
+from ftpcrawl.sources.ftp.connection.errors import CannotResumeError
 from ftpcrawl.transfer.remote_file import RemoteFile
 from ftpcrawl.worker import Worker
 

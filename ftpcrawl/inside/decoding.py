@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ftpcrawl.inside.limits import UnreadableError
-from ftpcrawl.model.members import Member
+from ftpcrawl.model.entries import Member
 from ftpcrawl.model.names import CharsetGuess, is_utf8, valid_text
 
 _DOS = "cp437"  # what the zip format says that an unflagged name is in

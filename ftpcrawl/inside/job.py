@@ -10,16 +10,16 @@ from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.insides import Finding
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.ftp.client import SiteClient
-from ftpcrawl.ftp.errors import ChangedError
 from ftpcrawl.inside import archives, decoding, kinds, limits
 from ftpcrawl.inside.archives import Archive, Parsers
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.tally import LEFT, READ, RECEIVED
-from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.entries import MEMBER
 from ftpcrawl.model.names import printable
 from ftpcrawl.reactor import all_or_none
 from ftpcrawl.rows import human_size
+from ftpcrawl.sources.ftp.connection.errors import ChangedError
+from ftpcrawl.sources.ftp.source import SiteClient
 from ftpcrawl.transfer.download import FTP_ERRORS
 from ftpcrawl.transfer.remote_file import RemoteFile
 

@@ -12,11 +12,12 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.manager import planner
 from ftpcrawl.manager.nodes import Load, LocalNode, Node, NodeError, nodes_of
-from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.durations import HOUR
-from ftpcrawl.model.site import FAILED, INCOMPLETE, Site
-from ftpcrawl.operations import deletion, watches
+from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites.site import FAILED, INCOMPLETE, Site
+from ftpcrawl.operations.changes import watches
+from ftpcrawl.operations.sites import deletion
 from ftpcrawl.processes import Process, spawn
 
 logger = logging.getLogger("ftpcrawl")

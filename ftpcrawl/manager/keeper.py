@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.operations import database
+from ftpcrawl.operations.admin import database
 
 logger = logging.getLogger("ftpcrawl")
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import dirty_directories
 from ftpcrawl.catalog.jobs import job_queue, networks
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import is_leased
+from ftpcrawl.catalog.writing import dirty_directories
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model import schedule
+from ftpcrawl.model.address_ranges import parse_range
 from ftpcrawl.model.clock import has_passed
-from ftpcrawl.model.ranges import parse_range
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites.site import Site
 
 logger = logging.getLogger("ftpcrawl")
 _MOST_CHECKED = 1_000

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites.site import Site
 
 
 class Position(NamedTuple):

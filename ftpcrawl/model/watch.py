@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.positions import Positions, advance
-from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import NEW
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import NEW
 
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=15), timedelta(hours=1)
 _MOST_PENDING = 1_000  # lines; past that the oldest go

@@ -9,7 +9,7 @@ from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
 from ftpcrawl.worker import Channel
 
 if TYPE_CHECKING:
-    from ftpcrawl.operations.requests import Request
+    from ftpcrawl.operations.files.requests import Request
 
 # Each imports only what it needs, since a worker starts for every call.
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def walk(channel: Channel, options: Options, urls: Sequence[str], given: Mapping[str, Any]) -> None:
     """Send batches of rows."""
     from ftpcrawl.crawl import report
-    from ftpcrawl.operations import listing
+    from ftpcrawl.operations.files import listing
 
     crawls = listing.crawls_of(options, urls, given)
     listing.walk(crawls, lambda item: channel.send(item.rows()))
@@ -47,8 +47,9 @@ def get(
     names: Sequence[str],
 ) -> None:
     """Send a row for each file, and a sentence about what failed, if anything did."""
-    from ftpcrawl.operations import getting, getting_matches, searching
+    from ftpcrawl.operations.files import getting, getting_matches
     from ftpcrawl.operations.opening import open_catalog
+    from ftpcrawl.operations.search import searching
     from ftpcrawl.search.engine import Engine
     from ftpcrawl.transfer.fetching import Progress
 
@@ -63,7 +64,7 @@ def get(
 
 def get_changed(channel: Channel, options: Options, request: "Request", files: list[Any]) -> None:
     """Send a sentence about what failed, and those files, unless the run as a whole failed."""
-    from ftpcrawl.operations import getting_matches
+    from ftpcrawl.operations.files import getting_matches
     from ftpcrawl.operations.opening import open_catalog
     from ftpcrawl.transfer.wanted import FAILED
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.text_search import Keys, TextQuery
 from ftpcrawl.catalog.entries.words import phrase_pattern, terms_of
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search.index.matching import WORD
 from ftpcrawl.search.query.ast import (

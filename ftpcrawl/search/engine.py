@@ -12,7 +12,7 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.durations import DAY
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites.site import Site
 from ftpcrawl.rows import Row
 from ftpcrawl.search.index.follower import Follower, Progress, state_of
 from ftpcrawl.search.index.schema import LAYOUT, Hit

@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ftpcrawl.listing.entries import DIR, FILE
-from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.entries import DIR, FILE, MEMBER
 from ftpcrawl.search.index.kinds import Kind
 from ftpcrawl.search.query.ast import AllOf, Among, Between, Node, Not, Within
 from ftpcrawl.search.query.language import literal

@@ -5,7 +5,7 @@ import re
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.words import UNSPACED
 from ftpcrawl.catalog.stats import keywords, usage
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.names import valid_text
 from ftpcrawl.search.query.filters import FILTERS
 from ftpcrawl.search.query.folding import fold

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ftpcrawl.model.visibility import Visibility
+from ftpcrawl.model.sites.visibility import Visibility
 from ftpcrawl.search.query.ast import AllOf, Among, Node, Not, Within, any_of
 
 

@@ -6,9 +6,14 @@ import posixpath
 from collections import deque
 from collections.abc import AsyncIterator, Collection
 
-from ftpcrawl.ftp import file_facts, locating
-from ftpcrawl.ftp.client import SiteClient
-from ftpcrawl.ftp.errors import (
+from ftpcrawl.model.entries import FILE, Entry
+from ftpcrawl.model.paths import Link
+from ftpcrawl.model.sites.roots import unknown_link
+from ftpcrawl.model.sites.state import Contact, Event
+from ftpcrawl.model.urls import is_sendable
+from ftpcrawl.reactor import from_twisted
+from ftpcrawl.sources.ftp import file_facts, locating
+from ftpcrawl.sources.ftp.connection.errors import (
     CannotResumeError,
     ChangedError,
     ContactError,
@@ -16,16 +21,11 @@ from ftpcrawl.ftp.errors import (
     FtpError,
     RefusedError,
 )
-from ftpcrawl.ftp.file_facts import Version
-from ftpcrawl.ftp.retrieval import LEAST_PROGRESS, Retrieval
-from ftpcrawl.ftp.session import Session
-from ftpcrawl.listing.entries import FILE, Entry
-from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.model.paths import Link
-from ftpcrawl.model.roots import unknown_link
-from ftpcrawl.model.state import Contact, Event
-from ftpcrawl.model.urls import is_sendable
-from ftpcrawl.reactor import from_twisted
+from ftpcrawl.sources.ftp.connection.session import Session
+from ftpcrawl.sources.ftp.file_facts import Version
+from ftpcrawl.sources.ftp.formats.raw import LimitError
+from ftpcrawl.sources.ftp.retrieval import LEAST_PROGRESS, Retrieval
+from ftpcrawl.sources.ftp.source import SiteClient
 from ftpcrawl.transfer.remote_file import RemoteFile
 
 __all__ = ["FTP_ERRORS", "Download", "RefusedError"]

@@ -9,21 +9,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from ftpcrawl.ftp import file_facts
-from ftpcrawl.ftp.errors import (
+from ftpcrawl.reactor import from_twisted
+from ftpcrawl.sources.ftp import file_facts
+from ftpcrawl.sources.ftp.connection.errors import (
     CannotResumeError,
     ChangedError,
     ContactError,
     FileError,
     RefusedError,
 )
-from ftpcrawl.listing.raw import LimitError
-from ftpcrawl.reactor import from_twisted
-from ftpcrawl.transfer import asking, verdicts, verifying
+from ftpcrawl.sources.ftp.formats.raw import LimitError
+from ftpcrawl.transfer import remote_versions, verdicts, verifying
+from ftpcrawl.transfer.byte_ranges import Filling
 from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.ledger import Ledger
 from ftpcrawl.transfer.partial import Partial
-from ftpcrawl.transfer.ranges import Filling
 from ftpcrawl.transfer.source import Source, share_out
 from ftpcrawl.transfer.verifying import Checksums, MismatchError
 from ftpcrawl.transfer.wanted import (
@@ -143,7 +143,7 @@ class SiteFetch:
                 if told == file.version and tries:  # so the fault may be that REST is not heeded
                     self._source.can_resume = False
                 self._shared.progress.total_bytes += (told.size or 0) - (file.size or 0)
-                asking.adopt(file, told)
+                remote_versions.adopt(file, told)
 
     async def _fetch_version(self, file: Wanted) -> None:
         shared = self._shared

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 from ftpcrawl.batches import batched
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.local_names import local_path
 from ftpcrawl.reactor import all_or_none
 from ftpcrawl.rows import human_size
-from ftpcrawl.transfer import asking, naming, partial, verdicts
+from ftpcrawl.transfer import naming, partial, remote_versions, verdicts
 from ftpcrawl.transfer.fetching import Shared, SiteFetch
 from ftpcrawl.transfer.source import Source
 from ftpcrawl.transfer.verifying import Checksums
@@ -52,7 +52,7 @@ class Job:
 
     async def ask(self, site: str) -> None:
         wanted, source = self.shared.wanted, self.sources[site]
-        await asking.ask_versions(source, site, wanted, self.shared.ledger)
+        await remote_versions.ask_versions(source, site, wanted, self.shared.ledger)
         wanted.save(
             file.end(FAILED, source.client.error) for file in wanted.each(UNASKED, site=site)
         )

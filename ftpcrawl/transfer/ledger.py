@@ -11,11 +11,11 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
-from ftpcrawl.ftp.file_facts import Version
 from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.local_names import MARK
 from ftpcrawl.model.paths import join
 from ftpcrawl.processes import boot_id
+from ftpcrawl.sources.ftp.file_facts import Version
 from ftpcrawl.transfer.wanted import source_of
 
 logger = logging.getLogger("ftpcrawl")

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Self
 
-from ftpcrawl.ftp import file_facts, retrieval
-from ftpcrawl.ftp.client import SiteClient
-from ftpcrawl.ftp.errors import CannotResumeError, RefusedError
-from ftpcrawl.ftp.file_facts import Version
-from ftpcrawl.ftp.retrieval import Retrieval
-from ftpcrawl.ftp.session import Session
 from ftpcrawl.reactor import from_twisted
+from ftpcrawl.sources.ftp import file_facts, retrieval
+from ftpcrawl.sources.ftp.connection.errors import CannotResumeError, RefusedError
+from ftpcrawl.sources.ftp.connection.session import Session
+from ftpcrawl.sources.ftp.file_facts import Version
+from ftpcrawl.sources.ftp.retrieval import Retrieval
+from ftpcrawl.sources.ftp.source import SiteClient
 
 
 class RemoteFile:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.checksums import is_checksum_file
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.model.wording import counted
+from ftpcrawl.model.sites.wording import counted
 from ftpcrawl.rows import Row, human_size
 from ftpcrawl.transfer.wanted import (
     ASKED,

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from ftpcrawl.ftp.client import SiteClient
 from ftpcrawl.reactor import all_or_none
+from ftpcrawl.sources.ftp.source import SiteClient
 
 _T = TypeVar("_T")
 

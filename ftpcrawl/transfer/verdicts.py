@@ -3,7 +3,7 @@
 import os
 import stat
 
-from ftpcrawl.listing.entries import FURTHEST_ZONE_SECONDS, LINK, PRECISION_SECONDS, SECOND
+from ftpcrawl.model.entries import FURTHEST_ZONE_SECONDS, LINK, PRECISION_SECONDS, SECOND
 from ftpcrawl.transfer.ledger import Record, Stamp
 from ftpcrawl.transfer.wanted import (
     CHANGED,

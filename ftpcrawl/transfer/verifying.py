@@ -7,22 +7,22 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from ftpcrawl.ftp import file_facts
-from ftpcrawl.ftp.errors import FileError, RefusedError
-from ftpcrawl.ftp.file_facts import Version
-from ftpcrawl.ftp.listing_queue import ROOM, ListingQueue
-from ftpcrawl.ftp.replies import shown
-from ftpcrawl.ftp.retrieval import Retrieval
-from ftpcrawl.ftp.session import Session
-from ftpcrawl.listing.directory import COMPLETE, DENIED, START, Directory, Listing
-from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model import checksums
 from ftpcrawl.model.checksums import Digest
+from ftpcrawl.model.entries import DIR
+from ftpcrawl.model.listings import COMPLETE, DENIED, START, Directory, Listing
 from ftpcrawl.model.paths import join, lineage, resolved
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import from_twisted
+from ftpcrawl.sources.ftp import file_facts
+from ftpcrawl.sources.ftp.connection.errors import FileError, RefusedError
+from ftpcrawl.sources.ftp.connection.replies import shown
+from ftpcrawl.sources.ftp.connection.session import Session
+from ftpcrawl.sources.ftp.file_facts import Version
+from ftpcrawl.sources.ftp.retrieval import Retrieval
 from ftpcrawl.transfer.source import Source, share_out
 from ftpcrawl.transfer.wanted import IN_PLACE, TO_FETCH, Wanted, WantedFiles
+from ftpcrawl.walk.listing_queue import ROOM, ListingQueue
 
 MOST_CHECKSUM_BYTES = 64 * 1024 * 1024
 _READ_BYTES = 1024 * 1024

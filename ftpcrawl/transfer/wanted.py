@@ -9,9 +9,9 @@ from operator import attrgetter
 from typing import Any, Final
 
 from ftpcrawl.batches import batched
-from ftpcrawl.ftp.file_facts import Version
-from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.model.checksums import Digest
+from ftpcrawl.model.entries import DIR, FILE, LINK
+from ftpcrawl.sources.ftp.file_facts import Version
 
 # On the way.
 UNASKED: Final = "unasked"  # the server has yet to tell its version

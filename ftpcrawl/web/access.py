@@ -16,7 +16,7 @@ from wtforms import ValidationError
 
 from ftpcrawl.model.durations import HOUR
 from ftpcrawl.operations.opening import Catalog
-from ftpcrawl.operations.view import View
+from ftpcrawl.operations.views.view import View
 from ftpcrawl.web.services import services_of
 
 SESSION_SECONDS = 12 * HOUR

@@ -6,9 +6,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from ftpcrawl.operations import jobs, news, searching, site_reports
-from ftpcrawl.operations.sites import all_sites as registered_sites
-from ftpcrawl.operations.view import View
+from ftpcrawl.operations.admin import jobs
+from ftpcrawl.operations.search import searching
+from ftpcrawl.operations.sites import site_reports
+from ftpcrawl.operations.sites.registry import all_sites as registered_sites
+from ftpcrawl.operations.views import news
+from ftpcrawl.operations.views.view import View
 from ftpcrawl.rows import FOUND_FIELDS, plain
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import Node, all_of

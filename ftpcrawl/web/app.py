@@ -17,7 +17,7 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.operations.opening import DatabaseLostError
 from ftpcrawl.search.index.storage import may_be_damage
 from ftpcrawl.search.query.ast import QueryError
-from ftpcrawl.web import api, browsing, downloads, monitoring, news, proposing, searching
+from ftpcrawl.web import api, monitoring
 from ftpcrawl.web.access import (
     SESSION_SECONDS,
     check_csrf,
@@ -26,6 +26,7 @@ from ftpcrawl.web.access import (
     require_operator,
 )
 from ftpcrawl.web.admin import login, queues, settings, site_form, sites, watches
+from ftpcrawl.web.pages import browsing, downloads, news, proposing, searching
 from ftpcrawl.web.rendering import render, translate
 from ftpcrawl.web.services import Services
 from ftpcrawl.web.view_cache import IndexMissingError, ViewCache

@@ -13,9 +13,10 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.model import schedule
-from ftpcrawl.operations import jobs, watches
-from ftpcrawl.operations.view import View
+from ftpcrawl.model.sites import schedule
+from ftpcrawl.operations.admin import jobs
+from ftpcrawl.operations.changes import watches
+from ftpcrawl.operations.views.view import View
 from ftpcrawl.web.access import Database, view_of
 
 router = APIRouter()

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from ftpcrawl.operations.view import View
+from ftpcrawl.operations.views.view import View
 from ftpcrawl.search.advice import Advice, advise
 from ftpcrawl.search.query.ast import SORTS, Node, all_of
 from ftpcrawl.search.query.filters import Context, parse_filter

@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.durations import HOUR
-from ftpcrawl.operations.settings import derived_secret
+from ftpcrawl.operations.admin.settings import derived_secret
 from ftpcrawl.web.rate_limit import RateLimit
 from ftpcrawl.web.turns import AT_ONCE, Turns
 from ftpcrawl.web.view_cache import ViewCache

@@ -9,9 +9,9 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.datastructures import URL
 
 from ftpcrawl.inside.kinds import format_of
-from ftpcrawl.listing.entries import FILE
+from ftpcrawl.model.entries import FILE
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.operations.view import View
+from ftpcrawl.operations.views.view import View
 from ftpcrawl.search.index.schema import Hit
 
 

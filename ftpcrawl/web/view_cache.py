@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.operations.opening import Catalog, DatabaseLostError, connect
-from ftpcrawl.operations.view_builder import ViewBuilder, Views
+from ftpcrawl.operations.views.builder import ViewBuilder, Views
 
 logger = logging.getLogger("ftpcrawl")
 

@@ -5,12 +5,11 @@ import uuid
 
 import pytest
 
-from ftpcrawl.catalog import backup
+from ftpcrawl.catalog import backup, feed
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db import bulk
-from ftpcrawl.catalog.entries import feed
-from ftpcrawl.catalog.entries.commit import Commit
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.writing.commit import Commit
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from tests.conftest import empty, stored_entries

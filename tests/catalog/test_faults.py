@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
+from ftpcrawl.catalog import feed
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
-from ftpcrawl.catalog.entries import feed
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
-from ftpcrawl.catalog.writer import Writer
+from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.config.options import Options
-from ftpcrawl.listing.directory import Directory, Listing
-from ftpcrawl.listing.entries import Entry
+from ftpcrawl.model.entries import Entry
+from ftpcrawl.model.listings import Directory, Listing
 from tests.conftest import stored_entries
 from tests.support.scripted import MEDIUM, WIDE, Gated, close_gate, scripted
 from tests.support.stored import store, store_files

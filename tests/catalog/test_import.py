@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from ftpcrawl.catalog.sites import repository
-from ftpcrawl.listing.ls_lr import LsLr
+from ftpcrawl.sources.ls_lr import LsLr
 from tests.support.scripted import Uneven, scripted
 from tests.support.servers import FtpServer
 from tests.support.trees import make_tree, on_disk

@@ -10,7 +10,7 @@ import pytest
 from ftpcrawl.catalog import migrations
 from ftpcrawl.catalog.db.connection import FORMAT_VERSION
 from ftpcrawl.model.urls import parse_url
-from ftpcrawl.operations import site_reports, sites
+from ftpcrawl.operations.sites import registry, site_reports
 from tests.support.released import LATER_LINKS, LATER_TREE, PASSWORD
 from tests.support.scripted import Uneven, scripted
 
@@ -44,9 +44,9 @@ def test_a_released_format_opens_whole(version, kind, ftpcrawl, catalog):
     for name in ("files", "directories", "changes", "crawls"):
         assert set(database[name].distinct("_id")) == {each["_id"] for each in stored[name]}
 
-    public, private = migrated = sites.all_sites(catalog)
+    public, private = migrated = registry.all_sites(catalog)
     migrations.STEPS[2](catalog)  # as after a crash just before its end
-    assert sites.all_sites(catalog) == migrated
+    assert registry.all_sites(catalog) == migrated
     assert (public.published, public.state.name, public.starts) == ((b"/",), "online", (b"/share",))
     assert private.published == private.chosen_folders == (b"/share",) * (version == 2)
     assert (public.interval, private.interval) == (
@@ -61,7 +61,7 @@ def test_a_released_format_opens_whole(version, kind, ftpcrawl, catalog):
     with scripted(Uneven, LATER_TREE) as server:
         server.links = LATER_LINKS
         for site in migrated:
-            sites.move(catalog, site, parse_url(server.site).address)
+            registry.move(catalog, site, parse_url(server.site).address)
         ftpcrawl("sites", "edit", public.id, "--unset=follow-links")
         ftpcrawl("crawl")
     assert f"PASS {PASSWORD}".encode() in server.commands

@@ -7,7 +7,7 @@ import pytest
 
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.errors import UsageError
-from ftpcrawl.operations import searching
+from ftpcrawl.operations.search import searching
 from ftpcrawl.search import direct
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.language import parse

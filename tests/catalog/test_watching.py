@@ -8,10 +8,10 @@ import pytest
 
 from ftpcrawl.model import watch as rules
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import Address
 from ftpcrawl.model.watch import Watch
-from ftpcrawl.operations import changes
+from ftpcrawl.operations.changes import selection
 from tests.support.files import read_files, write_files
 from tests.support.receivers import mail_server, webhook
 from tests.support.scripted import WIDE, Gated, close_gate, scripted
@@ -47,7 +47,7 @@ def test_a_query_on_changes(ftpcrawl, catalog, root):
 
     with open("/dev/full", "w") as full:
         ftpcrawl.finish(ftpcrawl.start("ftpcrawl", "changes", "--cursor=a", stdout=full), 1)
-    with changes.reading(catalog, changes.select(catalog), "b"):
+    with selection.reading(catalog, selection.select(catalog), "b"):
         assert "Another process" in ftpcrawl("changes", "--cursor=b", status=1).stderr
     assert told(ftpcrawl, "--cursor=a") == told(ftpcrawl)
     assert told(ftpcrawl, "--cursor=a") == []
@@ -56,7 +56,7 @@ def test_a_query_on_changes(ftpcrawl, catalog, root):
 
 def test_a_cursor_gives_each_change_once_through_crawls_and_kills(ftpcrawl, catalog):
     def read():
-        with changes.reading(catalog, changes.select(catalog), "c") as rows:
+        with selection.reading(catalog, selection.select(catalog), "c") as rows:
             return [row.path for row in rows]
 
     tree = dict(list(WIDE.items())[:300])

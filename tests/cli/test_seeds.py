@@ -6,7 +6,14 @@ from hypothesis import strategies as st
 
 from ftpcrawl.config.seeds import Seeds, read_seeds
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.ranges import Span, Targets, check_allowed, merged, parse_ports, parse_range
+from ftpcrawl.model.address_ranges import (
+    Span,
+    Targets,
+    check_allowed,
+    merged,
+    parse_ports,
+    parse_range,
+)
 
 
 def addresses(text, *excluded):

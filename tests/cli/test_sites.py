@@ -5,11 +5,11 @@ import pytest
 
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import Options
-from ftpcrawl.model import schedule
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.urls import parse_url
-from ftpcrawl.operations import sites
-from ftpcrawl.operations.edits import Edit
+from ftpcrawl.operations.sites import registry
+from ftpcrawl.operations.sites.edits import Edit
 from tests.support.scripted import TREE, Gated, Script, WithStat, close_gate, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree
@@ -50,7 +50,7 @@ def test_a_site_is_crawled_as_it_was_registered(ftpcrawl, catalog):
 def test_sites_are_listed_by_number_and_a_near_miss_names_them(ftpcrawl, catalog):
     names = ["127.0.0.9:2121", "127.0.0.10:2121", "127.0.0.100"]
     for name in reversed(names):
-        sites.add(catalog, parse_url(name).address, Edit(starts=[b"/"]))
+        registry.add(catalog, parse_url(name).address, Edit(starts=[b"/"]))
     assert [row["site"] for row in ftpcrawl("sites", "list", "--format=jsonl").rows] == names
     assert "has 127.0.0.9:2121." in ftpcrawl("sites", "remove", "127.0.0.9", status=2).stderr
 
@@ -173,7 +173,7 @@ def test_what_is_changed_while_a_site_waits_its_turn_holds(ftpcrawl, catalog):
         scripted(WithStat, host="127.0.0.3") as narrowed,
     ):
         for server in (first, removed, narrowed):
-            sites.add(catalog, parse_url(server.url).address, Edit(starts=[b"/"]))
+            registry.add(catalog, parse_url(server.url).address, Edit(starts=[b"/"]))
         close_gate(first, 1)
         ftpcrawl.environment["FTPCRAWL_MAX_SITES"] = "1"
         process = ftpcrawl.start("ftpcrawl", "crawl")

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ftpcrawl.listing.parser import ListingParser
+from ftpcrawl.sources.ftp.formats.parser import ListingParser
 
 NOW = datetime(2026, 3, 10, 12, 0, tzinfo=UTC)
 

@@ -6,12 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ftpcrawl.ftp.errors import FtpError
-from ftpcrawl.ftp.replies import MAX_REPLY_BYTES, Reply, ReplyParser, passive_offer
-from ftpcrawl.listing import raw
-from ftpcrawl.listing.parser import ListingParser
-from ftpcrawl.listing.raw import MAX_LINE_BYTES, LimitError, RawListing
 from ftpcrawl.rows import entry_rows
+from ftpcrawl.sources.ftp.connection.errors import FtpError
+from ftpcrawl.sources.ftp.connection.replies import (
+    MAX_REPLY_BYTES,
+    Reply,
+    ReplyParser,
+    passive_offer,
+)
+from ftpcrawl.sources.ftp.formats import raw
+from ftpcrawl.sources.ftp.formats.parser import ListingParser
+from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, LimitError, RawListing
 from tests.listing.test_dialects import LINES, NOW
 
 names = st.binary(min_size=1, max_size=12).filter(

@@ -4,8 +4,8 @@ import posixpath
 
 import pytest
 
-from ftpcrawl.model.identity import Comparison, Sampled, greeting_mark
-from ftpcrawl.model.state import Event
+from ftpcrawl.model.sites.identity import Comparison, Sampled, greeting_mark
+from ftpcrawl.model.sites.state import Event
 
 SAME, OTHER, UNDECIDED = Event.RECOGNIZED, Event.OTHER_SERVER, Event.LOGGED_IN
 CRAWLED = 1_800_000_000

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ftpcrawl.model import removal
 from ftpcrawl.model.globs import anchored, exclusion, join_globs, split_globs
-from ftpcrawl.model.purge import EVERYTHING, Purge
-from ftpcrawl.model.removal import Removal
-from ftpcrawl.model.state import State
+from ftpcrawl.model.sites import removal
+from ftpcrawl.model.sites.purge import EVERYTHING, Purge
+from ftpcrawl.model.sites.removal import Removal
+from ftpcrawl.model.sites.state import State
 from tests.support.records import AT, paths, site_with
 
 GBK = "私人".encode("gbk")

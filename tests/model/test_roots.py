@@ -2,8 +2,8 @@
 
 import pytest
 
-from ftpcrawl.model import roots
-from ftpcrawl.model.roots import Entrance, Fate, Reach
+from ftpcrawl.model.sites import roots
+from ftpcrawl.model.sites.roots import Entrance, Fate, Reach
 from tests.support.records import paths, site_with
 
 

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model import schedule
-from ftpcrawl.model.ranges import Targets, parse_ranges
-from ftpcrawl.model.state import State
+from ftpcrawl.model.address_ranges import Targets, parse_ranges
+from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites.state import State
 from ftpcrawl.model.urls import parse_path, path_text
 from tests.support.records import AT, site_with
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from ftpcrawl.model.state import Contact, Event, State, next_state
+from ftpcrawl.model.sites.state import Contact, Event, State, next_state
 from ftpcrawl.model.urls import Address, parse_url
 from tests.support.records import AT, site_with
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ftpcrawl.model import visibility
-from ftpcrawl.model.state import State
-from ftpcrawl.model.visibility import Barriers
+from ftpcrawl.model.sites import visibility
+from ftpcrawl.model.sites.state import State
+from ftpcrawl.model.sites.visibility import Barriers
 from tests.support.records import paths, site_with
 
 

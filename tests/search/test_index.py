@@ -8,12 +8,13 @@ import time
 
 import pytest
 
-from ftpcrawl.catalog.entries import feed, subtrees
+from ftpcrawl.catalog import feed
+from ftpcrawl.catalog.entries import subtrees
 from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.config.privatefile import write_private
-from ftpcrawl.listing.entries import Entry
-from ftpcrawl.operations import sites
+from ftpcrawl.model.entries import Entry
+from ftpcrawl.operations.sites import registry
 from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.index import schema
 from ftpcrawl.search.index.budget import Budget, TooCostlyError
@@ -152,11 +153,11 @@ def test_only_what_changed_is_read(search, catalog):
 def test_a_start_directory_is_an_entry_and_a_site_can_go_and_return(search, catalog):
     store(catalog, "a", {b"/pub/linux": [Entry(b"old", "file", 1, None, None)]})
     assert search("linux") == ["/pub/linux", "/pub/linux/old"]
-    sites.remove(catalog, sites.find(catalog, "a"))
+    registry.remove(catalog, registry.find(catalog, "a"))
     for _ in range(3):  # past the revision that the index has
         store_files(catalog, "a", {"/linux2": 1})
     assert search("linux") == ["/linux2"]
-    sites.remove(catalog, sites.find(catalog, "a"))
+    registry.remove(catalog, registry.find(catalog, "a"))
     assert search("linux") == []
 
 

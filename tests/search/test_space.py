@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from ftpcrawl.operations.duplicates import among_the_largest
+from ftpcrawl.operations.search.duplicates import among_the_largest
 from ftpcrawl.search.index.budget import Budget
 from ftpcrawl.search.query.ast import all_of
 from tests.support.stored import store_files

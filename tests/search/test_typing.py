@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ftpcrawl.listing.entries import Entry
+from ftpcrawl.model.entries import Entry
 from ftpcrawl.search.advice import advise
 from ftpcrawl.search.index.collation import name_of, sort_key
 from ftpcrawl.search.query.folding import fold

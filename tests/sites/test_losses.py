@@ -2,8 +2,8 @@
 
 import pytest
 
-from ftpcrawl.operations import sites
-from ftpcrawl.operations.edits import Edit
+from ftpcrawl.operations.sites import registry
+from ftpcrawl.operations.sites.edits import Edit
 from tests.support.scripted import TREE, WIDE, Gated, Script, Uneven, close_gate, scripted
 
 
@@ -95,9 +95,9 @@ def test_a_site_can_be_removed_and_added_again_during_its_crawl(ftpcrawl, catalo
         close_gate(server, 30)
         crawl = ftpcrawl.start("ftpcrawl", "crawl", server.url)
         assert server.reached.wait(60)
-        (site,) = sites.all_sites(catalog)
-        sites.remove(catalog, site)
-        sites.add(catalog, site.address, Edit(starts=[b"/"]))
+        (site,) = registry.all_sites(catalog)
+        registry.remove(catalog, site)
+        registry.add(catalog, site.address, Edit(starts=[b"/"]))
         server.opened.set()
         ftpcrawl.finish(crawl, status=None)
         ftpcrawl("crawl")

@@ -31,18 +31,13 @@ from ftpcrawl.model.globs import Inclusion
 from ftpcrawl.model.paths import is_below_any, is_within, is_within_any, lineage, quote_path
 from ftpcrawl.model.urls import parse_url
 from ftpcrawl.model.watch import Watch
-from ftpcrawl.operations import (
-    browsing,
-    changes,
-    comparing,
-    database,
-    deletion,
-    sites,
-    sizes,
-    watches,
-)
-from ftpcrawl.operations.edits import Edit
-from ftpcrawl.operations.trees import Local
+from ftpcrawl.operations.admin import database
+from ftpcrawl.operations.changes import selection, watches
+from ftpcrawl.operations.files import browsing, comparing
+from ftpcrawl.operations.files.trees import Local
+from ftpcrawl.operations.search import sizes
+from ftpcrawl.operations.sites import deletion, registry
+from ftpcrawl.operations.sites.edits import Edit
 from ftpcrawl.search.engine import Engine
 from ftpcrawl.search.query.ast import Among
 from ftpcrawl.search.ranking.results import Sort
@@ -75,7 +70,7 @@ class Operating(RuleBasedStateMachine):
 
     @property
     def site(self):
-        (site,) = sites.all_sites(self.catalog)
+        (site,) = registry.all_sites(self.catalog)
         return site
 
     def stored(self):
@@ -98,12 +93,12 @@ class Operating(RuleBasedStateMachine):
         is_resumed = bool(self.site.unfinished)
         self.crawl()
         with contextlib.suppress(UsageError):  # nothing is held
-            sites.confirm(self.catalog, self.site)
+            registry.confirm(self.catalog, self.site)
             is_resumed = True
         if is_resumed:
             self.crawl()
             with contextlib.suppress(UsageError):
-                sites.confirm(self.catalog, self.site)
+                registry.confirm(self.catalog, self.site)
                 self.crawl()
 
         # A start that cannot be entered keeps what it had, as a denied folder does.
@@ -162,11 +157,11 @@ class Operating(RuleBasedStateMachine):
 
     @rule()
     def read_on_with_a_cursor(self):
-        everything = changes.select(self.catalog)
-        with changes.reading(self.catalog, everything, "model") as rows:
+        everything = selection.select(self.catalog)
+        with selection.reading(self.catalog, everything, "model") as rows:
             self.read += rows
         if not self.site.lease:  # a killed crawl's last changes wait to be published
-            with changes.reading(self.catalog, everything) as rows:
+            with selection.reading(self.catalog, everything) as rows:
                 kept, read = (Counter(row[:4] for row in each) for each in (rows, self.read))
             assert all(read[change] == count for change, count in kept.items())
 
@@ -197,7 +192,7 @@ class Operating(RuleBasedStateMachine):
         complete = {raw_path(d) for d in self.catalog.directories.find({"status": "complete"})}
         was_cut_short = self.site.unfinished
         self.ftpcrawl("crawl", *arguments, status=None)
-        with changes.reading(self.catalog, changes.select(self.catalog, since=since)) as rows:
+        with selection.reading(self.catalog, selection.select(self.catalog, since=since)) as rows:
             told = {(row.change, unquote_to_bytes(urlsplit(row.url).path)) for row in rows}
         after = self.stored()
         happened = {("added", path) for path in after.keys() - before.keys()}
@@ -245,7 +240,7 @@ class Operating(RuleBasedStateMachine):
         chance = self.random(chance)
         folders = chance.choices(self.disk.folders(), k=chance.choice([0, 1, 1, 1, 2]))
         with contextlib.suppress(UsageError):  # the last crawl did not find one
-            sites.publish(self.catalog, self.site, folders)
+            registry.publish(self.catalog, self.site, folders)
             self.published = set(folders)
 
     @rule(chance=CHANCE)
@@ -254,14 +249,14 @@ class Operating(RuleBasedStateMachine):
             sorted(self.disk.entries.keys() - {b"/", ANCHOR}) or [b"/x"]
         )
         glob, stored = quote_path(path), self.stored()
-        outcome = sites.edit(self.catalog, self.site, Edit(options={"exclude": [glob]}))
+        outcome = registry.edit(self.catalog, self.site, Edit(options={"exclude": [glob]}))
         if outcome.excluded:
             assert bool(outcome.excluded[glob]) == any(is_within(each, path) for each in stored)
         self.excluded.add(path)
 
     @rule()
     def drop_the_excludes(self):
-        sites.edit(self.catalog, self.site, Edit(unset=["exclude"]))
+        registry.edit(self.catalog, self.site, Edit(unset=["exclude"]))
         self.excluded = set()
 
     @rule(chance=CHANCE)
@@ -269,7 +264,7 @@ class Operating(RuleBasedStateMachine):
         chance = self.random(chance)
         starts = chance.choices([b"/", *self.disk.folders()], k=chance.randint(1, 2))
         with contextlib.suppress(UsageError):  # it would give up entries for an unknown folder
-            sites.edit(self.catalog, self.site, Edit(starts=starts))
+            registry.edit(self.catalog, self.site, Edit(starts=starts))
             self.starts = {start for start in starts if not is_below_any(start, starts)}
             self.named |= set(starts)
 
@@ -277,17 +272,17 @@ class Operating(RuleBasedStateMachine):
     def move(self):
         (other,) = (each for each in self.addresses if each.name != self.site.address.name)
         before = self.stored()
-        sites.move(self.catalog, self.site, other)
+        registry.move(self.catalog, self.site, other)
         assert self.stored() == before
 
     @rule()
     def meet_another_server(self):
         site, before = self.site, self.stored()
         if ANCHOR in before and not site.accepts_server:
-            sites.move(self.catalog, site, self.stranger)
+            registry.move(self.catalog, site, self.stranger)
             self.ftpcrawl("crawl", status=1)
             assert (self.site.state.name, self.stored()) == ("replaced", before)
-            sites.move(self.catalog, self.site, site.address)
+            registry.move(self.catalog, self.site, site.address)
 
     @rule()
     def back_up_and_restore(self):
@@ -302,10 +297,12 @@ class Operating(RuleBasedStateMachine):
 
     @rule(chance=CHANCE)
     def remove_and_add_again(self, chance):
-        for site in sites.all_sites(self.catalog):
-            sites.remove(self.catalog, site)
+        for site in registry.all_sites(self.catalog):
+            registry.remove(self.catalog, site)
         start = self.random(chance).choice([b"/", b"/", b"/share"])
-        sites.add(self.catalog, self.addresses[0], Edit(options={"charset": "gbk"}, starts=[start]))
+        registry.add(
+            self.catalog, self.addresses[0], Edit(options={"charset": "gbk"}, starts=[start])
+        )
         deletion.finish_all(self.catalog)
         assert (self.stored(), self.catalog.changes.find_one()) == ({}, None)
         self.starts, self.named = {start}, {start}

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import Address
 
 AT = datetime(2026, 1, 1, tzinfo=UTC)

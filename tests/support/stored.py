@@ -8,14 +8,14 @@ from pathlib import Path
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.sites import repository
-from ftpcrawl.catalog.writer import Writer
+from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.crawl import report
-from ftpcrawl.listing.directory import LISTED, START, Directory, Listing
-from ftpcrawl.listing.entries import Entry
-from ftpcrawl.model import roots
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.site import CrawlResult
-from ftpcrawl.model.state import Contact, Event
+from ftpcrawl.model.entries import Entry
+from ftpcrawl.model.listings import LISTED, START, Directory, Listing
+from ftpcrawl.model.sites import roots
+from ftpcrawl.model.sites.site import CrawlResult
+from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.urls import parse_url
 
 

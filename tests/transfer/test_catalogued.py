@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from ftpcrawl.operations.comparing import differences
-from ftpcrawl.operations.trees import Local
+from ftpcrawl.operations.files.comparing import differences
+from ftpcrawl.operations.files.trees import Local
 from tests.support.files import read_files, write_files
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree

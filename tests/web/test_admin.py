@@ -9,13 +9,13 @@ import pytest
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
-from ftpcrawl.model import schedule
+from ftpcrawl.model.address_ranges import parse_range
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.ranges import parse_range
-from ftpcrawl.model.state import Contact, Event
+from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.urls import parse_url
-from ftpcrawl.operations import sites
-from ftpcrawl.operations.edits import Edit
+from ftpcrawl.operations.sites import registry
+from ftpcrawl.operations.sites.edits import Edit
 from tests.support.receivers import webhook
 from tests.support.scripted import Uneven, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer, free_port
@@ -136,7 +136,7 @@ def test_the_first_page_names_each_trouble_and_a_repair_clears_it(ftpcrawl, cata
         assert troubles() == {}
         stopped = [f"user{number}@{site}" for number in range(6)]
     for name in stopped:
-        sites.add(catalog, parse_url(name).address, Edit(starts=[b"/"]))
+        registry.add(catalog, parse_url(name).address, Edit(starts=[b"/"]))
     (notice,) = lxml.html.fromstring(act("test", *stopped).text).cssselect("#notices .bad")
     assert notice.text.startswith(", ".join(stopped))
     assert all("It is offline" in troubles()[name] for name in stopped)

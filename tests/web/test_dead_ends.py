@@ -12,8 +12,8 @@ import pytest
 
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.urls import parse_url
-from ftpcrawl.operations import proposals, sites
-from ftpcrawl.operations.edits import Edit
+from ftpcrawl.operations.sites import proposals, registry
+from ftpcrawl.operations.sites.edits import Edit
 from tests.support.nginx import nginx
 from tests.support.scripted import scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
@@ -242,11 +242,11 @@ def test_proposals_keep_what_was_typed_and_can_add_to_a_known_server(ftpcrawl, c
         proposal = catalog.database.proposals.find_one()["_id"]
         page = operator.submit("/admin/proposals", proposal=proposal, action=action)
         proposals.reject(catalog, proposal)
-        return texts(page, ".notice")[0], sites.at_address(catalog, location.address).published
+        return texts(page, ".notice")[0], registry.at_address(catalog, location.address).published
 
     catalog.database.proposals.delete_many({})
     whole, scanned = "127.0.0.1:3", "127.0.0.1:4"
-    sites.add(catalog, parse_url(whole).address, Edit(starts=[b"/c"]))
+    registry.add(catalog, parse_url(whole).address, Edit(starts=[b"/c"]))
     repository.register(
         catalog, parse_url(scanned).address, lambda s: replace(s, starts=(b"/",)), discovered=True
     )

@@ -14,7 +14,7 @@ from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailu
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.listing.directory import DENIED, FAILED, PARTIAL, PENDING, SKIPPED
+from ftpcrawl.model.listings import DENIED, FAILED, PARTIAL, PENDING, SKIPPED
 
 Document = dict[str, Any]
 Collection = pymongo.collection.Collection[Document]

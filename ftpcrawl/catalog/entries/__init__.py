@@ -1,1 +1,1 @@
-"""This package stores files and directories, with their history and their change feed."""
+"""The documents of files and directories and of their history, and the ways to read them."""

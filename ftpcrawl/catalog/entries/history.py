@@ -13,8 +13,8 @@ from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries.documents import entry_id, raw_path
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.listing.entries import DIR
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.names import spellings
 from ftpcrawl.model.paths import quote_path
 

@@ -21,9 +21,8 @@ from ftpcrawl.catalog.entries.documents import (
     path_of_key,
     raw_path,
 )
-from ftpcrawl.listing.directory import DENIED
-from ftpcrawl.listing.entries import FILE
-from ftpcrawl.model.members import Member
+from ftpcrawl.model.entries import FILE, Member
+from ftpcrawl.model.listings import DENIED
 
 _PER_DOCUMENT = 2_000  # members, whose longest names still fit
 

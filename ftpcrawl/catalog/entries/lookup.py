@@ -15,12 +15,12 @@ from ftpcrawl.catalog.entries.documents import (
     raw_target,
     subtree,
 )
-from ftpcrawl.listing.directory import COMPLETE, DENIED
-from ftpcrawl.listing.entries import LINK, Entry, name_fingerprint
+from ftpcrawl.model.entries import LINK, Entry, name_fingerprint
+from ftpcrawl.model.listings import COMPLETE, DENIED
 from ftpcrawl.model.names import LEGACY_CHARSETS, spellings
 from ftpcrawl.model.paths import ROOT, join, lineage, resolved
-from ftpcrawl.model.site import Site
-from ftpcrawl.model.visibility import Barriers
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.visibility import Barriers
 
 _MOST_LINKS = 8
 

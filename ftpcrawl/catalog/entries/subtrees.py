@@ -18,7 +18,7 @@ from ftpcrawl.catalog.entries.documents import (
     subtree,
 )
 from ftpcrawl.model.paths import lineage
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites.site import Site
 
 _SCAN_SHARE = 1 / 6  # of all files; reading one by its directory costs six times as much
 _FEWEST_SCANNED = 2_000

@@ -7,8 +7,8 @@ from pymongo import UpdateOne
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Collection, Document
 from ftpcrawl.catalog.entries.documents import children, children_prefix, entry_id
-from ftpcrawl.listing.entries import LARGEST_SIZE
-from ftpcrawl.model.site import Totals
+from ftpcrawl.model.entries import LARGEST_SIZE
+from ftpcrawl.model.sites.site import Totals
 
 
 def of_site(catalog: Catalog, site: str) -> Totals:

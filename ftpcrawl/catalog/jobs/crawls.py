@@ -10,7 +10,7 @@ from bson import ObjectId
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.sites.documents import result_fields
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.site import CrawlResult, Site
+from ftpcrawl.model.sites.site import CrawlResult, Site
 
 RUNNING, FINISHED, FAILED, INTERRUPTED = "running", "finished", "failed", "interrupted"
 _LEAST_DAYS_KEPT = 30

@@ -14,9 +14,9 @@ from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.jobs import crawls, networks
 from ftpcrawl.catalog.sites.leases import is_leased
+from ftpcrawl.model.address_ranges import Range, Targets
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.ranges import Range, Targets
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites.site import Site
 
 QUEUED, RUNNING = "queued", "running"
 _NODE_MEMORY = timedelta(minutes=1)

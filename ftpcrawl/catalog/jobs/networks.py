@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.model.address_ranges import Range, check_allowed, parse_range
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.ranges import Range, check_allowed, parse_range
 
 
 def declared(catalog: Catalog) -> list[Range]:

@@ -7,9 +7,9 @@ from urllib.parse import unquote_to_bytes
 
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.model.purge import Purge
-from ftpcrawl.model.site import CrawlResult, FailedTest, Lease, Site, Totals, Unfinished
-from ftpcrawl.model.state import State
+from ftpcrawl.model.sites.purge import Purge
+from ftpcrawl.model.sites.site import CrawlResult, FailedTest, Lease, Site, Totals, Unfinished
+from ftpcrawl.model.sites.state import State
 from ftpcrawl.model.urls import Address
 
 _ADDRESS = ("host", "port", "user", "scheme")

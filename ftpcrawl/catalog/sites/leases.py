@@ -20,7 +20,7 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import site_of
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.site import Lease, Site
+from ftpcrawl.model.sites.site import Lease, Site
 from ftpcrawl.processes import boot_id
 
 _RENEWALS = 4  # in the time that a lease lasts

@@ -5,8 +5,8 @@ from dataclasses import replace
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.config.logins import Login, read_netrc, with_login
 from ftpcrawl.config.options import Options
-from ftpcrawl.model import removal
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites import removal
+from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import Address
 
 

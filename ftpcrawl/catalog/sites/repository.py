@@ -14,10 +14,10 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.sites.documents import document_of, site_of
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model import visibility
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.site import Site
-from ftpcrawl.model.state import DOWN, LOGIN, Contact
+from ftpcrawl.model.sites import visibility
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import DOWN, LOGIN, Contact
 from ftpcrawl.model.urls import Address, parse_site_name
 
 Rule = Callable[[Site], Site]

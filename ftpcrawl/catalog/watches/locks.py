@@ -11,7 +11,7 @@ from pymongo import ReturnDocument
 
 from ftpcrawl.catalog.db.connection import Catalog, Collection, Document
 from ftpcrawl.catalog.sites.leases import is_alive, machine, renewing
-from ftpcrawl.model.site import Lease
+from ftpcrawl.model.sites.site import Lease
 
 
 def is_held(document: Document, at: datetime) -> bool:

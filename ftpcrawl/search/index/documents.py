@@ -14,9 +14,8 @@ import tantivy
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.words import words_of
-from ftpcrawl.listing.entries import DAY, DIR
 from ftpcrawl.model.durations import WEEK
-from ftpcrawl.model.members import MEMBER, Member
+from ftpcrawl.model.entries import DAY, DIR, MEMBER, Member
 from ftpcrawl.model.paths import lineage
 from ftpcrawl.rows import FOLDERS, Classify
 from ftpcrawl.search.index import summaries

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ftpcrawl.catalog.entries.words import UNSPACED
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.search.index import resemblance
 from ftpcrawl.search.index.documents import words_by_case
 from ftpcrawl.search.index.lookup import Lookup

@@ -9,7 +9,7 @@ again in each subfolder.
 import re
 from collections.abc import Sequence
 
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.search.index.lookup import Lookup
 from ftpcrawl.search.index.matches import NOTHING, Match, either, every
 from ftpcrawl.search.index.schema import SPACE, tag, words_in

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.entries import MEMBER
 from ftpcrawl.search.query import globs
 
 SORTS = ("relevance", "name", "size", "date", "site", "type")

@@ -8,9 +8,8 @@ from decimal import Decimal
 from typing import Literal
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.listing.entries import DIR, FILE, LINK
 from ftpcrawl.model.durations import DAY, seconds_in
-from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.entries import DIR, FILE, LINK, MEMBER
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.urls import Address, parse_site_name, without_password
 from ftpcrawl.rows import FOLDERS

@@ -2,7 +2,7 @@
 
 import re
 
-from ftpcrawl.listing.entries import DIR
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search.query.ast import AllOf, Among, Between, Node
 from ftpcrawl.search.query.language import FIELDS, typed_words

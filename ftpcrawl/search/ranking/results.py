@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from cachetools import LRUCache
 from tantivy import DocAddress, Order, Query, Searcher
 
-from ftpcrawl.model.members import MEMBER
+from ftpcrawl.model.entries import MEMBER
 from ftpcrawl.search.index.budget import Budget
 from ftpcrawl.search.index.lookup import Lookup
 from ftpcrawl.search.index.matches import Match, every, scored

@@ -6,10 +6,12 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Form, Request, Response
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.ranges import parse_ports, parse_ranges
+from ftpcrawl.model.address_ranges import parse_ports, parse_ranges
 from ftpcrawl.model.urls import path_text
-from ftpcrawl.operations import jobs, keywords, proposals, ranges, sites
+from ftpcrawl.operations.admin import jobs, scans
 from ftpcrawl.operations.opening import Catalog
+from ftpcrawl.operations.search import keywords
+from ftpcrawl.operations.sites import proposals, registry
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.sites import report_url
 from ftpcrawl.web.rendering import redirect, render
@@ -23,7 +25,7 @@ _Text = Annotated[str, Form()]
 @router.get("/proposals")
 def proposals_page(request: Request, catalog: Database) -> Response:
     waiting = [
-        (p, path_text(p.folder), sites.at_address(catalog, p.address))
+        (p, path_text(p.folder), registry.at_address(catalog, p.address))
         for p in proposals.waiting(catalog)
     ]
     return render(request, "admin/proposals.html", proposals=waiting)
@@ -56,10 +58,10 @@ def _ranges_page(request: Request, catalog: Catalog, status: int, **values: obje
         request,
         "admin/ranges.html",
         status,
-        declared=ranges.declared(catalog),
-        saved=ranges.saved(catalog),
-        scans=ranges.slices_left(catalog),
-        finished=ranges.latest_scans(catalog, _SCANS),
+        declared=scans.declared(catalog),
+        saved=scans.saved(catalog),
+        scans=scans.slices_left(catalog),
+        finished=scans.latest_scans(catalog, _SCANS),
         has_manager=bool(jobs.nodes(catalog)),
         **values,
     )
@@ -76,7 +78,7 @@ def scan(
 ) -> Response:
     try:
         asked = parse_ranges(texts), parse_ports(ports), parse_ranges(exclude_ranges)
-        ranges.add(catalog, *asked, is_saved=is_saved, is_scanned_now=True)
+        scans.add(catalog, *asked, is_saved=is_saved, is_scanned_now=True)
     except UsageError as error:
         form = {"ranges": texts, "ports": ports, "exclude_ranges": exclude_ranges}
         return _ranges_page(request, catalog, 400, form=form, error=error)
@@ -87,7 +89,7 @@ def scan(
 def stop_scan(
     request: Request, catalog: Database, text: _Text, is_forgotten: Annotated[bool, Form()] = False
 ) -> Response:
-    (ranges.forget if is_forgotten else ranges.stop_scan)(catalog, text)
+    (scans.forget if is_forgotten else scans.stop_scan)(catalog, text)
     outcome = "Removed." if is_forgotten else "The scan is being stopped."
     return redirect(request, "/admin/ranges", ("good", outcome))
 

@@ -22,10 +22,10 @@ from ftpcrawl.config.options import (
     variable_of,
 )
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.operations import settings
+from ftpcrawl.operations.admin import settings
 from ftpcrawl.operations.opening import without_secrets
 from ftpcrawl.web.admin.forms import Texts, changed_fields
-from ftpcrawl.web.proposing import RETYPE
+from ftpcrawl.web.pages.proposing import RETYPE
 from ftpcrawl.web.rendering import redirect, render
 from ftpcrawl.web.services import services_of
 

@@ -10,17 +10,17 @@ from pydantic import ConfigDict, Json
 
 from ftpcrawl.config.options import AUTO, FIELDS, PER_SITE, setting_text
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.model import schedule
 from ftpcrawl.model.paths import ROOT
-from ftpcrawl.model.site import Site
+from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import PLAIN, Address, bracketed, parse_path, path_text
-from ftpcrawl.operations import checks, sites
-from ftpcrawl.operations.edits import Edit, parse_edit, with_folder
 from ftpcrawl.operations.opening import Catalog
+from ftpcrawl.operations.sites import checks, registry
+from ftpcrawl.operations.sites.edits import Edit, parse_edit, with_folder
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.forms import changed_fields
 from ftpcrawl.web.admin.sites import notices_of, report_url
-from ftpcrawl.web.proposing import SiteAddress
+from ftpcrawl.web.pages.proposing import SiteAddress
 from ftpcrawl.web.rendering import redirect, render
 
 router = APIRouter(prefix="/admin")
@@ -125,7 +125,7 @@ def _page(
 
 @router.get("/edit")
 def edit_page(request: Request, catalog: Database, name: _Name = "") -> Response:
-    form = _SiteForm.of(sites.find(catalog, name)) if name else _SiteForm()
+    form = _SiteForm.of(registry.find(catalog, name)) if name else _SiteForm()
     return _page(request, catalog, form, name)
 
 
@@ -133,11 +133,11 @@ def edit_page(request: Request, catalog: Database, name: _Name = "") -> Response
 async def edit(
     request: Request, catalog: Database, form: Annotated[_SiteForm, Form()], name: _Name = ""
 ) -> Response:
-    site = await asyncio.to_thread(sites.find, catalog, name) if name else None
+    site = await asyncio.to_thread(registry.find, catalog, name) if name else None
     try:
         address, asked = form.edit_of(site)
         if form.action == "save":
-            outcome = await asyncio.to_thread(sites.save, catalog, site, address, asked)
+            outcome = await asyncio.to_thread(registry.save, catalog, site, address, asked)
             notices = [("good", "Saved."), *notices_of(outcome)]
             return redirect(request, report_url(outcome.site.id), *notices)
         await checks.try_unsaved(catalog, site, address, asked)

@@ -9,12 +9,13 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.model import wording
-from ftpcrawl.model.site import Site
-from ftpcrawl.operations import checks, jobs, proposals, site_reports, sites
-from ftpcrawl.operations.attention import troubles
+from ftpcrawl.model.sites import wording
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.operations.admin import jobs
 from ftpcrawl.operations.opening import Catalog
-from ftpcrawl.operations.site_actions import ACTIONS
+from ftpcrawl.operations.sites import checks, proposals, registry, site_reports
+from ftpcrawl.operations.sites.actions import ACTIONS
+from ftpcrawl.operations.sites.site_reports import troubles
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.rendering import redirect, render, translate
@@ -32,7 +33,7 @@ def report_url(site: str) -> str:
     return f"/admin/site?{urlencode({'id': site})}"
 
 
-def notices_of(outcome: sites.Outcome) -> list[Notice]:
+def notices_of(outcome: registry.Outcome) -> list[Notice]:
     """Return what an edit has to say besides that it was saved."""
     excluded = outcome.excluded.items()
     notices = [("good" if n else "bad", wording.exclude_note(glob, n)) for glob, n in excluded]
@@ -41,7 +42,7 @@ def notices_of(outcome: sites.Outcome) -> list[Notice]:
 
 @router.get("")
 def sites_page(request: Request, catalog: Database) -> Response:
-    records = sites.all_sites(catalog)
+    records = registry.all_sites(catalog)
     return render(
         request,
         "admin/sites.html",
@@ -59,7 +60,7 @@ def report_page(
     name: Annotated[str, Query(alias="id")],
     page: PageNumber = 1,
 ) -> Response:
-    site = sites.find(catalog, name)
+    site = registry.find(catalog, name)
     troubled = site_reports.incomplete(catalog, site, offset_of(page, _REPORT_ROWS), _REPORT_ROWS)
     return render(
         request,
@@ -82,7 +83,7 @@ async def act(
 ) -> Response:
     if not site:
         return redirect(request, "/admin", ("bad", "Tick the sites first."))
-    records = await asyncio.to_thread(lambda: [sites.find(catalog, name) for name in site])
+    records = await asyncio.to_thread(lambda: [registry.find(catalog, name) for name in site])
     if action == "ask":
         return render(request, "admin/remove.html", names=site)
     if action == "test":

@@ -7,8 +7,9 @@ from pydantic import BaseModel
 
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.watch import Watch
-from ftpcrawl.operations import sites, watches
+from ftpcrawl.operations.changes import watches
 from ftpcrawl.operations.opening import Catalog
+from ftpcrawl.operations.sites import registry
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.rendering import redirect, render
 
@@ -24,7 +25,7 @@ class _NewWatch(BaseModel):
 
 
 def _page(request: Request, catalog: Catalog, form: _NewWatch, error: object = None) -> Response:
-    known = {"watches": watches.all_watches(catalog), "sites": sites.all_sites(catalog)}
+    known = {"watches": watches.all_watches(catalog), "sites": registry.all_sites(catalog)}
     return render(
         request, "admin/watches.html", 400 if error else 200, form=form, error=error, **known
     )

@@ -1,0 +1,278 @@
+"""Write a batch of listings, in an order that a crash at any point leaves true.
+
+A directory is committed last: its digest is cleared, then its history, subdirectories and files
+are written and what is gone is deleted, and only then is it given a digest and its status. Each
+step is batched over all the directories, and can be repeated.
+"""
+
+import functools
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pymongo import UpdateMany, UpdateOne
+
+from ftpcrawl.batches import batched
+from ftpcrawl.catalog.db import bulk
+from ftpcrawl.catalog.db.connection import Catalog, Collection, Document
+from ftpcrawl.catalog.entries import history, totals
+from ftpcrawl.catalog.entries.documents import (
+    PREFIX_BYTES,
+    children,
+    entry_id,
+    in_ranges,
+    raw_path,
+    subtree,
+)
+from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.catalog.writing import guard, progress, removal
+from ftpcrawl.catalog.writing.diff import Diff
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.entries import DIR, Entry
+from ftpcrawl.model.globs import Inclusion
+from ftpcrawl.model.listings import COMPLETE, DENIED, LISTED, PARTIAL, PENDING, SKIPPED, Listing
+
+_STATE = dict.fromkeys(
+    [
+        "digest",
+        "status",
+        "tracked",
+        "depth",
+        "empty_since",
+        "files",
+        "imported",
+        "links",
+        "include",
+    ],
+    True,
+)
+_MOST_HELD = 10_000  # files that are gone
+_inclusion = functools.lru_cache(16)(Inclusion)
+
+
+class Commit:
+    def __init__(self, catalog: Catalog, diffs: list[Diff]) -> None:
+        self._catalog = catalog
+        self._diffs = diffs
+        self._now = now()
+        self._stored: dict[bytes, Document] = {}
+
+    def run(self) -> None:
+        self._read_directories()
+        self._drop_what_an_import_may_not_write()
+        changed = [diff for diff in self._diffs if self._differs(diff)]
+        known = [diff for diff in changed if not diff.session.is_fresh]
+        self._open(changed)
+        self._note_entrances()
+        self._compare(known, self._catalog.directories)
+        self._ask_guard(known)
+        self._compare(known, self._catalog.files)
+        # Whoever replays the history must meet a name's removal before its return.
+        self._delete([diff for diff in changed if diff.has_retyped])
+        self._write(changed)
+        self._delete(changed)
+        self._commit(set(changed))
+
+    def _read_directories(self) -> None:
+        ids = list({diff.id for diff in self._diffs if not diff.session.is_fresh})
+        for batch in batched(ids, bulk.STEP):
+            found = self._catalog.directories.find({"_id": {"$in": batch}}, _STATE)
+            self._stored |= {directory["_id"]: directory for directory in found}
+
+    def _drop_what_an_import_may_not_write(self) -> None:
+        """Keep what a crawl has found, in a directory that it listed and in those below."""
+        announced: set[bytes] = set()
+        kept = []
+        for diff in self._diffs:
+            if diff.session.is_import and not diff.session.is_fresh:
+                stored = self._stored.get(diff.id)
+                if not stored and diff.id not in announced and not self._is_open_ground(diff):
+                    continue
+                if stored and _was_crawled(stored):
+                    continue
+                announced.update(child for child, _ in diff.new(directories=True))
+            kept.append(diff)
+        self._diffs = kept
+
+    def _is_open_ground(self, diff: Diff) -> bool:
+        if diff.listing.directory.origin == LISTED:
+            return False
+        parent = entry_id(diff.session.site, posixpath.dirname(diff.path))
+        return not _was_crawled(self._catalog.directories.find_one({"_id": parent}) or {})
+
+    def _differs(self, diff: Diff) -> bool:
+        if diff.listing.status == COMPLETE:
+            return self._stored.get(diff.id, {}).get("digest") != diff.digest
+        return diff.listing.status == PARTIAL
+
+    def _note_entrances(self) -> None:
+        """Record the links that lead to a directory, before anything is stored behind them."""
+        operations = []
+        for diff in self._diffs:
+            session, stored = diff.session, self._stored.get(diff.id)
+            if diff.listing.directory.origin == LISTED:
+                continue
+            if diff.listing.status == DENIED and (stored or diff.path in session.starts):
+                session.refused.add(diff.path)
+            elif stored and (links := _links(diff)) and links["links"] != stored.get("links"):
+                operations.append(UpdateOne({"_id": diff.id}, {"$set": links}))
+        bulk.write(self._catalog.directories, operations)
+
+    def _ask_guard(self, known: list[Diff]) -> None:
+        for diff in known:
+            if diff.may_delete and diff.id in self._stored and not diff.session.skips_guard:
+                diff.empty_since = guard.hold(self._catalog, diff, self._stored[diff.id], self._now)
+            if diff.empty_since:
+                diff.gone_directories = []
+
+    def _open(self, changed: list[Diff]) -> None:
+        by_session: dict[WriteSession, list[bytes]] = defaultdict(list)
+        for diff in changed:
+            diff.session.has_changed = True
+            if diff.id in self._stored:
+                by_session[diff.session].append(diff.id)
+        bulk.write(
+            self._catalog.directories,
+            [
+                UpdateMany(
+                    {"_id": {"$in": ids}},
+                    {
+                        "$set": {"status": PENDING, "revision": session.revision + 1},
+                        "$unset": {"digest": True, "generation": True},
+                    },
+                )
+                for session, ids in by_session.items()
+            ],
+        )
+
+    def _compare(self, known: list[Diff], collection: Collection) -> None:
+        """Show each diff what is stored in its range. The files that are gone may be millions."""
+        compared = 0
+        for batch in batched(known, bulk.RANGES_PER_QUERY):
+            by_prefix: dict[bytes, list[Diff]] = defaultdict(list)
+            for diff in batch:
+                by_prefix[diff.prefix].append(diff)
+            ranges = in_ranges(children(d.prefix, d.listing.after, d.listing.until) for d in batch)
+            for document in collection.find(**ranges):
+                candidates = by_prefix[document["_id"][:PREFIX_BYTES]]
+                next(d for d in candidates if d.covers(document["_id"])).compare(document)
+                if (compared := compared + 1) % _MOST_HELD == 0:
+                    self._delete_files(known)
+
+    def _write(self, changed: list[Diff]) -> None:
+        catalog, new_directories, changes = self._catalog, [], []
+        for diff in changed:
+            is_news = self._news_in(diff)
+            for child_id, entry in diff.new(directories=True):
+                fields, tracked = diff.describer.fields(entry), is_news(entry)
+                new_directories.append(self._pending(diff, child_id, fields, tracked))
+                if tracked:
+                    changes.append((diff.session, history.ADDED, new_directories[-1]))
+            if self._is_tracked(diff):
+                added = (file for file in self._new_files([diff]) if "added" in file)
+                changes += [(diff.session, history.ADDED, file) for file in added]
+                changes += [(diff.session, history.CHANGED, file) for file in diff.changed]
+        for diff in self._diffs:
+            # No parent's listing has made its document. If it was refused, it may not exist.
+            is_unlisted = diff.listing.directory.origin != LISTED and diff.id not in self._stored
+            if is_unlisted and diff.listing.status not in (DENIED, SKIPPED):
+                parent, name = posixpath.split(diff.path)
+                fields = diff.describer_of(parent).fields(Entry(name, DIR, None, None, None))
+                fields |= {"unlisted": True, **_links(diff)}
+                new_directories.append(self._pending(diff, diff.id, fields, tracked=False))
+        history.record(catalog, changes)
+        bulk.insert(catalog.directories, new_directories)
+        bulk.insert(catalog.files, self._new_files(changed))
+        for collection, is_directory in ((catalog.directories, True), (catalog.files, False)):
+            rewrites = (rewrite for diff in changed for rewrite in diff.rewrites[is_directory])
+            bulk.write(collection, rewrites)
+
+    def _pending(self, diff: Diff, child_id: bytes, fields: Document, tracked: bool) -> Document:
+        depth = diff.session.depth(raw_path(fields))
+        state = {"status": PENDING, "depth": depth, "tracked": tracked, "first_seen": self._now}
+        if tracked:
+            state["added"] = self._now
+        self._stored[child_id] = document = {"_id": child_id, **fields, **state}
+        return document
+
+    def _new_files(self, diffs: list[Diff]) -> Iterator[Document]:
+        for diff in diffs:
+            is_news = self._news_in(diff)
+            for child_id, entry in diff.new(directories=False):
+                fields = diff.describer.fields(entry)
+                fields["_id"], fields["first_seen"] = child_id, self._now
+                if is_news(entry):
+                    fields["added"] = self._now
+                yield fields
+
+    def _is_tracked(self, diff: Diff) -> bool:
+        """Return whether its differences are news: it was listed before, or is itself new."""
+        return not diff.session.is_import and bool(self._stored.get(diff.id, {}).get("tracked"))
+
+    def _news_in(self, diff: Diff) -> Callable[[Entry], bool]:
+        """Return a test for the entries that an earlier crawl would have stored if it met them."""
+        is_tracked, globs = self._is_tracked(diff), self._stored.get(diff.id, {}).get("include")
+        if not (is_tracked and globs):
+            return lambda _: is_tracked
+        return Listing(diff.listing.directory, included=_inclusion(tuple(globs))).covers
+
+    def _delete(self, changed: list[Diff]) -> None:
+        self._delete_files(changed)
+        self._delete_directories(changed)
+
+    def _delete_files(self, changed: list[Diff]) -> None:
+        files: dict[tuple[WriteSession, bool], list[Document]] = defaultdict(list)
+        for diff in changed:
+            files[diff.session, self._is_tracked(diff)] += diff.gone_files
+            diff.gone_files = []
+        for (session, recorded), documents in files.items():
+            removal.remove_files(self._catalog, session, documents, recorded=recorded)
+
+    def _delete_directories(self, changed: list[Diff]) -> None:
+        for diff in changed:
+            session, recorded = diff.session, self._is_tracked(diff)
+            gone, diff.gone_directories = diff.gone_directories, []
+            for path in gone:
+                if session.is_import and self._holds_crawled(session, path):
+                    continue
+                included = diff.listing.included
+                if included and not included.matches(path):
+                    removal.remove_included(
+                        self._catalog, session, path, included, recorded=recorded
+                    )
+                else:
+                    removal.remove_subtree(self._catalog, session, path, recorded=recorded)
+
+    def _holds_crawled(self, session: WriteSession, path: bytes) -> bool:
+        return any(
+            map(_was_crawled, self._catalog.directories.find(subtree(session.site, path), _STATE))
+        )
+
+    def _commit(self, changed: set[Diff]) -> None:
+        operations: list[Any] = []
+        unchanged: dict[WriteSession, list[bytes]] = defaultdict(list)
+        for diff in self._diffs:
+            stored = self._stored.get(diff.id, {})
+            if diff.listing.until:
+                continue  # more of it is to come
+            if diff in changed or not diff.is_as_stored(stored):
+                operations.append(diff.commit(stored, has_changed=diff in changed))
+            else:
+                unchanged[diff.session].append(diff.id)
+        for diff in changed:
+            if not (diff.is_exhaustive or diff.listing.until):
+                totals.recount(self._catalog, diff.session.site, [diff.path])
+        bulk.write(self._catalog.directories, operations)
+        progress.note(self._catalog, unchanged)
+
+
+def _was_crawled(directory: Document) -> bool:
+    is_refused = directory.get("status") == DENIED
+    return ("files" in directory or is_refused) and not directory.get("imported")
+
+
+def _links(diff: Diff) -> Document:
+    """Return the field for the links on the way to its directory, if the crawl has looked."""
+    links = diff.session.links.get(diff.path)
+    return {} if links is None else {"links": sorted(map(list, links))}

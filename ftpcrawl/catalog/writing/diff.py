@@ -1,0 +1,230 @@
+"""One listing on its way into the catalogue, and how it differs from what is there."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from pymongo import UpdateOne
+from xxhash import xxh3_128_intdigest
+
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.entries.documents import (
+    PREFIX_BYTES,
+    Describer,
+    children_prefix,
+    entry_id,
+    entry_of,
+    raw_path,
+)
+from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.catalog.writing.removal import UNLIST
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.entries import (
+    DAY,
+    DIR,
+    FURTHEST_ZONE_SECONDS,
+    LINK,
+    PRECISION_SECONDS,
+    Entry,
+    Summary,
+    name_fingerprint,
+)
+from ftpcrawl.model.listings import (
+    COMPLETE,
+    DENIED,
+    FAILED,
+    LISTED,
+    PARTIAL,
+    PENDING,
+    SKIPPED,
+    Listing,
+)
+
+HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
+_NARROWED = "only what --include matches was taken from it"
+_OPTIONAL_FIELDS = ("target", "raw_target", "raw_path", "unlisted", "hidden")
+
+
+def digest_of(
+    summary: Summary, marks: Iterable[bytes], session: WriteSession, categories: Categories
+) -> bytes:
+    """Return a digest of everything that the documents of a listing's entries follow from.
+
+    `marks` are the links that were followed, and the globs that the listing was narrowed to.
+    """
+    total = summary.digest + categories.digest + session.follows_links
+    return ((total + sum(map(xxh3_128_intdigest, marks))) % 2**128).to_bytes(16)
+
+
+class Diff:
+    def __init__(
+        self, session: WriteSession, listing: Listing, charset: str | None, categories: Categories
+    ) -> None:
+        self.session = session
+        self.listing = listing
+        self.path = listing.directory.path
+        self.id = entry_id(session.site, self.path)
+        self.charset = charset
+        self._categories = categories
+        self.summary = listing.summary()
+        self._found: set[bytes] = set()
+        self.has_retyped = False  # a folder has taken a file's name, or a file a folder's
+        self.gone_files: list[Document] = []
+        self.gone_directories: list[bytes] = []
+        self.changed: list[Document] = []  # for the history
+        self.rewrites: dict[bool, list[UpdateOne]] = {True: [], False: []}  # by "is a directory"
+        self.empty_since: datetime | None = None  # set if the removal guard holds it back
+
+    @cached_property
+    def _listed(self) -> dict[bytes, Entry]:
+        return {name_fingerprint(entry[0]): entry for entry in self.listing.entries}
+
+    @cached_property
+    def digest(self) -> bytes:
+        marks = [*self.listing.followed, *(repr(glob).encode() for glob in self._globs)]
+        return digest_of(self.summary, marks, self.session, self._categories)
+
+    @property
+    def _globs(self) -> Sequence[str]:
+        return self.listing.included.globs if self.listing.included else ()
+
+    @cached_property
+    def prefix(self) -> bytes:
+        return children_prefix(self.session.site, self.path)
+
+    @cached_property
+    def describer(self) -> Describer:
+        return self.describer_of(self.path)
+
+    def describer_of(self, path: bytes) -> Describer:
+        return Describer(self.session.site, path, self.charset, self._categories)
+
+    @property
+    def may_delete(self) -> bool:
+        return self.listing.status == COMPLETE and not self.empty_since
+
+    @property
+    def is_exhaustive(self) -> bool:
+        """Return whether the stored entries will be exactly those that the listing counts."""
+        return self.may_delete and not self.listing.included
+
+    def covers(self, child_id: bytes) -> bool:
+        fingerprint, until = child_id[PREFIX_BYTES:], self.listing.until
+        return fingerprint > (self.listing.after or b"") and (not until or fingerprint <= until)
+
+    def new(self, *, directories: bool) -> Iterator[tuple[bytes, Entry]]:
+        prefix, found = self.prefix, self._found
+        for fingerprint, entry in self._listed.items():
+            if (entry[1] == DIR) == directories and fingerprint not in found:
+                yield prefix + fingerprint, entry
+
+    def compare(self, document: Document) -> None:
+        """Take note of one stored entry of this directory."""
+        fingerprint, old = document["_id"][PREFIX_BYTES:], entry_of(document)
+        new = self._listed.get(fingerprint)
+        is_link = bool(document.get("links"))  # that was followed, and may have been left out
+        if not (new or self.listing.covers(old._replace(type=LINK) if is_link else old)):
+            return
+        if old.type == DIR and new and new.type == LINK and self._stays_linked(document, new):
+            self.rewrites[True].append(UpdateOne({"_id": document["_id"]}, UNLIST))
+            return
+        if not new or (new.type == DIR) != (old.type == DIR):
+            self.has_retyped |= bool(new)
+            if self.may_delete and old.type == DIR:
+                self.gone_directories.append(raw_path(document))
+            elif self.may_delete:
+                self.gone_files.append(document)
+            return
+        self._found.add(fingerprint)
+        same_time = is_same_time(old, new)
+        if same_time and _step(old) < _step(new):  # a loss of precision is not a change
+            new = new._replace(mtime=old.mtime, precision=old.precision)
+        if new.type == old.type and not new.target:  # nor is a method that tells no targets
+            new = new._replace(target=old.target)
+        fields = self.describer.fields(new)
+        update: Document = {"$set": {k: v for k, v in fields.items() if document.get(k) != v}}
+        if stale := [name for name in _OPTIONAL_FIELDS if name in document and name not in fields]:
+            update["$unset"] = dict.fromkeys(stale, True)
+        was_retargeted = old.target and old.target != new.target
+        if new.type != DIR and (not same_time or new[1:3] != old[1:3] or was_retargeted):
+            before = {name: document.get(name) for name in ("type", "size", "mtime")}
+            self.changed.append({"_id": document["_id"], **fields, "before": before})
+            update.setdefault("$unset", {})["inside"] = True
+            update["$set"] |= {} if self.session.is_import else {"replaced": now()}
+        if update["$set"] or stale:
+            self.rewrites[new.type == DIR].append(UpdateOne({"_id": document["_id"]}, update))
+
+    def _stays_linked(self, directory: Document, link: Entry) -> bool:
+        """Return whether what was found behind a link stays. A plain crawl says nothing of it."""
+        path = raw_path(directory)
+        if self.session.follows_links:
+            return path in self.listing.followed
+        targets = [target for each, target in directory.get("links", ()) if each == path]
+        return any(not (link.target and old) or link.target == old for old in targets)
+
+    def is_as_stored(self, stored: Document) -> bool:
+        state = (stored.get("status"), stored.get("depth"), stored.get("imported", False))
+        wanted = (COMPLETE, self.session.depth(self.path), self.session.is_import)
+        is_no_longer_linked = stored.get("links") and self.listing.directory.origin == LISTED
+        return self.listing.status == COMPLETE and state == wanted and not is_no_longer_linked
+
+    def commit(self, stored: Document, *, has_changed: bool) -> UpdateOne:
+        listing, session = self.listing, self.session
+        selector: Document = {"_id": self.id}
+        fields: Document = {"status": listing.status, "depth": session.depth(self.path)}
+        update: Document = {"$set": fields}
+        if self.empty_since:
+            fields |= {"status": PARTIAL, "reason": HELD, "empty_since": self.empty_since}
+        elif listing.status == COMPLETE:
+            fields |= {"digest": self.digest, "generation": session.generation}
+            fields |= self._narrowing(stored)
+            if not session.is_fresh:
+                stale = ["reason", "empty_since", "include"]
+                stale += ["links"] * (listing.directory.origin == LISTED)
+                update["$unset"] = {name: True for name in stale if name not in fields}
+        else:
+            fields["reason"] = listing.reason
+            if listing.status == SKIPPED:  # what an earlier, deeper crawl found still stands
+                selector["status"] = {"$in": [PENDING, SKIPPED]}
+            elif listing.status == FAILED:  # only a listing may bring back what a denial hides
+                selector["status"] = {"$ne": DENIED}
+        if has_changed:
+            fields["revision"] = session.revision + 1
+        if has_changed and self.is_exhaustive:
+            fields |= {"files": self.summary.files, "bytes": self.summary.bytes}
+        if session.is_import:
+            fields["imported"] = True
+        elif listing.status in (COMPLETE, PARTIAL):
+            fields["tracked"] = True
+        if listing.status in (COMPLETE, PARTIAL, DENIED) and not (
+            session.is_import or session.is_fresh
+        ):
+            update.setdefault("$unset", {})["imported"] = True
+        return UpdateOne(selector, update)
+
+    def _narrowing(self, stored: Document) -> Document:
+        """Return the fields of a directory of which no crawl has taken more than was included."""
+        is_whole = stored.get("status") == COMPLETE or not (
+            self.listing.left_out or self.listing.whole or stored.get("files")
+        )
+        if not self._globs or is_whole:
+            return {}
+        fields: Document = {"status": SKIPPED, "reason": _NARROWED}
+        if "include" in stored or not stored.get("tracked"):
+            fields["include"] = sorted({*stored.get("include", ()), *self._globs})
+        return fields
+
+
+def _step(entry: Entry) -> float:
+    return PRECISION_SECONDS[entry.precision] if entry.precision else float("inf")
+
+
+def is_same_time(one: Entry, other: Entry) -> bool:
+    """Return whether they agree, as far as the less precise of the two can tell."""
+    fine, coarse = sorted((one, other), key=_step)
+    if fine.mtime is None or coarse.mtime is None:
+        return True
+    # A day is on the server's calendar, and a time is in UTC.
+    slack = FURTHEST_ZONE_SECONDS if coarse.precision == DAY != fine.precision else 0
+    return -slack <= fine.mtime - coarse.mtime < _step(coarse) + slack

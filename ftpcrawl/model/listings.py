@@ -1,0 +1,124 @@
+"""A directory to list, and what came of listing it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Final, NamedTuple
+
+from ftpcrawl.model.entries import DIR, FILE, Entry, Summary, name_fingerprint, summarize
+from ftpcrawl.model.globs import Exclusion, Inclusion
+from ftpcrawl.model.paths import join
+from ftpcrawl.model.spool import EntrySpool
+
+COMPLETE: Final = "complete"
+PARTIAL: Final = "partial"  # cut short, or with lines that were not understood
+DENIED: Final = "denied"
+FAILED: Final = "failed"
+PENDING: Final = "pending"
+SKIPPED: Final = "skipped"
+
+# How a directory was come by.
+LISTED: Final = 0
+START: Final = 1
+LINKED: Final = 2
+
+_ALWAYS_IN_MEMORY = 1_000  # entries: a spool has a fixed cost
+
+
+class Directory(NamedTuple):
+    path: bytes
+    depth: int = 0
+    origin: int = LISTED
+    lineage: bytes = b""  # the signatures of its ancestors' listings, for noticing loops
+    failures: float = 0  # tries so far, weighted by how much each was this directory's fault
+
+
+@dataclass(slots=True)
+class Listing:
+    directory: Directory
+    status: str = COMPLETE
+    reason: str = ""  # why it is not complete
+    entries: list[Entry] = field(default_factory=list)
+    spool: EntrySpool | None = None  # holds the entries instead, if they are many
+    count: int = 0
+    dots: int = 0
+    signature: int = 0  # of the names, in any order; it differs between processes
+    # A chunk holds the entries whose name fingerprints are above `after` and at most `until`.
+    after: bytes | None = None
+    until: bytes | None = None
+    whole: Summary | None = None
+    followed: frozenset[bytes] = frozenset()  # the paths of those links that the crawl follows
+    excluded_by: frozenset[str] = frozenset()  # the globs that left some entry out
+    included: Inclusion | None = None  # if it tells of no other entries than these
+    is_sifted: bool = False  # a user's pipeline has dropped some of its entries
+    left_out: list[Entry] = field(default_factory=list)  # for not being included
+
+    def add(self, entries: list[Entry], room: int, excluded: Exclusion | None = None) -> None:
+        """Keep at most `room` entries in memory. Those that are `excluded` are only counted."""
+        self.count += len(entries)
+        self.signature += sum([hash(entry[0]) for entry in entries])
+        if excluded:
+            globs = [excluded(join(self.directory.path, entry.name)) for entry in entries]
+            entries = [entry for entry, glob in zip(entries, globs, strict=True) if not glob]
+            self.excluded_by |= frozenset(filter(None, globs))
+        self.entries += entries
+        if self.count > max(room, _ALWAYS_IN_MEMORY) and self.entries:
+            self.spool = self.spool or EntrySpool()
+            self.spool.add(self.entries)
+            self.entries = []
+
+    def narrow(self, included: Inclusion) -> None:
+        """Keep only the entries that are included, or that may be folders on the way to some."""
+        if not included.matches(self.directory.path):
+            self.included, entries, self.entries, self.left_out = included, self.entries, [], []
+            for entry in entries:
+                (self.entries if self.covers(entry) else self.left_out).append(entry)
+
+    def covers(self, entry: Entry) -> bool:
+        """Return whether it would have this entry, if the directory did."""
+        if not (included := self.included):
+            return True
+        may_be_folder = entry.type == DIR or (entry.type != FILE and included.follows_links)
+        return included.covers(join(self.directory.path, entry.name), may_be_folder=may_be_folder)
+
+    def matching(self) -> list[Entry]:
+        """Return its entries, less those that are kept only for being on the way to a match."""
+        path, included = self.directory.path, self.included
+        if not included:
+            return self.entries
+        return [e for e in self.entries if e.type == FILE or included.matches(join(path, e.name))]
+
+    @property
+    def has_content(self) -> bool:
+        """Whether it proves that the command lists. An empty answer can mean anything."""
+        return bool(self.count or self.dots)
+
+    @property
+    def is_link_to_file(self) -> bool:
+        """A followed link that cannot be listed is taken to lead to no folder."""
+        return self.directory.origin == LINKED and self.status == DENIED
+
+    @property
+    def has_dot_file(self) -> bool:
+        return any(entry.name.startswith(b".") for entry in self.entries)
+
+    @property
+    def lineage_mark(self) -> bytes:
+        return (self.signature % 2**64).to_bytes(8)
+
+    def chunks(self, size: int) -> Iterator["Listing"]:
+        """This listing as listings of bounded size that have their entries in memory."""
+        if not self.spool:
+            yield self
+            return
+        whole = replace(self, spool=None, whole=self.spool.summary)
+        chunks = self.spool.chunks(size)
+        after, entries = None, next(chunks)
+        for following in chunks:
+            until = name_fingerprint(entries[-1].name)
+            yield replace(whole, entries=entries, after=after, until=until)
+            after, entries = until, following
+        yield replace(whole, entries=entries, after=after)
+
+    def summary(self) -> Summary:
+        """Of the whole directory, also when this is a chunk or has been narrowed."""
+        return self.whole or summarize(self.entries + self.left_out)

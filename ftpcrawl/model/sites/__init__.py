@@ -1,0 +1,1 @@
+"""A site's record, and every rule that changes it or answers a question about it."""

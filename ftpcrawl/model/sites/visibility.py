@@ -1,0 +1,105 @@
+"""What a visitor to the website may see of a site, and how publishing changes that."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ftpcrawl.model.paths import (
+    ROOT,
+    Link,
+    is_below_any,
+    is_within,
+    is_within_any,
+    lineage,
+    overlap,
+)
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import LOGIN
+
+
+class Barriers(NamedTuple):
+    """The directories of a site that may hide what is below them."""
+
+    denied: frozenset[bytes] = frozenset()
+    links: frozenset[Link] = frozenset()  # that a crawl went through
+
+    def joined(self, other: "Barriers") -> "Barriers":
+        return Barriers(self.denied | other.denied, self.links | other.links)
+
+
+@dataclass(frozen=True)
+class Visibility:
+    folders: tuple[bytes, ...]
+    hidden: Mapping[bytes, tuple[bytes, ...]]  # each with the folders below it that are not
+
+    @property
+    def is_whole(self) -> bool:
+        return ROOT in self.folders
+
+    def shows(self, path: bytes) -> bool:
+        above = (self.hidden[folder] for folder in lineage(path) if folder in self.hidden)
+        return is_within_any(path, self.folders) and all(is_within_any(path, f) for f in above)
+
+
+def is_shown(site: Site) -> bool:
+    """Return whether visitors may see anything of the site, its name included."""
+    return bool(site.published) and not site.state.is_closed
+
+
+def visibility(site: Site, barriers: Barriers) -> Visibility:
+    """Return what is published, less what the server denies and what links lead out to."""
+
+    def below(folder: bytes, others: Collection[bytes]) -> tuple[bytes, ...]:
+        return tuple(other for other in others if other != folder and is_within(other, folder))
+
+    folders = site.published if is_shown(site) else ()
+    hidden: dict[bytes, tuple[bytes, ...]] = {}
+    for path, target in () if ROOT in folders else barriers.links:
+        # A crawl itself refuses a new link on the way to an outermost start.
+        is_meant = (path, target) in site.published_links or not is_below_any(path, site.starts)
+        if not is_meant and overlap([path], folders):
+            hidden[path] = ()
+        elif path not in folders and is_below_any(path, folders):
+            hidden.setdefault(path, below(path, folders))
+    for denied in barriers.denied:
+        # A start directory is listed by itself, so it has a denial of its own or none.
+        starts = below(denied, site.starts)
+        hidden[denied] = tuple(s for s in starts if is_within_any(s, hidden.get(denied, [ROOT])))
+    return Visibility(folders, hidden)
+
+
+def is_open(site: Site) -> bool:
+    """Return whether it has no login, no private folder and no exclude for a link to get round."""
+    return not site.address.user and ROOT in site.published and not site.enforced_excludes
+
+
+def shows_all_it_can_read(site: Site) -> bool:
+    """Return whether no path on the server, however it is reached, is kept from visitors."""
+    return is_open(site) and ROOT in site.starts
+
+
+def at_first(site: Site) -> Site:
+    """Publish a new site, unless it has a login or only a scan knows of it."""
+    return site if site.address.user or site.discovered else replace(site, published=(ROOT,))
+
+
+def with_meant_links(site: Site, folders: Collection[bytes], links: Collection[Link]) -> Site:
+    """Let visitors pass those of the stored `links` that lead to these folders."""
+    meant = [link for link in sorted(links) if any(is_within(f, link[0]) for f in folders)]
+    return replace(site, published_links=tuple(dict.fromkeys([*site.published_links, *meant])))
+
+
+def published(site: Site, folders: Sequence[bytes], links: Collection[Link] = ()) -> Site:
+    """Publish these folders and no others. With none, the last choice is remembered."""
+    site = with_meant_links(site, set(folders) - set(site.published), links)
+    folders = (ROOT,) if ROOT in folders else tuple(dict.fromkeys(folders))
+    is_whole = folders == (ROOT,)
+    chosen = () if is_whole else folders or site.chosen_folders
+    return replace(site, published=folders, chosen_folders=chosen, withheld=not is_whole)
+
+
+def publishable_in_bulk(sites: Sequence[Site]) -> list[Site]:
+    """Return those that `publish --discovered` takes in. A moved site's twin is not among them."""
+    twins = {site.found_at.rpartition("@")[2] for site in sites if site.found_at}
+    found = (site for site in sites if site.discovered and site.address.name not in twins)
+    return [site for site in found if not site.withheld and site.state.name != LOGIN]

@@ -1,0 +1,48 @@
+"""Sentences about a site that a crawl, the command line and the website all say."""
+
+from collections.abc import Sequence
+
+from ftpcrawl.model.names import decode, printable
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.urls import path_text
+
+REPLACED_ADVICE = (
+    "run `ftpcrawl sites confirm` if it is the same site, `sites move` if the site is elsewhere, "
+    "or `sites remove`"
+)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def exclude_note(glob: str, count: int) -> str:
+    outcome = (
+        f"removes {count:,} {'entry' if count == 1 else 'entries'}" if count else "matches nothing"
+    )
+    return printable(f"The exclude {glob} {outcome}.")
+
+
+def unseen_note(site: Site, folder: bytes) -> str:
+    """Return why visitors see nothing of a folder that is published."""
+    cause = (
+        "the server has refused an anonymous login since its last crawl"
+        if site.state.is_closed
+        else "crawl its URL, and then run `ftpcrawl sites confirm` if a link leads there"
+    )
+    return f"Visitors see nothing of {folder_text(site, folder)} yet: {cause}."
+
+
+def watches_note(names: Sequence[str]) -> str:
+    return f"Its watches will fail until you remove them too: {', '.join(names)}."
+
+
+def folder_text(site: Site, folder: bytes) -> str:
+    return printable(decode(folder, site.charset)) if site.charset else path_text(folder)
+
+
+def move_offer(site: Site) -> str:
+    return (
+        f"The files of {site.id} are now at {site.found_at}; if it has moved there, run "
+        f"`ftpcrawl sites move {site.id} {site.found_at}`."
+    )

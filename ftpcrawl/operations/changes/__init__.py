@@ -1,0 +1,1 @@
+"""Read the history, and deliver it to watches."""

@@ -1,0 +1,1 @@
+"""List, fetch, read and compare a site's files."""

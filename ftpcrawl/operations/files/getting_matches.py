@@ -1,0 +1,108 @@
+"""Fetch the files that a query or a list of names finds in the catalogue."""
+
+import itertools
+from collections.abc import Sequence
+
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.config.options import parse_site_options
+from ftpcrawl.crawl import registration
+from ftpcrawl.crawl.plan import refuse_inside
+from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.entries import FILE
+from ftpcrawl.model.globs import Inclusion, anchored, exclusion
+from ftpcrawl.model.local_names import local_name
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.paths import quote_path, resolved
+from ftpcrawl.operations.files import access, getting
+from ftpcrawl.operations.files.requests import Request
+from ftpcrawl.operations.search import searching
+from ftpcrawl.operations.sites import checks
+from ftpcrawl.search import folders
+from ftpcrawl.search.engine import IndexView
+from ftpcrawl.search.query.ast import Text, all_of
+from ftpcrawl.search.ranking.results import Sort
+from ftpcrawl.transfer.fetching import Progress
+from ftpcrawl.transfer.report import Report
+from ftpcrawl.transfer.wanted import FAILED, Wanted, WantedFiles
+
+_MOST_COPIES = 3
+
+
+def get_matches(
+    catalog: Catalog,
+    index: IndexView,
+    query: str,
+    names: Sequence[Text],
+    request: Request,
+    progress: Progress,
+) -> Report:
+    """Fetch each match to SITE/PATH under the request's folder. Folders are passed over."""
+    if not (query.strip() or names):
+        raise UsageError("The query is empty.")
+    refuse_inside(given := parse_site_options(request.options))
+    parts = [*searching.parts(query, names, index.context(catalog)), folders.FILES_AND_LINKS]
+    excluded = exclusion(anchored(given.get("exclude", ()), ()))
+    included = Inclusion(anchored(given["include"], ())) if given.get("include") else None
+    wanted, crawls, left_out = WantedFiles(), dict[str, SiteCrawl](), 0
+    for hit in index.results.stream(all_of(*parts), Sort("site")):
+        if (excluded and excluded(hit.raw_path)) or (
+            included and not included.matches(hit.raw_path)
+        ):
+            left_out += 1
+            continue
+        if hit.site not in crawls:
+            crawls[hit.site] = access.of_site(catalog, index.sites[hit.site], given)
+        file = _wanted(hit.site, hit.raw_path, hit.type, is_flat=request.flat)
+        file.size, file.target = (
+            hit.size,
+            resolved(hit.raw_folder, hit.target.encode()) if hit.target else None,
+        )
+        file.is_named = bool(names)
+        wanted.add([file])
+    missing = searching.missing_names(catalog, index.results, names, parts[1:])
+
+    report = getting.get(catalog.options, list(crawls.values()), wanted, request, progress)
+    report.troubles += missing
+    if given.keys() & {"depth", "follow_links"}:
+        report.notes.append("A query lists no folders, so --depth and --follow-links did nothing.")
+    if left_out:
+        report.notes.append(f"Matches that the globs left out: {left_out:,}.")
+    elif not (crawls or missing):
+        report.notes.append("No file matches.")
+    for site, crawl in crawls.items():
+        checks.record_contact(catalog, index.sites[site], registration.contact_of(crawl))
+    wanted.save(_with_copies(index, file) for file in wanted.each(FAILED) if not file.is_told)
+    return report
+
+
+def get_files(
+    catalog: Catalog, files: Sequence[tuple[str, bytes, str]], request: Request
+) -> Report:
+    """Fetch catalogued files to SITE/PATH. Each is a site, a path and a type."""
+    sites = [repository.find(catalog, site) for site in dict.fromkeys(file[0] for file in files)]
+    (wanted := WantedFiles()).add(_wanted(*file, is_flat=request.flat) for file in files)
+    crawls = [access.of_site(catalog, site, {}) for site in sites]
+    return getting.get(catalog.options, crawls, wanted, request, Progress())
+
+
+def _wanted(site: str, path: bytes, kind: str, *, is_flat: bool) -> Wanted:
+    local = path.rpartition(b"/")[2] if is_flat else local_name(site.encode(), None) + path
+    return Wanted(site, path, local, kind, is_listed=False)
+
+
+def _with_copies(index: IndexView, file: Wanted) -> Wanted:
+    """Tell of files with its name and size. Those are no proof, so none is taken in its place."""
+    if file.type != FILE or file.size is None:
+        return file
+    name = decode(file.path.rpartition(b"/")[2], index.sites[file.site].charset)
+    hits = index.results.stream(folders.copies_of(name, file.size), Sort("site"))
+    urls = (
+        index.site_urls[hit.site] + quote_path(hit.raw_path)
+        for hit in hits
+        if hit.site != file.site and not index.sites[hit.site].state.is_down
+    )
+    if some := list(itertools.islice(urls, _MOST_COPIES)):
+        file.reason += f"; a file of this name and size, which may differ, is at {' '.join(some)}"
+    return file

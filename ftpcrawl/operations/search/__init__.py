@@ -1,0 +1,1 @@
+"""Search the catalogue, and add up what it holds."""

@@ -1,0 +1,1 @@
+"""Register, edit, check and report on sites."""

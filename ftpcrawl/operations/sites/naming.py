@@ -1,0 +1,23 @@
+"""Find the site, and the path on it, that a person has named."""
+
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.paths import ROOT, is_within
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.urls import parse_site_name
+
+
+def site_and_path(catalog: Catalog, text: str) -> tuple[Site, bytes]:
+    site = repository.find(catalog, text)
+    typed = ROOT if text == site.id else parse_site_name(text).path
+    return site, lookup.stored_path(catalog, site, typed)
+
+
+def whole_site(catalog: Catalog, text: str, advice: str) -> Site:
+    """Return the site, or raise UsageError with the advice if the name is of only a part of it."""
+    site, path = site_and_path(catalog, text)
+    if not all(is_within(start, path) for start in site.starts):
+        raise UsageError(f"This is for all of {site.id}, so name it without a folder. {advice}")
+    return site

@@ -1,0 +1,127 @@
+"""Sites as the command line, the operator's pages and the API show them, with no secret."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.jobs import crawls, job_queue
+from ftpcrawl.catalog.sites.leases import is_leased
+from ftpcrawl.catalog.watches.repository import all_watches
+from ftpcrawl.catalog.writing import starts
+from ftpcrawl.model.clock import now
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites.site import FAILED, Site, Totals
+from ftpcrawl.row_types import SiteRow
+from ftpcrawl.rows import plain
+
+
+def summary(site: Site) -> dict[str, Any]:
+    def shown(paths: Iterable[bytes]) -> list[str]:
+        return [decode(path, site.charset) for path in paths]
+
+    last, totals = site.last_crawl, site.totals or Totals()
+    return {
+        "site": site.id,
+        "address": site.address.name,
+        "description": site.description,
+        "state": site.state.name,
+        "reason": site.state.reason,
+        "since": site.state.since,
+        "found_at": site.found_at,
+        "discovered": site.discovered,
+        "last_seen": site.state.last_seen,
+        "starts": shown(site.starts),
+        "password": "stored" if site.password else None,
+        "published": shown(site.published),
+        "chosen_folders": shown(site.chosen_folders),
+        "mirror": site.mirror,
+        "interval": schedule.interval_text(site.interval),
+        "hours": site.hours,
+        "paused": site.paused,
+        "next_crawl": schedule.next_start(site, now()),
+        "settings": dict(site.settings),
+        "abilities": dict(site.abilities),
+        "charset": site.charset,
+        "files": totals.files,
+        "directories": totals.directories,
+        "bytes": totals.bytes,
+        "last_success": site.last_success,
+        "last_crawl": last and last.ended,
+        "result": last and last.result,
+        "error": site.standing_error,
+        "left_inside": site.left_inside,
+        "needs_crawl": site.needs_crawl,
+    }
+
+
+def is_current(site: Site) -> bool:
+    """Return whether its last crawl got to the end of all that its settings take in."""
+    last = site.last_crawl
+    has_ended = last and last.result != FAILED and not (last.error or site.unfinished)
+    return bool(has_ended and not site.needs_crawl)
+
+
+def with_activity(catalog: Catalog, sites: list[Site]) -> list[dict[str, Any]]:
+    """Return each site's summary, with the `crawl` that holds it and the `job` that is for it."""
+    at = catalog.server_time()
+    running = crawls.holding(catalog, [site for site in sites if is_leased(site, at)])
+    queued = {job.get("site"): job for job in job_queue.all_jobs(catalog)}
+    return [summary(s) | {"crawl": running.get(s.id), "job": queued.get(s.id)} for s in sites]
+
+
+def incomplete(catalog: Catalog, site: Site, skip: int = 0, limit: int = 0) -> Iterator[Document]:
+    """Yield the directories that are not complete. Those that a confirmation settles are `held`."""
+    for directory in lookup.incomplete(catalog, site.id, skip, limit):
+        yield directory | {"held": starts.is_held(directory)}
+
+
+def count_incomplete(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
+    return lookup.incomplete_below(catalog, site.id, path)
+
+
+def crawl_history(catalog: Catalog, site: Site, limit: int) -> list[Document]:
+    return crawls.of_site(catalog, site.id, limit)
+
+
+def row(site: Site) -> SiteRow:
+    about = summary(site)
+    return SiteRow._make(plain(about[field]) for field in SiteRow._fields)
+
+
+class Trouble(NamedTuple):
+    kind: str  # a site's state; or moved, held, failed, test, job, scan, node or watch
+    subject: str  # a site's id; or the name of the range, node or watch
+    cause: str | None
+
+
+def troubles(catalog: Catalog, sites: Sequence[Site]) -> list[Trouble]:
+    held = starts.sites_with_held(catalog, sites)
+    found = [trouble for site in sites for trouble in _of_site(site, is_held=site.id in held)]
+    found += dict.fromkeys(_of_job(job) for job in job_queue.all_jobs(catalog) if job.get("error"))
+    found += [Trouble("node", n["_id"], n["error"]) for n in job_queue.nodes(catalog) if n["error"]]
+    return found + [Trouble("watch", w.name, w.error) for w in all_watches(catalog) if w.error]
+
+
+def _of_site(site: Site, *, is_held: bool) -> Iterator[Trouble]:
+    """Nobody has asked for a site that only a scan knows, and a paused one is left alone."""
+    state = site.state
+    if site.discovered or site.paused:
+        return
+    if site.found_at:
+        yield Trouble("moved", site.id, site.found_at)
+    elif state.is_down:
+        yield Trouble(state.name, site.id, state.reason)
+    elif site.standing_error and site.last_crawl and site.last_crawl.result == FAILED:
+        yield Trouble("failed", site.id, site.standing_error)
+    elif site.standing_refusal:
+        yield Trouble("test", site.id, site.standing_refusal)
+    if is_held:
+        yield Trouble("held", site.id, None)
+
+
+def _of_job(job: Document) -> Trouble:
+    kind, subject = ("job", job["site"]) if "site" in job else ("scan", job["range"])
+    return Trouble(kind, subject, job["error"])

@@ -1,0 +1,36 @@
+"""An archive's catalogued members, as folders that a reader can browse."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.entries import insides
+from ftpcrawl.operations.views.view import View
+from ftpcrawl.search.index.collation import sort_key
+from ftpcrawl.search.query.folding import fold
+
+
+class Child(NamedTuple):
+    path: str
+    size: int
+    mtime: int | None
+    files: int | None  # if it is a folder
+
+
+def children(view: View, archive: Document, folder: str) -> list[Child]:
+    """Return the folders and then the members directly in this folder of a file of the view."""
+    start = f"{folder}/" if folder else ""
+    below, direct = defaultdict(list), []
+    for path, size, mtime in insides.members_of(view.catalog, archive):
+        if path.startswith(start):
+            name, slash, _ = path.removeprefix(start).partition("/")
+            if slash:
+                below[start + name].append(size)
+            else:
+                direct.append(Child(path, size, mtime, None))
+    folders = [Child(path, sum(sizes), None, len(sizes)) for path, sizes in below.items()]
+    return sorted(folders + direct, key=lambda c: (c.files is None, sort_key(fold(c.path))))
+
+
+def has_member(view: View, archive: Document, path: str) -> bool:
+    return insides.has_member(view.catalog, archive, path)

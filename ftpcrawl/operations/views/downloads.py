@@ -1,0 +1,98 @@
+"""Prepare the download of a catalogued file for a reader, and record what came of it."""
+
+import contextlib
+import posixpath
+from dataclasses import replace
+from typing import NamedTuple
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.sites import logins
+from ftpcrawl.catalog.stats import usage
+from ftpcrawl.catalog.writing import starts
+from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.inside.limits import TooSlowError, UnreadableError
+from ftpcrawl.model.entries import FILE
+from ftpcrawl.model.sites import visibility
+from ftpcrawl.model.sites.state import REPLACED, Event
+from ftpcrawl.operations.sites.checks import record_contact
+from ftpcrawl.operations.views.view import View
+from ftpcrawl.sources.ftp.connection.errors import ChangedError, RefusedError
+from ftpcrawl.sources.ftp.source import SiteClient
+from ftpcrawl.transfer.download import Download
+
+
+class Failure(NamedTuple):
+    status: int  # of HTTP
+    cause: str
+
+
+_NOT_PASSED_ON = Failure(403, "This site's files are not passed on here. Use an FTP client.")
+_REPLACED = Failure(502, "Another server is now at this site's address.")
+_GONE = Failure(404, "The server no longer has this file.")
+_UNREADABLE = Failure(403, "The server has this file, but does not let it be read.")
+_CHANGED = Failure(502, "The file has changed on its server since it was listed, or is changing.")
+_BROKEN = Failure(502, "The server answered, but the transfer failed. Try again later.")
+_NO_LOGIN = Failure(502, "The server no longer accepts our login. An operator must see to that.")
+_BY_EVENT = {
+    Event.BUSY: Failure(503, "The file's server is busy. Try again later."),
+    Event.UNREACHABLE: Failure(502, "The file's server is offline. Try again later."),
+    Event.ANONYMOUS_REFUSED: _NO_LOGIN,
+    Event.PASSWORD_MISSING: _NO_LOGIN,
+    Event.PASSWORD_REFUSED: _NO_LOGIN,
+}
+
+
+def plain_file(view: View, site_id: str, path: bytes) -> Document | None:
+    """Return None unless the reader may see one there. A link could lead out of what they may."""
+    file = view.entry(site_id, path)
+    return file if file and file.get("type") == FILE else None
+
+
+def obstacle(view: View, site_id: str) -> Failure | None:
+    """Return why nothing can be fetched from the site, if that is known without connecting."""
+    if not view.most_downloads(site_id):
+        return _NOT_PASSED_ON
+    return _REPLACED if view.sites[site_id].state.name == REPLACED else None
+
+
+class Source:
+    """It is one reader's way to a site's files. Nothing connects until a download is opened."""
+
+    def __init__(self, view: View, site_id: str) -> None:
+        self._view, self._site = view, view.sites[site_id]
+        login = logins.login_of(view.catalog, self._site)
+        options = replace(login.options, retries=0)  # a reader is waiting, who can try again
+        self._client = SiteClient(login._replace(options=options), self._site.abilities)
+        self._last: Download | None = None
+
+    def download(self, path: bytes, size: int | None) -> Download:
+        links = None
+        if not (self._view.is_operator or visibility.shows_all_it_can_read(self._site)):
+            links = starts.known_links(self._view.catalog, self._site, posixpath.dirname(path))
+        self._last = Download(self._client, path, size, links)
+        return self._last
+
+    async def failure(self, error: Exception) -> Failure:
+        """Return what to tell the reader of the last download's error."""
+        assert self._last
+        if isinstance(error, RefusedError):
+            return _UNREADABLE if await self._last.is_listed() else _GONE
+        if isinstance(error, UnreadableError):
+            return Failure(
+                502 if isinstance(error, TooSlowError) else 404,
+                f"The archive cannot be read: {error}.",
+            )
+        if isinstance(error, ChangedError):
+            return _CHANGED
+        return _BY_EVENT.get(self._last.contact.event, _BROKEN) if self._last.contact else _BROKEN
+
+    def record_contact(self) -> None:
+        record_contact(self._view.catalog, self._site, self._last.contact if self._last else None)
+
+    def close(self) -> None:
+        (self._last or self._client).close()
+
+
+def count(catalog: Catalog, site_id: str, path: bytes) -> None:
+    with contextlib.suppress(FtpcrawlError), catalog.explaining_errors():
+        usage.count(catalog, usage.DOWNLOADED, [(site_id, path)])

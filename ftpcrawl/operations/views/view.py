@@ -1,0 +1,147 @@
+"""The catalogue at one moment, as one kind of reader may see it. Pages read nothing else."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, Self
+
+from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.documents import is_directory, raw_path
+from ftpcrawl.catalog.sites import logins
+from ftpcrawl.model.entries import FILE, LINK
+from ftpcrawl.model.paths import is_below_any, outermost, overlap
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.visibility import Visibility
+from ftpcrawl.rows import Row
+from ftpcrawl.search import folders
+from ftpcrawl.search.engine import IndexView
+from ftpcrawl.search.folders import Totals
+from ftpcrawl.search.index.budget import Budget
+from ftpcrawl.search.index.schema import Hit
+from ftpcrawl.search.query.ast import Among, Node, all_of
+from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.ranking.results import Page, Sort
+
+_OPERATORS_SHARE = 20  # times a visitor's budget
+
+
+class Destination(NamedTuple):
+    path: bytes
+    is_folder: bool
+
+
+@dataclass(frozen=True)
+class View:
+    catalog: Catalog
+    index: IndexView  # its sites and results are only those that the reader may see
+    public: Mapping[str, Visibility]  # of the sites that visitors see something of
+    is_operator: bool
+    is_behind: bool  # the index lacks a finished crawl, or a purge
+
+    @property
+    def sites(self) -> dict[str, Site]:
+        return self.index.sites
+
+    def context(self) -> Context:
+        return self.index.context(self.catalog)
+
+    def limited(self) -> Self:
+        """Return a view for one request, whose searches raise TooCostlyError past its budget."""
+        budget = Budget.of_a_visitor(self.index.results.searcher.num_docs)
+        budget.left *= _OPERATORS_SHARE if self.is_operator else 1
+        return replace(self, index=replace(self.index, results=self.index.results.within(budget)))
+
+    def page(
+        self, node: Node, sort: Sort, offset: int, limit: int, counted: tuple[str, ...] = ()
+    ) -> Page:
+        page = self.index.results.page(node, sort, offset, limit, counted)
+        return replace(page, hits=list(map(self._shown, page.hits)))
+
+    def stream(self, node: Node, sort: Sort) -> Iterator[Hit]:
+        return map(self._shown, self.index.results.stream(node, sort))
+
+    def is_public(self, site: str, path: bytes) -> bool:
+        return site in self.public and self.public[site].shows(path)
+
+    def entry(self, site: str, path: bytes) -> Document | None:
+        entry = self._stored(site, path)
+        return entry and entry | ({} if self._sees_all_of(site) else {"target": None})
+
+    def destination(self, site: str, link: bytes) -> Destination | None:
+        """Return where a link leads, if that is catalogued and the reader may see the whole way."""
+        if not (entry := self._stored(site, link)) or entry.get("type") != LINK:
+            return None
+        record = self.sites[site]
+        if end := lookup.followed(self.catalog, record, entry, partial(self._may_see, site)):
+            return Destination(raw_path(end), is_directory(end))
+        # A crawl that followed it has stored what is behind it under its own path.
+        has_contents = self.index.results.count(folders.inside(site, link))
+        return Destination(link, True) if has_contents else None
+
+    def is_folder(self, site: str, path: bytes) -> bool:
+        """Return whether the reader may browse it, as they may a link that a crawl went through."""
+        entry = self._stored(site, path)
+        return bool(entry and is_directory(entry)) or self.destination(site, path) == (path, True)
+
+    def most_downloads(self, site_id: str) -> int:
+        """Return how many files the website may pass on from the site at once."""
+        site = self.sites[site_id]
+        allowed = logins.options_of(self.catalog, site).downloads
+        return int(min(allowed, site.abilities.get("login_limit") or allowed))
+
+    def text_of(self, site_id: str, text: str | None) -> str | None:
+        """Return the text of a site's file, unless that site's files are not to be passed on."""
+        return text if text and self.most_downloads(site_id) else None
+
+    def found_rows(self, hits: Iterable[Hit], node: Node) -> Iterator[Row]:
+        shown = (h._replace(text=self.text_of(h.site, h.text)) if h.text else h for h in hits)
+        return self.index.found_rows(shown, node)
+
+    def can_download_from(self, site: str) -> bool:
+        """Return whether the website can pass on the site's files now."""
+        return not self.sites[site].state.is_down and bool(self.most_downloads(site))
+
+    def roots_below(self, site_id: str, folder: bytes) -> tuple[bytes, ...]:
+        """Return the outermost folders below this one that can be browsed."""
+        site = self.sites[site_id]
+        tops = site.starts
+        if not self.is_operator:
+            published = overlap(site.starts, site.published)
+            tops = tuple(path for path in published if self.is_public(site_id, path))
+        return outermost([top for top in tops if is_below_any(top, [folder]) and site.keeps(top)])
+
+    def totals(self, site_id: str) -> Totals:
+        site = self.sites[site_id]
+        hides_nothing = self.is_operator or not self.public[site_id].hidden
+        if site.totals and not site.purge and self._sees_all_of(site_id) and hides_nothing:
+            return Totals(site.totals.files, site.totals.bytes)
+        return folders.totals(self.index.results, Among("site", (site_id,)))
+
+    def other_copies(self, hit: Hit) -> int:
+        if hit.type != FILE or hit.size is None:
+            return 0
+        return self.index.results.count(folders.copies_of(hit.name, hit.size)) - 1
+
+    def working_copies(self, file: Document, limit: int) -> list[Hit]:
+        """Return other files of its name and size that can be downloaded now."""
+        if file.get("type") != FILE or file["size"] is None:
+            return []
+        usable = Among("site", tuple(filter(self.can_download_from, self.sites)))
+        node = all_of(folders.copies_of(file["name"], file["size"]), usable)
+        hits, itself = self.page(node, Sort(), 0, limit + 1).hits, (file["site"], raw_path(file))
+        return [hit for hit in hits if (hit.site, hit.raw_path) != itself][:limit]
+
+    def _may_see(self, site: str, path: bytes) -> bool:
+        return site in self.sites and (self.is_operator or self.is_public(site, path))
+
+    def _stored(self, site: str, path: bytes) -> Document | None:
+        is_visible = self._may_see(site, path)
+        return lookup.entry(self.catalog, self.sites[site], path) if is_visible else None
+
+    def _sees_all_of(self, site: str) -> bool:
+        return self.is_operator or self.public[site].is_whole
+
+    def _shown(self, hit: Hit) -> Hit:
+        """Take out a link's target, where it may name what is private."""
+        return hit._replace(target=None) if hit.target and not self._sees_all_of(hit.site) else hit

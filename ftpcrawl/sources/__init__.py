@@ -1,0 +1,1 @@
+"""The only package that knows a protocol. Each kind of server is one `Source`."""

@@ -1,0 +1,1 @@
+"""One site's connections: logins, commands and replies, data connections, and what they learn."""

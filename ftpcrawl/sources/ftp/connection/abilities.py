@@ -1,0 +1,125 @@
+"""What a site can do, as its behaviour has shown."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from ftpcrawl.config.options import AUTO, Options
+from ftpcrawl.sources.ftp.connection.habits import Habits
+
+MLSD, LIST_ALL, LIST = b"MLSD", b"LIST -a", b"LIST"
+STAT_COMMANDS = (b"STAT -a", b"STAT .")
+EPSV, PASV, ACTIVE = b"EPSV", b"PASV", b"ACTIVE"
+# Bytes of commands in flight. ProFTPD merges commands when much more than 4 KB is unread, and too
+# seldom for a trial to show it.
+NARROW_WINDOW, _WIDE_WINDOW = 3_000, 64_000
+
+# Some listings are known from their server's source to have dot files and never to be cut. They
+# are told by the wording of their replies, which, unlike a greeting, cannot be configured.
+_VSFTPD = re.compile(rb"213-Status follows:\r\n213 End of status\r\n|226 Directory send OK\.\r\n")
+_PYFTPDLIB = re.compile(rb'213-Status of ".*":\r\n213 End of status\.\r\n', re.DOTALL)
+_PROFTPD = re.compile(rb"21[12]-Status of \.:\r\n21[12] End of status\r\n")
+
+
+_MODE_NAMES = {EPSV: "passive, by EPSV", PASV: "passive, by PASV", ACTIVE: "active"}
+
+
+def is_stat(command: bytes) -> bool:
+    return command.startswith(b"STAT")
+
+
+@dataclass
+class Abilities:
+    is_probed: bool = False
+    features: set[bytes] = field(default_factory=set)  # what FEAT claims
+    offers_tls: bool = False
+    uses_tls: bool = False
+    transfer: bytes = LIST_ALL  # the ordinary listing command, over a data connection
+    stat: bytes | None = None  # a STAT command that gives the same answer
+    pipelining: bool = False
+    keeps_queue: bool | None = None  # it passed the first step of the trial of pipelining
+    tells_directory: bool = True  # PWD gives absolute paths
+    window: int = NARROW_WINDOW
+    has_entered: bool = False  # some CWD has worked
+    lists_by_path: bool = False  # since CWD is refused
+    mlsd_is_whole: bool = False  # it shows dot files, or no other command would
+    data_mode: bytes = EPSV
+    has_passive_data: bool = False
+    asks_early: bool = False  # EPSV may be sent as the data ends, before the final reply
+    waits_for_close: bool = False  # it ends a transfer only when we close our side too
+    has_failed_early: bool = False  # a connection was lost where that had been done
+    named_host: str | None = None  # by PASV, where that is not the server
+    habits: Habits = field(default_factory=Habits)
+    reasons: dict[str, str] = field(default_factory=dict)  # for what the probe chose, by subject
+    doubles_0xff: bool = False
+    enters_foreign_names: bool = False  # PWD has shown that CWD keeps bytes that are not ASCII
+    shows_dots: set[bytes] = field(default_factory=set)  # commands that list `.` and `..`
+    never_cut: set[bytes] = field(default_factory=set)  # verbs whose listings are always whole
+    times_agree: bool = False  # MDTM uses the zone of the listings, so it cannot reveal it
+    checks_times: bool = True  # a job that asks for each file's time has no need to
+    prints_years: bool = False  # of old entries
+    login_limit: int | None = None
+    utc_offset: int | None = None  # seconds, at the latest time that was checked
+
+    @classmethod
+    def presumed(cls, options: Options, summary: Mapping[str, Any]) -> Self:
+        """Return what to assume before any contact, given the summary of an earlier crawl."""
+        usual = summary.get("data_mode", "pasv" if options.data_hosts else "epsv")
+        mode = usual if options.data_mode == AUTO else options.data_mode
+        return cls(data_mode=mode.upper().encode(), lists_by_path="by_path" in summary)
+
+    @property
+    def is_fast(self) -> bool:
+        """Return whether one connection can list dozens of directories in a round trip."""
+        return bool(self.stat and self.pipelining)
+
+    @property
+    def may_queue(self) -> bool:
+        """Return whether commands that need no data connection may be sent together."""
+        return self.pipelining or bool(self.keeps_queue and not self.is_probed)
+
+    @property
+    def command(self) -> bytes:
+        return self.stat or self.transfer
+
+    def do_without_cwd(self) -> None:
+        self.lists_by_path, self.stat = True, None
+        self.tells_directory = self.pipelining = False
+
+    def recognize(self, reply_text: bytes) -> None:
+        if _VSFTPD.fullmatch(reply_text):
+            self.never_cut, self.times_agree, self.window = {b"STAT", LIST}, True, _WIDE_WINDOW
+        elif _PYFTPDLIB.fullmatch(reply_text):
+            self.never_cut, self.window = {b"STAT", LIST, MLSD}, _WIDE_WINDOW
+            self.mlsd_is_whole = self.prints_years = True
+        elif _PROFTPD.fullmatch(reply_text):
+            self.never_cut, self.waits_for_close = {MLSD}, True
+            self.mlsd_is_whole = self.prints_years = True
+
+    def explanation(self) -> list[str]:
+        """Return sentences that say how the site was listed, and why."""
+        way = "by path, since CWD is refused" if self.lists_by_path else "after CWD"
+        lines = [f"It was listed with `{self.command.decode()}`, {way}.", *self.reasons.values()]
+        if self.pipelining:
+            lines.append(f"Commands are pipelined, with up to {self.window:,} bytes in flight.")
+        if not self.stat:
+            early = ", asked for as the last listing ends" * self.asks_early
+            lines.append(f"Data connections are {_MODE_NAMES[self.data_mode]}{early}.")
+        if self.command == MLSD and not self.mlsd_is_whole:
+            lines.append("No dot file has shown whether MLSD hides them, so `LIST -a` checks it.")
+        if self.login_limit:
+            lines.append(f"The server refused more than {self.login_limit} logins.")
+        return lines
+
+    def summary(self) -> dict[str, Any]:
+        """For the catalogue, and so for people."""
+        return {
+            "method": self.command.split()[0].decode().lower(),
+            "pipelining": self.pipelining,
+            "data_mode": self.data_mode.decode().lower(),
+            "login_limit": self.login_limit,
+            "tls": self.uses_tls,
+            "utc_offset_minutes": None if self.utc_offset is None else self.utc_offset // 60,
+            **({"by_path": True} if self.lists_by_path else {}),
+        }

@@ -1,0 +1,1 @@
+"""List a directory over a session, and judge how far the answer can be believed."""

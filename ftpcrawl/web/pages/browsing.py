@@ -1,0 +1,174 @@
+"""The pages of sites, folders and files. None of them connects to a site."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from ftpcrawl.model.durations import DAY, HOUR
+from ftpcrawl.model.entries import DIR, FILE, LINK
+from ftpcrawl.model.listings import COMPLETE
+from ftpcrawl.model.names import decode
+from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.operations.search.duplicates import among_the_largest
+from ftpcrawl.operations.views import archives, zipping
+from ftpcrawl.operations.views.folders import folder_at
+from ftpcrawl.operations.views.view import View
+from ftpcrawl.search import folders
+from ftpcrawl.search.query.ast import Among, QueryError, all_of
+from ftpcrawl.search.ranking.results import Page, Sort
+from ftpcrawl.web import treemap
+from ftpcrawl.web.access import Reader
+from ftpcrawl.web.paging import PageNumber, Pager, offset_of
+from ftpcrawl.web.queries import Search
+from ftpcrawl.web.rendering import render
+from ftpcrawl.web.urls import Place, follow_link, not_found, place_of
+
+router = APIRouter()
+
+_FOLDER_ROWS, _COPY_ROWS, _TILES, _DUPLICATES = 100, 50, 40, 100
+_AGE_DAYS = {"week": 7, "month": 30, "year": 365, "5 years": 1_826, "10 years": 3_652}
+
+
+@router.get("/sites")
+def sites_page(request: Request, view: Reader) -> Response:
+    totals = {site: view.totals(site) for site in view.sites}
+    return render(request, "sites.html", view=view, totals=totals)
+
+
+@router.get("/site/{place:any}")
+def site_page(request: Request, view: Reader) -> Response:
+    name = place_of(request).site
+    if name not in view.sites:
+        raise not_found()
+    results, its_own = view.index.results, Among("site", (name,))
+    by_type = folders.totals_by(results, its_own, {"terms": {"field": "category", "size": 1_000}})
+    hour = int(time.time()) // HOUR * HOUR  # so that the answer can be cached
+    edges = [None, *(hour - days * DAY for days in _AGE_DAYS.values()), None]
+    ages = [*_AGE_DAYS, "older"]
+    spans = [{"key": age, "from": edges[n + 1], "to": edges[n]} for n, age in enumerate(ages)]
+    by_age = folders.totals_by(
+        results, its_own, {"range": {"field": "mtime", "ranges": spans[::-1]}}
+    )
+    return render(
+        request,
+        "site.html",
+        view=view,
+        site=view.sites[name],
+        totals=view.totals(name),
+        folder_count=results.count(all_of(its_own, folders.DIRECTORIES)),
+        by_type=by_type,
+        by_age={age: by_age.get(age, folders.Totals(0, 0)) for age in ages},
+    )
+
+
+@router.get("/browse/{place:any}")
+def folder_page(
+    request: Request,
+    view: Reader,
+    sort: Literal["name", "size", "date"] = "name",
+    reverse: bool = False,
+    page: PageNumber = 1,
+) -> Response:
+    site, path = place = place_of(request)
+    if not (folder := folder_at(view, site, path)):
+        return follow_link(request, view, place, file_page="file", folder_page="browse")
+    order = Sort(sort, reverse)
+    listing = folder.page(order, offset_of(page, _FOLDER_ROWS), _FOLDER_ROWS)
+    subfolders = [hit.raw_path for hit in listing.hits if hit.type == DIR]
+    directory, totals = view.entry(site, path) or {}, folder.totals()
+    return render(
+        request,
+        "folder.html",
+        **_whereabouts(view, place),
+        hits=listing.hits,
+        sizes={subfolder: folder.totals(subfolder) for subfolder in subfolders},
+        totals=totals,
+        is_complete=directory.get("status", COMPLETE) == COMPLETE,
+        is_unmeasured=sort == "size" and not folder.can_measure(),
+        is_whole=folder.roots is None,
+        fits_a_zip=zipping.fits(totals),
+        zip_limit=zipping.MOST,
+        description=folder.description(),
+        order=order,
+        pager=Pager(page, _FOLDER_ROWS, listing.total),
+    )
+
+
+@router.get("/space/{place:any}")
+def space_page(request: Request, view: Reader) -> Response:
+    if not (folder := folder_at(view, *(place := place_of(request)))):
+        return follow_link(request, view, place, file_page="file", folder_page="space")
+    totals, largest = folder.totals(), folder.largest(_TILES)
+    return render(
+        request,
+        "space.html",
+        **_whereabouts(view, place),
+        totals=totals,
+        tiles=treemap.tiles(largest, totals.bytes),
+        is_unmeasured=not folder.can_measure(),
+    )
+
+
+@router.get("/file/{place:any}")
+def file_page(
+    request: Request, view: Reader, page: PageNumber = 1, folder: str = "", part: PageNumber = 1
+) -> Response:
+    """`page` is of its copies. In an archive, `part` is the page of the members of `folder`."""
+    site, path = place = place_of(request)
+    file = view.entry(site, path)
+    if not file or file.get("type") not in (FILE, LINK):
+        raise not_found()
+    if file["type"] == LINK and view.destination(site, path):
+        return follow_link(request, view, place, file_page="file", folder_page="browse")
+    copies = Page(0, [])
+    if file["type"] == FILE and file["size"] is not None:
+        same = folders.copies_of(file["name"], file["size"])
+        copies = view.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
+    members, first = archives.children(view, file, folder), offset_of(part, _FOLDER_ROWS)
+    is_at_hand = view.can_download_from(site)
+    return render(
+        request,
+        "file.html",
+        **_whereabouts(view, place) | {"crumbs": _crumbs(view.sites[site], path)[:-1]},
+        file=file,
+        folder=folder,
+        members=members[first : first + _FOLDER_ROWS],
+        member_pager=Pager(part, _FOLDER_ROWS, len(members), "part"),
+        stand_in=None if is_at_hand else next(iter(view.working_copies(file, 1)), None),
+        hits=[hit for hit in copies.hits if (hit.site, hit.raw_path) != place],
+        pager=Pager(page, _COPY_ROWS, copies.total),
+    )
+
+
+@router.get("/duplicates")
+def duplicates_page(request: Request, view: Reader, asked: Annotated[Search, Query()]) -> Response:
+    asked.size = asked.size or (">0" if asked.q else ">10mb")
+    try:
+        where = asked.node_with_optional_query(view.context())
+        groups, cut_at = among_the_largest(view.limited().index, where, _DUPLICATES)
+    except QueryError as error:
+        return render(request, "duplicates.html", 400, view=view, asked=asked, error=error)
+    found: dict[str, Any] = {"groups": groups, "cut_at": cut_at, "most": _DUPLICATES}
+    return render(request, "duplicates.html", view=view, asked=asked, **found)
+
+
+def _whereabouts(view: View, place: Place) -> dict[str, Any]:
+    site = view.sites[place.site]
+    return {
+        "view": view,
+        "site": site,
+        "path": place.path,
+        "crumbs": _crumbs(site, place.path),
+        "ftp_url": site.address.url + quote_path(place.path),
+        "mirror_url": site.mirror and site.mirror + quote_path(place.path),
+    }
+
+
+def _crumbs(site: Site, path: bytes) -> list[tuple[str, bytes]]:
+    names = [name for name in path.split(b"/") if name]
+    return [
+        (decode(name, site.charset), b"/" + b"/".join(names[:depth]))
+        for depth, name in enumerate(names, 1)
+    ]

@@ -1,0 +1,171 @@
+"""Stream a catalogued file or folder from its FTP server, since browsers no longer open ftp://."""
+
+import asyncio
+import contextlib
+import logging
+import posixpath
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from starlette.background import BackgroundTask
+
+from ftpcrawl.inside.limits import UnreadableError
+from ftpcrawl.inside.member_reading import member_of
+from ftpcrawl.operations.opening import Catalog
+from ftpcrawl.operations.views import archives, downloads, zipping
+from ftpcrawl.operations.views.downloads import Failure, Source
+from ftpcrawl.operations.views.view import View
+from ftpcrawl.transfer.download import FTP_ERRORS, Download
+from ftpcrawl.web.access import Downloader, visitor_of
+from ftpcrawl.web.rendering import render
+from ftpcrawl.web.services import services_of
+from ftpcrawl.web.streams import Stream, TooManyError, attachment, one_of_few
+from ftpcrawl.web.urls import Place, follow_link, not_found, place_of
+
+logger = logging.getLogger("ftpcrawl")
+router = APIRouter()
+
+_ONE_RANGE = re.compile(r"bytes=(?:(\d{1,19})-(\d{0,19})|-(\d{1,19}))")
+_COPIES = 10
+
+
+@router.api_route("/download/{place:any}", methods=["GET", "HEAD"])
+async def download(request: Request, view: Downloader, member: str | None = None) -> Response:
+    place = place_of(request)
+    if not (file := await asyncio.to_thread(downloads.plain_file, view, *place)):
+        return await asyncio.to_thread(follow_link, request, view, place, file_page="download")
+    if member is not None and not await asyncio.to_thread(archives.has_member, view, file, member):
+        raise not_found()
+
+    async def respond(source: Source) -> Response:
+        transfer = await asyncio.to_thread(source.download, place.path, file["size"])
+        if member is None:
+            response = await _respond(request, transfer, file)
+        else:
+            pieces = member_of(transfer, file["name"], member, view.sites[place.site].charset)
+            response = await _respond_with_member(request, pieces, member)
+        if isinstance(response, Stream):
+            response.background = BackgroundTask(_count, request, view.catalog, place)
+        return response
+
+    return await _from_site(request, view, place, file, respond)
+
+
+@router.get("/zip/{place:any}")
+async def download_folder(request: Request, view: Downloader) -> Response:
+    site, folder = place = place_of(request)
+    entry = await asyncio.to_thread(view.entry, *place)
+    if not entry or not (await asyncio.to_thread(view.is_folder, *place)):
+        return await asyncio.to_thread(follow_link, request, view, place, folder_page="zip")
+    hits = await asyncio.to_thread(zipping.contents, view, *place)
+
+    async def respond(source: Source) -> Response:
+        headers = attachment(zipping.title(view, site, folder) + ".zip")
+        chunks = await _begun(zipping.zipped(view, source, folder, hits))
+        return Stream(chunks, 200, headers, "application/zip")
+
+    return await _from_site(request, view, place, entry, respond)
+
+
+async def _from_site(
+    request: Request,
+    view: View,
+    place: Place,
+    entry: dict[str, Any],
+    respond: Callable[[Source], Awaitable[Response]],
+) -> Response:
+    """Return the response, which holds one of the site's places, or a page on why there is none."""
+    headers = None
+    if not (failure := downloads.obstacle(view, place.site)):
+        source = await asyncio.to_thread(Source, view, place.site)
+        with contextlib.ExitStack() as held:
+            held.callback(source.close)
+            try:
+                most = view.most_downloads(place.site)
+                held.enter_context(one_of_few(request, f"site {place.site}", most))
+                if isinstance(response := await respond(source), Stream):
+                    response.held = held.pop_all()
+                return response
+            except TooManyError as error:
+                failure, headers = Failure(error.status_code, error.detail), error.headers
+            except (*FTP_ERRORS, UnreadableError) as error:
+                logger.warning("A download from %s failed: %s.", place.site, error)
+                failure = await source.failure(error)
+            finally:
+                await asyncio.to_thread(source.record_contact)
+    page = await asyncio.to_thread(_failure_page, request, view, place, entry, failure)
+    page.headers.update(headers or {})
+    return page
+
+
+def _failure_page(
+    request: Request, view: View, place: Place, entry: dict[str, Any], failure: Failure
+) -> Response:
+    values = {"view": view, "site": view.sites[place.site], "entry": entry, "path": place.path}
+    hits = view.working_copies(entry, _COPIES)
+    return render(request, "unavailable.html", failure.status, failure=failure, hits=hits, **values)
+
+
+async def _respond(request: Request, transfer: Download, file: Mapping[str, Any]) -> Response:
+    size, time = await transfer.open()
+    headers = attachment(file["name"]) | {"Content-Type": "application/octet-stream"}
+    wanted = tag = None
+    if size is not None:
+        tag = f'"{size}-{time or (file["mtime"] and int(file["mtime"].timestamp()))}"'
+        headers |= {"Accept-Ranges": "bytes", "ETag": tag, "Content-Length": str(size)}
+    # RFC 9110, section 13.2.2: this comes before any range.
+    if not {"*", tag} & set(map(str.strip, request.headers.get("if-match", "*").split(","))):
+        raise HTTPException(412, "The file has changed since that download began.")
+    if size is not None and request.method == "GET" and request.headers.get("if-range", tag) == tag:
+        wanted = _range(request.headers.get("range", ""), size)
+    is_partial = await transfer.start(wanted)  # for HEAD too: only RETR shows a refusal
+    chunks = await _begun(transfer.chunks())
+    if request.method == "HEAD":
+        return Response(headers=headers)
+    if not (is_partial and wanted):
+        return Stream(chunks, 200, headers)
+    headers["Content-Length"] = str(len(wanted))
+    headers["Content-Range"] = f"bytes {wanted.start}-{wanted.stop - 1}/{size}"
+    return Stream(chunks, 206, headers)
+
+
+async def _respond_with_member(
+    request: Request, pieces: AsyncGenerator[bytes, None], path: str
+) -> Response:
+    headers = attachment(posixpath.basename(path)) | {"Content-Type": "application/octet-stream"}
+    chunks = await _begun(pieces)
+    if request.method == "HEAD":
+        await pieces.aclose()
+    return Stream(iter(()) if request.method == "HEAD" else chunks, 200, headers)
+
+
+async def _begun(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """The headers alone would pass for an empty file, so they wait for the first chunk."""
+    first = await anext(chunks)
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for chunk in chunks:
+            yield chunk
+
+    return whole()
+
+
+def _range(header: str, size: int) -> range | None:
+    """RFC 9110, section 14.2: what is not served, such as several ranges, may be ignored."""
+    found = _ONE_RANGE.fullmatch(header.strip().lower())
+    if not found or (found[2] and int(found[2]) < int(found[1])):
+        return None
+    start = max(size - int(found[3]), 0) if found[3] else int(found[1])
+    if start >= size:
+        raise HTTPException(
+            416, "That range is not in the file.", {"Content-Range": f"bytes */{size}"}
+        )
+    return range(start, min(int(found[2]) + 1, size) if found[2] else size)
+
+
+def _count(request: Request, catalog: Catalog, place: Place) -> None:
+    if services_of(request).statistics.take((visitor_of(request), place)):
+        downloads.count(catalog, *place)
