@@ -71,7 +71,7 @@ class LookInside:
     def _connect(self) -> SiteClient:
         crawl = self._crawl
         login = Login(crawl.address, replace(crawl.options, connections=1), self._site.offered_tls)
-        return SiteClient(login, self._site.abilities)
+        return SiteClient(login, self._site.traits)
 
     async def _files(self) -> AsyncIterator[Document]:
         catalog, site_id, mark = self._catalog, self._site.id, self._site.looked_inside

@@ -15,7 +15,7 @@ from ftpcrawl.model.paths import is_below_any, is_within_any, quote_path
 from ftpcrawl.model.sites import roots, schedule
 from ftpcrawl.model.sites.site import DONE, INCOMPLETE, CrawlResult, Site
 from ftpcrawl.model.sites.state import Contact, Event
-from ftpcrawl.sources.ftp.connection.errors import StoppedError
+from ftpcrawl.model.source_errors import StoppedError
 
 
 def register(catalog: Catalog, crawl: SiteCrawl) -> Site | None:
@@ -105,7 +105,5 @@ def with_findings(
         return site
     if "pin" in crawl.given and abilities.uses_tls:  # it is now known to be right
         site = replace(site, settings={**site.settings, "pin": crawl.given["pin"]})
-    summary = abilities.summary() if abilities.is_probed else site.abilities
-    return replace(
-        site, abilities=summary, offered_tls=abilities.offers_tls, greeting=client.greeting
-    )
+    summary = abilities.traits() if abilities.is_probed else site.traits
+    return replace(site, traits=summary, offered_tls=abilities.offers_tls, greeting=client.greeting)

@@ -110,7 +110,7 @@ def _files(tally: Counter[str]) -> int:
     return tally[FILE] + tally[LINK]
 
 
-def result(crawl: SiteCrawl, *, is_live: bool = False) -> str:
+def result(crawl: SiteCrawl, *, is_live: bool = False) -> site.Result:
     if is_live:
         return site.INTERRUPTED
     return site.FAILED if crawl.error else site.INCOMPLETE if crawl.has_failed else site.DONE

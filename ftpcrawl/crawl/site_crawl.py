@@ -14,6 +14,7 @@ from ftpcrawl.model.names import LEGACY_CHARSETS, CharsetGuess
 from ftpcrawl.model.paths import Link, is_within_any
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import Contact
+from ftpcrawl.model.sites.traits import Traits
 from ftpcrawl.model.urls import Address
 from ftpcrawl.sources.ftp.source import SiteClient
 
@@ -31,7 +32,7 @@ class SiteCrawl:
     archive: "LsLr | None" = None  # to read instead of the server
     is_registered: bool = False  # it comes from the catalogue, and not from a URL
     has_other_password: bool = False  # than the site's, so its refusal says nothing of the site
-    known: Mapping[str, Any] = field(default_factory=dict)  # abilities to rely on with no probe
+    known: Traits = field(default_factory=Traits)  # abilities to rely on with no probe
     site: Site | None = None  # as it was when the crawl began; None with no catalogue
 
     inner_starts: Collection[bytes] = ()  # that nobody named for it, so they cannot fail it

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from ftpcrawl.inside import kinds, limits
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.parser_process import RANGE, REFUSAL, Task
+from ftpcrawl.model.source_errors import CannotResumeError
 from ftpcrawl.rows import human_size
-from ftpcrawl.sources.ftp.connection.errors import CannotResumeError
 from ftpcrawl.transfer.remote_file import RemoteFile
 from ftpcrawl.worker import Worker
 

@@ -16,9 +16,9 @@ from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.tally import LEFT, READ, RECEIVED
 from ftpcrawl.model.entries import MEMBER
 from ftpcrawl.model.names import printable
+from ftpcrawl.model.source_errors import ChangedError
 from ftpcrawl.reactor import all_or_none
 from ftpcrawl.rows import human_size
-from ftpcrawl.sources.ftp.connection.errors import ChangedError
 from ftpcrawl.sources.ftp.source import SiteClient
 from ftpcrawl.transfer.download import FTP_ERRORS
 from ftpcrawl.transfer.remote_file import RemoteFile

@@ -1,16 +1,18 @@
 """A file, folder or link as a listing gives it, and a file inside an archive."""
 
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from xxhash import xxh3_128_digest, xxh3_128_intdigest
 
 from ftpcrawl.model import durations
 
+EntryType = Literal["file", "dir", "link"]
 FILE: Final = "file"
 DIR: Final = "dir"
 LINK: Final = "link"
 
 # How much of a modification time the server told.
+Precision = Literal["day", "minute", "second"]
 DAY: Final = "day"
 MINUTE: Final = "minute"
 SECOND: Final = "second"
@@ -22,11 +24,18 @@ LARGEST_SIZE = 2**63 - 1  # MongoDB and SQLite hold no more
 
 class Entry(NamedTuple):
     name: bytes
-    type: str
+    type: EntryType
     size: int | None  # files only
     mtime: int | None  # seconds since 1970
-    precision: str | None
+    precision: Precision | None
     target: bytes | None = None  # links only
+
+
+class Version(NamedTuple):
+    """What tells one content of a file from the next. Either part may be unknown."""
+
+    size: int | None
+    mtime: int | None  # to the second, as the server tells it when it is asked about the file
 
 
 def read_size(digits: bytes) -> int | None:
@@ -55,7 +64,7 @@ def summarize(entries: list[Entry], so_far: Summary = Summary()) -> Summary:  # 
     )
 
 
-MEMBER = "member"  # its type, beside file, dir and link
+MEMBER: Final = "member"  # its type, beside file, dir and link
 
 
 class Member(NamedTuple):

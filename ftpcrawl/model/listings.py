@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from ftpcrawl.model.entries import DIR, FILE, Entry, Summary, name_fingerprint, summarize
 from ftpcrawl.model.globs import Exclusion, Inclusion
 from ftpcrawl.model.paths import join
 from ftpcrawl.model.spool import EntrySpool
 
+Status = Literal["complete", "partial", "denied", "failed", "pending", "skipped"]
 COMPLETE: Final = "complete"
 PARTIAL: Final = "partial"  # cut short, or with lines that were not understood
 DENIED: Final = "denied"
@@ -17,6 +18,7 @@ PENDING: Final = "pending"
 SKIPPED: Final = "skipped"
 
 # How a directory was come by.
+Origin = Literal[0, 1, 2]
 LISTED: Final = 0
 START: Final = 1
 LINKED: Final = 2
@@ -27,7 +29,7 @@ _ALWAYS_IN_MEMORY = 1_000  # entries: a spool has a fixed cost
 class Directory(NamedTuple):
     path: bytes
     depth: int = 0
-    origin: int = LISTED
+    origin: Origin = LISTED
     lineage: bytes = b""  # the signatures of its ancestors' listings, for noticing loops
     failures: float = 0  # tries so far, weighted by how much each was this directory's fault
 
@@ -35,7 +37,7 @@ class Directory(NamedTuple):
 @dataclass(slots=True)
 class Listing:
     directory: Directory
-    status: str = COMPLETE
+    status: Status = COMPLETE
     reason: str = ""  # why it is not complete
     entries: list[Entry] = field(default_factory=list)
     spool: EntrySpool | None = None  # holds the entries instead, if they are many

@@ -14,10 +14,11 @@ from ftpcrawl.config.logins import Login
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.listings import FAILED, SKIPPED, Directory, Listing
 from ftpcrawl.model.paths import is_within, join
+from ftpcrawl.model.source_errors import LimitError
 from ftpcrawl.sources.ftp.connection.replies import Reply
 from ftpcrawl.sources.ftp.connection.session import Answer
 from ftpcrawl.sources.ftp.formats.parser import ListingParser
-from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, LimitError, RawListing
+from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, RawListing
 from ftpcrawl.sources.ftp.listing.reader import Reader
 from ftpcrawl.sources.ftp.source import SiteClient
 

@@ -8,9 +8,10 @@ import sys
 import time
 from collections.abc import Callable
 
+from ftpcrawl.model.source_errors import CannotResumeError, SiteLostError
 from ftpcrawl.reactor import from_twisted
 from ftpcrawl.sources.ftp import retrieval
-from ftpcrawl.sources.ftp.connection.errors import CannotResumeError, FtpError, SiteError
+from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.pool import back_off
 from ftpcrawl.sources.ftp.connection.session import Session
 from ftpcrawl.sources.ftp.retrieval import Retrieval
@@ -57,7 +58,7 @@ class Filling:
                     self._partial.save(self._missing())
             if self._has_holes:  # a loss of power would leave it with the right size
                 await asyncio.to_thread(os.fdatasync, self._partial.descriptor)
-        except (FtpError, SiteError, OSError, asyncio.CancelledError):
+        except (FtpError, SiteLostError, OSError, asyncio.CancelledError):
             with contextlib.suppress(OSError, sqlite3.Error):
                 os.fdatasync(self._partial.descriptor)
                 self._partial.save(self._missing(), is_synced=True)

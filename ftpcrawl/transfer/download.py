@@ -6,24 +6,23 @@ import posixpath
 from collections import deque
 from collections.abc import AsyncIterator, Collection
 
-from ftpcrawl.model.entries import FILE, Entry
+from ftpcrawl.model.entries import FILE, Entry, Version
 from ftpcrawl.model.paths import Link
 from ftpcrawl.model.sites.roots import unknown_link
 from ftpcrawl.model.sites.state import Contact, Event
-from ftpcrawl.model.urls import is_sendable
-from ftpcrawl.reactor import from_twisted
-from ftpcrawl.sources.ftp import file_facts, locating
-from ftpcrawl.sources.ftp.connection.errors import (
+from ftpcrawl.model.source_errors import (
     CannotResumeError,
     ChangedError,
     ContactError,
     FileError,
-    FtpError,
+    LimitError,
     RefusedError,
 )
+from ftpcrawl.model.urls import is_sendable
+from ftpcrawl.reactor import from_twisted
+from ftpcrawl.sources.ftp import file_facts, locating
+from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.file_facts import Version
-from ftpcrawl.sources.ftp.formats.raw import LimitError
 from ftpcrawl.sources.ftp.retrieval import LEAST_PROGRESS, Retrieval
 from ftpcrawl.sources.ftp.source import SiteClient
 from ftpcrawl.transfer.remote_file import RemoteFile

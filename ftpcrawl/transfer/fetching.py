@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from ftpcrawl.reactor import from_twisted
-from ftpcrawl.sources.ftp import file_facts
-from ftpcrawl.sources.ftp.connection.errors import (
+from ftpcrawl.model.source_errors import (
     CannotResumeError,
     ChangedError,
     ContactError,
     FileError,
+    LimitError,
     RefusedError,
 )
-from ftpcrawl.sources.ftp.formats.raw import LimitError
+from ftpcrawl.reactor import from_twisted
+from ftpcrawl.sources.ftp import file_facts
 from ftpcrawl.transfer import remote_versions, verdicts, verifying
 from ftpcrawl.transfer.byte_ranges import Filling
 from ftpcrawl.transfer.destination import Destination

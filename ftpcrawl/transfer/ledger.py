@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ftpcrawl.model.durations import DAY
+from ftpcrawl.model.entries import Version
 from ftpcrawl.model.local_names import MARK
 from ftpcrawl.model.paths import join
 from ftpcrawl.processes import boot_id
-from ftpcrawl.sources.ftp.file_facts import Version
 from ftpcrawl.transfer.wanted import source_of
 
 logger = logging.getLogger("ftpcrawl")

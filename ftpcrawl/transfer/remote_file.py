@@ -3,17 +3,17 @@
 from functools import partial
 from typing import Self
 
+from ftpcrawl.model.entries import Version
+from ftpcrawl.model.source_errors import CannotResumeError, RefusedError
 from ftpcrawl.reactor import from_twisted
 from ftpcrawl.sources.ftp import file_facts, retrieval
-from ftpcrawl.sources.ftp.connection.errors import CannotResumeError, RefusedError
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.file_facts import Version
 from ftpcrawl.sources.ftp.retrieval import Retrieval
 from ftpcrawl.sources.ftp.source import SiteClient
 
 
 class RemoteFile:
-    """Its methods raise FileError or SiteError."""
+    """Its methods raise FileError or SiteLostError."""
 
     def __init__(self, client: SiteClient, path: bytes, version: Version) -> None:
         if version.size is None:

@@ -5,15 +5,14 @@ from posixpath import dirname
 from typing import TypeVar
 
 from ftpcrawl.batches import batched
-from ftpcrawl.model.entries import FILE, LINK, SECOND
+from ftpcrawl.model.entries import FILE, LINK, SECOND, Version
 from ftpcrawl.model.listings import START, Directory
 from ftpcrawl.model.paths import join
+from ftpcrawl.model.source_errors import RefusedError
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import all_or_none, from_twisted
 from ftpcrawl.sources.ftp import file_facts
-from ftpcrawl.sources.ftp.connection.errors import RefusedError
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.file_facts import Version
 from ftpcrawl.sources.ftp.listing import probe
 from ftpcrawl.transfer.ledger import Ledger
 from ftpcrawl.transfer.source import Source, share_out

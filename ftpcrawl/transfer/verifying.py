@@ -9,16 +9,15 @@ from functools import partial
 
 from ftpcrawl.model import checksums
 from ftpcrawl.model.checksums import Digest
-from ftpcrawl.model.entries import DIR
+from ftpcrawl.model.entries import DIR, Version
 from ftpcrawl.model.listings import COMPLETE, DENIED, START, Directory, Listing
 from ftpcrawl.model.paths import join, lineage, resolved
+from ftpcrawl.model.source_errors import FileError, RefusedError
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.reactor import from_twisted
 from ftpcrawl.sources.ftp import file_facts
-from ftpcrawl.sources.ftp.connection.errors import FileError, RefusedError
 from ftpcrawl.sources.ftp.connection.replies import shown
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.file_facts import Version
 from ftpcrawl.sources.ftp.retrieval import Retrieval
 from ftpcrawl.transfer.source import Source, share_out
 from ftpcrawl.transfer.wanted import IN_PLACE, TO_FETCH, Wanted, WantedFiles

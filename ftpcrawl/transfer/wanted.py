@@ -10,8 +10,7 @@ from typing import Any, Final
 
 from ftpcrawl.batches import batched
 from ftpcrawl.model.checksums import Digest
-from ftpcrawl.model.entries import DIR, FILE, LINK
-from ftpcrawl.sources.ftp.file_facts import Version
+from ftpcrawl.model.entries import DIR, FILE, LINK, Version
 
 # On the way.
 UNASKED: Final = "unasked"  # the server has yet to tell its version

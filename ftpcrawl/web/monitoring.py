@@ -80,7 +80,7 @@ class _Catalogue(Collector):
         if not view:
             return
         totals = [view.totals(site) for site in view.sites]
-        states = Counter(site.state.name for site in view.sites.values())
+        states = Counter[str](site.state.name for site in view.sites.values())
         yield _gauge("sites", "Sites", dict(states), "state")
         yield _gauge("files", "Files and links", sum(each.files for each in totals))
         yield _gauge("file_bytes", "Size of the files", sum(each.bytes for each in totals))

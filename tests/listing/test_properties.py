@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ftpcrawl.model.source_errors import LimitError
 from ftpcrawl.rows import entry_rows
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.replies import (
@@ -16,7 +17,7 @@ from ftpcrawl.sources.ftp.connection.replies import (
 )
 from ftpcrawl.sources.ftp.formats import raw
 from ftpcrawl.sources.ftp.formats.parser import ListingParser
-from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, LimitError, RawListing
+from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, RawListing
 from tests.listing.test_dialects import LINES, NOW
 
 names = st.binary(min_size=1, max_size=12).filter(

@@ -12,11 +12,13 @@ from ftpcrawl.web.translation import translated, translations
 PACKAGE = files("ftpcrawl")
 # The modules whose errors a form or a query can meet.
 SOURCES = """
-    config/options.py model/ranges.py model/schedule.py model/urls.py ftp/login.py manager/nodes.py
-    catalog/sites/*.py catalog/watches/*.py search/query/language.py search/query/filters.py
-    operations/sites.py operations/edits.py operations/checks.py operations/proposals.py
-    operations/ranges.py operations/watches.py operations/notifying.py operations/downloads.py
-    operations/zipping.py inside/*.py web/**/*.py
+    config/options.py model/address_ranges.py model/sites/schedule.py model/urls.py
+    sources/ftp/connection/login.py manager/nodes.py catalog/sites/*.py catalog/watches/*.py
+    search/query/language.py search/query/filters.py operations/sites/registry.py
+    operations/sites/edits.py operations/sites/checks.py operations/sites/proposals.py
+    operations/sites/actions.py operations/admin/scans.py operations/changes/watches.py
+    operations/changes/messages.py operations/views/downloads.py operations/views/zipping.py
+    inside/*.py web/**/*.py
 """
 
 
@@ -39,7 +41,7 @@ def sentences_in(path):
     for node in ast.walk(ast.parse(path.read_text())):
         name = getattr(getattr(node, "func", None), "id", "")
         is_notice = isinstance(node, ast.Tuple) and "'good'" in ast.unparse(node)[:7]
-        is_outcome = isinstance(node, ast.Return) and path.name == "site_actions.py"
+        is_outcome = isinstance(node, ast.Return) and path.name == "actions.py"
         if name.endswith(("Error", "Exception", "Failure")) and name != "FilterError":
             texts = node.args
         else:
@@ -52,8 +54,9 @@ def sentences_in(path):
 
 
 def test_errors_and_notices():
-    patterns = [*SOURCES.split(), "operations/site_actions.py"]
-    found = [s for each in patterns for path in PACKAGE.glob(each) for s in sentences_in(path)]
+    modules = [list(PACKAGE.glob(pattern)) for pattern in SOURCES.split()]
+    assert all(modules)
+    found = [sentence for paths in modules for path in paths for sentence in sentences_in(path)]
     assert len(found) > 120
     assert [sentence for sentence in found if not is_translated(sentence)] == []
 

@@ -10,6 +10,7 @@ from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import CrawlResult, FailedTest, Lease, Site, Totals, Unfinished
 from ftpcrawl.model.sites.state import State
+from ftpcrawl.model.sites.traits import Traits
 from ftpcrawl.model.urls import Address
 
 _ADDRESS = ("host", "port", "user", "scheme")
@@ -21,7 +22,7 @@ _STATE = {
     "checked": "checked",
     "closed": "is_closed",
 }
-_FIELDS = {field.name for field in dataclasses.fields(Site)} - {"id", "address", "state"}
+_FIELDS = {field.name for field in dataclasses.fields(Site)} - {"id", "address", "state", "traits"}
 
 
 def _quoted(paths: Iterable[bytes]) -> list[str]:
@@ -80,6 +81,7 @@ def document_of(site: Site) -> Document:
     fields = {"_id": site.id, **address_fields(site.address)}
     fields["address"] = None if site.removed else site.address.name  # it has a unique index
     fields |= {stored: getattr(site.state, name) for stored, name in _STATE.items()}
+    fields["abilities"] = site.traits.fields()
     for name in sorted(_FIELDS):
         value = getattr(site, name)
         fields[name] = _CODECS[name][0](value) if name in _CODECS and value is not None else value
@@ -93,4 +95,5 @@ def site_of(document: Document) -> Site:
         if name in _FIELDS and value is not None
     }
     state = State(**{name: document[each] for each, name in _STATE.items() if each in document})
-    return Site(document["_id"], address_of(document), state=state, **fields)
+    traits = Traits(**document.get("abilities", {}))
+    return Site(document["_id"], address_of(document), state=state, traits=traits, **fields)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, time, timedelta
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import has_passed, is_believable
 from ftpcrawl.model.durations import DAY, HOUR, MINUTE, WEEK, as_text, seconds_in
-from ftpcrawl.model.sites.site import FAILED, INTERRUPTED, Site
+from ftpcrawl.model.sites.site import FAILED, INTERRUPTED, Result, Site
 from ftpcrawl.model.sites.state import LOGIN, REFUSED, REPLACED
 
 AUTO, OFF = "auto", "off"
@@ -108,7 +108,7 @@ def is_check_due(site: Site, at: datetime, every: timedelta) -> bool:
 
 
 def after_whole_crawl(
-    site: Site, result: str, began: datetime, ended: datetime, *, has_changed: bool
+    site: Site, result: Result, began: datetime, ended: datetime, *, has_changed: bool
 ) -> Site:
     """Bring the next crawl forward if the site had changed, and put it off if this one failed."""
     site = replace(site, last_whole_crawl=ended)

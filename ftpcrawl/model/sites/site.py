@@ -3,14 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from ftpcrawl.model.paths import Link
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.state import ONLINE, Contact, Event, State, next_state
+from ftpcrawl.model.sites.traits import Traits
 from ftpcrawl.model.urls import Address
 
-DONE, INCOMPLETE, FAILED, INTERRUPTED = "done", "incomplete", "failed", "interrupted"
+Result = Literal["done", "incomplete", "failed", "interrupted"]
+DONE: Final = "done"
+INCOMPLETE: Final = "incomplete"
+FAILED: Final = "failed"
+INTERRUPTED: Final = "interrupted"
 
 
 class Totals(NamedTuple):
@@ -20,7 +25,7 @@ class Totals(NamedTuple):
 
 
 class CrawlResult(NamedTuple):
-    result: str
+    result: Result
     error: str | None
     counts: Mapping[str, int]
     ended: datetime
@@ -81,7 +86,7 @@ class Site:
     found_at: str | None = None  # another address that has its tree
     greeting: str | None = None
     offered_tls: bool = False
-    abilities: Mapping[str, Any] = field(default_factory=dict)
+    traits: Traits = field(default_factory=Traits)
     charset: str | None = None
     charset_sample: tuple[bytes, ...] = ()
     charset_hint: str | None = None  # in which a folder that was typed as text was found

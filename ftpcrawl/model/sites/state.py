@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple
 
+StateName = Literal["new", "online", "offline", "login", "refused", "replaced"]
 NEW: Final = "new"  # nothing has contacted it at this address, with this login
 ONLINE: Final = "online"
 OFFLINE: Final = "offline"
@@ -34,7 +35,7 @@ class Contact(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    name: str = NEW
+    name: StateName = NEW
     reason: str | None = None
     since: datetime | None = None
     last_seen: datetime | None = None
@@ -43,11 +44,11 @@ class State:
 
     @property
     def is_down(self) -> bool:
-        """It is whether the site's files cannot be had now."""
+        """True if the site is offline or replaced, wants a login, or refused ours."""
         return self.name in DOWN
 
 
-_LEADS_TO = {
+_LEADS_TO: dict[Event, StateName] = {
     Event.LOGGED_IN: ONLINE,
     Event.RECOGNIZED: ONLINE,
     Event.OTHER_SERVER: REPLACED,

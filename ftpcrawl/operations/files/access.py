@@ -15,8 +15,8 @@ from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import REPLACED
 from ftpcrawl.model.sites.wording import REPLACED_ADVICE
+from ftpcrawl.model.source_errors import SiteLostError
 from ftpcrawl.model.urls import parse_site_name
-from ftpcrawl.sources.ftp.connection.errors import SiteError
 
 if TYPE_CHECKING:
     from ftpcrawl.catalog.db.connection import Catalog
@@ -45,7 +45,7 @@ def of_site(catalog: "Catalog", site: Site, given: Mapping[str, Any]) -> SiteCra
         _adopt(catalog, crawl, site)
     except FtpcrawlError as error:
         crawl.site = site
-        crawl.client.give_up(SiteError(str(error).rstrip(".")))
+        crawl.client.give_up(SiteLostError(str(error).rstrip(".")))
     return crawl
 
 
@@ -92,7 +92,7 @@ def _adopt(catalog: "Catalog", crawl: SiteCrawl, site: Site) -> None:
     address = logins.login_of(catalog, site, crawl.address.password).address
     crawl.address = address.with_tls_of(crawl.address)
     settings = {name: v for name, v in site.settings.items() if name not in _OF_THE_CATALOGUE}
-    crawl.site, crawl.known = replace(site, settings=settings), site.abilities
+    crawl.site, crawl.known = replace(site, settings=settings), site.traits
     crawl.guess.sample = list(site.charset_sample)
     crawl.guess.hint = site.charset_hint or site.charset
 

@@ -14,12 +14,12 @@ from ftpcrawl.crawl import named_files
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.inside.limits import UnreadableError
+from ftpcrawl.model.entries import Version
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import join
 from ftpcrawl.operations.files import access
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.sources.ftp import file_facts
-from ftpcrawl.sources.ftp.file_facts import Version
 from ftpcrawl.sources.ftp.source import SiteClient
 from ftpcrawl.transfer.download import FTP_ERRORS, Download, RefusedError
 from ftpcrawl.transfer.remote_file import RemoteFile

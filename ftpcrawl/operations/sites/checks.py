@@ -16,14 +16,13 @@ from ftpcrawl.model.names import LEGACY_CHARSETS
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import FailedTest, Site
 from ftpcrawl.model.sites.state import ONLINE, Contact, Event, State
+from ftpcrawl.model.source_errors import ContactError, LimitError
 from ftpcrawl.model.urls import Address, path_text
 from ftpcrawl.operations.sites.edits import Edit
 from ftpcrawl.reactor import from_twisted
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
-from ftpcrawl.sources.ftp.connection.errors import ContactError
 from ftpcrawl.sources.ftp.connection.login import Connector
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.formats.raw import LimitError
 from ftpcrawl.sources.ftp.locating import spelling_of
 
 _AT_ONCE = 100

@@ -43,7 +43,7 @@ def summary(site: Site) -> dict[str, Any]:
         "paused": site.paused,
         "next_crawl": schedule.next_start(site, now()),
         "settings": dict(site.settings),
-        "abilities": dict(site.abilities),
+        "abilities": site.traits.fields(),
         "charset": site.charset,
         "files": totals.files,
         "directories": totals.directories,

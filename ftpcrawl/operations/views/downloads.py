@@ -14,9 +14,9 @@ from ftpcrawl.inside.limits import TooSlowError, UnreadableError
 from ftpcrawl.model.entries import FILE
 from ftpcrawl.model.sites import visibility
 from ftpcrawl.model.sites.state import REPLACED, Event
+from ftpcrawl.model.source_errors import ChangedError, RefusedError
 from ftpcrawl.operations.sites.checks import record_contact
 from ftpcrawl.operations.views.view import View
-from ftpcrawl.sources.ftp.connection.errors import ChangedError, RefusedError
 from ftpcrawl.sources.ftp.source import SiteClient
 from ftpcrawl.transfer.download import Download
 
@@ -62,7 +62,7 @@ class Source:
         self._view, self._site = view, view.sites[site_id]
         login = logins.login_of(view.catalog, self._site)
         options = replace(login.options, retries=0)  # a reader is waiting, who can try again
-        self._client = SiteClient(login._replace(options=options), self._site.abilities)
+        self._client = SiteClient(login._replace(options=options), self._site.traits)
         self._last: Download | None = None
 
     def download(self, path: bytes, size: int | None) -> Download:

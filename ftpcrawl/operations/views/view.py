@@ -88,7 +88,7 @@ class View:
         """Return how many files the website may pass on from the site at once."""
         site = self.sites[site_id]
         allowed = logins.options_of(self.catalog, site).downloads
-        return int(min(allowed, site.abilities.get("login_limit") or allowed))
+        return min(allowed, site.traits.login_limit or allowed)
 
     def text_of(self, site_id: str, text: str | None) -> str | None:
         """Return the text of a site's file, unless that site's files are not to be passed on."""

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ftpcrawl.model.checksums import Digest, digest_in
-from ftpcrawl.model.entries import read_size
+from ftpcrawl.model.entries import Version, read_size
+from ftpcrawl.model.source_errors import RefusedError
 from ftpcrawl.model.urls import is_sendable
-from ftpcrawl.sources.ftp.connection.errors import FtpError, OutOfStepError, RefusedError
+from ftpcrawl.sources.ftp.connection.errors import FtpError, OutOfStepError
 from ftpcrawl.sources.ftp.connection.pipeline import bursts
 from ftpcrawl.sources.ftp.connection.replies import Reply
 from ftpcrawl.sources.ftp.connection.session import Session
@@ -18,13 +18,6 @@ from ftpcrawl.sources.ftp.locating import entry_at
 _SIZE = re.compile(rb"213 +(\d+)\b")
 _DIGEST_COMMANDS = (b"HASH", b"XSHA256", b"XSHA1", b"XMD5")
 _HASHED_PER_SECOND = 10_000_000  # bytes, by a slow server
-
-
-class Version(NamedTuple):
-    """What tells one content of a file from the next. Either part may be unknown."""
-
-    size: int | None
-    mtime: int | None  # as MDTM tells it
 
 
 def may_be_misread(path: bytes) -> bool:

@@ -4,17 +4,13 @@ import re
 import time
 from collections.abc import Callable
 
+from ftpcrawl.model.entries import Version
+from ftpcrawl.model.source_errors import CannotResumeError, ChangedError, RefusedError
 from ftpcrawl.sources.ftp import file_facts
 from ftpcrawl.sources.ftp.connection import refusals
-from ftpcrawl.sources.ftp.connection.errors import (
-    CannotResumeError,
-    ChangedError,
-    FtpError,
-    RefusedError,
-)
+from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.replies import OMITTED, Reply
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.file_facts import Version
 from ftpcrawl.sources.ftp.listing.times import time_in
 
 LEAST_PROGRESS = 16_384  # bytes, for a transfer that breaks off not to count as a failure

@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterable
 
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.sites.state import Event
+from ftpcrawl.model.source_errors import LimitError
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.login import ANONYMOUS_PASSWORD, BUSY, WANTS_TLS
 from ftpcrawl.sources.ftp.connection.replies import Reply, ReplyParser
-from ftpcrawl.sources.ftp.formats.raw import LimitError
 
 _TICK_SECONDS = 0.005
 _LONGEST_CATCH_UP_SECONDS = 0.1  # after a hold-up, no more than this goes out in a burst

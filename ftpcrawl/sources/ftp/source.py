@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
@@ -11,21 +11,16 @@ from ftpcrawl.config.logins import Login
 from ftpcrawl.model.globs import exclusion
 from ftpcrawl.model.listings import DENIED, FAILED, LISTED, SKIPPED, Directory, Listing
 from ftpcrawl.model.paths import RealPaths
+from ftpcrawl.model.sites.traits import Traits
+from ftpcrawl.model.source_errors import LimitError, SiteLostError, StoppedError
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.connection import pipeline
 from ftpcrawl.sources.ftp.connection.abilities import NARROW_WINDOW, Abilities
-from ftpcrawl.sources.ftp.connection.errors import (
-    FtpError,
-    HungUpError,
-    SiteError,
-    StalledError,
-    StoppedError,
-)
+from ftpcrawl.sources.ftp.connection.errors import FtpError, HungUpError, StalledError
 from ftpcrawl.sources.ftp.connection.login import Connector
 from ftpcrawl.sources.ftp.connection.pool import Pool, back_off
 from ftpcrawl.sources.ftp.connection.session import Answer, Session
 from ftpcrawl.sources.ftp.endless_trees import EndlessTrees
-from ftpcrawl.sources.ftp.formats.raw import LimitError
 from ftpcrawl.sources.ftp.listing.lister import Lister, RelistError, has_odd_name
 
 # The least and most directories. By pipelined STAT, a few dozen take no longer than one.
@@ -53,10 +48,10 @@ class Batch:
 
 
 class SiteClient:
-    def __init__(self, login: Login, known: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, login: Login, known: Traits | None = None) -> None:
         """`known` is the summary of the abilities that an earlier crawl found."""
         self.options = options = login.options
-        self.abilities = Abilities.presumed(options, known or {})
+        self.abilities = Abilities.presumed(options, known or Traits())
         self.real_paths = RealPaths()
         self._connector = Connector(login, self.abilities)
         self._pool = Pool(self._connector, options, self.abilities)
@@ -91,7 +86,7 @@ class SiteClient:
         return min(max(-(-queued // self.slots), least, at_least), most)
 
     @property
-    def error(self) -> SiteError | None:
+    def error(self) -> SiteLostError | None:
         return self._pool.error
 
     @property
@@ -105,7 +100,7 @@ class SiteClient:
     def close(self) -> None:
         self.give_up(StoppedError("the crawl was stopped"))
 
-    def give_up(self, error: SiteError) -> None:
+    def give_up(self, error: SiteLostError) -> None:
         self._pool.close(error)
 
     def hang_up(self) -> None:
@@ -118,7 +113,7 @@ class SiteClient:
     async def attempt(
         self, step: Callable[[Session], Awaitable[_T]], *, is_retry: bool = False
     ) -> _T:
-        """Return what a step on one of its sessions gives. Raise its error, or SiteError."""
+        """Return what a step on one of its sessions gives. Raise its error, or SiteLostError."""
         session = await self._pool.acquire()
         session.is_retrying = is_retry
         try:
@@ -135,16 +130,16 @@ class SiteClient:
         for failures in itertools.count(1):
             try:
                 return await self.attempt(step, is_retry=failures > 1)
-            except SiteError:
+            except SiteLostError:
                 break
             except (FtpError, LimitError) as error:
                 if failures > self.options.retries or isinstance(error, LimitError):
-                    self._pool.close(SiteError(self.explained(error)))
+                    self._pool.close(SiteLostError(self.explained(error)))
             await self._pool.wait(back_off(failures))
         return None
 
     async def require(self, step: Callable[[Session], Awaitable[_T]]) -> _T:
-        """As `run`, for a step that never gives None. Raise SiteError if the site is given up."""
+        """As `run`, for a step that never gives None. Raise the error of a lost site."""
         if (result := await self.run(step)) is None and self.error:
             raise self.error
         return cast(_T, result)
@@ -192,7 +187,7 @@ class SiteClient:
             await self._pool.wait(pause)
         try:
             await self._work(batch)
-        except SiteError as error:
+        except SiteLostError as error:
             unlisted = [*(directory for directory, _ in batch.fetched), *batch.todo]
             failed = [Listing(directory, FAILED, str(error)) for directory in unlisted]
             return batch.listings + failed, batch.postponed

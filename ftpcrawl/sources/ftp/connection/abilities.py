@@ -1,11 +1,11 @@
 """What a site can do, as its behaviour has shown."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 from ftpcrawl.config.options import AUTO, Options
+from ftpcrawl.model.sites.traits import Traits
 from ftpcrawl.sources.ftp.connection.habits import Habits
 
 MLSD, LIST_ALL, LIST = b"MLSD", b"LIST -a", b"LIST"
@@ -63,11 +63,11 @@ class Abilities:
     utc_offset: int | None = None  # seconds, at the latest time that was checked
 
     @classmethod
-    def presumed(cls, options: Options, summary: Mapping[str, Any]) -> Self:
-        """Return what to assume before any contact, given the summary of an earlier crawl."""
-        usual = summary.get("data_mode", "pasv" if options.data_hosts else "epsv")
+    def presumed(cls, options: Options, known: Traits) -> Self:
+        """Return what to assume before any contact, given what an earlier crawl found."""
+        usual = known.data_mode or ("pasv" if options.data_hosts else "epsv")
         mode = usual if options.data_mode == AUTO else options.data_mode
-        return cls(data_mode=mode.upper().encode(), lists_by_path="by_path" in summary)
+        return cls(data_mode=mode.upper().encode(), lists_by_path=bool(known.by_path))
 
     @property
     def is_fast(self) -> bool:
@@ -112,14 +112,14 @@ class Abilities:
             lines.append(f"The server refused more than {self.login_limit} logins.")
         return lines
 
-    def summary(self) -> dict[str, Any]:
-        """For the catalogue, and so for people."""
-        return {
-            "method": self.command.split()[0].decode().lower(),
-            "pipelining": self.pipelining,
-            "data_mode": self.data_mode.decode().lower(),
-            "login_limit": self.login_limit,
-            "tls": self.uses_tls,
-            "utc_offset_minutes": None if self.utc_offset is None else self.utc_offset // 60,
-            **({"by_path": True} if self.lists_by_path else {}),
-        }
+    def traits(self) -> Traits:
+        """Return what can be said of any kind of server. There is no method before the probe."""
+        return Traits(
+            method=self.command.split()[0].decode().lower() if self.is_probed else None,
+            pipelining=self.may_queue,
+            data_mode=self.data_mode.decode().lower(),
+            login_limit=self.login_limit,
+            tls=self.uses_tls,
+            utc_offset_minutes=None if self.utc_offset is None else self.utc_offset // 60,
+            by_path=self.lists_by_path,
+        )

@@ -14,6 +14,7 @@ from twisted.protocols.ftp import FTPClientBasic, FTPCommand  # noqa: TID253
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from ftpcrawl.model.source_errors import LimitError
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.connection.abilities import NARROW_WINDOW
 from ftpcrawl.sources.ftp.connection.data import DataConnection
@@ -27,7 +28,6 @@ from ftpcrawl.sources.ftp.connection.habits import TRANSFER_VERBS, Habits
 from ftpcrawl.sources.ftp.connection.replies import OMITTED, STATUS_CODES, Reply, ReplyParser
 from ftpcrawl.sources.ftp.connection.tls import handshake_error
 from ftpcrawl.sources.ftp.connection.watchdog import TICK_SECONDS, Watchdog
-from ftpcrawl.sources.ftp.formats.raw import LimitError
 
 _LISTING_VERBS = (b"STAT", b"LIST", b"MLSD")
 _DATA_CONNECT_SECONDS = 8

@@ -15,8 +15,8 @@ from typing import Generic, Protocol, TypeVar
 from OpenSSL import SSL
 from twisted.internet.defer import Deferred
 
+from ftpcrawl.model.source_errors import LimitError
 from ftpcrawl.sources.ftp.connection.errors import DataConnectionError, FtpError
-from ftpcrawl.sources.ftp.formats.raw import LimitError
 
 _READS_PER_TURN = 8  # then other connections get theirs
 _NOT_REACHED = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ETIMEDOUT)

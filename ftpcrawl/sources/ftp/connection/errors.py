@@ -1,21 +1,9 @@
-"""What can go wrong on a connection, by what can be done about it."""
+"""The ways in which an FTP connection fails. Outside this package, each means: try again."""
 
-from ftpcrawl.model.sites.state import Contact, Event
-
-
-class ContactError(Exception):
-    """Its `event` says what it shows of the site, if it is what ends the contact."""
-
-    def __init__(self, message: str, event: Event = Event.UNREACHABLE) -> None:
-        super().__init__(message)
-        self.event = event
-
-    @property
-    def contact(self) -> Contact:
-        return Contact(self.event, str(self))
+from ftpcrawl.model.source_errors import TryAgainError
 
 
-class FtpError(ContactError):
+class FtpError(TryAgainError):
     """The connection can no longer be trusted. A new one may do better."""
 
 
@@ -33,27 +21,3 @@ class DataConnectionError(FtpError):
 
 class HungUpError(FtpError):
     """The server ended the session."""
-
-
-class SiteError(ContactError):
-    """The site cannot be crawled now, and trying again would not help."""
-
-
-class StoppedError(SiteError):
-    """We gave the site up ourselves, which shows nothing of it."""
-
-
-class FileError(Exception):
-    """One file cannot be had as it was asked for. The site may be well."""
-
-
-class RefusedError(FileError):
-    """The server does not give that file."""
-
-
-class ChangedError(FileError):
-    """The file is not the version that was asked for."""
-
-
-class CannotResumeError(FileError):
-    """The server sends a file only from its beginning."""

@@ -13,14 +13,14 @@ from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import NO_PROXY
 from ftpcrawl.model.sites.identity import greeting_mark
 from ftpcrawl.model.sites.state import Event
+from ftpcrawl.model.source_errors import ContactError, LimitError, SiteLostError
 from ftpcrawl.model.urls import IMPLICIT_TLS, PLAIN, account_name, is_sendable, to_bytes
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
 from ftpcrawl.sources.ftp.connection.data_channel import DataChannel
-from ftpcrawl.sources.ftp.connection.errors import ContactError, FtpError, HungUpError, SiteError
+from ftpcrawl.sources.ftp.connection.errors import FtpError, HungUpError
 from ftpcrawl.sources.ftp.connection.replies import Reply
 from ftpcrawl.sources.ftp.connection.session import Session
 from ftpcrawl.sources.ftp.connection.tls import Tls
-from ftpcrawl.sources.ftp.formats.raw import LimitError
 
 if TYPE_CHECKING:
     from ftpcrawl.sources.ftp.connection.control import Control
@@ -63,7 +63,7 @@ class Connector:
         self._opening.add(control)
         try:
             tls = await self._log_in(control)
-        except (FtpError, SiteError, LimitError) as error:
+        except (FtpError, SiteLostError, LimitError) as error:
             control.fail(FtpError("the login failed"))
             if control.was_spent_on_trial:
                 return await self.open()
@@ -71,7 +71,7 @@ class Connector:
             if not used_tls and not self._address.user and WANTS_TLS.search(str(error)):
                 abilities.uses_tls = True
                 return await self.open()
-            kind = FtpError if isinstance(error, FtpError) else SiteError
+            kind = FtpError if isinstance(error, FtpError) else SiteLostError
             event = error.event if isinstance(error, ContactError) else Event.UNREACHABLE
             if isinstance(error, HungUpError) and BUSY.search(str(error).encode()):
                 event = Event.BUSY
@@ -143,7 +143,7 @@ class Connector:
         if tls:
             _, reply = await control.ask(b"PBSZ 0", b"PROT P")
             if reply.code >= 400 and address.scheme != PLAIN and not self._options.allow_plaintext:
-                raise SiteError(f"it will not encrypt its data ({reply}); {_ALLOWING} that")
+                raise SiteLostError(f"it will not encrypt its data ({reply}); {_ALLOWING} that")
             tls = tls if reply.code < 400 else None
         if not self.has_logged_in:
             (reply,) = await control.ask(b"FEAT")
@@ -172,7 +172,7 @@ class Connector:
         if reply.code == 331:
             if password is None:
                 cause = "it needs a password; put one in the URL or in ~/.netrc"
-                raise SiteError(cause, Event.PASSWORD_MISSING)
+                raise SiteLostError(cause, Event.PASSWORD_MISSING)
             reply = await self._with_account(control, b"PASS " + to_bytes(password))
         if reply.code >= 300:
             event = Event.PASSWORD_REFUSED if address.user else Event.ANONYMOUS_REFUSED
@@ -186,7 +186,7 @@ class Connector:
         account = to_bytes(self._options.account or self._address.account)
         if not account or not is_sendable(account):
             cause = f"it needs an account ({reply}); add --account, or put one in ~/.netrc"
-            raise SiteError(cause, Event.PASSWORD_MISSING)
+            raise SiteLostError(cause, Event.PASSWORD_MISSING)
         return (await control.ask(b"ACCT " + account))[0]
 
     async def _start_tls(self, control: "Control") -> Tls:
@@ -204,7 +204,7 @@ class Connector:
         else:
             distrust = tls.distrust() if address.user else None
         if distrust:
-            raise SiteError(
+            raise SiteLostError(
                 f"its certificate {distrust}, so no login was sent; if it is the right one, add "
                 f"--pin {tls.fingerprint} (under Scrapy, -a pin=...)"
             )
@@ -213,11 +213,11 @@ class Connector:
     def _check_plaintext_is_allowed(self, reply: Reply) -> None:
         address, options = self._address, self._options
         if address.scheme != PLAIN or self._abilities.uses_tls:
-            raise SiteError(f"it refused to start TLS ({reply})")
+            raise SiteLostError(f"it refused to start TLS ({reply})")
         if reply.code < 500:
             raise FtpError(f"it could not start TLS ({reply})")
         if (self._offered_tls_before or options.pin) and not options.allow_plaintext:
-            raise SiteError(
+            raise SiteLostError(
                 f"it no longer offers TLS ({reply}), so no login was sent; {_ALLOWING} a password "
                 "in the clear"
             )
@@ -229,7 +229,7 @@ class Connector:
             event = Event.UNREACHABLE
         # Repeating a wrong password could lock the account. A full server is worth another try.
         may_pass = reply.code < 500 or self.has_logged_in or event == Event.BUSY
-        return (FtpError if may_pass else SiteError)(f"{what} ({reply})", event)
+        return (FtpError if may_pass else SiteLostError)(f"{what} ({reply})", event)
 
     def _without_password(self, message: str) -> str:
         for secret in filter(

@@ -8,8 +8,9 @@ from twisted.internet.defer import Deferred
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.sites.state import Event
+from ftpcrawl.model.source_errors import ContactError, SiteLostError
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
-from ftpcrawl.sources.ftp.connection.errors import ContactError, FtpError, SiteError
+from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.login import Connector
 from ftpcrawl.sources.ftp.connection.session import Session
 
@@ -42,7 +43,7 @@ class Pool:
         self._failures = 0
         self._limit_expires = 0.0
         self._pause: asyncio.TimerHandle | None = None
-        self.error: SiteError | None = None
+        self.error: SiteLostError | None = None
         self.moves_files = False
 
     @property
@@ -54,7 +55,7 @@ class Pool:
         return min(limit, most) if limit and time.monotonic() < self._limit_expires else most
 
     def acquire(self) -> Deferred[Session]:
-        """The first session to come free or to open. Fails with SiteError."""
+        """The first session to come free or to open. Fails with SiteLostError."""
         waiter = Deferred[Session]()
         self._waiters.append(waiter)
         self._dispatch()
@@ -74,7 +75,7 @@ class Pool:
         while self._idle:
             self._idle.pop().control.quit()
 
-    def close(self, error: SiteError) -> None:
+    def close(self, error: SiteLostError) -> None:
         self.error = self.error or error
         if self._pause:
             self._pause.cancel()
@@ -132,7 +133,7 @@ class Pool:
             retries += _EXTRA_RETRIES_ONCE_REACHED
         if not isinstance(error, FtpError) or self._failures > retries:
             event = error.event if isinstance(error, ContactError) else Event.UNREACHABLE
-            self.error = SiteError(str(error), event)
+            self.error = SiteLostError(str(error), event)
         elif not self._pause:
             self._pause = asyncio.get_running_loop().call_later(
                 back_off(self._failures), self._resume

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from ftpcrawl.model.listings import DENIED, FAILED, LISTED, Directory
+from ftpcrawl.model.listings import DENIED, FAILED, LISTED, Directory, Status
 from ftpcrawl.sources.ftp.connection.replies import Reply
 
 NOT_UNDERSTOOD = (500, 501, 502, 504)
@@ -43,7 +43,7 @@ def says_empty(reply: Reply, entered: bytes | None) -> bool:
     return entered is not None and named in (b"", b".", b"-a", entered.rstrip(b"/"))
 
 
-def status_after(command: bytes, reply: Reply, directory: Directory) -> str:
+def status_after(command: bytes, reply: Reply, directory: Directory) -> Status:
     """Return the status of a directory for which CWD, or a listing command, was refused."""
     if is_denial(reply):
         return DENIED

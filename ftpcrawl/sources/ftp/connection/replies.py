@@ -5,8 +5,9 @@ import string
 from typing import NamedTuple
 
 from ftpcrawl.model.names import printable
+from ftpcrawl.model.source_errors import LimitError
 from ftpcrawl.sources.ftp.connection.errors import FtpError
-from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, LimitError, RawListing, check_lines
+from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, RawListing, check_lines
 
 MAX_REPLY_BYTES = 1024 * 1024  # other than a listing
 STATUS_CODES = (211, 212, 213)

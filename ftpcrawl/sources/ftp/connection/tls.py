@@ -10,7 +10,8 @@ from OpenSSL.crypto import X509
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
 from zope.interface import implementer
 
-from ftpcrawl.sources.ftp.connection.errors import ContactError, FtpError, SiteError
+from ftpcrawl.model.source_errors import ContactError, SiteLostError
+from ftpcrawl.sources.ftp.connection.errors import FtpError
 
 _TOO_OLD = re.compile(
     "unsupported protocol|protocol version|legacy|key too small|handshake failure"
@@ -89,7 +90,7 @@ def handshake_error(cause: BaseException | None) -> ContactError:
     stack = cause.args[0] if isinstance(cause, SSL.Error) and cause.args else None
     reason = stack[0][-1] if isinstance(stack, list) and stack else "the server hung up"
     if _TOO_OLD.search(reason):
-        return SiteError(
+        return SiteLostError(
             f"its TLS is too old to be safe ({reason}), so no login was sent; to use it all the "
             "same, add --allow-old-tls (under Scrapy, -a allow_old_tls=yes)"
         )

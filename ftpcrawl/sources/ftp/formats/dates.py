@@ -4,10 +4,11 @@ import functools
 from datetime import UTC, datetime
 
 from ftpcrawl.model import durations
-from ftpcrawl.model.entries import DAY, MINUTE, SECOND
+from ftpcrawl.model.entries import DAY, MINUTE, SECOND, Precision
 
-Stamp = tuple[int | None, str | None]  # a time and its precision
+Stamp = tuple[int | None, Precision | None]  # a time and its precision
 UNKNOWN: Stamp = (None, None)
+_PRECISIONS: dict[int, Precision] = {3: DAY, 5: MINUTE, 6: SECOND}  # by the number of fields
 
 # A server's clock and time zone may put its newest files this far into our future.
 _CLOCK_SLACK_SECONDS = 2 * durations.DAY
@@ -55,7 +56,7 @@ def stamp(*fields: int) -> Stamp:
         return UNKNOWN
     if not 1601 <= moment.year < 9999:  # leaves room to apply a time zone
         return UNKNOWN
-    return int(moment.timestamp()), {3: DAY, 5: MINUTE, 6: SECOND}[len(fields)]
+    return int(moment.timestamp()), _PRECISIONS[len(fields)]
 
 
 def recent_stamp(now: float, *fields: int) -> Stamp:

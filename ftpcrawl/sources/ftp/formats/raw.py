@@ -5,15 +5,13 @@ import weakref
 from collections.abc import Iterator
 from typing import IO
 
+from ftpcrawl.model.source_errors import LimitError
+
 MAX_LINE_BYTES = 16_384
 _MEAN_LINE_BYTES = 400  # with the limit on lines, this limits the total size
 _SPARE_LINES = 8  # headings, `.` and `..`
 _MEMORY_BYTES = 128 * 1024
 _BLOCK_BYTES = 256 * 1024
-
-
-class LimitError(Exception):
-    """The server sent more than any real one does."""
 
 
 def check_lines(data: bytes, open_line: int = 0) -> int:

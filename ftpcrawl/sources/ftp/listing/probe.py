@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.model.listings import COMPLETE, Directory, Listing
 from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.source_errors import LimitError
 from ftpcrawl.sources.ftp.connection import pipeline
 from ftpcrawl.sources.ftp.connection.abilities import (
     LIST,
@@ -19,7 +20,6 @@ from ftpcrawl.sources.ftp.connection.abilities import (
 from ftpcrawl.sources.ftp.connection.errors import FtpError, OutOfStepError
 from ftpcrawl.sources.ftp.connection.refusals import NOT_UNDERSTOOD
 from ftpcrawl.sources.ftp.connection.session import Answer, Session
-from ftpcrawl.sources.ftp.formats.raw import LimitError
 from ftpcrawl.sources.ftp.listing.reader import Reader, agree
 
 _ROOM = 20_000

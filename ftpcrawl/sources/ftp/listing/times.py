@@ -186,8 +186,9 @@ class Years:
         told |= await self._ask(session, path, entries, [at for at in doubted if at not in told])
         for at in doubted:
             if _is_wrong(entries[at], time := told.get(at)):
-                precision = None if time is None else SECOND
-                entries[at] = entries[at]._replace(mtime=time, precision=precision)
+                entries[at] = entries[at]._replace(
+                    mtime=time, precision=None if time is None else SECOND
+                )
 
     def _sample(self, entries: list[Entry], periods: dict[int, int]) -> list[int]:
         """Return the indexes to ask about first. A file is likelier to be told of than a folder."""

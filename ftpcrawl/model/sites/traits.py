@@ -1,0 +1,35 @@
+"""What a source has learnt of its server, in terms that need no knowledge of its protocol."""
+
+from typing import Any, NamedTuple
+
+from ftpcrawl.model.sites.state import Contact
+
+
+class Traits(NamedTuple):
+    """What a server can do, as its behaviour has shown. None means that it is not known."""
+
+    method: str | None = None  # of listing
+    pipelining: bool | None = None  # many requests take one round trip
+    data_mode: str | None = None
+    login_limit: int | None = None
+    tls: bool | None = None  # its connections are encrypted
+    utc_offset_minutes: int | None = None  # of the times in its listings
+    by_path: bool | None = None  # it lists a folder that it does not let anyone enter
+
+    def fields(self) -> dict[str, Any]:
+        """Return them as they are stored and shown, which is not at all before a first listing."""
+        fields = self._asdict() if self.method else {}
+        if not self.by_path:
+            fields.pop("by_path", None)
+        return fields
+
+
+class Findings(NamedTuple):
+    """What has come of a source's contacts so far."""
+
+    contact: Contact | None = None  # None if nothing has been tried, or there is no server
+    has_logged_in: bool = False
+    greeting: str | None = None  # the part of it that does not vary
+    offers_tls: bool = False
+    tells_sizes: bool = False  # so a link whose size it does not tell leads to no file
+    traits: Traits = Traits()
