@@ -1,1 +1,1 @@
-"""The ftpcrawl command. Each subcommand imports what it needs only when it runs."""
+"""The ftpcrawl command. This package reads the command line, and `commands` does the work."""

@@ -96,14 +96,14 @@ _SEARCHING = [
     ),
     command(
         "copies",
-        "du.copies",
+        "folders.copies",
         "other files of this name and size",
         word("url", "URL"),
         FORMAT_OR_URLS,
     ),
     command(
         "du",
-        "du.du",
+        "folders.du",
         "folder sizes",
         words("urls", "[URL]", "default: each site"),
         value("--depth", "N", "levels to show; default: 1 for a URL", type=click.IntRange(0)),
@@ -114,7 +114,7 @@ _SEARCHING = [
     ),
     command(
         "dupes",
-        "du.dupes",
+        "folders.dupes",
         "files of one name and size, most waste first",
         QUERY,
         LIMIT,
@@ -123,7 +123,7 @@ _SEARCHING = [
     ),
     command(
         "keywords",
-        "keywords.show",
+        "search.list_keywords",
         "the most searched phrases",
         words("phrase", "[WORD]", "only those related to these"),
         LIMIT,
@@ -179,7 +179,7 @@ _FETCHING = [
     ),
     command(
         "diff",
-        "diff.diff",
+        "folders.diff",
         "compare two folders, by path and size",
         *(word(n, n.upper(), "a catalogued URL, or a local folder", type=LOCAL_PATH) for n in "ab"),
         FORMAT,
@@ -197,11 +197,11 @@ _SITE_DETAILS = [
     *SITE_OPTIONS,
 ]
 _SITE_ACTIONS = [
-    command("list", "site_reports.list_sites", "one row for each site", FORMAT),
-    command("show", "site_reports.show", "a site, and what is missing of it", _SITE, FORMAT),
+    command("list", "sites.list_sites", "one row for each site", FORMAT),
+    command("show", "sites.show", "a site, and what is missing of it", _SITE, FORMAT),
     command(
         "check",
-        "site_reports.check",
+        "sites.check",
         "try to log in, and record the state",
         words("sites", "[SITE]", "default: every site"),
         FORMAT,
@@ -270,10 +270,10 @@ _RANGE_ACTIONS = [
 ]
 
 _WATCH_ACTIONS = [
-    command("list", "watch.list_watches", "each watch, and how it last went", FORMAT),
+    command("list", "changes.list_watches", "each watch, and how it last went", FORMAT),
     command(
         "add",
-        "watch.add",
+        "changes.add_watch",
         "be told of changes, or fetch them",
         _NAME,
         QUERY,
@@ -283,14 +283,14 @@ _WATCH_ACTIONS = [
         value("--notify", "URL", "an Apprise URL; - is standard input"),
         value("--get", "DIR", "fetch new and changed files to DIR/SITE/PATH", type=LOCAL_PATH),
     ),
-    command("test", "watch.test", "send a test message, or try the folder", _NAME),
+    command("test", "changes.test_watch", "send a test message, or try the folder", _NAME),
     command(
         "run",
-        "watch.run",
+        "changes.run_watches",
         "deliver what is waiting, now",
         words("names", "[NAME]", "default: every watch"),
     ),
-    command("remove", "watch.remove", "delete a watch", _NAME),
+    command("remove", "changes.remove_watch", "delete a watch", _NAME),
 ]
 
 _SERVICES = [

@@ -32,7 +32,7 @@ def main() -> int:
         if not _may_use_external_database(arguments.function):
             do_without_ocsp()  # the embedded server has no certificate
         gc.disable()  # imports make many objects and no garbage
-        command = getattr(importlib.import_module(f"ftpcrawl.cli.{module}"), function)
+        command = getattr(importlib.import_module(f"ftpcrawl.cli.commands.{module}"), function)
         gc.freeze()
         gc.enable()
         status: int = command(arguments) or 0

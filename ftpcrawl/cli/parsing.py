@@ -57,7 +57,7 @@ class _Group(click.Group):
 
 
 def command(name: str, function: str, about: str, *parameters: Parameter, **more: Any) -> Command:
-    """`function` is a module of this package and a function in it."""
+    """`function` is a module of `commands` and a function in it."""
 
     def gather(**values: object) -> Arguments:
         listed = {key: list(v) if isinstance(v, tuple) else v for key, v in values.items()}

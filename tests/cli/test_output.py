@@ -103,7 +103,7 @@ def test_a_crawl_listens_on_no_port(ftpcrawl, catalog):
 
 @pytest.mark.parametrize(("module", "unwanted"), [("search", "scrapy"), ("crawl", "pymongo")])
 def test_a_command_imports_only_what_it_needs(module, unwanted):
-    code = f"import sys, ftpcrawl.cli.{module}; print({unwanted!r} in sys.modules)"
+    code = f"import sys, ftpcrawl.cli.commands.{module}; print({unwanted!r} in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

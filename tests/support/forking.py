@@ -12,10 +12,10 @@ _CONTEXT.set_forkserver_preload(
     [
         __name__,
         *(
-            f"ftpcrawl.cli.{name}"
-            for name in ("main", "crawl", "listing", "get", "search", "sites", "site_reports")
+            f"ftpcrawl.cli.commands.{name}"
+            for name in ("crawl", "listing", "get", "search", "sites", "serve")
         ),
-        "ftpcrawl.cli.serve",
+        "ftpcrawl.cli.main",
         "pipelines.store",
         "spiders.ftp",
         "scrapy.core.engine",

@@ -5,7 +5,7 @@ import logging
 import sys
 
 from ftpcrawl.cli.arguments import Arguments, site_options
-from ftpcrawl.cli.progress import crawl_progress
+from ftpcrawl.cli.crawl_progress import crawl_progress
 from ftpcrawl.crawl import report
 from ftpcrawl.crawl.launch import Launch
 from ftpcrawl.rows import RowWriter

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from ftpcrawl.cli.arguments import Arguments, site_options
@@ -45,8 +46,8 @@ def cat(arguments: Arguments) -> None:
 
 
 def _get_matches(arguments: Arguments, request: Request) -> Report:
-    from ftpcrawl.cli.index import current_index
-    from ftpcrawl.cli.search import names_in
+    from ftpcrawl.cli.commands.index import current_index
+    from ftpcrawl.cli.commands.search import names_in
     from ftpcrawl.operations.files.getting_matches import get_matches
     from ftpcrawl.operations.opening import open_catalog
 
@@ -60,6 +61,37 @@ def _get_matches(arguments: Arguments, request: Request) -> Report:
 def _shown() -> contextlib.AbstractContextManager[Progress]:
     if not sys.stderr.isatty():
         return contextlib.nullcontext(Progress())
-    from ftpcrawl.cli.get_progress import shown
+    return _live_progress()
 
-    return shown()
+
+@contextlib.contextmanager
+def _live_progress() -> Iterator[Progress]:
+    """Show the progress on a terminal, with its rate and the time left."""
+    from rich import progress as bars
+    from rich.console import Console, RenderableType
+    from rich.live import Live
+    from rich.text import Text
+
+    progress, console = Progress(), Console(stderr=True)
+    bar = bars.Progress(
+        "{task.description}",
+        bars.BarColumn(),
+        bars.DownloadColumn(binary_units=True),
+        bars.TransferSpeedColumn(),
+        bars.TimeRemainingColumn(),
+        "left",
+        console=console,
+        speed_estimate_period=10,
+    )
+    task = bar.add_task("")
+
+    def render() -> RenderableType:
+        if not progress.is_fetching:
+            return Text(f"Looking at {progress.total_files:,} files")
+        files = f"{progress.files:,} of {progress.total_files:,} files"
+        total = max(progress.total_bytes, progress.bytes)
+        bar.update(task, description=files, completed=progress.bytes, total=total)
+        return bar
+
+    with Live(console=console, get_renderable=render, transient=True, redirect_stdout=False):
+        yield progress

@@ -1,19 +1,37 @@
-"""`ftpcrawl watch`."""
+"""`ftpcrawl changes` and `ftpcrawl watch`."""
 
 import sys
+from operator import attrgetter
 
 from ftpcrawl.cli.arguments import Arguments
-from ftpcrawl.cli.prompts import read_password
+from ftpcrawl.cli.terminal import read_password
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.watch import Watch
 from ftpcrawl.operations.changes import watches
+from ftpcrawl.operations.changes.selection import reading, select
 from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.row_types import ChangeRow
 from ftpcrawl.rows import RowWriter
 
+_TABLE_FIELDS = ("at", "change", "type", "size", "site", "path", "old_size")
 
-def add(arguments: Arguments) -> None:
+
+def changes(arguments: Arguments) -> None:
+    fields = _TABLE_FIELDS if arguments.format == "table" else ChangeRow._fields
+    writer, cells = RowWriter(sys.stdout, fields, arguments.format), attrgetter(*fields)
+    asked = {name: getattr(arguments, name) for name in ("site", "path", "since", "until")}
+    with open_catalog(Options.load()) as catalog:
+        query, is_list = " ".join(arguments.query), arguments.format == "urls"
+        wanted = select(catalog, query, only=arguments.only or (), only_present=is_list, **asked)
+        with reading(catalog, wanted, arguments.cursor) as rows:
+            writer.write_all(map(cells, rows))
+    if remark := writer.remark():
+        print(remark, file=sys.stderr)
+
+
+def add_watch(arguments: Arguments) -> None:
     if (arguments.notify is None) == (arguments.get is None):
         raise UsageError("Give either --notify or --get; see `ftpcrawl watch add --help`.")
     url = read_password() if arguments.notify == "-" else arguments.notify
@@ -31,17 +49,17 @@ def list_watches(arguments: Arguments) -> None:
     RowWriter(sys.stdout, watches.FIELDS, arguments.format).write(rows)
 
 
-def remove(arguments: Arguments) -> None:
+def remove_watch(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         watches.remove(catalog, watches.find(catalog, arguments.name))
 
 
-def test(arguments: Arguments) -> None:
+def test_watch(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
         print(watches.test(catalog, watches.find(catalog, arguments.name)))
 
 
-def run(arguments: Arguments) -> int:
+def run_watches(arguments: Arguments) -> int:
     status = 0
     with open_catalog(Options.load()) as catalog:
         named = [watches.find(catalog, name) for name in arguments.names]

@@ -1,21 +1,16 @@
 """`ftpcrawl manage` and `ftpcrawl jobs`."""
 
-import logging
 import signal
 import sys
 
 from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.terminal import log_to_standard_error
 from ftpcrawl.config.options import Options
 from ftpcrawl.manager.keeper import keeping_database
 from ftpcrawl.manager.service import Manager
 from ftpcrawl.operations.admin import jobs
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import RowWriter
-
-
-def log_to_standard_error() -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("ftpcrawl").setLevel(logging.INFO)
 
 
 def manage(_: Arguments) -> None:

@@ -1,7 +1,7 @@
 """`ftpcrawl operators`."""
 
 from ftpcrawl.cli.arguments import Arguments
-from ftpcrawl.cli.prompts import read_password
+from ftpcrawl.cli.terminal import read_password
 from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
 

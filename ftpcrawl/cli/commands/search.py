@@ -1,4 +1,4 @@
-"""`ftpcrawl search`."""
+"""`ftpcrawl search` and `ftpcrawl keywords`."""
 
 import os
 import shlex
@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
-from ftpcrawl.cli.index import on_index
+from ftpcrawl.cli.arguments import Arguments, row_limit, row_limit_unless_all
+from ftpcrawl.cli.commands.index import on_index
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.entries import DIR
@@ -156,3 +156,17 @@ def _marker(node: Node) -> Callable[[str], str]:
 def _note(*sentences: str) -> None:
     for sentence in filter(None, sentences):
         print(printable(sentence), file=sys.stderr)
+
+
+def list_keywords(arguments: Arguments) -> None:
+    phrase, limit = " ".join(arguments.phrase), row_limit(arguments)
+    with open_catalog(Options.load()) as catalog:
+        if arguments.remove:
+            if not keywords.hide(catalog, phrase):
+                raise UsageError("Nobody has searched for that phrase.")
+            return
+        found = keywords.related(catalog, phrase, limit + 1)
+    rows = [(keyword["count"], keyword["last"], keyword["text"]) for keyword in found[:limit]]
+    RowWriter(sys.stdout, ("count", "last", "phrase"), arguments.format).write(rows)
+    if len(found) > limit:
+        print(f"These are the first {limit:,}; add --limit N for more.", file=sys.stderr)

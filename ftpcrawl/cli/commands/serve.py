@@ -11,7 +11,7 @@ import uvicorn
 
 from ftpcrawl import reactor
 from ftpcrawl.cli.arguments import Arguments
-from ftpcrawl.cli.manage import log_to_standard_error
+from ftpcrawl.cli.terminal import log_to_standard_error
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.manager.keeper import keeping_database

@@ -1,14 +1,18 @@
-"""`ftpcrawl du`, `ftpcrawl copies` and `ftpcrawl dupes`."""
+"""`ftpcrawl du`, `copies`, `dupes` and `diff`: add up and compare what folders hold."""
 
+import contextlib
+import functools
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
 
 from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
-from ftpcrawl.cli.index import current_index, progress_bar
+from ftpcrawl.cli.commands.index import current_index
+from ftpcrawl.cli.terminal import progress_bar
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
+from ftpcrawl.operations.files import comparing
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.operations.search import duplicates, sizes
 from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
@@ -79,3 +83,11 @@ def _with_progress(rows: Iterable[Row], progress: Progress) -> Iterator[Row]:
     for count, row in enumerate(rows):
         progress(count, 0)
         yield row
+
+
+def diff(arguments: Arguments) -> int:
+    with contextlib.ExitStack() as stack:
+        opened = functools.cache(lambda: stack.enter_context(open_catalog(Options.load())))
+        a, b = (comparing.tree_at(text, opened) for text in (arguments.a, arguments.b))
+        writer = RowWriter(sys.stdout, comparing.FIELDS, arguments.format)
+        return int(writer.write_all(comparing.differences(a, b)) > 0)

@@ -1,23 +1,20 @@
 """`ftpcrawl index`, and the way of the other commands to an index that is up to date."""
 
-import contextlib
 import os
 import select
 import sys
-import time
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.terminal import progress_bar
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations.opening import Catalog, open_catalog
 from ftpcrawl.rows import human_size
 from ftpcrawl.search.engine import Engine, IndexView
-from ftpcrawl.search.index.follower import Progress
 from ftpcrawl.tuning import collect_garbage_seldom
 
 _T = TypeVar("_T")
-_QUIET_SECONDS = 0.3  # a shorter wait needs no bar
 _FOLLOW_SECONDS = 2
 _NICENESS = 19
 
@@ -50,26 +47,3 @@ def on_index(catalog: Catalog, job: Callable[[IndexView], _T]) -> _T:
 
 def current_index(catalog: Catalog) -> IndexView:
     return on_index(catalog, lambda index: index)
-
-
-@contextlib.contextmanager
-def progress_bar(label: str) -> Iterator[Progress]:
-    began = time.monotonic()
-    bar: Any = None
-
-    def show(done: int, total: int) -> None:
-        nonlocal bar
-        if not bar and sys.stderr.isatty() and time.monotonic() - began > _QUIET_SECONDS:
-            from rich import console, progress
-
-            bar = progress.Progress(console=console.Console(stderr=True), transient=True)
-            bar.add_task(label)
-            bar.start()
-        if bar:
-            bar.update(bar.task_ids[0], completed=done, total=max(total, done) if total else None)
-
-    try:
-        yield show
-    finally:
-        if bar:
-            bar.stop()

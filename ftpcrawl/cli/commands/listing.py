@@ -3,7 +3,7 @@
 import sys
 
 from ftpcrawl.cli.arguments import Arguments, site_options
-from ftpcrawl.cli.progress import crawl_progress
+from ftpcrawl.cli.crawl_progress import crawl_progress
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations.files import listing
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
