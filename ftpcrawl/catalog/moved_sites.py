@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection
-from dataclasses import replace
+from functools import partial
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import lookup
@@ -10,6 +10,7 @@ from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.paths import join, outermost
+from ftpcrawl.model.sites import bookkeeping
 from ftpcrawl.model.sites.identity import is_distinctive
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import ONLINE
@@ -32,9 +33,8 @@ def note_moves(catalog: Catalog, contacted: Collection[str]) -> list[Site]:
         candidates = [each for each in newer if site.id in contacted or each.id in contacted]
         files = _some_files(catalog, site) if candidates else {}
         if twin := next((each for each in candidates if _has_most(catalog, each, files)), None):
-            address = replace(twin.address, user=site.address.user).name
-            repository.change(catalog, site.id, lambda s, at=address: replace(s, found_at=at))  # type: ignore[misc]
-            moved.append(replace(site, found_at=address))
+            repository.change(catalog, site.id, partial(bookkeeping.found_on, twin=twin))
+            moved.append(bookkeeping.found_on(site, twin))
     return moved
 
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
@@ -13,7 +12,7 @@ from ftpcrawl.catalog.writing import dirty_directories
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.address_ranges import parse_range
 from ftpcrawl.model.clock import has_passed
-from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites import bookkeeping, schedule
 from ftpcrawl.model.sites.site import Site
 
 logger = logging.getLogger("ftpcrawl")
@@ -52,7 +51,7 @@ def claim_checks(catalog: Catalog, sites: Collection[Site], at: datetime) -> lis
         return schedule.is_check_due(site, at, every) and not is_leased(site, at)
 
     def claimed(site: Site) -> Site:
-        return replace(site, state=replace(site.state, checked=at)) if is_due(site) else site
+        return bookkeeping.check_begun(site, at) if is_due(site) else site
 
     due = list(filter(is_due, sites))[:_MOST_CHECKED]
     changed = filter(None, (repository.change(catalog, site.id, claimed) for site in due))

@@ -17,4 +17,5 @@ def site_with(user="", **fields):
     for name in ("starts", "provisional_starts", "published", "chosen_folders"):
         if isinstance(fields.get(name), str):
             fields[name] = paths(fields[name])
-    return Site("a", Address("a", user=user), **{"added": AT, "starts": (b"/",)} | fields)
+    usual = {"address": Address("a", user=user), "added": AT, "starts": (b"/",)}
+    return Site("a", **usual | fields)

@@ -8,7 +8,6 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import site_of
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.sites import bookkeeping
 from ftpcrawl.model.sites.site import Lease, Site
 from ftpcrawl.processes import boot_id
 
@@ -143,7 +143,7 @@ class Leases:
         def released(site: Site) -> Site:
             if not site.lease or site.lease.owner != self._holder["owner"]:
                 return site
-            return replace(rule(site), lease=None, revision=site.revision + 1)
+            return bookkeeping.released(rule(site))
 
         repository.change(self._catalog, site_id, released)
 

@@ -4,7 +4,6 @@ A change is written only if nobody has changed the site since it was read, and i
 out again. So a rule must have no side effects, and never acts on a stale record.
 """
 
-import itertools
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -15,14 +14,13 @@ from ftpcrawl.catalog.sites.documents import document_of, site_of
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.sites import visibility
+from ftpcrawl.model.sites import bookkeeping, editing, visibility
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import DOWN, LOGIN, Contact
 from ftpcrawl.model.urls import Address, parse_site_name
 
 Rule = Callable[[Site], Site]
 _BY_NUMBER: Document = {"locale": "en", "numericOrdering": True}  # 10.1.0.9 before 10.1.0.10
-_OF_ITS_WRITER = ("purge", "purges", "revision", "generation", "unfinished", "lease")
 _PRESENT: Document = {"removed": {"$ne": True}}
 
 
@@ -92,8 +90,8 @@ def register(catalog: Catalog, address: Address, rule: Rule, *, discovered: bool
     def named(site: Site) -> Site:
         if site.removed:
             return site
-        site = replace(site, address=site.address.with_tls_of(address))
-        return rule(replace(site, discovered=site.discovered and discovered))
+        site = editing.named_as(site, address)
+        return rule(site if discovered else editing.claimed(site))
 
     if address.user:  # a scan's note that this server wants a login has been answered
         note = {"discovered": True, "state": LOGIN, "generation": 0}
@@ -114,9 +112,7 @@ def record_contact(
     """Record what came of contacting `site`, unless it has been moved since it was read."""
 
     def rule(stored: Site) -> Site:
-        if stored.address.name != site.address.name:
-            return stored
-        return replace(stored.after(contact, now()), offered_tls=stored.offered_tls or saw_tls)
+        return bookkeeping.contacted(stored, site, contact, now(), saw_tls=saw_tls)
 
     change(catalog, site.id, rule)
 
@@ -138,21 +134,12 @@ def _at_url(catalog: Catalog, address: Address) -> Site | None:
 
 
 def _create(catalog: Catalog, new: Site) -> Site | None:
-    """Return None if another process was first. A site that has moved away keeps its id."""
-    name = new.address.name
-    ids = itertools.chain([name], (f"{name}~{number}" for number in itertools.count(2)))
-    new = replace(new, id=next(each for each in ids if not get(catalog, each)))
-
-    def succeed(old: Site) -> Site:
-        """Take the place of a removed site, whose entries have still to be deleted."""
-        if not old.removed:
-            return old
-        return replace(new, **{name: getattr(old, name) for name in _OF_ITS_WRITER})
-
+    """Return None if another process was first."""
+    new = bookkeeping.with_free_id(new, lambda site_id: bool(get(catalog, site_id)))
     try:
         catalog.sites.insert_one(document_of(new))
     except DuplicateKeyError:
-        site = change(catalog, new.id, succeed)
+        site = change(catalog, new.id, lambda old: bookkeeping.succeeded(old, new))
         return site if site and site.added == new.added else None
     return new
 

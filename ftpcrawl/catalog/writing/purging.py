@@ -5,7 +5,6 @@ import itertools
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from urllib.parse import unquote_to_bytes
 
 from ftpcrawl.batches import batched
@@ -25,6 +24,7 @@ from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.catalog.writing import dirty_directories, progress, removal
 from ftpcrawl.model.globs import Exclusion
+from ftpcrawl.model.sites import bookkeeping
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import Site
 
@@ -89,14 +89,7 @@ def apply(catalog: Catalog, session: WriteSession, site: Site) -> None:
         for ids in batched(erased, bulk.STEP):
             catalog.changes.delete_many({"_id": {"$in": ids}})
     left = None if purge.is_total else totals.of_site(catalog, site.id)
-
-    def done(stored: Site) -> Site:
-        pending = stored.purge if stored.purges > site.purges else None
-        if pending and pending.kept == purge.kept and not stored.removed:
-            pending = Purge(pending.globs, pending.charset)  # only its later excludes are left
-        return replace(stored, purge=pending, totals=stored.totals and left)
-
-    repository.change(catalog, site.id, done)
+    repository.change(catalog, site.id, lambda stored: bookkeeping.purged(stored, site, left))
 
 
 def finish(catalog: Catalog, site_id: str) -> bool:

@@ -1,7 +1,6 @@
 """Read a site's stored names that are not UTF-8 in another charset."""
 
 import posixpath
-from dataclasses import replace
 
 from pymongo import UpdateOne
 
@@ -13,6 +12,7 @@ from ftpcrawl.catalog.entries.documents import entry_id, raw_path, redescribed
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.names import decode
+from ftpcrawl.model.sites import bookkeeping
 
 
 def recode(
@@ -32,7 +32,7 @@ def recode(
             bulk.write(collection, rewrites)
     changes = catalog.changes.find(legacy)
     bulk.write(catalog.changes, (_renamed(change, charset) for change in changes))
-    repository.change(catalog, session.site, lambda site: replace(site, charset=charset))
+    repository.change(catalog, session.site, lambda site: bookkeeping.recoded(site, charset))
 
 
 def _renamed(change: Document, charset: str | None) -> UpdateOne:

@@ -1,6 +1,5 @@
 """Everything that one crawl writes. It blocks, and is meant for one thread."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 from ftpcrawl.catalog.db.connection import Catalog
@@ -17,7 +16,8 @@ from ftpcrawl.catalog.writing.diff import Diff, digest_of
 from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.listings import COMPLETE, Listing
 from ftpcrawl.model.paths import outermost
-from ftpcrawl.model.sites.site import Site, Unfinished
+from ftpcrawl.model.sites import bookkeeping
+from ftpcrawl.model.sites.site import Site
 
 # An older unfinished crawl is begun again: too much may have changed in what it had listed.
 _RESUMABLE_FOR = timedelta(days=1)
@@ -45,11 +45,10 @@ class Writer:
         session.is_resumed, session.has_changed = is_resumed, bool(earlier)
         if not is_resumed:  # tries that list nothing must not keep an old crawl resumable
             session.generation += 1
-            begun = Unfinished(scope, now(), now())
             repository.change(
                 catalog,
                 site.id,
-                lambda stored: replace(stored, generation=session.generation, unfinished=begun),
+                lambda stored: bookkeeping.crawl_begun(stored, session.generation, scope, now()),
             )
         progress.stamp_noted(catalog, session)
         was_dirty = dirty_directories.settle(catalog, session)
@@ -105,7 +104,7 @@ class Writer:
         if session.is_lost:
             return
         stored = repository.get(catalog, site_id)
-        counted = stored and stored.totals
+        counted = stored.totals if stored else None
         if session.has_changed or not counted:
             counted = totals.of_site(catalog, site_id)
         if is_finished:
@@ -114,7 +113,6 @@ class Writer:
         def ended(site: Site) -> Site:
             if site.purge and site.purge.is_total:  # what was crawled has been removed meanwhile
                 return site
-            unfinished = None if is_finished else site.unfinished
-            return findings(replace(site, totals=counted, unfinished=unfinished))
+            return findings(bookkeeping.crawl_ended(site, counted, is_finished=is_finished))
 
         self.leases.release(site_id, ended)

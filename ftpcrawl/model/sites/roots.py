@@ -25,10 +25,9 @@ def with_provisional(site: Site, paths: Sequence[bytes]) -> Site:
 def with_chosen(site: Site, paths: Sequence[bytes]) -> Site:
     is_wider = bool(site.starts) and not all(is_within_any(path, site.starts) for path in paths)
     return replace(
-        site,
+        site.needing_crawl() if is_wider else site,
         starts=tuple(dict.fromkeys((*site.starts, *paths))),
         provisional_starts=tuple(p for p in site.provisional_starts if p not in paths),
-        needs_crawl=site.needs_crawl or is_wider,
     )
 
 

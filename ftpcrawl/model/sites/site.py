@@ -116,13 +116,13 @@ class Site:
 
     @property
     def standing_error(self) -> str | None:
-        """It is the last crawl's error, unless the site's state has changed since."""
+        """The last crawl's error, unless the site's state has changed since."""
         last, since = self.last_crawl, self.state.since
         return last.error if last and not (since and since > last.ended) else None
 
     @property
     def standing_refusal(self) -> str | None:
-        """It is why the last test failed, unless a crawl has got through since."""
+        """Why the last test failed, unless a crawl has got through since."""
         test, success = self.failed_test, self.last_success
         return test.reason if test and not (success and success > test.at) else None
 
@@ -130,18 +130,28 @@ class Site:
         pending = self.purge.joined(purge) if self.purge else purge
         return replace(self, purge=pending, purges=self.purges + 1)
 
+    def needing_crawl(self) -> "Site":
+        """Mark it as taking in more than its entries show, which makes a crawl due at once."""
+        return replace(self, needs_crawl=True)
+
+    def crawled_as(self, begun: "Site") -> "Site":
+        """Clear that mark for a whole crawl of the site as `begun`, unless it has changed since."""
+        is_same = (self.starts, self.settings) == (begun.starts, begun.settings)
+        return replace(self, needs_crawl=False) if is_same else self
+
     def moved_to(self, address: Address, at: datetime) -> "Site":
         """Return the site at this address. The next crawl must still recognize its tree there."""
         site = replace(self, address=replace(address, password=None))
         if address.name == self.address.name:
             return site
         site = replace(site.after(Contact(Event.SERVER_CHOSEN), at), failed_test=None)
-        return replace(site, found_at=None, failures=0, needs_crawl=True, accepts_server=False)
+        return replace(site.needing_crawl(), found_at=None, failures=0, accepts_server=False)
 
     def after(self, contact: Contact, at: datetime) -> "Site":
         """Return the site after a contact. One that is back needs no back-off and no move."""
         site = replace(self, state=next_state(self.state, contact, at))
-        if site.state.name == ONLINE != self.state.name:
-            is_due = site.needs_crawl or site.state.is_closed  # only a crawl can show it again
-            return replace(site, failures=min(site.failures, 1), found_at=None, needs_crawl=is_due)
-        return site
+        if site.state.name != ONLINE or self.state.name == ONLINE:
+            return site
+        if site.state.is_closed:  # only a crawl can show it again
+            site = site.needing_crawl()
+        return replace(site, failures=min(site.failures, 1), found_at=None)

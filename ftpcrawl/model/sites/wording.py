@@ -13,7 +13,7 @@ REPLACED_ADVICE = (
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def exclude_note(glob: str, count: int) -> str:

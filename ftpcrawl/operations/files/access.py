@@ -12,8 +12,8 @@ from ftpcrawl.crawl.plan import crawls_of
 from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.sites.access import Who, access
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.sites.state import REPLACED
 from ftpcrawl.model.sites.wording import REPLACED_ADVICE
 from ftpcrawl.model.source_errors import SiteLostError
 from ftpcrawl.model.urls import parse_site_name
@@ -87,7 +87,7 @@ def _adopt_if_registered(catalog: "Catalog", crawl: SiteCrawl) -> None:
 def _adopt(catalog: "Catalog", crawl: SiteCrawl, site: Site) -> None:
     from ftpcrawl.catalog.sites import logins
 
-    if site.state.name == REPLACED:
+    if access(site, Who.OPERATOR, logins.options_of(catalog, site).downloads).obstacle:
         raise FtpcrawlError(f"another server is at its address; {REPLACED_ADVICE}")
     address = logins.login_of(catalog, site, crawl.address.password).address
     crawl.address = address.with_tls_of(crawl.address)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ftpcrawl.config.options import PER_SITE, Options, parse_site_options
@@ -10,7 +10,7 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.names import valid_text
 from ftpcrawl.model.paths import ROOT
-from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites import editing, schedule
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import Address
 
@@ -49,11 +49,11 @@ class Edit:
         )
         settings |= self.options
         settings.pop("exclude", None)
-        settings |= {"exclude": globs} if globs else {}
+        if globs:
+            settings["exclude"] = globs
         is_wider = Options(**settings).takes_in_more_than(Options(**site.settings))
-        return replace(
-            site, settings=settings, needs_crawl=site.needs_crawl or is_wider, **self.details
-        )
+        site = editing.with_settings(site, settings, is_wider=is_wider)
+        return editing.with_details(site, self.details)
 
 
 def parse_edit(

@@ -31,7 +31,7 @@ def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
         raise UsageError("That proposal has already been dealt with.")
     address, folders = proposal.address, [proposal.folder]
     edit = Edit({"description": proposal.description}, starts=folders)
-    published: list[bytes] | None = folders * is_published
+    published: list[bytes] | None = folders if is_published else []
     if known := repository.at_address(catalog, address):
         # A stranger must not use, or change, the login that someone else has given.
         if address.user and address.password != logins.login_of(catalog, known).address.password:

@@ -18,10 +18,10 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import CharsetGuess
 from ftpcrawl.model.paths import ROOT, Link, outermost, overlap
-from ftpcrawl.model.sites import removal, roots, schedule, visibility
+from ftpcrawl.model.sites import editing, removal, roots, schedule, visibility
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.sites.state import REPLACED, Contact, Event
+from ftpcrawl.model.sites.state import REPLACED
 from ftpcrawl.model.urls import Address, parse_site_name, path_text
 from ftpcrawl.operations.sites import deletion
 from ftpcrawl.operations.sites.edits import Edit
@@ -45,8 +45,7 @@ def add(catalog: Catalog, address: Address, edit: Edit) -> Outcome:
     rule = _rule(catalog, known, replace(edit, address=address), roots.with_chosen)
 
     def scheduled(site: Site) -> Site:
-        site = replace(site, interval=site.interval or schedule.AUTO)
-        return rule(site.after(Contact(Event.LOGIN_EDITED), now()))
+        return rule(editing.added(site, now()))
 
     return _follow_up(catalog, known, repository.register(catalog, address, scheduled), edit)
 
@@ -109,7 +108,7 @@ def publish_discovered(catalog: Catalog) -> list[Outcome]:
 
 
 def pause(catalog: Catalog, site: Site, *, is_paused: bool) -> None:
-    _change(catalog, site, lambda stored: replace(stored, paused=is_paused, discovered=False))
+    _change(catalog, site, lambda stored: editing.paused(stored, is_paused=is_paused))
     if is_paused:
         stop(catalog, site)
     elif site.unfinished and schedule.may_crawl(site):
@@ -134,11 +133,10 @@ def confirm(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
     meant = _change(catalog, site, lambda s: visibility.with_meant_links(s, folders, links))
     count += len(set(meant.published_links) - set(site.published_links))
     if is_replaced := site.state.name == REPLACED and path == ROOT:
-        chosen = Contact(Event.SERVER_CHOSEN)
-        _change(catalog, site, lambda s: replace(s.after(chosen, now()), accepts_server=True))
+        _change(catalog, site, lambda stored: editing.accepting_server(stored, now()))
     if not (count or is_replaced):
         raise UsageError(f"No directory there is held; see `ftpcrawl sites show {site.id}`.")
-    _change(catalog, site, lambda stored: replace(stored, needs_crawl=True, failures=0))
+    _change(catalog, site, editing.confirmed)
     return count + is_replaced
 
 
@@ -172,7 +170,7 @@ def _publish(
     asked, links = _checked(catalog, site, Edit(published=folders)), _links(catalog, site)
 
     def rule(stored: Site) -> Site:
-        stored = replace(stored, discovered=stored.discovered and stays_discovered)
+        stored = stored if stays_discovered else editing.claimed(stored)
         return visibility.published(stored, asked.published or (), links)
 
     changed = _change(catalog, site, rule)
@@ -197,10 +195,8 @@ def _rule(
         if edit.published is not None:
             site = visibility.published(site, edit.published, links)
         if token or "password" in edit.unset:
-            site = replace(site, password=token).after(Contact(Event.LOGIN_EDITED), now())
-        site = logins.with_excludes(catalog, site)
-        # The change may be what a failing site needed, so its back-off starts over.
-        return replace(site, discovered=False, failures=min(site.failures, 1))
+            site = editing.with_password(site, token, now())
+        return editing.edited(logins.with_excludes(catalog, site))
 
     return rule
 

@@ -13,7 +13,8 @@ from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.inside.limits import TooSlowError, UnreadableError
 from ftpcrawl.model.entries import FILE
 from ftpcrawl.model.sites import visibility
-from ftpcrawl.model.sites.state import REPLACED, Event
+from ftpcrawl.model.sites.access import Obstacle
+from ftpcrawl.model.sites.state import Event
 from ftpcrawl.model.source_errors import ChangedError, RefusedError
 from ftpcrawl.operations.sites.checks import record_contact
 from ftpcrawl.operations.views.view import View
@@ -50,9 +51,10 @@ def plain_file(view: View, site_id: str, path: bytes) -> Document | None:
 
 def obstacle(view: View, site_id: str) -> Failure | None:
     """Return why nothing can be fetched from the site, if that is known without connecting."""
-    if not view.most_downloads(site_id):
+    found = view.access(site_id).obstacle
+    if found == Obstacle.NOT_PASSED_ON:
         return _NOT_PASSED_ON
-    return _REPLACED if view.sites[site_id].state.name == REPLACED else None
+    return _REPLACED if found else None
 
 
 class Source:

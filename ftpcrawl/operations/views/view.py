@@ -11,6 +11,7 @@ from ftpcrawl.catalog.entries.documents import is_directory, raw_path
 from ftpcrawl.catalog.sites import logins
 from ftpcrawl.model.entries import FILE, LINK
 from ftpcrawl.model.paths import is_below_any, outermost, overlap
+from ftpcrawl.model.sites.access import Access, Who, access
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.visibility import Visibility
 from ftpcrawl.rows import Row
@@ -84,11 +85,13 @@ class View:
         entry = self._stored(site, path)
         return bool(entry and is_directory(entry)) or self.destination(site, path) == (path, True)
 
+    def access(self, site_id: str) -> Access:
+        site = self.sites[site_id]
+        return access(site, Who.READER, logins.options_of(self.catalog, site).downloads)
+
     def most_downloads(self, site_id: str) -> int:
         """Return how many files the website may pass on from the site at once."""
-        site = self.sites[site_id]
-        allowed = logins.options_of(self.catalog, site).downloads
-        return min(allowed, site.traits.login_limit or allowed)
+        return self.access(site_id).most_at_once
 
     def text_of(self, site_id: str, text: str | None) -> str | None:
         """Return the text of a site's file, unless that site's files are not to be passed on."""
@@ -100,7 +103,7 @@ class View:
 
     def can_download_from(self, site: str) -> bool:
         """Return whether the website can pass on the site's files now."""
-        return not self.sites[site].state.is_down and bool(self.most_downloads(site))
+        return self.access(site).is_at_hand
 
     def roots_below(self, site_id: str, folder: bytes) -> tuple[bytes, ...]:
         """Return the outermost folders below this one that can be browsed."""
