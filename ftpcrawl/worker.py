@@ -2,18 +2,21 @@
 
 Twisted's reactor is global, and runs once in a process. A program that imports ftpcrawl may have
 its own, or an event loop, or several threads, so all that talks FTP for it runs here instead.
+
+A function travels by pickle, so it must be at the top level of a module. The parent imports that
+module too, which is why `operations.tasks` keeps its heavy imports inside its functions.
 """
 
 import contextlib
 import logging
 import os
 import pickle
-import pkgutil
 import subprocess
 import sys
 import weakref
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.processes import python_environment
@@ -21,12 +24,42 @@ from ftpcrawl.processes import python_environment
 logger = logging.getLogger("ftpcrawl")
 _MESSAGE, _LOG, _ERROR, _END = range(4)
 _STOP_SECONDS = 10
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def call(function: Callable[_P, _T], *arguments: _P.args, **named: _P.kwargs) -> _T:
+    """Return what the function returns in a worker, or raise the FtpcrawlError that it raises."""
+    results: Generator[_T] = stream(_send_result, partial(function, *arguments, **named))
+    (result,) = results
+    return result
+
+
+def stream(
+    function: Callable[Concatenate[Callable[[_T], None], _P], None],
+    *arguments: _P.args,
+    **named: _P.kwargs,
+) -> Generator[_T]:
+    """Yield what the function gives to its first argument, `send`.
+
+    Its worker starts at the first read, and ends when the function returns or this is closed.
+    """
+    worker = Worker(_call_with_send, function, arguments, named)
+    try:
+        yield from iter(worker.receive, NotImplemented)
+    finally:
+        worker.close()
 
 
 class Worker:
-    """`function` is a dotted name. It is called with a Channel, and then the arguments."""
+    """A process that calls `function` with a Channel and the arguments, and answers through it."""
 
-    def __init__(self, function: str, *arguments: Any) -> None:
+    def __init__(
+        self,
+        function: Callable[Concatenate["Channel", _P], None],
+        *arguments: _P.args,
+        **named: _P.kwargs,
+    ) -> None:
         self._process = process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             env=python_environment(),
@@ -35,7 +68,7 @@ class Worker:
             process_group=0,  # Ctrl-C is for the parent, which then closes it
         )
         self.close = weakref.finalize(self, _stop, process, os.getpid())
-        self.send((function, arguments))  # not on the command line, where others could read it
+        self.send((function, arguments, named))  # others could read a command line
 
     def send(self, message: object) -> None:
         assert self._process.stdin
@@ -65,15 +98,6 @@ class Worker:
             logger.log(value[0], "%s", value[1])
 
 
-def messages(function: str, *arguments: Any) -> Iterator[Any]:
-    """Yield what a function sends. Its process ends when it returns, or when this is closed."""
-    worker = Worker(function, *arguments)
-    try:
-        yield from iter(worker.receive, NotImplemented)
-    finally:
-        worker.close()
-
-
 class Channel(logging.Handler):
     """The worker's end. It also passes on what is logged there."""
 
@@ -94,9 +118,22 @@ class Channel(logging.Handler):
             self.send((record.levelno, self.format(record)), _LOG)
 
 
-def _write(stream: IO[bytes], message: object) -> None:
-    stream.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
-    stream.flush()
+def _send_result(send: Callable[[_T], None], function: Callable[[], _T]) -> None:
+    send(function())
+
+
+def _call_with_send(
+    channel: Channel,
+    function: Callable[..., None],
+    arguments: tuple[object, ...],
+    named: dict[str, object],
+) -> None:
+    function(channel.send, *arguments, **named)
+
+
+def _write(pipe: IO[bytes], message: object) -> None:
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
 
 
 def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
@@ -117,9 +154,9 @@ def _main() -> None:
     os.dup2(2, 1)  # a stray print must not pass for a message
     logging.root.addHandler(channel)
     with contextlib.suppress(BrokenPipeError, EOFError, KeyboardInterrupt):
-        function, arguments = channel.receive()
+        function, arguments, named = channel.receive()
         try:
-            pkgutil.resolve_name(function)(channel, *arguments)
+            function(channel, *arguments, **named)
         except FtpcrawlError as error:
             channel.send(error, _ERROR)
         else:

@@ -2,17 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from ftpcrawl import worker
+from ftpcrawl.api.results import RowStream, row_list
 from ftpcrawl.api.walk import check_urls
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import IncompleteError, UsageError
-from ftpcrawl.operations import opening
+from ftpcrawl.operations import opening, tasks
 from ftpcrawl.operations.changes import selection
 from ftpcrawl.operations.changes.selection import Selection
 from ftpcrawl.operations.files.requests import Request
@@ -55,7 +56,7 @@ class Catalog:
         sort: str = "relevance",
         reverse: bool = False,
         limit: int | None = None,
-    ) -> Iterator[FoundRow]:
+    ) -> RowStream[FoundRow]:
         """Yield every match, or the first `limit`. It logs each of `names` that is not found."""
         if sort not in (*SORTS, BY_PATH) or (limit is not None and limit < 1):
             raise UsageError(
@@ -63,15 +64,15 @@ class Catalog:
             )
         catalog, texts = self._catalog, searching.as_names(_names(names))
 
-        def begin(view: IndexView) -> Iterator[FoundRow]:
+        def begin(view: IndexView) -> Generator[FoundRow]:
             parts = searching.parts(query, texts, view.context(catalog))
             for sentence in searching.missing_names(catalog, view.results, texts, parts[1:]):
                 logger.warning("%s", sentence)
             hits = view.results.stream(all_of(*parts), Sort(sort, reverse), limit)
-            return map(_as_found, view.found_rows(hits, all_of(*parts)))
+            return (_as_found(row) for row in view.found_rows(hits, all_of(*parts)))
 
         with catalog.explaining_errors():
-            return self._engine.run(begin, lambda *_: None)
+            return RowStream(FoundRow._fields, self._engine.run(begin, lambda *_: None))
 
     def changes(
         self,
@@ -83,21 +84,23 @@ class Catalog:
         until: date | str | None = None,
         only: Iterable[str] = (),
         cursor: str | None = None,
-    ) -> Iterator[ChangeRow]:
+    ) -> RowStream[ChangeRow]:
         """Yield changes, oldest first. A cursor moves only if you read them to the end."""
         with self._catalog.explaining_errors():
             wanted = selection.select(self._catalog, query, site, path, since, until, _listed(only))
-        return self._changes(wanted, cursor)
+        return RowStream(ChangeRow._fields, self._changes(wanted, cursor))
 
     def sites(self) -> list[SiteRow]:
         with self._catalog.explaining_errors():
-            return list(map(site_reports.row, registry.all_sites(self._catalog)))
+            sites = registry.all_sites(self._catalog)
+        return row_list(SiteRow._fields, map(site_reports.row, sites))
 
     def crawl(self, *urls: str, **arguments: object) -> list[CrawlRow]:
         """Crawl these URLs or ranges, or else every site. `arguments` are the spider's."""
         check_urls(urls)
-        rows, failure = self._run("crawl", {"sites": list(urls) or None, **arguments})
-        return _unless(failure, list(map(CrawlRow._make, rows)))
+        given = {"sites": list(urls) or None, **arguments}
+        rows, failure = worker.call(tasks.crawl, self._catalog.options, given)
+        return _unless(failure, row_list(CrawlRow._fields, map(CrawlRow._make, rows)))
 
     def get(
         self,
@@ -117,20 +120,15 @@ class Catalog:
         if bool(urls) == bool(query or names):
             raise UsageError("Give URLs, or else `query` or `names`.")
         request = Request(Path(to), flat, verify, overwrite, dry_run, options)
-        rows, failure = self._run("get", request, urls, query, names)
-        return _unless(failure, list(map(FileRow._make, rows)))
+        rows, failure = worker.call(tasks.get, self._catalog.options, request, urls, query, names)
+        return _unless(failure, row_list(FileRow._fields, map(FileRow._make, rows)))
 
-    def _changes(self, wanted: Selection, cursor: str | None) -> Iterator[ChangeRow]:
+    def _changes(self, wanted: Selection, cursor: str | None) -> Generator[ChangeRow]:
         with (
             self._catalog.explaining_errors(),
             selection.reading(self._catalog, wanted, cursor) as rows,
         ):
             yield from rows
-
-    def _run(self, task: str, *arguments: object) -> Any:
-        function = f"ftpcrawl.operations.tasks.{task}"
-        (result,) = worker.messages(function, self._catalog.options, *arguments)
-        return result
 
 
 def _listed(values: Iterable[str]) -> list[str]:

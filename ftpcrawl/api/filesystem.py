@@ -13,7 +13,7 @@ from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.entries import DIR, FILE, LINK
-from ftpcrawl.operations import opening
+from ftpcrawl.operations import opening, tasks
 from ftpcrawl.operations.files import browsing
 from ftpcrawl.operations.files.browsing import Item, Place
 from ftpcrawl.worker import Worker
@@ -40,9 +40,7 @@ class _Link:
         """Return the worker's answer. See `operations.range_reading`."""
         with self._turn:
             options = self.catalog.options
-            self._worker = self._worker or Worker(
-                "ftpcrawl.operations.files.reading.serve", options
-            )
+            self._worker = self._worker or Worker(tasks.serve_ranges, options)
             try:
                 self._worker.send((place.site.id, place.path, *request))
                 cause, result = self._worker.receive()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ftpcrawl.inside import kinds, limits
 from ftpcrawl.inside.limits import UnreadableError
-from ftpcrawl.inside.parser_process import RANGE, REFUSAL, Task
+from ftpcrawl.inside.parser_process import RANGE, REFUSAL, Task, serve
 from ftpcrawl.model.source_errors import CannotResumeError
 from ftpcrawl.rows import human_size
 from ftpcrawl.transfer.remote_file import RemoteFile
@@ -31,8 +31,7 @@ class Parsers:
     @contextlib.asynccontextmanager
     async def one(self) -> AsyncIterator[Worker]:
         async with self._places:
-            function = "ftpcrawl.inside.parser_process.serve"
-            worker = self._idle.pop() if self._idle else Worker(function)
+            worker = self._idle.pop() if self._idle else Worker(serve)
             try:
                 yield worker
             except BaseException:  # it may be half-way through an answer

@@ -1,32 +1,38 @@
-"""The operations that run in a worker, each of which sends its results to its parent."""
+"""The operations that run in a worker. See `worker.call` and `worker.stream`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
 
 from ftpcrawl.config.options import Options, as_variables
 from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
+from ftpcrawl.operations.files.requests import Request
 from ftpcrawl.worker import Channel
 
-if TYPE_CHECKING:
-    from ftpcrawl.operations.files.requests import Request
+# Each function has its own imports: the parent must load none of them, and a worker, which starts
+# for every call, only those that it needs.
 
-# Each imports only what it needs, since a worker starts for every call.
+_Row = Sequence[object]
+ChangedFile = tuple[str, bytes, str]  # a site, a path and a type
 
 
-def walk(channel: Channel, options: Options, urls: Sequence[str], given: Mapping[str, Any]) -> None:
+def walk(
+    send: Callable[[list[_Row]], None],
+    options: Options,
+    urls: Sequence[str],
+    given: Mapping[str, object],
+) -> None:
     """Send batches of rows."""
     from ftpcrawl.crawl import report
     from ftpcrawl.operations.files import listing
 
     crawls = listing.crawls_of(options, urls, given)
-    listing.walk(crawls, lambda item: channel.send(item.rows()))
+    listing.walk(crawls, lambda item: send(item.rows()))
     if failures := report.failures(crawls):
         raise IncompleteError(failures)
 
 
-def crawl(channel: Channel, options: Options, arguments: Mapping[str, Any]) -> None:
-    """Send a row for each site, and a sentence about what failed, if anything did."""
+def crawl(options: Options, arguments: Mapping[str, object]) -> tuple[list[_Row], str | None]:
+    """Return a row for each site, and a sentence about what failed, if anything did."""
     from ftpcrawl.crawl import report
     from ftpcrawl.crawl.launch import Launch
 
@@ -35,18 +41,13 @@ def crawl(channel: Channel, options: Options, arguments: Mapping[str, Any]) -> N
     if launch.error:
         raise (UsageError if status == UsageError.exit_status else FtpcrawlError)(launch.error)
     failures = report.failures(launch.crawls) or "The crawl was interrupted."
-    channel.send((launch.summary_rows(), failures if status else None))
+    return launch.summary_rows(), failures if status else None
 
 
 def get(
-    channel: Channel,
-    options: Options,
-    request: "Request",
-    urls: Sequence[str],
-    query: str,
-    names: Sequence[str],
-) -> None:
-    """Send a row for each file, and a sentence about what failed, if anything did."""
+    options: Options, request: Request, urls: Sequence[str], query: str, names: Sequence[str]
+) -> tuple[list[_Row], str | None]:
+    """Return a row for each file, and a sentence about what failed, if anything did."""
     from ftpcrawl.operations.files import getting, getting_matches
     from ftpcrawl.operations.opening import open_catalog
     from ftpcrawl.operations.search import searching
@@ -59,11 +60,13 @@ def get(
         with open_catalog(options) as catalog:
             index, texts = Engine(catalog).view(), searching.as_names(names)
             report = getting_matches.get_matches(catalog, index, query, texts, request, Progress())
-    channel.send((list(report.rows()), report.failure()))
+    return list(report.rows()), report.failure()
 
 
-def get_changed(channel: Channel, options: Options, request: "Request", files: list[Any]) -> None:
-    """Send a sentence about what failed, and those files, unless the run as a whole failed."""
+def get_changed(
+    options: Options, request: Request, files: Sequence[ChangedFile]
+) -> tuple[str | None, list[ChangedFile]]:
+    """Return a sentence about what failed, and those files, unless the run as a whole failed."""
     from ftpcrawl.operations.files import getting_matches
     from ftpcrawl.operations.opening import open_catalog
     from ftpcrawl.transfer.wanted import FAILED
@@ -71,4 +74,11 @@ def get_changed(channel: Channel, options: Options, request: "Request", files: l
     with open_catalog(options) as catalog:
         report = getting_matches.get_files(catalog, files, request)
     failed = [(file.site, file.path, file.type) for file in report.wanted.each(FAILED)]
-    channel.send((report.failure(), [] if report.troubles else failed))
+    return report.failure(), [] if report.troubles else failed
+
+
+def serve_ranges(channel: Channel, options: Options) -> None:
+    """Answer the requests of the fsspec file system until it goes. See `reading.serve`."""
+    from ftpcrawl.operations.files import reading
+
+    reading.serve(channel, options)

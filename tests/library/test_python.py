@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import io
 import itertools
+import json
 import os
 import pickle
 import random
@@ -14,12 +15,14 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
+import pandas
 import psutil
 import pytest
 
 import ftpcrawl as library
+from ftpcrawl.api.results import RowStream, row_list
 from ftpcrawl.catalog.entries import subtrees
-from ftpcrawl.row_types import ChangeRow
+from ftpcrawl.row_types import ChangeRow, CrawlRow, FileRow, SiteRow
 from tests.support.examples import examples
 from tests.support.files import WithFiles, sent, serving, write_files
 from tests.support.scripted import WIDE, WithStat, scripted
@@ -104,6 +107,43 @@ def test_rows_have_the_same_fields_everywhere():
     fields = library.EntryRow._fields
     assert tuple(each.name for each in dataclasses.fields(library.EntryItem)) == fields
     assert ChangeRow._fields == ("at", "change", *fields, "old_size")
+
+
+def test_no_rows_make_a_frame_that_has_its_columns(settings, root, tmp_path):
+    with FtpServer("vsftpd", root) as server, library.Catalog(**settings) as catalog:
+        sites = catalog.sites()
+        assert (sites, json.dumps(sites), dict(sites), sites[:1]) == ([], "[]", {}, [])
+        assert pickle.loads(pickle.dumps(sites)) == []
+        assert not isinstance(catalog.search("x"), dict)
+        for rows, kind in (
+            (sites, SiteRow),
+            (catalog.search("x"), library.FoundRow),
+            (catalog.changes(), ChangeRow),
+            (catalog.get(server.url, to=tmp_path / "got"), FileRow),
+            (library.walk(server.url), library.EntryRow),
+            (row_list(CrawlRow._fields, []), CrawlRow),
+        ):
+            frame = pandas.DataFrame(rows)
+            assert (tuple(frame.columns), len(frame)) == (kind._fields, 0)
+        frame = pandas.DataFrame(catalog.search("is:file", sort="path"))
+        assert frame.groupby("ext")["size"].sum().empty
+        assert frame[frame.name.str.endswith(".nc") & (frame["size"] > 1)].empty
+        assert list(pandas.DataFrame(catalog.search("x"), columns=["a"]).columns) == ["a"]
+
+
+def test_a_frame_gets_the_rows_that_are_left_or_the_error():
+    def entries(count, error=None):
+        yield from (library.EntryRow(*[n] * len(fields)) for n in range(count))
+        if error:
+            raise error
+
+    fields = library.EntryRow._fields
+    rows = RowStream(fields, entries(3))
+    assert next(rows).size == 0
+    assert list(pandas.DataFrame(rows)["size"]) == [1, 2]
+    assert list(rows) == []
+    with pytest.raises(library.IncompleteError):
+        pandas.DataFrame(RowStream(fields, entries(0, library.IncompleteError("It failed."))))
 
 
 def test_the_catalogue(settings, ftpcrawl, root):

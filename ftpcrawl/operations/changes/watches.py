@@ -23,6 +23,7 @@ from ftpcrawl.model.positions import advance
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.wording import counted
 from ftpcrawl.model.watch import Watch
+from ftpcrawl.operations import tasks
 from ftpcrawl.operations.changes import messages, selection
 from ftpcrawl.operations.changes.messages import digest
 from ftpcrawl.operations.files.requests import Request
@@ -148,10 +149,11 @@ def _fetch(catalog: Catalog, watch: Watch, spans: Spans) -> tuple[Watch, bool]:
         for site, path, _ in (*watch.owed, *doubted)
         if site in sites and "type" in (entry := lookup.entry(catalog, sites[site], path) or {})
     ]
-    failure, failed = None, []
+    failure: str | None = None
+    failed: list[tasks.ChangedFile] = []
     if new or again:
-        task, request = "ftpcrawl.operations.tasks.get_changed", Request(Path(watch.folder or ""))
-        ((failure, failed),) = worker.messages(task, catalog.options, request, [*new, *again])
+        request = Request(Path(watch.folder or ""))
+        failure, failed = worker.call(tasks.get_changed, catalog.options, request, [*new, *again])
     if failure and not 0 < len(failed) <= _MOST_OWED:
         raise FtpcrawlError(failure)
     if not watch.only or history.CHANGED in watch.only:
