@@ -52,8 +52,8 @@ class Discovery:
         groups = [(plan.ranges, plan.excluded_ranges)] if plan.ranges else []
         if plan.scans_saved_ranges:
             for saved in await self._call(lambda: networks.saved(catalog)):
-                excluded = [*map(parse_range, saved["exclude_ranges"]), *plan.excluded_ranges]
-                groups.append(([(parse_range(saved["_id"]), saved["ports"])], excluded))
+                excluded = [*map(parse_range, saved.exclude_ranges), *plan.excluded_ranges]
+                groups.append(([(parse_range(saved.text), saved.ports)], excluded))
             if not groups:
                 raise UsageError("No range is saved; add one with `ftpcrawl ranges add`.")
         wanted = [each for ranges, _ in groups for each in ranges]

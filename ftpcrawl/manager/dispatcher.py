@@ -6,7 +6,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import is_leased
@@ -14,6 +14,7 @@ from ftpcrawl.manager import planner
 from ftpcrawl.manager.nodes import Load, LocalNode, Node, NodeError, nodes_of
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.durations import HOUR
+from ftpcrawl.model.jobs import QUEUED, RUNNING, Job, RunReport
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import FAILED, INCOMPLETE, Site
 from ftpcrawl.operations.changes import watches
@@ -46,27 +47,31 @@ class Dispatcher:
     def take_settings(self) -> None:
         """Use the catalogue's options from now on. A node that stays goes on with its jobs."""
         self._lease = timedelta(seconds=self._catalog.options.lease_seconds)
-        old, self._nodes = self._nodes, {n.name: n for n in nodes_of(self._catalog.options)}
+        old = self._nodes
+        self._nodes = {node.name: node for node in nodes_of(self._catalog.options)}
         for name, node in old.items():
             if isinstance(node, LocalNode) and name in self._nodes:
-                node.options, self._nodes[name] = self._catalog.options, node
+                node.options = self._catalog.options
+                self._nodes[name] = node
             else:
                 node.close()
 
     def run(self) -> None:
         catalog = self._catalog
-        watching_since, self._watching_since = self._watching_since, None
+        watching_since = self._watching_since
+        self._watching_since = None  # until this round has succeeded
         self._now = catalog.server_time()
+        watching_since = watching_since or self._now
         # While the database was away no crawl could show that it was alive, so each gets time.
-        self._is_patient = self._now - (watching_since := watching_since or self._now) < self._lease
+        self._is_patient = self._now - watching_since < self._lease
         # In this order: a run that its node no longer has will have closed its record by then.
-        running = [job for job in job_queue.all_jobs(catalog) if job["state"] == job_queue.RUNNING]
+        running = [job for job in job_queue.all_jobs(catalog) if job.state == RUNNING]
         self._ask_nodes()
-        records = crawls.of_jobs(catalog, (job["run"] for job in running))
+        reports = crawls.reports(catalog, (job.run for job in running))
         sites = self._sites()
         for job in running:
-            self._judge(job, records.get(job["run"]), sites.get(job.get("site", "")))
-        self._sent &= {job["run"] for job in running}
+            self._judge(job, reports.get(job.run), sites.get(job.site or ""))
+        self._sent &= {job.run for job in running}
         planner.queue_what_is_due(catalog, sites.values(), job_queue.all_jobs(catalog), self._now)
         self._dispatch(job_queue.all_jobs(catalog))
         self._check(sites)
@@ -101,10 +106,9 @@ class Dispatcher:
                 self._rest(node, str(answer))
                 continue
             self._loads[node.name] = answer
-            fields: Document = {"jobs": sum(map(len, answer)), "places": node.places}
-            job_queue.record_node(
-                self._catalog, node.name, fields | ({} if self._rests(node) else {"error": None})
-            )
+            jobs = len(answer.running) + len(answer.pending)
+            is_well = not self._rests(node)
+            job_queue.record_load(self._catalog, node.name, jobs, node.places, is_well=is_well)
 
     def _rests(self, node: Node) -> bool:
         return self._resting.get(node.name, self._now) > self._now
@@ -112,119 +116,120 @@ class Dispatcher:
     def _rest(self, node: Node, cause: str) -> None:
         logger.warning("Node %s gets no jobs for now: %s.", node.name, cause)
         self._resting[node.name] = self._now + min(_NODE_REST, self._lease)
-        job_queue.record_node(self._catalog, node.name, {"error": cause, "places": node.places})
+        job_queue.record_failure(self._catalog, node.name, node.places, cause)
 
-    def _judge(self, job: Document, record: Document | None, site: Site | None) -> None:
-        """Judge a job by its record, since scrapyd calls a crash "finished"."""
-        load, age = self._loads.get(job["node"]), self._now - job["sent"]
-        is_known = job["run"] in self._sent or age > _SENDING
-        has_ended = bool(load and is_known and job["run"] not in load.running | load.pending)
-        if not record:
+    def _judge(self, job: Job, report: RunReport | None, site: Site | None) -> None:
+        """Judge a job by its own report, since scrapyd calls a crash "finished"."""
+        load, age = self._loads.get(job.node), self._now - job.sent
+        is_known = job.run in self._sent or age > _SENDING
+        has_ended = bool(load and is_known and job.run not in load.running | load.pending)
+        if not report:
             if has_ended:
                 self._retry(job, "it ended before it reached the database; see the node's log")
             elif age > (_LONGEST_START if load else max(self._lease, _SENDING)):
                 self._retry(job, "its node did not start it")
-        elif record["status"] != crawls.RUNNING:
-            self._settle(job, record)
-        elif has_ended or (not self._is_patient and self._now - record["heartbeat"] > self._lease):
+        elif report.status != RUNNING:
+            self._settle(job, report)
+        elif has_ended or (not self._is_patient and self._now - report.heartbeat > self._lease):
             cause = "its process died" if has_ended else "it went silent"
-            crawls.ask_to_stop(self._catalog, record["_id"], status=crawls.FAILED, error=cause)
+            crawls.ask_to_stop(self._catalog, report.crawl, failure=cause)
             self._retry(job, cause, is_nodes_fault=not has_ended)
         elif site and not self._may_run(job, site):
-            crawls.ask_to_stop(self._catalog, record["_id"])
+            crawls.ask_to_stop(self._catalog, report.crawl)
 
-    def _settle(self, job: Document, record: Document) -> None:
-        if record["status"] == crawls.INTERRUPTED:
+    def _settle(self, job: Job, report: RunReport) -> None:
+        # The site's own record has such a failure, and its schedule says when to try again.
+        is_up_to_site = FAILED in report.results or INCOMPLETE in report.results
+        if report.status == crawls.INTERRUPTED:
             job_queue.requeue(self._catalog, job, self._now, None)
-        elif record["status"] == crawls.FINISHED or self._is_up_to_site(record):
-            logger.info(
-                "Job %s: %s.", job["_id"], (record["error"] or record["status"]).rstrip(".")
-            )
+        elif report.status == crawls.FINISHED or is_up_to_site:
+            logger.info("Job %s: %s.", job.id, (report.error or report.status).rstrip("."))
             job_queue.finish(self._catalog, job)
         else:
-            self._retry(job, record["error"] or "it failed", is_nodes_fault=False)
+            self._retry(job, report.error or "it failed", is_nodes_fault=False)
 
-    @staticmethod
-    def _is_up_to_site(record: Document) -> bool:
-        """The site's own record has the failure, and its schedule says when to try again."""
-        return any(site["result"] in (FAILED, INCOMPLETE) for site in record["sites"])
-
-    def _retry(self, job: Document, cause: str, *, is_nodes_fault: bool = True) -> None:
+    def _retry(self, job: Job, cause: str, *, is_nodes_fault: bool = True) -> None:
         cause = cause.rstrip(".")
-        logger.warning("Job %s on %s will be run again: %s.", job["_id"], job["node"], cause)
-        wait = timedelta(seconds=min(2 ** min(job["tries"], 20) - 1, _LONGEST_RETRY_SECONDS))
+        logger.warning("Job %s on %s will be run again: %s.", job.id, job.node, cause)
+        wait = timedelta(seconds=min(2 ** min(job.tries, 20) - 1, _LONGEST_RETRY_SECONDS))
         job_queue.requeue(self._catalog, job, self._now + wait, cause)
-        if (node := self._nodes.get(job["node"])) and node.name in self._loads:
+        node = self._nodes.get(job.node)
+        if node and node.name in self._loads:
             with contextlib.suppress(NodeError):
-                node.cancel(job["run"])
+                node.cancel(job.run)
             if is_nodes_fault:
                 self._rest(node, f"a job failed there ({cause})")
 
-    def _may_run(self, job: Document, site: Site) -> bool:
-        return bool(job.get("is_asked")) or schedule.is_allowed(site, self._now)
+    def _may_run(self, job: Job, site: Site) -> bool:
+        return job.is_asked or schedule.is_allowed(site, self._now)
 
-    def _dispatch(self, everything: list[Document]) -> None:
+    def _dispatch(self, everything: list[Job]) -> None:
         catalog = self._catalog
-        waiting = [job for job in everything if job["state"] == job_queue.QUEUED]
+        waiting = [job for job in everything if job.state == QUEUED]
         if not waiting:
             return
-        running = [job for job in everything if job["state"] == job_queue.RUNNING]
+        running = [job for job in everything if job.state == RUNNING]
         # Read after the jobs, so that a crawl which another manager has just settled is seen.
         sites = self._sites()
         due = planner.due_sites(catalog, sites.values(), self._now)
         taken = self._places_taken(running)
-        scanning = {job["node"] for job in running if "range" in job}
-        for job in sorted(waiting, key=lambda job: not job.get("is_asked")):
-            site = sites.get(job.get("site", ""))
-            is_wanted = job.get("is_asked") or job.get("has_run")
-            if "site" in job and not (site and site.starts and (is_wanted or site.id in due)):
+        scanning = {job.node for job in running if job.scan}
+        for job in sorted(waiting, key=lambda job: not job.is_asked):
+            site = sites.get(job.site or "")
+            is_wanted = job.is_asked or job.has_run or job.site in due
+            if job.site and not (site and site.starts and is_wanted):
                 job_queue.finish(catalog, job)
                 continue
-            if (job.get("not_before") or self._now) > self._now:
+            if job.not_before and job.not_before > self._now:
                 continue
             if site and (is_leased(site, self._now) or not self._may_run(job, site)):
                 continue
-            # A node scans one slice at a time, so that its rate of probes holds.
-            free = [
-                n for n in taken if taken[n] < self._nodes[n].places and (site or n not in scanning)
-            ]
-            if free:
-                name = min(
-                    free, key=lambda n: (n == job.get("node"), taken[n] / self._nodes[n].places)
-                )
-                taken[name] += (
-                    1 if self._start(job, self._nodes[name]) else self._nodes[name].places
-                )
-                scanning |= set() if site else {name}
+            node = self._node_for(job, taken, scanning)
+            if not node:
+                continue
+            if self._start(job, node):
+                taken[node.name] += 1
+            else:
+                del taken[node.name]
+            if job.scan:
+                scanning.add(node.name)
 
-    def _places_taken(self, running: list[Document]) -> Counter[str]:
+    def _node_for(self, job: Job, taken: Counter[str], scanning: set[str]) -> Node | None:
+        """Return the emptiest node with a place, preferring any to the one that last had it."""
+        free = [self._nodes[name] for name in taken if taken[name] < self._nodes[name].places]
+        if job.scan:  # a node scans one slice at a time, so that its rate of probes holds
+            free = [node for node in free if node.name not in scanning]
+        return min(free, key=lambda n: (n.name == job.node, taken[n.name] / n.places), default=None)
+
+    def _places_taken(self, running: list[Job]) -> Counter[str]:
         """Return how many places are taken on each node that can be given a job."""
         taken = Counter[str]()
         for name, load in self._loads.items():
-            own = {job["run"]: job["sent"] for job in running if job["node"] == name}
+            own = {job.run: job.sent for job in running if job.node == name}
             is_full = any(self._now - own.get(run, self._now) > _FULL_AFTER for run in load.pending)
             if not (is_full or self._rests(self._nodes[name])):
                 taken[name] = len(load.running | load.pending | set(own))
         return taken
 
-    def _start(self, job: Document, node: Node) -> bool:
-        """Return whether the node is fit for more."""
+    def _start(self, job: Job, node: Node) -> bool:
+        """Send the job, and return whether the node is fit for more."""
         arguments = {"_catalogue": self._catalog.catalogue_id()}
-        if "site" in job:
-            arguments["registered"] = job["site"]
-        else:
-            arguments |= {"ranges": job["slice"], "ports": str(job["port"])}
-            arguments["_hand_over"] = "saved" if job["is_saved"] else "once"
-        if run := job_queue.assign(self._catalog, job, node.name):
-            try:
-                node.start(run, f"scan {job['range']}" if "range" in job else job["_id"], arguments)
-            except NodeError as error:
-                self._rest(node, str(error))
-                sent = job | {"state": job_queue.RUNNING, "run": run}
-                job_queue.requeue(self._catalog, sent, self._now, f"{node.name}: {error}")
-                return False
-            self._sent.add(run)
-            logger.info("Job %s: started on %s.", job["_id"], node.name)
+        if job.site:
+            arguments["registered"] = job.site
+        if job.scan:
+            arguments |= {"ranges": job.scan.addresses, "ports": str(job.scan.port)}
+            arguments["_hand_over"] = "saved" if job.scan.is_saved else "once"
+        assigned = job_queue.assign(self._catalog, job, node.name)
+        if not assigned:
+            return True
+        try:
+            node.start(assigned.run, f"scan {job.scan.range}" if job.scan else job.id, arguments)
+        except NodeError as error:
+            self._rest(node, str(error))
+            job_queue.requeue(self._catalog, assigned, self._now, f"{node.name}: {error}")
+            return False
+        self._sent.add(assigned.run)
+        logger.info("Job %s: started on %s.", job.id, node.name)
         return True
 
     def _check(self, sites: dict[str, Site]) -> None:
@@ -243,8 +248,7 @@ class Dispatcher:
                 self._delivering[log] = spawn(self._catalog.options, log, "watch", "run", *names)
 
     def _purge(self) -> None:
-        if has_passed(_PURGE_REST, self._purged, self._now) and deletion.is_neglected(
-            self._catalog
-        ):
+        has_rested = has_passed(_PURGE_REST, self._purged, self._now)
+        if has_rested and deletion.is_neglected(self._catalog):
             self._purged = self._now
             deletion.in_background(self._catalog)

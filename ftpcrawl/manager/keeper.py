@@ -31,7 +31,8 @@ def _keep(is_stopped: threading.Event) -> None:
     is_failing = False  # a failure that lasts is logged once
     while not is_stopped.wait(_CHECK_SECONDS):
         try:
-            if database.is_lost(options := Options.load()):
+            options = Options.load()
+            if database.is_lost(options):
                 if not is_failing:
                     logger.warning("The embedded MongoDB has crashed or gone; starting it again.")
                 database.restart(options)

@@ -116,7 +116,7 @@ class ScrapydNode:
 
     def load(self) -> Load:
         jobs = self._ask("GET", "listjobs")
-        return Load(*({job["id"] for job in jobs[state]} for state in Load._fields))
+        return Load({job["id"] for job in jobs["running"]}, {job["id"] for job in jobs["pending"]})
 
     def start(self, run: str, title: str, arguments: dict[str, str]) -> None:
         job = {"project": _PROJECT, "spider": "ftp", "jobid": run, "setting": self._settings}

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.jobs import job_queue, networks
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import is_leased
@@ -12,6 +12,7 @@ from ftpcrawl.catalog.writing import dirty_directories
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.address_ranges import parse_range
 from ftpcrawl.model.clock import has_passed
+from ftpcrawl.model.jobs import Job
 from ftpcrawl.model.sites import bookkeeping, schedule
 from ftpcrawl.model.sites.site import Site
 
@@ -25,22 +26,22 @@ def due_sites(catalog: Catalog, sites: Collection[Site], at: datetime) -> set[st
 
 
 def queue_what_is_due(
-    catalog: Catalog, sites: Collection[Site], queued: list[Document], at: datetime
+    catalog: Catalog, sites: Collection[Site], queued: list[Job], at: datetime
 ) -> None:
     allowed = [site for site in sites if schedule.is_allowed(site, at)]
-    due = due_sites(catalog, allowed, at) - {job.get("site") for job in queued}
+    due = due_sites(catalog, allowed, at) - {job.site for job in queued}
     job_queue.queue_crawls(catalog, [site.id for site in allowed if site.id in due])
 
-    being_scanned = {job.get("range") for job in queued}
+    being_scanned = {job.scan.range for job in queued if job.scan}
     every = timedelta(hours=catalog.options.rescan_hours)
     for saved in networks.saved(catalog):
-        if has_passed(every, saved.get("scanned"), at) and saved["_id"] not in being_scanned:
-            scanned, *excluded = map(parse_range, [saved["_id"], *saved["exclude_ranges"]])
+        if has_passed(every, saved.scanned, at) and saved.text not in being_scanned:
+            scanned, *excluded = map(parse_range, [saved.text, *saved.exclude_ranges])
             try:
-                job_queue.queue_scan(catalog, scanned, saved["ports"], excluded, is_saved=True)
+                job_queue.queue_scan(catalog, scanned, saved.ports, excluded, is_saved=True)
             except UsageError as error:  # such as a declaration that has been withdrawn
                 logger.warning("%s", error)
-                networks.record_scan(catalog, saved["_id"], str(error))
+                networks.record_scan(catalog, saved.text, str(error))
 
 
 def claim_checks(catalog: Catalog, sites: Collection[Site], at: datetime) -> list[str]:

@@ -44,7 +44,8 @@ class Manager:
         options = Options.load()
         if not self._current or not options.has_database_of(self._current[0].options):
             self._close()
-            self._current = (catalog := connect(options)), Dispatcher(catalog)
+            catalog = connect(options)
+            self._current = catalog, Dispatcher(catalog)
         catalog, dispatcher = self._current
         if catalog.options != options:
             catalog.options = options
@@ -55,5 +56,6 @@ class Manager:
     def _close(self) -> None:
         current, self._current = self._current, None
         if current:
-            current[1].close()
-            current[0].close()
+            catalog, dispatcher = current
+            dispatcher.close()
+            catalog.close()

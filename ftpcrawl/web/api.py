@@ -193,7 +193,7 @@ def all_sites(catalog: Database) -> Response:
 @router.get("/admin/jobs", dependencies=[Depends(require_operator)])
 def all_jobs(catalog: Database) -> Response:
     """The rows of `ftpcrawl jobs`. Needs an operator's login, by HTTP Basic."""
-    return _json(jobs.summaries(catalog))
+    return _json([job._asdict() for job in jobs.summaries(catalog)])
 
 
 @pages.get("/docs")

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.model.jobs import QUEUED, RUNNING
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.operations.admin import jobs
 from ftpcrawl.operations.changes import watches
@@ -92,10 +93,10 @@ class _Catalogue(Collector):
 
 def _operations(view: View) -> Iterator[Metric]:
     now = view.catalog.server_time()
-    queue = Counter({jobs.QUEUED: 0, jobs.RUNNING: 0})
-    queue.update(job["state"] for job in jobs.summaries(view.catalog))
+    queue = Counter[str]({QUEUED: 0, RUNNING: 0})
+    queue.update(job.state for job in jobs.summaries(view.catalog))
     yield _gauge("jobs", "The manager's jobs", dict(queue), "state")
-    nodes: dict[str, float] = {n["_id"]: not n["error"] for n in jobs.nodes(view.catalog)}
+    nodes: dict[str, float] = {n.name: not n.error for n in jobs.nodes(view.catalog)}
     yield _gauge("node_up", "Whether a node takes jobs", nodes, "node")
     late = (schedule.overdue_by(site, now).total_seconds() for site in view.sites.values())
     longest = max(late, default=0)

@@ -80,7 +80,7 @@ def test_resume_takes_up_a_paused_crawl(is_unfinished, catalog, website):
     catalog.sites.update_one({}, {"$set": {"interval": 10**6, **unfinished}})
     for action in ("pause", "resume"):
         website.operator().submit("/admin/sites", "/admin", action=action, site=SITE)
-    assert [job["has_run"] for job in job_queue.all_jobs(catalog)] == [True] * is_unfinished
+    assert [job.has_run for job in job_queue.all_jobs(catalog)] == [True] * is_unfinished
 
 
 def test_a_queued_scan_follows_its_range(ftpcrawl, catalog, website):
@@ -88,7 +88,7 @@ def test_a_queued_scan_follows_its_range(ftpcrawl, catalog, website):
     operator, text = website.operator(), "127.0.9.0/24"
     operator.submit("/admin/ranges", ranges=text, ports="21", is_saved="1")
     operator.submit("/admin/ranges", ranges=text, ports="2121", exclude_ranges="127.0.9.128/25")
-    queued = [(job["port"], job["slice"]) for job in job_queue.all_jobs(catalog)]
+    queued = [(job.scan.port, job.scan.addresses) for job in job_queue.all_jobs(catalog)]
     assert queued == [(2121, "127.0.9.0-127.0.9.127")]
     for command in (["add", text], ["remove", text], ["declare", "127.1.0.0/16"]):
         job_queue.queue_scan(catalog, parse_range(text), [21], [], is_saved=True)

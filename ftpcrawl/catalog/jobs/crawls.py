@@ -4,21 +4,25 @@ import os
 import socket
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Final
 
 from bson import ObjectId
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.sites.documents import result_fields
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.jobs import RUNNING, RunReport
 from ftpcrawl.model.sites.site import CrawlResult, Site
 
-RUNNING, FINISHED, FAILED, INTERRUPTED = "running", "finished", "failed", "interrupted"
+FINISHED: Final = "finished"
+FAILED: Final = "failed"
+INTERRUPTED: Final = "interrupted"
 _LEAST_DAYS_KEPT = 30
 _SITES_NAMED = 20  # in the record of a run, which may have any number
 
 
 class CrawlRecord:
-    """This is the record of this process's own run."""
+    """The record of this process's own run."""
 
     def __init__(self, catalog: Catalog, job: str | None) -> None:
         self._crawls = catalog.crawls
@@ -50,12 +54,30 @@ class CrawlRecord:
         self.beat({**fields, "finished": now()})
 
 
-def ask_to_stop(catalog: Catalog, crawl: object, **fields: object) -> None:
-    catalog.crawls.update_one({"_id": crawl, "status": RUNNING}, {"$set": {"stop": True, **fields}})
+def ask_to_stop(catalog: Catalog, crawl: object, *, failure: str | None = None) -> None:
+    """Ask a run to stop. With a `failure`, also close its record, since it may never do so."""
+    fields: Document = {"stop": True}
+    if failure:
+        fields |= {"status": FAILED, "error": failure}
+    catalog.crawls.update_one({"_id": crawl, "status": RUNNING}, {"$set": fields})
 
 
 def of_jobs(catalog: Catalog, jobs: Iterable[str]) -> dict[str, Document]:
     return {crawl["job"]: crawl for crawl in catalog.crawls.find({"job": {"$in": list(jobs)}})}
+
+
+def reports(catalog: Catalog, runs: Iterable[str]) -> dict[str, RunReport]:
+    """Return the report of each of these runs of jobs that has reached the database."""
+    return {
+        run: RunReport(
+            crawl["_id"],
+            crawl["status"],
+            crawl["heartbeat"],
+            crawl.get("error"),
+            [site["result"] for site in crawl["sites"]],
+        )
+        for run, crawl in of_jobs(catalog, runs).items()
+    }
 
 
 def holding(catalog: Catalog, sites: Iterable[Site]) -> dict[str, Document]:

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from pymongo import UpdateOne
+from pymongo import ReturnDocument, UpdateOne
 
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
@@ -16,9 +16,9 @@ from ftpcrawl.catalog.jobs import crawls, networks
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.model.address_ranges import Range, Targets
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.jobs import QUEUED, RUNNING, Job, JobState, NodeReport, Slice
 from ftpcrawl.model.sites.site import Site
 
-QUEUED, RUNNING = "queued", "running"
 _NODE_MEMORY = timedelta(minutes=1)
 _SLICE_ADDRESSES = 4_096
 
@@ -54,8 +54,29 @@ def queue_scan(
         networks.record_scan(catalog, wanted.text)
 
 
-def all_jobs(catalog: Catalog) -> list[Document]:
-    return list(catalog.jobs.find().sort("queued"))
+def all_jobs(catalog: Catalog) -> list[Job]:
+    return list(map(_job_of, catalog.jobs.find().sort("queued")))
+
+
+def _job_of(stored: Document) -> Job:
+    scan = None
+    if "range" in stored:
+        scan = Slice(stored["range"], stored["slice"], stored["port"], stored["is_saved"])
+    return Job(
+        id=stored["_id"],
+        state=stored["state"],
+        site=stored.get("site"),
+        scan=scan,
+        queued=stored["queued"],
+        is_asked=stored.get("is_asked", False),
+        has_run=stored.get("has_run", False),
+        tries=stored["tries"],
+        error=stored.get("error"),
+        not_before=stored.get("not_before"),
+        run=stored.get("run") or "",
+        node=stored.get("node", ""),
+        sent=stored.get("sent") or stored["queued"],
+    )
 
 
 def is_wanted(catalog: Catalog, run: str | None) -> bool:
@@ -63,28 +84,38 @@ def is_wanted(catalog: Catalog, run: str | None) -> bool:
     return bool(catalog.jobs.find_one({"run": run}))
 
 
-def _as_read(job: Document) -> Document:
-    return {name: job.get(name) for name in ("_id", "state", "run", "queued", "tries")}
+def _as_read(job: Job) -> Document:
+    """Return a filter that matches the job only if nobody has changed it since it was read."""
+    return {
+        "_id": job.id,
+        "state": job.state,
+        "run": job.run or None,
+        "queued": job.queued,
+        "tries": job.tries,
+    }
 
 
-def assign(catalog: Catalog, job: Document, node: str) -> str | None:
-    """Return the id of its new run, unless another manager was first."""
-    fields = {"state": RUNNING, "node": node, "run": (run := uuid.uuid4().hex)}
+def assign(catalog: Catalog, job: Job, node: str) -> Job | None:
+    """Return the job with its new run, unless another manager was first."""
+    fields = {"state": RUNNING, "node": node, "run": uuid.uuid4().hex}
     update = {"$set": fields, "$currentDate": {"sent": True}}
-    return run if catalog.jobs.update_one(_as_read(job), update).matched_count else None
+    stored = catalog.jobs.find_one_and_update(
+        _as_read(job), update, return_document=ReturnDocument.AFTER
+    )
+    return _job_of(stored) if stored else None
 
 
-def requeue(catalog: Catalog, job: Document, not_before: datetime, error: str | None) -> None:
+def requeue(catalog: Catalog, job: Job, not_before: datetime, error: str | None) -> None:
     fields = {"state": QUEUED, "run": None, "not_before": not_before, "error": error}
-    tries = job["tries"] + bool(error)
+    tries = job.tries + 1 if error else job.tries
     catalog.jobs.update_one(_as_read(job), {"$set": {**fields, "tries": tries, "has_run": True}})
 
 
-def finish(catalog: Catalog, job: Document) -> None:
+def finish(catalog: Catalog, job: Job) -> None:
     catalog.jobs.delete_one(_as_read(job))
 
 
-def stop_site(catalog: Catalog, site: Site) -> str | None:
+def stop_site(catalog: Catalog, site: Site) -> JobState | None:
     """Stop its crawl, and return RUNNING or QUEUED if it had one. The next one resumes it."""
     was_sent = catalog.jobs.find_one({"site": site.id, "state": RUNNING})
     had_job = _stop(catalog, {"site": site.id})
@@ -102,17 +133,32 @@ def stop_scan(catalog: Catalog, range_text: str) -> None:
 def _stop(catalog: Catalog, which: Document) -> bool:
     runs = catalog.jobs.distinct("run", which)
     deleted = catalog.jobs.delete_many(which).deleted_count
-    for crawl in crawls.of_jobs(catalog, filter(None, runs)).values():
-        crawls.ask_to_stop(catalog, crawl["_id"])
+    for report in crawls.reports(catalog, filter(None, runs)).values():
+        crawls.ask_to_stop(catalog, report.crawl)
     return bool(deleted)
 
 
-def record_node(catalog: Catalog, name: str, fields: Document) -> None:
+def record_load(catalog: Catalog, node: str, jobs: int, places: int, *, is_well: bool) -> None:
+    """Record a node's answer. Its last error stands unless it `is_well`."""
+    fields: Document = {"jobs": jobs, "places": places}
+    if is_well:
+        fields["error"] = None
+    _record_node(catalog, node, fields)
+
+
+def record_failure(catalog: Catalog, node: str, places: int, error: str) -> None:
+    _record_node(catalog, node, {"error": error, "places": places})
+
+
+def _record_node(catalog: Catalog, name: str, fields: Document) -> None:
     update = {"$set": fields, "$currentDate": {"asked": True}}
     catalog.database.nodes.update_one({"_id": name}, update, upsert=True)
 
 
-def nodes(catalog: Catalog) -> list[Document]:
+def nodes(catalog: Catalog) -> list[NodeReport]:
     """Return the nodes that a manager has asked lately."""
     since = catalog.server_time() - _NODE_MEMORY
-    return list(catalog.database.nodes.find({"asked": {"$gte": since}}).sort("_id"))
+    return [
+        NodeReport(node["_id"], node.get("jobs", 0), node["places"], node.get("error"))
+        for node in catalog.database.nodes.find({"asked": {"$gte": since}}).sort("_id")
+    ]

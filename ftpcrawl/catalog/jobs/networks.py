@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.model.address_ranges import Range, check_allowed, parse_range
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.jobs import SavedRange
 
 
 def declared(catalog: Catalog) -> list[Range]:
@@ -15,8 +16,17 @@ def declare(catalog: Catalog, network: Range) -> None:
     catalog.database.networks.replace_one({"_id": network.text}, {}, upsert=True)
 
 
-def saved(catalog: Catalog) -> list[Document]:
-    return list(catalog.database.ranges.find().sort("_id"))
+def saved(catalog: Catalog) -> list[SavedRange]:
+    return [
+        SavedRange(
+            each["_id"],
+            each["ports"],
+            each["exclude_ranges"],
+            each.get("scanned"),
+            each.get("error"),
+        )
+        for each in catalog.database.ranges.find().sort("_id")
+    ]
 
 
 def check(catalog: Catalog, scans: Sequence[tuple[Range, Sequence[int]]]) -> None:

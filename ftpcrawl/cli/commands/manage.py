@@ -26,5 +26,5 @@ def manage(_: Arguments) -> None:
 
 def list_jobs(arguments: Arguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        rows = [list(job.values()) for job in jobs.summaries(catalog)]
-    RowWriter(sys.stdout, jobs.FIELDS, arguments.format).write(rows)
+        rows = jobs.summaries(catalog)
+    RowWriter(sys.stdout, jobs.JobRow._fields, arguments.format).write(rows)

@@ -33,9 +33,9 @@ def list_ranges(arguments: Arguments) -> None:
             (n.text, "declared", n.size, None, None) for n in scans.declared(catalog)
         ]
         for saved in scans.saved(catalog):
-            ports, excluded = ",".join(map(str, saved["ports"])), ",".join(saved["exclude_ranges"])
-            size = parse_range(saved["_id"]).size
-            rows.append((saved["_id"], "saved", size, ports, excluded or None))
+            ports, excluded = ",".join(map(str, saved.ports)), ",".join(saved.exclude_ranges)
+            size = parse_range(saved.text).size
+            rows.append((saved.text, "saved", size, ports, excluded or None))
     fields = ("range", "kind", "addresses", "ports", "exclude_ranges")
     RowWriter(sys.stdout, fields, arguments.format).write(rows)
 

@@ -58,7 +58,7 @@ def stop_scan(catalog: Catalog, text: str) -> None:
 
 def slices_left(catalog: Catalog) -> Counter[str]:
     """Return how many jobs each range that is being scanned has still to run."""
-    return Counter(job["range"] for job in job_queue.all_jobs(catalog) if "range" in job)
+    return Counter(job.scan.range for job in job_queue.all_jobs(catalog) if job.scan)
 
 
 def _stop_forbidden_scans(catalog: Catalog) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.jobs.job_queue import QUEUED
+from ftpcrawl.model.jobs import QUEUED
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import schedule, wording
 from ftpcrawl.model.sites.site import Site

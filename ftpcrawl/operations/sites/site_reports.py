@@ -10,6 +10,7 @@ from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writing import starts
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.jobs import Job
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import schedule
@@ -68,7 +69,7 @@ def with_activity(catalog: Catalog, sites: list[Site]) -> list[dict[str, Any]]:
     """Return each site's summary, with the `crawl` that holds it and the `job` that is for it."""
     at = catalog.server_time()
     running = crawls.holding(catalog, [site for site in sites if is_leased(site, at)])
-    queued = {job.get("site"): job for job in job_queue.all_jobs(catalog)}
+    queued = {job.site: job for job in job_queue.all_jobs(catalog)}
     return [summary(s) | {"crawl": running.get(s.id), "job": queued.get(s.id)} for s in sites]
 
 
@@ -100,8 +101,8 @@ class Trouble(NamedTuple):
 def troubles(catalog: Catalog, sites: Sequence[Site]) -> list[Trouble]:
     held = starts.sites_with_held(catalog, sites)
     found = [trouble for site in sites for trouble in _of_site(site, is_held=site.id in held)]
-    found += dict.fromkeys(_of_job(job) for job in job_queue.all_jobs(catalog) if job.get("error"))
-    found += [Trouble("node", n["_id"], n["error"]) for n in job_queue.nodes(catalog) if n["error"]]
+    found += dict.fromkeys(_of_job(job) for job in job_queue.all_jobs(catalog) if job.error)
+    found += [Trouble("node", n.name, n.error) for n in job_queue.nodes(catalog) if n.error]
     return found + [Trouble("watch", w.name, w.error) for w in all_watches(catalog) if w.error]
 
 
@@ -122,6 +123,7 @@ def _of_site(site: Site, *, is_held: bool) -> Iterator[Trouble]:
         yield Trouble("held", site.id, None)
 
 
-def _of_job(job: Document) -> Trouble:
-    kind, subject = ("job", job["site"]) if "site" in job else ("scan", job["range"])
-    return Trouble(kind, subject, job["error"])
+def _of_job(job: Job) -> Trouble:
+    if job.scan:
+        return Trouble("scan", job.scan.range, job.error)
+    return Trouble("job", job.site or job.id, job.error)
