@@ -1,92 +1,286 @@
-"""What a command is given, and the options that several commands share."""
+"""What each command takes. `parameters` says how an attribute becomes an option."""
 
-from types import SimpleNamespace
-from typing import Any
+from typing import Literal, get_args
 
 import click
-from click import Argument, Option
 
-from ftpcrawl.config.options import FIELDS, PER_SITE
+from ftpcrawl.cli.parameters import (
+    Arguments,
+    WithSiteOptions,
+    choice,
+    flag,
+    local_path,
+    number,
+    path_word,
+    switch,
+    text,
+    word,
+    words,
+)
 from ftpcrawl.errors import UsageError
+from ftpcrawl.search.query.ast import BY_PATH, SORTS
 
+_Format = Literal["table", "jsonl", "csv"]
+_FORMATS: tuple[_Format, ...] = get_args(_Format)
+_FORMATS_OR_URLS: tuple[_Format | Literal["urls"], ...] = (*_FORMATS, "urls")
 _USUAL_ROWS, _MOST_ROWS = 50, 2**62  # the second fits any database's limit
-FORMATS = ("table", "jsonl", "csv")
-LOCAL_PATH = click.Path(readable=False)  # a shell completes it, and the command checks it
+
+_FORMAT = choice(_FORMATS, "how to print the rows").with_default("table")
+_FORMAT_OR_URLS = choice(_FORMATS_OR_URLS, "how to print the rows").with_default("table")
+_QUERY = words("[TERM]", "the words of a query")
+_LIMIT = number(f"rows to print; default: {_USUAL_ROWS}", least=1)
+_ALL = flag("print every row")
+_NAMES = local_path("FILE", "match any name in this file; - is standard input")
+_COLUMN = text("COLUMN", "of that file, by its heading or its number")
+_PORTS = text("PORTS", "of ranges and bare hosts: 21,2121; default: 21")
+_EXCLUDE_RANGES = text("RANGES", "addresses not to scan; may repeat").repeated()
+_ONLY = choice(("added", "changed", "removed"), "may repeat").repeated()
+_OF_ONE_SITE = text("SITE", "only this one")
 
 
-class Arguments(SimpleNamespace):
-    """It has each of a command's parameters by name, and the `function` that runs the command."""
+class FormatArguments(Arguments):
+    format = _FORMAT
 
 
-def flag(name: str, about: str) -> Option:
-    return Option([name], is_flag=True, help=about)
+class NameArguments(Arguments):
+    name = word("NAME")
 
 
-def value(name: str, shown_as: str | None, about: str, **more: Any) -> Option:
-    """Return an option that takes a value. Unless it is `multiple`, a second value is refused."""
-    if not more.get("multiple"):  # Click would keep the last value, and drop the others unsaid
-        more |= {"multiple": True, "callback": _only_one}
-    if "default" in more:
-        more |= {"show_default": bool(more["default"]), "default": [more["default"]]}
-    return Option([name], metavar=shown_as, help=about, **more)
+# Crawling
 
 
-def _only_one(
-    context: click.Context, option: click.Parameter, values: tuple[object, ...]
-) -> object:
-    if len(set(values)) > 1:
-        raise click.UsageError(f"{option.opts[0]} takes one value, and was given several", context)
-    return values[0] if values else None
+class CrawlArguments(WithSiteOptions):
+    sites = words("[URL|RANGE]", "default: every registered site")
+    registered = text("SITE", "from its own start directories; may repeat").repeated()
+    seeds = local_path("FILE", "URLs, hosts and ranges, or a CSV of sites")
+    as_job = text("JSON", "a manager's arguments", hidden=True)
+    ports = _PORTS
+    exclude_ranges = _EXCLUDE_RANGES
+    format = _FORMAT
 
 
-def choice(name: str, choices: tuple[str, ...], about: str, **more: Any) -> Option:
-    return value(name, None, about, type=click.Choice(choices), **more)
+class ListArguments(WithSiteOptions):
+    sites = words("URL")
+    explain = flag("say how each site was listed, and why")
+    format = _FORMAT_OR_URLS
 
 
-def word(name: str, shown_as: str, about: str | None = None, **more: Any) -> Argument:
-    return Argument([name], metavar=shown_as, help=about, **more)
+class ImportArguments(WithSiteOptions):
+    site = word("SITE", "the URL where the listing begins")
+    file = path_word("FILE", "plain, .gz, .bz2 or .xz")
+    format = _FORMAT
 
 
-def words(name: str, shown_as: str, about: str | None = None) -> Argument:
-    """Return a list of words. It may be empty if it is shown in brackets."""
-    return word(name, f"{shown_as}...", about, nargs=-1, required=not shown_as.startswith("["))
+# Searching
 
 
-def _site_option(name: str) -> Option:
-    """Its value stays text, since `config.options` reads it just as it does the spider's."""
-    default, about = FIELDS[name].default, FIELDS[name].metadata["about"]
-    dashed = name.replace("_", "-")
-    if isinstance(default, bool):
-        return Option([f"--{dashed}/--no-{dashed}"], default=None, help=about)
-    if isinstance(default, tuple):
-        return value(f"--{dashed}", "GLOBS", f"{about}  [may repeat]", multiple=True)
-    about += f"  [default: {default}]" if default else ""
-    return value(f"--{dashed}", "N" if isinstance(default, int | float) else "X", about)
+class SearchArguments(Arguments):
+    query = _QUERY
+    names = _NAMES
+    column = _COLUMN
+    limit = _LIMIT
+    all = _ALL
+    counts = flag("count by category, ending and site")
+    sort = choice((*SORTS, BY_PATH), "default: relevance")
+    reverse = flag("reverse any order but relevance")
+    strict = flag(
+        "exit 1 if nothing matches, the limit cuts rows off, or one of --names is missing"
+    )
+    direct = flag("ask MongoDB's text index")
+    explain = flag("print --direct's mongosh query")
+    format = _FORMAT_OR_URLS
 
 
-SITE_OPTIONS = list(map(_site_option, PER_SITE))
-FORMAT = choice("--format", FORMATS, "how to print the rows", default="table")
-FORMAT_OR_URLS = choice("--format", (*FORMATS, "urls"), "how to print the rows", default="table")
-QUERY = words("query", "[TERM]", "the words of a query")
-LIMIT = value("--limit", "N", f"rows to print; default: {_USUAL_ROWS}", type=click.IntRange(1))
-ALL = flag("--all", "print every row")
-NAMES = [
-    value("--names", "FILE", "match any name in this file; - is standard input", type=LOCAL_PATH),
-    value("--column", "COLUMN", "of that file, by its heading or its number"),
-]
+class CopiesArguments(Arguments):
+    url = word("URL")
+    format = _FORMAT_OR_URLS
 
 
-def site_options(arguments: Arguments) -> dict[str, Any]:
-    """Return the site options that were given, as they were typed."""
-    given = {name: v for name in PER_SITE if (v := getattr(arguments, name)) not in (None, [])}
-    return {name: "\n".join(v) if isinstance(v, list) else v for name, v in given.items()}
+class DuArguments(Arguments):
+    urls = words("[URL]", "default: each site")
+    depth = number("levels to show; default: 1 for a URL", least=0)
+    by = choice(("site", "type", "ext", "year"), "in place of folders")
+    where = text("QUERY", "count only the files that match")
+    sort = choice(("size", "files", "name"), "size and files: most first")
+    format = _FORMAT
 
 
-def row_limit(arguments: Arguments) -> int:
-    return int(min(arguments.limit or _USUAL_ROWS, _MOST_ROWS))
+class DupesArguments(Arguments):
+    query = _QUERY
+    limit = _LIMIT
+    all = _ALL
+    format = _FORMAT
 
 
-def row_limit_unless_all(arguments: Arguments) -> int | None:
+class KeywordsArguments(Arguments):
+    phrase = words("[WORD]", "only those related to these")
+    limit = _LIMIT
+    remove = flag("stop showing this very phrase")
+    format = _FORMAT
+
+
+class IndexArguments(Arguments):
+    rebuild = flag("read the whole catalogue again")
+    verify = flag("rebuild it if a checksum is wrong")
+    follow = flag("keep up with a crawl until standard input ends", hidden=True)
+
+
+class ChangesArguments(Arguments):
+    query = _QUERY
+    site = _OF_ONE_SITE
+    path = text("PATH", "this path and all below it").with_default("/")
+    since = text("WHEN", "such as 7d, 12h or 2026-03-01 (UTC)")
+    until = text("WHEN", "and before this time")
+    cursor = text("NAME", "only those since this name last asked")
+    only = _ONLY
+    format = _FORMAT_OR_URLS
+
+
+def row_limit(arguments: SearchArguments | DupesArguments | KeywordsArguments) -> int:
+    return min(arguments.limit or _USUAL_ROWS, _MOST_ROWS)
+
+
+def row_limit_unless_all(arguments: SearchArguments | DupesArguments) -> int | None:
     if arguments.all and arguments.limit:
         raise UsageError("Give --limit or --all, and not both.")
     return None if arguments.all else row_limit(arguments)
+
+
+# Fetching
+
+
+class GetArguments(WithSiteOptions):
+    urls = words("[URL]", "a file or a folder; no database")
+    query = text("QUERY", "fetch the files that match, to DIR/SITE/PATH")
+    names = _NAMES
+    column = _COLUMN
+    to = local_path("DIR", "the local folder").with_default(".")
+    flat = flag("put every file straight into DIR")
+    verify = flag("check against published checksums")
+    overwrite = flag("replace files that it did not fetch")
+    dry_run = flag("only say what it would fetch")
+    format = choice(_FORMATS, "print a row for each file")
+
+
+class CatArguments(WithSiteOptions):
+    url = word("URL")
+    member = text("PATH", "print only this file of a zip or ISO image")
+
+
+class DiffArguments(Arguments):
+    a = path_word("A", "a catalogued URL, or a local folder")
+    b = path_word("B", "a catalogued URL, or a local folder")
+    format = _FORMAT
+
+
+# Sites
+
+
+class SitesArguments(Arguments):
+    sites = words("SITE")
+
+
+class ShowSiteArguments(Arguments):
+    site = word("SITE")
+    format = _FORMAT
+
+
+class CheckSitesArguments(Arguments):
+    sites = words("[SITE]", "default: every site")
+    format = _FORMAT
+
+
+class SiteDetailsArguments(WithSiteOptions):
+    start = text("PATH", "start directory; may repeat").repeated()
+    description = text("TEXT", "its name on the website")
+    ask_password = flag("read it from standard input")
+    mirror = text("URL", "HTTPS address of the site's root")
+    interval = text("TIME", "between crawls: auto, off, 6h, 7d")
+    hours = text("HOURS", "when the manager may crawl it: 22-6, or any")
+    paused = switch("suspend its schedule")
+
+
+class AddSiteArguments(SiteDetailsArguments):
+    site = word("URL")
+
+
+class EditSitesArguments(SiteDetailsArguments):
+    sites = words("SITE")
+    unset = text("NAME", "drop a setting; may repeat").repeated()
+
+
+class MoveSiteArguments(Arguments):
+    site = word("SITE")
+    address = word("ADDRESS", "host, host:port or ftpes://host")
+
+
+class PublishArguments(Arguments):
+    sites = words("[SITE[/FOLDER]]", "all that is to be seen")
+    discovered = flag("all that scans have found")
+    as_before = flag("the folders last published")
+
+
+class ConfirmArguments(Arguments):
+    site = word("SITE")
+    path = word("[PATH]", "default: all of it", default="/")
+
+
+# Ranges
+
+
+class DeclareArguments(Arguments):
+    ranges = words("RANGE")
+
+
+class AddRangesArguments(Arguments):
+    ranges = words("RANGE")
+    ports = _PORTS
+    exclude_ranges = _EXCLUDE_RANGES
+
+
+class ScanArguments(WithSiteOptions):
+    format = _FORMAT
+
+
+class RemoveRangeArguments(Arguments):
+    range = word("RANGE")
+    declared = flag("withdraw a declaration instead")
+
+
+# Watches
+
+
+class AddWatchArguments(Arguments):
+    name = word("NAME")
+    query = _QUERY
+    site = _OF_ONE_SITE
+    states = flag("of sites going down and coming back")
+    only = _ONLY
+    notify = text("URL", "an Apprise URL; - is standard input")
+    get = local_path("DIR", "fetch new and changed files to DIR/SITE/PATH")
+
+
+class RunWatchesArguments(Arguments):
+    names = words("[NAME]", "default: every watch")
+
+
+# Services and the database
+
+
+class ServeArguments(Arguments):
+    host = text("HOST", "address to bind").with_default("127.0.0.1")
+    port = number("0 takes any free one", least=0, most=65_535).with_default(8021)
+    prefix = text("PATH", "behind a proxy: /ftp, or /").with_default("")
+    no_manager = flag("start no crawls from here")
+
+
+class ShellArguments(Arguments):
+    passed_on = words("[ARGUMENT]", "passed on to mongosh")
+
+
+class BackupArguments(Arguments):
+    file = path_word("FILE")
+
+
+class CompletionArguments(Arguments):
+    shell = word("SHELL", "bash, zsh or fish", type=click.Choice(("bash", "zsh", "fish")))

@@ -26,7 +26,8 @@ def run() -> NoReturn:
 def main() -> int:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
-        if not (arguments := parse(PROGRAM, sys.argv[1:])):
+        arguments = parse(PROGRAM, sys.argv[1:])
+        if not arguments:
             return 0
         module, _, function = arguments.function.partition(".")
         if not _may_use_external_database(arguments.function):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
-from click import Command, Context, Option, Parameter
+from click import Argument, Command, Context, Option
 
-from ftpcrawl.cli.arguments import QUERY, Arguments
+from ftpcrawl.cli.parameters import Arguments
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import without_password
 
@@ -20,9 +20,8 @@ def parse(program: Command, typed: Sequence[str]) -> Arguments | None:
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else program.name
         cause = _without_secrets(error.format_message())
-        raise UsageError(
-            f"{cause.rstrip('.')}{'.' * ('?' not in cause[-2:])} See `{path} --help`."
-        ) from None
+        stop = "" if "?" in cause[-2:] else "."
+        raise UsageError(f"{cause.rstrip('.')}{stop} See `{path} --help`.") from None
     return parsed if isinstance(parsed, Arguments) else None
 
 
@@ -35,7 +34,7 @@ def _without_secrets(message: str) -> str:
 class _Command(Command):
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
         """In a query, `-word` leaves a term out. With a space before it, it is not an option."""
-        if QUERY in self.params:
+        if any(isinstance(each, Argument) and each.name == "query" for each in self.params):
             valued = {p.opts[0] for p in self.params if isinstance(p, Option) and not p.is_flag}
             args = [
                 f" {each}" if re.match("-(?!-|h?$)", each) and before not in valued else each
@@ -56,15 +55,20 @@ class _Group(click.Group):
         return list(self.commands)  # by topic, and not by the alphabet
 
 
-def command(name: str, function: str, about: str, *parameters: Parameter, **more: Any) -> Command:
-    """`function` is a module of `commands` and a function in it."""
+def command(
+    name: str, function: str, about: str, takes: type[Arguments] = Arguments, **more: Any
+) -> Command:
+    """`function` is a module of `commands` and a function in it, which mypy cannot follow.
+
+    A test checks that it exists, and that its parameter has the type that the command `takes`.
+    """
 
     def gather(**values: object) -> Arguments:
         listed = {key: list(v) if isinstance(v, tuple) else v for key, v in values.items()}
-        return Arguments(function=function, **listed)
+        return takes(function, listed)
 
     return _Command(
-        name, callback=gather, params=list(parameters), help=about, short_help=about, **more
+        name, callback=gather, params=list(takes.parameters()), help=about, short_help=about, **more
     )
 
 

@@ -2,8 +2,8 @@
 
 import click
 
-from ftpcrawl.cli.arguments import SITE_OPTIONS
 from ftpcrawl.cli.grammar import PROGRAM
+from ftpcrawl.cli.parameters import SITE_OPTIONS
 
 _TOP = """\
 # Commands

@@ -3,7 +3,13 @@
 import sys
 from operator import attrgetter
 
-from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.arguments import (
+    AddWatchArguments,
+    ChangesArguments,
+    FormatArguments,
+    NameArguments,
+    RunWatchesArguments,
+)
 from ftpcrawl.cli.terminal import read_password
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
@@ -18,48 +24,61 @@ from ftpcrawl.rows import RowWriter
 _TABLE_FIELDS = ("at", "change", "type", "size", "site", "path", "old_size")
 
 
-def changes(arguments: Arguments) -> None:
+def changes(arguments: ChangesArguments) -> None:
     fields = _TABLE_FIELDS if arguments.format == "table" else ChangeRow._fields
     writer, cells = RowWriter(sys.stdout, fields, arguments.format), attrgetter(*fields)
-    asked = {name: getattr(arguments, name) for name in ("site", "path", "since", "until")}
     with open_catalog(Options.load()) as catalog:
         query, is_list = " ".join(arguments.query), arguments.format == "urls"
-        wanted = select(catalog, query, only=arguments.only or (), only_present=is_list, **asked)
+        wanted = select(
+            catalog,
+            query,
+            arguments.site,
+            arguments.path,
+            arguments.since,
+            arguments.until,
+            arguments.only,
+            only_present=is_list,
+        )
         with reading(catalog, wanted, arguments.cursor) as rows:
             writer.write_all(map(cells, rows))
     if remark := writer.remark():
         print(remark, file=sys.stderr)
 
 
-def add_watch(arguments: Arguments) -> None:
+def add_watch(arguments: AddWatchArguments) -> None:
     if (arguments.notify is None) == (arguments.get is None):
         raise UsageError("Give either --notify or --get; see `ftpcrawl watch add --help`.")
     url = read_password() if arguments.notify == "-" else arguments.notify
-    query, only = " ".join(word.strip() for word in arguments.query), arguments.only or ()
+    query = " ".join(word.strip() for word in arguments.query)
     watch = Watch(
-        arguments.name, query, arguments.site, only, arguments.states, folder=arguments.get
+        arguments.name,
+        query,
+        arguments.site,
+        arguments.only,
+        arguments.states,
+        folder=arguments.get,
     )
     with open_catalog(Options.load()) as catalog:
         watches.add(catalog, watch, url and url.strip())
 
 
-def list_watches(arguments: Arguments) -> None:
+def list_watches(arguments: FormatArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows = list(map(watches.row, watches.all_watches(catalog)))
     RowWriter(sys.stdout, watches.FIELDS, arguments.format).write(rows)
 
 
-def remove_watch(arguments: Arguments) -> None:
+def remove_watch(arguments: NameArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         watches.remove(catalog, watches.find(catalog, arguments.name))
 
 
-def test_watch(arguments: Arguments) -> None:
+def test_watch(arguments: NameArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         print(watches.test(catalog, watches.find(catalog, arguments.name)))
 
 
-def run_watches(arguments: Arguments) -> int:
+def run_watches(arguments: RunWatchesArguments) -> int:
     status = 0
     with open_catalog(Options.load()) as catalog:
         named = [watches.find(catalog, name) for name in arguments.names]

@@ -7,7 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NoReturn
 
-from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.arguments import BackupArguments, ShellArguments
+from ftpcrawl.cli.parameters import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.operations.admin import database
@@ -33,12 +34,13 @@ def shard(_: Arguments) -> None:
         print(f"{name}: on {shards} shards")
 
 
-def back_up(arguments: Arguments) -> None:
-    database.back_up(Options.load(), path := Path(arguments.file))
+def back_up(arguments: BackupArguments) -> None:
+    path = Path(arguments.file)
+    database.back_up(Options.load(), path)
     print(f"Wrote {path}. It holds the key to the stored passwords, so keep it private.")
 
 
-def restore(arguments: Arguments) -> None:
+def restore(arguments: BackupArguments) -> None:
     database.restore(Options.load(), Path(arguments.file))
     print("Restored.")
 
@@ -49,7 +51,7 @@ def purge(_: Arguments) -> None:
             print(f"{site} is being crawled; that crawl will delete its entries as it ends.")
 
 
-def shell(arguments: Arguments) -> NoReturn:
+def shell(arguments: ShellArguments) -> NoReturn:
     options = Options.load()
     mongosh = shutil.which("mongosh")
     if not mongosh:
@@ -72,7 +74,8 @@ def shell(arguments: Arguments) -> NoReturn:
         "--eval",
         files(__package__).joinpath("shell.js").read_text(),
         *passed_on,
-        *([] if has_script else ["--shell"]),
     ]
+    if not has_script:
+        command.append("--shell")
     sys.stdout.flush()
     os.execve(mongosh, command, os.environ | connection)

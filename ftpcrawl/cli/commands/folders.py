@@ -6,7 +6,13 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator
 
-from ftpcrawl.cli.arguments import Arguments, row_limit_unless_all
+from ftpcrawl.cli.arguments import (
+    CopiesArguments,
+    DiffArguments,
+    DuArguments,
+    DupesArguments,
+    row_limit_unless_all,
+)
 from ftpcrawl.cli.commands.index import current_index
 from ftpcrawl.cli.terminal import progress_bar
 from ftpcrawl.config.options import Options
@@ -21,7 +27,7 @@ from ftpcrawl.search.index.follower import Progress
 from ftpcrawl.search.query.language import parse
 
 
-def copies(arguments: Arguments) -> None:
+def copies(arguments: CopiesArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         file = sizes.file_at(catalog, arguments.url)
         index = current_index(catalog)
@@ -33,7 +39,7 @@ def copies(arguments: Arguments) -> None:
         print(f"No other file has this name and size.{hint}", file=sys.stderr)
 
 
-def dupes(arguments: Arguments) -> None:
+def dupes(arguments: DupesArguments) -> None:
     limit = row_limit_unless_all(arguments)
     with open_catalog(Options.load()) as catalog:
         index = current_index(catalog)
@@ -49,7 +55,7 @@ def dupes(arguments: Arguments) -> None:
         print(f"These are the first {limit:,}; add --all or --limit N.", file=sys.stderr)
 
 
-def du(arguments: Arguments) -> None:
+def du(arguments: DuArguments) -> None:
     if arguments.by and arguments.depth is not None:
         raise UsageError("Give --by or --depth, and not both.")
     with open_catalog(Options.load()) as catalog:
@@ -57,7 +63,9 @@ def du(arguments: Arguments) -> None:
         index = current_index(catalog)
         results, fields = index.results, sizes.DU_FIELDS
         where = None if arguments.where is None else parse(arguments.where, index.context(catalog))
-        depth = int(bool(arguments.urls)) if arguments.depth is None else arguments.depth
+        depth = arguments.depth
+        if depth is None:
+            depth = 1 if arguments.urls else 0
         rows: Iterable[Row] = (row for top in tops for row in sizes.du(results, top, depth, where))
         if arguments.by:
             rows = sizes.du_by(results, tops, arguments.by, where)
@@ -65,7 +73,8 @@ def du(arguments: Arguments) -> None:
         if arguments.sort or sys.stdout.isatty():
             with progress_bar("Adding up") as progress:
                 rows = list(_with_progress(rows, progress))
-        rows = sizes.in_order(rows, arguments.sort) if arguments.sort else rows
+        if arguments.sort:
+            rows = sizes.in_order(rows, arguments.sort)
         RowWriter(sys.stdout, fields, arguments.format).write_all(rows)
         for top in tops:
             incomplete, unsized = sizes.left_out(catalog, results, top)
@@ -85,7 +94,7 @@ def _with_progress(rows: Iterable[Row], progress: Progress) -> Iterator[Row]:
         yield row
 
 
-def diff(arguments: Arguments) -> int:
+def diff(arguments: DiffArguments) -> int:
     with contextlib.ExitStack() as stack:
         opened = functools.cache(lambda: stack.enter_context(open_catalog(Options.load())))
         a, b = (comparing.tree_at(text, opened) for text in (arguments.a, arguments.b))

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ftpcrawl.cli.arguments import Arguments, site_options
+from ftpcrawl.cli.arguments import CatArguments, GetArguments
+from ftpcrawl.cli.parameters import site_options
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.operations.files import getting, reading
@@ -16,7 +17,7 @@ from ftpcrawl.transfer.fetching import Progress
 from ftpcrawl.transfer.report import Report
 
 
-def get(arguments: Arguments) -> int:
+def get(arguments: GetArguments) -> int:
     is_search = (arguments.query, arguments.names) != (None, None)
     if bool(arguments.urls) == is_search:
         raise UsageError("Give URLs, or else --query or --names; see `ftpcrawl get --help`.")
@@ -40,12 +41,12 @@ def get(arguments: Arguments) -> int:
     return int(report.has_failed)
 
 
-def cat(arguments: Arguments) -> None:
+def cat(arguments: CatArguments) -> None:
     given, write = site_options(arguments), sys.stdout.buffer.write
     reading.read(Options.load(), arguments.url, arguments.member, given, write)
 
 
-def _get_matches(arguments: Arguments, request: Request) -> Report:
+def _get_matches(arguments: GetArguments, request: Request) -> Report:
     from ftpcrawl.cli.commands.index import current_index
     from ftpcrawl.cli.commands.search import names_in
     from ftpcrawl.operations.files.getting_matches import get_matches

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.arguments import IndexArguments
 from ftpcrawl.cli.terminal import progress_bar
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations.opening import Catalog, open_catalog
@@ -19,7 +19,7 @@ _FOLLOW_SECONDS = 2
 _NICENESS = 19
 
 
-def index(arguments: Arguments) -> None:
+def index(arguments: IndexArguments) -> None:
     collect_garbage_seldom()
     with open_catalog(Options.load()) as catalog, progress_bar("Indexing") as progress:
         engine = Engine(catalog)

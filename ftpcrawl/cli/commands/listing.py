@@ -2,14 +2,15 @@
 
 import sys
 
-from ftpcrawl.cli.arguments import Arguments, site_options
+from ftpcrawl.cli.arguments import ListArguments
 from ftpcrawl.cli.crawl_progress import crawl_progress
+from ftpcrawl.cli.parameters import site_options
 from ftpcrawl.config.options import Options
 from ftpcrawl.operations.files import listing
 from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 
 
-def list_entries(arguments: Arguments) -> int:
+def list_entries(arguments: ListArguments) -> int:
     crawls = listing.crawls_of(Options.load(), arguments.sites, site_options(arguments))
     writer, is_table = (
         RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format),

@@ -3,7 +3,8 @@
 import signal
 import sys
 
-from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.arguments import FormatArguments
+from ftpcrawl.cli.parameters import Arguments
 from ftpcrawl.cli.terminal import log_to_standard_error
 from ftpcrawl.config.options import Options
 from ftpcrawl.manager.keeper import keeping_database
@@ -24,7 +25,7 @@ def manage(_: Arguments) -> None:
         manager.run()
 
 
-def list_jobs(arguments: Arguments) -> None:
+def list_jobs(arguments: FormatArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows = jobs.summaries(catalog)
     RowWriter(sys.stdout, jobs.JobRow._fields, arguments.format).write(rows)

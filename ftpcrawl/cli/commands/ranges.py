@@ -2,7 +2,12 @@
 
 import sys
 
-from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.arguments import (
+    AddRangesArguments,
+    DeclareArguments,
+    FormatArguments,
+    RemoveRangeArguments,
+)
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.address_ranges import parse_ports, parse_range, parse_ranges
 from ftpcrawl.operations.admin import scans
@@ -10,7 +15,7 @@ from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.rows import Row, RowWriter
 
 
-def declare(arguments: Arguments) -> None:
+def declare(arguments: DeclareArguments) -> None:
     own = parse_ranges(",".join(arguments.ranges))
     with open_catalog(Options.load()) as catalog:
         scans.declare(catalog, own)
@@ -18,7 +23,7 @@ def declare(arguments: Arguments) -> None:
         print(f"Declared {network.text}.")
 
 
-def add(arguments: Arguments) -> None:
+def add(arguments: AddRangesArguments) -> None:
     wanted, ports = parse_ranges(",".join(arguments.ranges)), parse_ports(arguments.ports or "21")
     excluded = parse_ranges(",".join(arguments.exclude_ranges))
     with open_catalog(Options.load()) as catalog:
@@ -27,7 +32,7 @@ def add(arguments: Arguments) -> None:
         print(f"Saved {each.text}. The manager will scan it; `ftpcrawl ranges scan` does now.")
 
 
-def list_ranges(arguments: Arguments) -> None:
+def list_ranges(arguments: FormatArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows: list[Row] = [
             (n.text, "declared", n.size, None, None) for n in scans.declared(catalog)
@@ -40,8 +45,11 @@ def list_ranges(arguments: Arguments) -> None:
     RowWriter(sys.stdout, fields, arguments.format).write(rows)
 
 
-def remove(arguments: Arguments) -> None:
+def remove(arguments: RemoveRangeArguments) -> None:
     text = parse_range(arguments.range).text
     with open_catalog(Options.load()) as catalog:
-        (scans.withdraw if arguments.declared else scans.forget)(catalog, text)
+        if arguments.declared:
+            scans.withdraw(catalog, text)
+        else:
+            scans.forget(catalog, text)
     print(f"Removed {text}.")

@@ -7,7 +7,13 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from ftpcrawl.cli.arguments import Arguments, row_limit, row_limit_unless_all
+from ftpcrawl.cli.arguments import (
+    GetArguments,
+    KeywordsArguments,
+    SearchArguments,
+    row_limit,
+    row_limit_unless_all,
+)
 from ftpcrawl.cli.commands.index import on_index
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
@@ -28,7 +34,7 @@ _IN_RED = "\x1b[1;31m%s\x1b[0m"
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
 
 
-def search(arguments: Arguments) -> int:
+def search(arguments: SearchArguments) -> int:
     if not (arguments.query or arguments.names):
         raise UsageError("Give a query, or a file with --names; see `ftpcrawl search --help`.")
     if arguments.explain and not arguments.direct:
@@ -52,7 +58,7 @@ def search(arguments: Arguments) -> int:
     return int(arguments.strict and command.falls_short)
 
 
-def names_in(arguments: Arguments) -> list[Text]:
+def names_in(arguments: SearchArguments | GetArguments) -> list[Text]:
     if arguments.names is None:
         if arguments.column:
             raise UsageError("--column goes with --names.")
@@ -66,7 +72,7 @@ def names_in(arguments: Arguments) -> list[Text]:
 
 
 class _Search:
-    def __init__(self, arguments: Arguments, catalog: Catalog) -> None:
+    def __init__(self, arguments: SearchArguments, catalog: Catalog) -> None:
         self._arguments = arguments
         self._catalog = catalog
         self._limit = row_limit_unless_all(arguments)
@@ -82,8 +88,10 @@ class _Search:
             parts = self._parts(view.context(self._catalog))
             size = min(limit or _LARGEST_PAGE, _LARGEST_PAGE)
             counted = COUNTED if arguments.counts else ()
-            if size == _LARGEST_PAGE and (total := view.results.count(all_of(*parts))) > size:
-                return view, parts, Page(total, [])  # they will be streamed
+            if size == _LARGEST_PAGE:
+                total = view.results.count(all_of(*parts))
+                if total > size:
+                    return view, parts, Page(total, [])  # they will be streamed
             return view, parts, view.results.page(all_of(*parts), sort, 0, size, counted)
 
         view, parts, page = on_index(self._catalog, first_page)
@@ -158,7 +166,7 @@ def _note(*sentences: str) -> None:
         print(printable(sentence), file=sys.stderr)
 
 
-def list_keywords(arguments: Arguments) -> None:
+def list_keywords(arguments: KeywordsArguments) -> None:
     phrase, limit = " ".join(arguments.phrase), row_limit(arguments)
     with open_catalog(Options.load()) as catalog:
         if arguments.remove:

@@ -10,7 +10,7 @@ import threading
 import uvicorn
 
 from ftpcrawl import reactor
-from ftpcrawl.cli.arguments import Arguments
+from ftpcrawl.cli.arguments import ServeArguments
 from ftpcrawl.cli.terminal import log_to_standard_error
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
@@ -28,7 +28,7 @@ _SHUTDOWN_SECONDS = 5
 _M_ARENA_MAX = -8
 
 
-def serve(arguments: Arguments) -> None:
+def serve(arguments: ServeArguments) -> None:
     prefix = f"/{arguments.prefix.strip('/')}".rstrip("/")
     if not re.fullmatch(r"(?:/[\w~-][\w.~-]*)*", prefix, re.ASCII):
         raise UsageError("--prefix is a path like /ftp or /services/ftp.")

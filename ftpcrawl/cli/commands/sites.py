@@ -6,7 +6,19 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from ftpcrawl.cli.arguments import Arguments, site_options
+from ftpcrawl.cli.arguments import (
+    AddSiteArguments,
+    CheckSitesArguments,
+    ConfirmArguments,
+    EditSitesArguments,
+    FormatArguments,
+    MoveSiteArguments,
+    PublishArguments,
+    ShowSiteArguments,
+    SiteDetailsArguments,
+    SitesArguments,
+)
+from ftpcrawl.cli.parameters import site_options
 from ftpcrawl.cli.terminal import read_password
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.config.options import Options
@@ -28,7 +40,7 @@ from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import RowWriter, plain
 
 
-def add(arguments: Arguments) -> None:
+def add(arguments: AddSiteArguments) -> None:
     address, path = parse_url(arguments.site)
     address = _with_typed_password(with_login(address, read_netrc()), arguments)
     asked = _edit_of(arguments, [])
@@ -39,7 +51,7 @@ def add(arguments: Arguments) -> None:
     _report(f"Registered {outcome.site.id}.", outcome)
 
 
-def edit(arguments: Arguments) -> None:
+def edit(arguments: EditSitesArguments) -> None:
     asked = _edit_of(arguments, [name.replace("-", "_") for name in arguments.unset])
     with open_catalog(Options.load()) as catalog:
         for name, site in [(name, registry.find(catalog, name)) for name in arguments.sites]:
@@ -49,7 +61,7 @@ def edit(arguments: Arguments) -> None:
             _report(f"Changed {site.id}.", registry.edit(catalog, site, own))
 
 
-def move(arguments: Arguments) -> None:
+def move(arguments: MoveSiteArguments) -> None:
     address, path = parse_url(arguments.address)
     if path != ROOT:
         raise UsageError("Give the new address without a folder: a move keeps every path.")
@@ -58,7 +70,7 @@ def move(arguments: Arguments) -> None:
     _report(f"Moved {outcome.site.id} to {outcome.site.address.name}.", outcome)
 
 
-def publish(arguments: Arguments) -> None:
+def publish(arguments: PublishArguments) -> None:
     """A name with a path publishes that folder alone."""
     if bool(arguments.sites) == arguments.discovered:
         raise UsageError("Name the sites or folders to publish, or give --discovered.")
@@ -79,40 +91,38 @@ def publish(arguments: Arguments) -> None:
         _report(f"Published {outcome.site.id}: {shown}", outcome)
 
 
-def unpublish(arguments: Arguments) -> None:
+def unpublish(arguments: SitesArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         for site in [registry.find(catalog, name) for name in arguments.sites]:
             _report(f"Unpublished {site.id}.", registry.publish(catalog, site, []))
 
 
-def stop(arguments: Arguments) -> None:
+def stop(arguments: SitesArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         for site in [registry.find(catalog, name) for name in arguments.sites]:
             registry.stop(catalog, site)
 
 
-def remove(arguments: Arguments) -> None:
+def remove(arguments: SitesArguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        named = {
-            (site := registry.find_to_remove(catalog, name)).id: site for name in arguments.sites
-        }
-        for site in named.values():
+        named = [registry.find_to_remove(catalog, name) for name in arguments.sites]
+        for site in {site.id: site for site in named}.values():  # a site may be named twice
             _report(f"Removed {site.id}.", registry.remove(catalog, site))
 
 
-def confirm(arguments: Arguments) -> None:
+def confirm(arguments: ConfirmArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         site = registry.find(catalog, arguments.site)
         count = registry.confirm(catalog, site, parse_path(arguments.path))
     print(f"Confirmed {count}. The next crawl of {site.id} takes what it finds there.")
 
 
-def _edit_of(arguments: Arguments, unset: list[str]) -> Edit:
+def _edit_of(arguments: SiteDetailsArguments, unset: list[str]) -> Edit:
     asked = parse_edit(vars(arguments), site_options(arguments), unset)
     return replace(asked, starts=list(map(parse_path, arguments.start)))
 
 
-def _with_typed_password(address: Address, arguments: Arguments) -> Address:
+def _with_typed_password(address: Address, arguments: SiteDetailsArguments) -> Address:
     return with_password(address, read_password()) if arguments.ask_password else address
 
 
@@ -128,13 +138,13 @@ def _report(headline: str, outcome: registry.Outcome) -> None:
         print(wording.unseen_note(outcome.site, folder), file=sys.stderr)
 
 
-def list_sites(arguments: Arguments) -> None:
+def list_sites(arguments: FormatArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows = list(map(site_reports.row, registry.all_sites(catalog)))
     RowWriter(sys.stdout, SiteRow._fields, arguments.format).write(rows)
 
 
-def show(arguments: Arguments) -> None:
+def show(arguments: ShowSiteArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         site = registry.find(catalog, arguments.site)
         summary, fields = site_reports.summary(site), ("status", "path", "reason")
@@ -160,7 +170,7 @@ def show(arguments: Arguments) -> None:
             print("Every directory is complete.")
 
 
-def check(arguments: Arguments) -> int:
+def check(arguments: CheckSitesArguments) -> int:
     from ftpcrawl import reactor
     from ftpcrawl.operations.changes import watches
     from ftpcrawl.operations.sites import checks
