@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+ENCODED = "%/"  # after `ftpcrawl://`, it says that the site and the path are percent-encoded
+
 
 class EntryRow(NamedTuple):
     """A file, a directory or a link."""

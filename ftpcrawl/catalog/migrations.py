@@ -10,8 +10,9 @@ from pymongo.errors import OperationFailure
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import history, lookup
+from ftpcrawl.catalog.entries import history
 from ftpcrawl.catalog.entries.documents import entry_id, entry_of, raw_path
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import document_of, site_of
 from ftpcrawl.config.options import AUTO
@@ -107,8 +108,9 @@ def _site_of_2(old: Document) -> Site:
 def _without_replaced_starts(catalog: Catalog, site: Site) -> Site:
     """An inner start stayed on the list after a link had taken its place and its entries gone."""
     inner = (start for start in site.starts if is_below_any(start, site.starts))
-    linked = (s for s in inner if (lookup.entry(catalog, site, s) or {}).get("type") == LINK)
-    return roots.without(site, [s for s in linked if not lookup.has_folder(catalog, site, s)])
+    tree = StoredTree(catalog, site)
+    linked = (s for s in inner if (entry := tree.entry(s)) and entry.type == LINK)
+    return roots.without(site, [s for s in linked if not tree.has_folder(s)])
 
 
 def _mark_entrances(catalog: Catalog, site: Site) -> list[Link]:

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from functools import partial
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import lookup
 from ftpcrawl.catalog.entries.documents import entry_id
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.paths import join, outermost
@@ -45,7 +45,7 @@ def _some_files(catalog: Catalog, site: Site) -> dict[bytes, int | None]:
     for _ in range(_FOLDERS):
         if not folders or len(files) >= _FILES:
             break
-        for entry in lookup.sample(catalog, site.id, folder := folders.popleft(), _FILES):
+        for entry in StoredTree(catalog, site).sample(folder := folders.popleft(), _FILES):
             path = join(folder, entry.name)
             if entry.type == DIR:
                 folders.append(path)

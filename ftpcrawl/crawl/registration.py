@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.writing import starts
 from ftpcrawl.crawl.site_crawl import SiteCrawl
@@ -31,7 +31,7 @@ def register(catalog: Catalog, crawl: SiteCrawl) -> Site | None:
         site = repository.change(catalog, crawl.id, with_excludes)
         return None if not site or site.removed else site
     if known := repository.at_address(catalog, crawl.address):
-        spelled = [lookup.stored_path(catalog, known, path) for path in crawl.starts]
+        spelled = [StoredTree(catalog, known).spelled(path) for path in crawl.starts]
         if crawl.archive and (other := [path for path in spelled if path not in crawl.starts]):
             raise UsageError(
                 f"The names of {known.id} are not UTF-8; write {quote_path(other[0])}."

@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.documents import NEW_LINK
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.writing import progress, purging, renames, starts
 from ftpcrawl.catalog.writing.diff import HELD, Diff
@@ -68,7 +69,7 @@ class SiteSession:
             crawl, site, lambda path: call(lambda: starts.known_links(catalog, site, path))
         )
         for start, (link, target) in diverted.items():
-            reason = f"{starts.NEW_LINK}, {shown(link)} -> {shown(target)}"
+            reason = f"{NEW_LINK}, {shown(link)} -> {shown(target)}"
             if not is_below_any(start, site.starts):
                 reason += f"; if that is right, run `ftpcrawl sites confirm {site.id}`"
             crawl.client.answer_with(Listing(Directory(start, origin=START), DENIED, reason))
@@ -126,7 +127,7 @@ class SiteSession:
                 renames.mark(catalog, crawl.id, (current.unfinished or write).began, crawl.charset)
         # A folder may have been published by its text before its bytes were known.
         typed = {*current.published, *current.chosen_folders}
-        respelled = {path: lookup.stored_path(catalog, current, path) for path in typed}
+        respelled = {path: StoredTree(catalog, current).spelled(path) for path in typed}
         has_logged_in = crawl.client.was_reached and not (crawl.archive or crawl.is_abandoned)
         token = logins.token_to_store(catalog, crawl.address) if has_logged_in else None
         outcome, counts = report.result(crawl, is_live=is_live), report.counts(crawl.tally)
@@ -156,7 +157,7 @@ class SiteSession:
         if self._writer.is_unchanged(self.write, listing):
             return survey.first_entries(listing)
         folder = listing.directory.path
-        return lookup.sample(self._catalog, self._site.id, folder, survey.SAMPLE_ENTRIES)
+        return StoredTree(self._catalog, self._site).sample(folder, survey.SAMPLE_ENTRIES)
 
     def _report_excludes(self) -> None:
         crawl, purge = self._crawl, self._site.purge

@@ -21,7 +21,7 @@ import pytest
 
 import ftpcrawl as library
 from ftpcrawl.api.results import RowStream, row_list
-from ftpcrawl.catalog.entries import subtrees
+from ftpcrawl.catalog.entries import stored_tree
 from ftpcrawl.row_types import ChangeRow, CrawlRow, FileRow, SiteRow
 from tests.support.examples import examples
 from tests.support.files import WithFiles, sent, serving, write_files
@@ -180,7 +180,7 @@ def test_the_catalogue(settings, ftpcrawl, root):
 def test_globs_equal_those_of_the_disk_with_the_server_gone(
     is_scanned, settings, ftpcrawl, root, monkeypatch
 ):
-    monkeypatch.setattr(subtrees, "is_worth_a_scan", lambda *_: is_scanned)
+    monkeypatch.setattr(stored_tree, "is_worth_a_scan", lambda *_: is_scanned)
     make_tree(root, {f"pub/{a}/{b}/{c}": 1 for a in "ab" for b in "cd" for c in ("x.nc", "y")})
     make_tree(root, {"pub/top.nc": 2, "pub/none": None})
     with FtpServer("vsftpd", root) as server:

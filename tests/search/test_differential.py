@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from pypinyin import lazy_pinyin
 
-from ftpcrawl.catalog.entries import subtrees
+from ftpcrawl.catalog.entries import stored_tree
 from ftpcrawl.search.index import paths, substrings
 from ftpcrawl.search.query.folding import fold
 from ftpcrawl.search.ranking.results import Sort
@@ -262,7 +262,7 @@ def test_the_index_finds_what_reading_every_entry_finds(
     monkeypatch.setattr(substrings, "_MOST_CHECKED", most_checked)
     monkeypatch.setattr(paths, "_MOST_READ", most_checked)
     monkeypatch.setattr(substrings, "_FEW", min(most_checked, 5))
-    monkeypatch.setattr(subtrees, "_FEWEST_SCANNED", most_checked)
+    monkeypatch.setattr(stored_tree, "_FEWEST_SCANNED", most_checked)
     chance = random.Random(most_checked)
     sites = {site: make_files(chance, 300) for site in "ab"}
     for is_killed in (True, False, True):

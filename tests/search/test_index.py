@@ -9,7 +9,7 @@ import time
 import pytest
 
 from ftpcrawl.catalog import feed
-from ftpcrawl.catalog.entries import subtrees
+from ftpcrawl.catalog.entries import stored_tree
 from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.config.privatefile import write_private
@@ -359,7 +359,7 @@ def test_a_scan_reads_what_the_directories_hold(search, catalog, monkeypatch):
     catalog.files.insert_one(catalog.files.find_one({"site": "b"}) | orphan)
     usage.count(catalog, usage.DOWNLOADED, [("b", b"/d7/file7.mkv")])
     by_directories = sorted(search("site:a,b")), search("file7")[0]
-    monkeypatch.setattr(subtrees, "_FEWEST_SCANNED", 0)
+    monkeypatch.setattr(stored_tree, "_FEWEST_SCANNED", 0)
     monkeypatch.setattr(feed, "entries", None)
     search.engine.rebuild(lambda *_: None)
     assert (sorted(search("site:a,b")), search("file7")[0]) == by_directories

@@ -25,6 +25,7 @@ from hypothesis.stateful import (
 )
 
 from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.globs import Inclusion
@@ -34,7 +35,6 @@ from ftpcrawl.model.watch import Watch
 from ftpcrawl.operations.admin import database
 from ftpcrawl.operations.changes import selection, watches
 from ftpcrawl.operations.files import browsing, comparing
-from ftpcrawl.operations.files.trees import Local
 from ftpcrawl.operations.search import sizes
 from ftpcrawl.operations.sites import deletion, registry
 from ftpcrawl.operations.sites.edits import Edit
@@ -151,8 +151,11 @@ class Operating(RuleBasedStateMachine):
                     assert Path(row["file"]).read_bytes() == posixpath.basename(path)
         site = self.site
         if (to / site.id).exists() and not site.unfinished:
-            trees = comparing.tree_at(site.id, lambda: self.catalog), Local(to / site.id)
-            lacking = {row[0] for row in comparing.differences(*trees) if row[1] == "only_a"}
+            sides = (
+                comparing.side_at(site.id, lambda: self.catalog),
+                comparing.local_side(to / site.id),
+            )
+            lacking = {row[0] for row in comparing.differences(*sides) if row[1] == "only_a"}
             assert not any((to / site.id / path).is_file() for path in lacking)
 
     @rule()
@@ -326,6 +329,16 @@ class Operating(RuleBasedStateMachine):
             ]
             if stored.get(folder.path, ("dir",))[0] == "dir":
                 assert next(sizes.du(index.results, folder, 0))[:2] == (sum(files), len(files))
+
+    @invariant()
+    def the_tree_equals_the_catalogue(self):
+        tree, stored = StoredTree(self.catalog, self.site), self.stored()
+        listed = [entry for entry in tree.below(b"/") if not entry.is_implied]
+        if not self.site.unfinished:
+            assert {entry.path: (entry.type, entry.size) for entry in listed} == stored
+        troubled = self.catalog.directories.find({"status": {"$ne": "complete"}})
+        gaps = [gap.path for gap in tree.gaps(b"/") if not gap.is_implied]
+        assert sorted(gaps) == sorted(map(raw_path, troubled))
 
     @invariant()
     def visitors_see_only_what_was_published(self):

@@ -4,8 +4,7 @@ import shutil
 
 import pytest
 
-from ftpcrawl.operations.files.comparing import differences
-from ftpcrawl.operations.files.trees import Local
+from ftpcrawl.operations.files.comparing import differences, local_side
 from tests.support.files import read_files, write_files
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree
@@ -181,12 +180,12 @@ NFC, NFD = "\xe9", "e\u0301"
 def test_diff_keeps_apart_the_folders_that_differ_only_in_composition(a, b, expected, root):
     write_files(root / "a", a)
     write_files(root / "b", b)
-    rows = differences(Local(root / "a"), Local(root / "b"))
+    rows = differences(local_side(root / "a"), local_side(root / "b"))
     assert [f"{path} {difference}" for path, difference, *_ in rows] == expected
 
 
 def test_diff_pairs_equal_bytes_among_files_that_have_one_local_name(root):
     write_files(root / "a", {b"%FF": b"1", b"\xff": b"22"})
     write_files(root / "b", {b"\xff": b"22"})
-    rows = differences(Local(root / "a"), Local(root / "b"))
+    rows = differences(local_side(root / "a"), local_side(root / "b"))
     assert list(rows) == [("%FF", "only_a", "file", 1, None)]

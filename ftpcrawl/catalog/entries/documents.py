@@ -15,6 +15,7 @@ from ftpcrawl.model.names import decode, is_utf8
 from ftpcrawl.model.paths import join, quote_path
 
 PREFIX_BYTES = 12
+NEW_LINK = "the way to it has a new link"  # the start of the reason why it was not entered
 _FIRST, _LAST = bytes(16), b"\xff" * 16
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -56,6 +57,11 @@ def subtree(site: str, path: bytes) -> Document:
 
 def is_directory(document: Document) -> bool:
     return "type" not in document  # only files and links have one
+
+
+def is_held(directory: Document) -> bool:
+    """True if `sites confirm` would settle it."""
+    return "empty_since" in directory or (directory.get("reason") or "").startswith(NEW_LINK)
 
 
 def raw_path(document: Document) -> bytes:

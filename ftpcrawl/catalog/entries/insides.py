@@ -33,6 +33,15 @@ class Finding(NamedTuple):
     members: Sequence[Member] = ()
 
 
+class Details(NamedTuple):
+    """What the catalogue knows of a file beyond what a listing tells."""
+
+    category: str | None
+    members: int
+    text: str | None
+    reason: str | None  # why it was not looked inside
+
+
 def folders_after(catalog: Catalog, site: str, revision: int, key: str) -> list[str]:
     """Return the keys of the next directories whose entries have changed since that revision."""
     wanted = {"site": site, "key": {"$gt": key}, "revision": {"$gt": revision}}
@@ -69,9 +78,23 @@ def forget(catalog: Catalog, files: Iterable[Document]) -> None:
     catalog.members.delete_many({"archive": {"$in": [file["_id"] for file in files]}})
 
 
-def has_member(catalog: Catalog, file: Document, path: str) -> bool:
+def details_of(catalog: Catalog, site: str, path: bytes) -> Details:
+    file = _file_at(catalog, site, path)
+    inside = file.get("inside", {})
+    return Details(
+        file.get("category"), inside.get("members", 0), inside.get("text"), inside.get("reason")
+    )
+
+
+def has_member(catalog: Catalog, site: str, archive: bytes, path: str) -> bool:
+    if not _has_members(file := _file_at(catalog, site, archive)):
+        return False
     wanted = {"archive": file["_id"], "members": {"$elemMatch": {"0": path}}}
-    return _has_members(file) and bool(catalog.members.find_one(wanted, ["_id"]))
+    return bool(catalog.members.find_one(wanted, ["_id"]))
+
+
+def members_at(catalog: Catalog, site: str, archive: bytes) -> list[Member]:
+    return members_of(catalog, _file_at(catalog, site, archive))
 
 
 def members_of(catalog: Catalog, file: Document) -> list[Member]:
@@ -83,6 +106,10 @@ def members_of(catalog: Catalog, file: Document) -> list[Member]:
         for part in parts
         for path, size, mtime in part["members"]
     ]
+
+
+def _file_at(catalog: Catalog, site: str, path: bytes) -> Document:
+    return catalog.files.find_one({"_id": entry_id(site, path)}, ["category", "inside"]) or {}
 
 
 def _has_members(file: Document) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import totals
-from ftpcrawl.catalog.entries.documents import entry_id, raw_path, subtree
+from ftpcrawl.catalog.entries.documents import NEW_LINK, entry_id, is_held, raw_path, subtree
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.writing import removal
 from ftpcrawl.model.clock import now
@@ -20,7 +20,6 @@ from ftpcrawl.model.sites.removal import WAIT, Removal, held_since
 from ftpcrawl.model.sites.roots import ANY_TARGET, Entrance, Fate, Reach
 from ftpcrawl.model.sites.site import Site
 
-NEW_LINK = "the way to it has a new link"  # the start of the reason why it was not entered
 _DENIED_ABOVE = {"status": DENIED, "reason": "a directory above it was denied"}
 
 
@@ -88,11 +87,6 @@ def confirm(catalog: Catalog, site: Site, path: bytes) -> int:
         {"$set": {"unlisted": True}, "$unset": {"links": True}},
     )
     return emptied.matched_count + relinked.matched_count
-
-
-def is_held(directory: Document) -> bool:
-    """Return whether `confirm` would settle it."""
-    return "empty_since" in directory or (directory.get("reason") or "").startswith(NEW_LINK)
 
 
 def sites_with_held(catalog: Catalog, sites: Collection[Site]) -> set[str]:

@@ -34,7 +34,7 @@ def copies(arguments: CopiesArguments) -> None:
     writer = RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format, down=index.down)
     writer.write(rows := sizes.copies(index, file))
     if not rows and sys.stderr.isatty():
-        others = index.results.count(folders.namesakes(file["name"])) - 1
+        others = index.results.count(folders.namesakes(file.name)) - 1
         hint = f" Of this name and another size: {others:,}." if others else ""
         print(f"No other file has this name and size.{hint}", file=sys.stderr)
 
@@ -77,15 +77,8 @@ def du(arguments: DuArguments) -> None:
             rows = sizes.in_order(rows, arguments.sort)
         RowWriter(sys.stdout, fields, arguments.format).write_all(rows)
         for top in tops:
-            incomplete, unsized = sizes.left_out(catalog, results, top)
-            if incomplete:
-                note = f"directories that were not listed in full: {incomplete:,}"
-                print(
-                    printable(f"{top.site.id}: {note}; see `ftpcrawl sites show`."), file=sys.stderr
-                )
-            if unsized:
-                note = f"files of unknown size, which add no bytes: {unsized:,}"
-                print(printable(f"{top.site.id}: {note}."), file=sys.stderr)
+            for remark in sizes.remarks(catalog, results, top):
+                print(printable(remark), file=sys.stderr)
 
 
 def _with_progress(rows: Iterable[Row], progress: Progress) -> Iterator[Row]:
@@ -97,6 +90,6 @@ def _with_progress(rows: Iterable[Row], progress: Progress) -> Iterator[Row]:
 def diff(arguments: DiffArguments) -> int:
     with contextlib.ExitStack() as stack:
         opened = functools.cache(lambda: stack.enter_context(open_catalog(Options.load())))
-        a, b = (comparing.tree_at(text, opened) for text in (arguments.a, arguments.b))
+        a, b = (comparing.side_at(text, opened) for text in (arguments.a, arguments.b))
         writer = RowWriter(sys.stdout, comparing.FIELDS, arguments.format)
         return int(writer.write_all(comparing.differences(a, b)) > 0)

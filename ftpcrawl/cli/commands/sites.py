@@ -149,7 +149,7 @@ def show(arguments: ShowSiteArguments) -> None:
         site = registry.find(catalog, arguments.site)
         summary, fields = site_reports.summary(site), ("status", "path", "reason")
         troubled = site_reports.incomplete(catalog, site)
-        problems = ([each.get(field) for field in fields] for each in troubled)
+        problems = ((each.status, each.text, each.reason) for each in troubled)
         if arguments.format == "jsonl":
             summary["incomplete"] = [dict(zip(fields, row, strict=True)) for row in problems]
             print(json.dumps(summary, default=plain))

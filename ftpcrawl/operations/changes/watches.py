@@ -9,15 +9,16 @@ from pathlib import Path
 
 from ftpcrawl import worker
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import history, lookup
+from ftpcrawl.catalog.entries import history
 from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import passwords, repository
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.catalog.watches import repository as watches
 from ftpcrawl.catalog.watches.repository import all_watches, find, remove
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model import watch as rules
-from ftpcrawl.model.entries import LINK
+from ftpcrawl.model.entries import DIR, LINK
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.positions import advance
 from ftpcrawl.model.sites.site import Site
@@ -145,9 +146,11 @@ def _fetch(catalog: Catalog, watch: Watch, spans: Spans) -> tuple[Watch, bool]:
     # A link has no change of its own when the file behind it is rewritten.
     doubted = [link for link in watch.links if link[0] in spans]
     again = [
-        (site, path, entry["type"])
+        (site, path, entry.type)
         for site, path, _ in (*watch.owed, *doubted)
-        if site in sites and "type" in (entry := lookup.entry(catalog, sites[site], path) or {})
+        if site in sites
+        and (entry := StoredTree(catalog, sites[site]).entry(path))
+        and entry.type != DIR
     ]
     failure: str | None = None
     failed: list[tasks.ChangedFile] = []

@@ -1,25 +1,32 @@
-"""Look up catalogued paths that are written as text, as SITE/PATH, with no FTP connection."""
+"""Look up catalogued paths that are written as text, as SITE/PATH, with no FTP connection.
 
-import itertools
+A name is read as it is written, and failing that as in a URL. One that begins with `ENCODED` is
+read only as in a URL, so it means exactly one path.
+"""
+
+import contextlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
+from urllib.parse import quote, unquote, unquote_to_bytes
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import lookup, subtrees
-from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
-from ftpcrawl.model.entries import DIR, FILE, LINK
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.entries import DIR, FILE, LINK, EntryType
 from ftpcrawl.model.listings import COMPLETE
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.paths import ROOT, is_within, join, lineage
+from ftpcrawl.model.paths import ROOT, join, quote_path
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.tree import Tree, TreeEntry
 from ftpcrawl.model.urls import to_bytes
+from ftpcrawl.row_types import ENCODED
 
 
 class Item(NamedTuple):
     name: str  # SITE/PATH
-    type: str  # of a link, that of what it leads to, if that is catalogued
+    type: EntryType  # of a link, that of what it leads to, if that is catalogued
     size: int | None = None
     mtime: datetime | None = None
     is_link: bool = False
@@ -28,75 +35,121 @@ class Item(NamedTuple):
 class Place(NamedTuple):
     site: Site
     path: bytes
-    item: Item
+    item: Item  # its name is plain text, unless that would mean another path
 
-
-def place_of(catalog: Catalog, name: str) -> Place | None:
-    """Return what is at a path. Links on the way are followed, as far as the catalogue goes."""
-    site_id, _, typed = name.partition("/")
-    if not (site := repository.get(catalog, site_id)):
-        return None
-    path = lookup.stored_path(catalog, site, to_bytes(typed))
-    if not lookup.is_known(catalog, site, path):
-        path = ROOT
-        for part in filter(None, typed.split("/")):
-            path = _child(catalog, site, _real(catalog, site, path), part)
-    document = lookup.entry(catalog, site, path)
-    item = document and _item(catalog, site, document)
-    if (
-        (not item or item.type == LINK)
-        and site.keeps(path)
-        and lookup.has_folder(catalog, site, path)
-    ):
-        item = Item(name, DIR)
-    if item and item.type == DIR:
-        path = _real(catalog, site, path)
-    return Place(site, path, item._replace(name=name)) if item else None
-
-
-def _real(catalog: Catalog, site: Site, folder: bytes) -> bytes:
-    document = lookup.entry(catalog, site, folder)
-    found = document and lookup.followed(catalog, site, document)
-    return raw_path(found) if found else folder
-
-
-def _child(catalog: Catalog, site: Site, folder: bytes, name: str) -> bytes:
-    if "\ufffd" in name:  # its bytes cannot be had from its text
-        for document in subtrees.below(catalog, site, folder, 1):
-            if document["path"].endswith(f"/{name}") and raw_path(document) != folder:
-                return raw_path(document)
-    return lookup.stored_path(catalog, site, join(folder, to_bytes(name)))
+    @property
+    def encoded_name(self) -> str:
+        return f"{ENCODED}{quote(self.site.id, safe='')}{quote_path(self.path)}"
 
 
 def sites(catalog: Catalog) -> list[Item]:
     return [Item(site.id, DIR) for site in repository.all_sites(catalog)]
 
 
-def below(
-    catalog: Catalog, place: Place, levels: int | None, unlisted: list[str]
-) -> Iterator[Item]:
-    """Yield what is in a folder, down to so many levels. `unlisted` gains incomplete folders."""
+def place_of(catalog: Catalog, name: str) -> Place | None:
+    """Return what is at a name. Links on the way are followed, as far as the catalogue goes."""
+    site, typed = _site_and_rest(catalog, name)
+    if not site:
+        return None
+    tree = StoredTree(catalog, site)
+    is_encoded = name.startswith(ENCODED)
+    if not is_encoded and (entry := _find(tree, to_bytes(typed))):
+        return _place(site, tree, entry, f"{site.id}/{typed}".rstrip("/"))
+    raw = unquote_to_bytes(to_bytes(typed))
+    if not (is_encoded or "%" in typed) or not (entry := _find(tree, raw)):
+        return None
+    text = decode(raw, site.charset)
+    if _find(tree, to_bytes(text)) == entry:
+        return _place(site, tree, entry, f"{site.id}/{text}".rstrip("/"))
+    return _place(site, tree, entry, f"{ENCODED}{quote(site.id, safe='')}/{quote_path(raw)}")
+
+
+def gap_above(catalog: Catalog, name: str) -> str | None:
+    """Return the name of the folder that has left this one stale, or that may be hiding it."""
+    site, typed = _site_and_rest(catalog, name)
+    if not site:
+        return None
+    if place := place_of(catalog, name):
+        path = place.path
+    else:
+        path = _followed(StoredTree(catalog, site), unquote_to_bytes(to_bytes(typed)))
+    gap = StoredTree(catalog, site).gap_above(path)
+    return site.id + gap.text if gap else None
+
+
+def below(catalog: Catalog, place: Place, levels: int | None, gaps: list[str]) -> Iterator[Item]:
+    """Yield what is in a folder, down to so many levels.
+
+    `gaps` gains the name of each folder for which that answer may be short or out of date.
+    """
     site, top, asked = place
-    skipped = len(site.id + decode(top, site.charset).rstrip("/"))
-    deepest = levels and len(lineage(top)) + levels
-    # The folders on the way to a start have no documents.
-    above = {path for start in site.starts for path in lineage(start)[:deepest]}
-    implied = ({"path": decode(p, site.charset), "raw_path": p} for p in above if is_within(p, top))
-    for document in itertools.chain(implied, subtrees.below(catalog, site, top, levels)):
-        path = raw_path(document)
-        if not site.keeps(path):
-            continue
-        is_read = not deepest or join(path, b"").count(b"/") < deepest
-        if document.get("status", COMPLETE) != COMPLETE and is_read:
-            unlisted.append(site.id + document["path"])
-        if path != top:
-            item = _item(catalog, site, document)
-            yield item._replace(name=asked.name + item.name[skipped:])
+    tree = StoredTree(catalog, site)
+    if above := tree.gap_above(top):
+        gaps.append(site.id + above.text)
+    is_encoded, skipped = asked.name.startswith(ENCODED), len(decode(top, site.charset).rstrip("/"))
+    deepest = levels and _depth(top) + levels
+    for entry in tree.below(top, levels):
+        if entry.status != COMPLETE and _depth(entry.path) != (deepest or -1):
+            gaps.append(site.id + entry.text)
+        if entry.path != top:
+            rest = quote_path(entry.path[len(top) :]) if is_encoded else entry.text[skipped:]
+            yield _item(tree, entry, asked.name + rest)
 
 
-def _item(catalog: Catalog, site: Site, document: Document) -> Item:
-    name, found = site.id + document["path"], lookup.followed(catalog, site, document)
-    is_link = found is not document
-    if found and found.get("type") == FILE:
-        return Item(name, FILE, found["size"], found.get("mtime"), is_link)
-    return Item(name, DIR if found else LINK, is_link=is_link)
+def _depth(path: bytes) -> int:
+    return path.rstrip(b"/").count(b"/")
+
+
+def _site_and_rest(catalog: Catalog, name: str) -> tuple[Site | None, str]:
+    """A site is named by its id, or else as in its URL."""
+    part, _, rest = name.removeprefix(ENCODED).partition("/")
+    if name.startswith(ENCODED):
+        readings = [unquote(part)]
+    elif site := repository.get(catalog, part):
+        return site, rest
+    elif ":" in part.rpartition("@")[0]:  # a password has no place in a name
+        return None, rest
+    else:
+        readings = [f"ftp://{part}", f"ftps://{part}"]
+    for reading in readings:
+        with contextlib.suppress(UsageError):
+            return repository.find(catalog, reading), rest
+    return None, rest
+
+
+def _find(tree: Tree, typed: bytes) -> TreeEntry | None:
+    return tree.entry(tree.spelled(typed)) or tree.entry(_followed(tree, typed))
+
+
+def _followed(tree: Tree, typed: bytes) -> bytes:
+    """Return the path that this one stands for, once the links on the way to it are followed."""
+    path = ROOT
+    for name in filter(None, typed.split(b"/")):
+        entry = tree.entry(path)
+        folder = tree.resolve(entry) if entry else None
+        path = _child(tree, folder.path if folder else path, name)
+    return path
+
+
+def _child(tree: Tree, folder: bytes, name: bytes) -> bytes:
+    if "\ufffd".encode() in name:  # its bytes cannot be had from its text
+        for entry in tree.children(folder):
+            if entry.name.encode() == name:
+                return entry.path
+    return tree.spelled(join(folder, name))
+
+
+def _place(site: Site, tree: Tree, entry: TreeEntry, name: str) -> Place:
+    end = tree.resolve(entry)
+    if not end and tree.has_folder(entry.path):  # a link that a crawl went through
+        return Place(site, entry.path, Item(name, DIR))
+    path = end.path if end and end.type == DIR else entry.path
+    return Place(site, path, _item(tree, entry, name))
+
+
+def _item(tree: Tree, entry: TreeEntry, name: str) -> Item:
+    is_link = entry.type == LINK
+    end = tree.resolve(entry) if is_link else entry
+    if end and end.type == FILE:
+        return Item(name, FILE, end.size, end.mtime, is_link)
+    return Item(name, DIR if end else LINK, is_link=is_link)

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import lookup
-from ftpcrawl.catalog.entries.documents import is_directory, raw_path
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.entries import FILE, LINK
+from ftpcrawl.model.entries import DIR, FILE, LINK
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import is_within, outermost
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.operations.sites.naming import site_and_path
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
@@ -27,19 +27,26 @@ class Folder(NamedTuple):
     path: bytes
 
 
-def file_at(catalog: Catalog, url: str) -> Document:
+class File(NamedTuple):
+    site: str
+    path: bytes
+    name: str
+    size: int
+
+
+def file_at(catalog: Catalog, url: str) -> File:
     if "/" not in url:
         raise UsageError("Give a file's URL, as `ftpcrawl search --format urls` prints it.")
-    _, file = entry_at(catalog, url)
-    if not file or file.get("type") != FILE or file.get("size") is None:
+    (site, path), entry = entry_at(catalog, url)
+    if not entry or entry.type != FILE or entry.size is None:
         raise UsageError("The catalogue has no file of a known size at that URL.")
-    return file
+    return File(site.id, path, entry.name, entry.size)
 
 
-def copies(index: IndexView, file: Document) -> list[Row]:
+def copies(index: IndexView, file: File) -> list[Row]:
     """Return the other files of this name and size."""
-    hits = index.results.stream(folders.copies_of(file["name"], file["size"]), Sort("site"))
-    return [index.row(h) for h in hits if (h.site, h.raw_path) != (file["site"], raw_path(file))]
+    hits = index.results.stream(folders.copies_of(file.name, file.size), Sort("site"))
+    return [index.row(hit) for hit in hits if (hit.site, hit.raw_path) != (file.site, file.path)]
 
 
 def folders_at(catalog: Catalog, urls: Sequence[str]) -> list[Folder]:
@@ -51,11 +58,10 @@ def folders_at(catalog: Catalog, urls: Sequence[str]) -> list[Folder]:
     found = []
     for url in urls:
         (site, path), entry = entry_at(catalog, url)
-        tops = (
-            [path]
-            if entry and is_directory(entry)
-            else [s for s in site.starts if is_within(s, path)]
-        )
+        if entry and entry.type == DIR and not entry.is_implied:
+            tops = [path]
+        else:
+            tops = [start for start in site.starts if is_within(start, path)]
         if not tops:
             raise UsageError("The catalogue has no directory at that URL.")
         found += [Folder(site, top) for top in outermost(tops)]
@@ -79,7 +85,10 @@ def du_by(results: Results, tops: Sequence[Folder], by: str, where: Node | None)
 def in_order(rows: Iterable[Row], by: str) -> list[Row]:
     """Sort rows that begin with bytes and files: by `size`, `files`, or the `name` after them."""
     by_name = sorted(rows, key=lambda row: [str(each or "") for each in row[2:]])
-    return by_name if by == "name" else sorted(by_name, key=lambda row: -row[by == "files"])
+    if by == "name":
+        return by_name
+    column = 1 if by == "files" else 0
+    return sorted(by_name, key=lambda row: -row[column])
 
 
 def du(
@@ -100,18 +109,29 @@ def du(
     yield totals.bytes, totals.files, site.id, decode(path, site.charset)
 
 
-def left_out(catalog: Catalog, results: Results, folder: Folder) -> tuple[int, int]:
-    """Return how many directories in it are not complete, and how many files have no size."""
+def remarks(catalog: Catalog, results: Results, folder: Folder) -> Iterator[str]:
+    """Yield a sentence for each way in which the folder's size may be short or out of date."""
     site, path = folder
-    unsized = results.count(folders.of_unknown_size(site.id, path))
-    is_unlisted = not lookup.has_folder(catalog, site, path)  # a start that no crawl has reached
-    return lookup.incomplete_below(catalog, site.id, path) + is_unlisted, unsized
+    advice, incomplete = "see `ftpcrawl sites show`.", 0
+    for gap in StoredTree(catalog, site).gaps(path):
+        if is_within(gap.path, path):
+            incomplete += 1
+        else:
+            stale = f"{decode(path, site.charset)} may be out of date"
+            yield f"{site.id}: {stale}, since {gap.text} was not listed ({gap.status}); {advice}"
+    if incomplete:
+        yield f"{site.id}: directories that were not listed in full: {incomplete:,}; {advice}"
+    if unsized := results.count(folders.of_unknown_size(site.id, path)):
+        yield f"{site.id}: files of unknown size, which add no bytes: {unsized:,}."
 
 
-def entry_at(catalog: Catalog, url: str) -> tuple[Folder, Document | None]:
+def entry_at(catalog: Catalog, url: str) -> tuple[Folder, TreeEntry | None]:
+    """Return the place that a URL names, and what is there. A link raises UsageError."""
     site, path = site_and_path(catalog, url)
-    entry = lookup.entry(catalog, site, path)
-    if entry and entry.get("type") == LINK:
-        target = entry.get("target") or "a place that the server does not tell"
+    entry = StoredTree(catalog, site).entry(path)
+    if entry and entry.type == LINK:
+        target = "a place that the server does not tell"
+        if entry.target:
+            target = decode(entry.target, site.charset)
         raise UsageError(f"That URL is a link to {target}; give the URL of what it leads to.")
     return Folder(site, path), entry

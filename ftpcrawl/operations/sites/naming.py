@@ -1,7 +1,7 @@
 """Find the site, and the path on it, that a person has named."""
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.paths import ROOT, is_within
@@ -12,7 +12,7 @@ from ftpcrawl.model.urls import parse_site_name
 def site_and_path(catalog: Catalog, text: str) -> tuple[Site, bytes]:
     site = repository.find(catalog, text)
     typed = ROOT if text == site.id else parse_site_name(text).path
-    return site, lookup.stored_path(catalog, site, typed)
+    return site, StoredTree(catalog, site).spelled(typed)
 
 
 def whole_site(catalog: Catalog, text: str, advice: str) -> Site:

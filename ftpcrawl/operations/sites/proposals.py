@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import logins, proposals, repository
 from ftpcrawl.catalog.sites.proposals import count, waiting
 from ftpcrawl.errors import UsageError
@@ -37,7 +37,7 @@ def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
         if address.user and address.password != logins.login_of(catalog, known).address.password:
             raise UsageError("That site is registered with another password; reject the proposal.")
         address = known.address
-        folder = lookup.stored_path(catalog, known, proposal.folder)
+        folder = StoredTree(catalog, known).spelled(proposal.folder)
         published = (_with_public if is_published else _with_private)(known, folder)
         edit = replace(edit, details={}) if known.description else edit
     site = registry.add(catalog, address, replace(edit, published=published)).site

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import lookup
 from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.repository import all_sites, at_address, find
@@ -128,7 +128,7 @@ def stop(catalog: Catalog, site: Site) -> str | None:
 
 def confirm(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
     """Let the next crawl believe what was held, or that another server is this site."""
-    path, links = lookup.stored_path(catalog, site, path), _links(catalog, site)
+    path, links = StoredTree(catalog, site).spelled(path), _links(catalog, site)
     count, folders = starts.confirm(catalog, site, path), overlap([path], site.published)
     meant = _change(catalog, site, lambda s: visibility.with_meant_links(s, folders, links))
     count += len(set(meant.published_links) - set(site.published_links))
@@ -178,7 +178,7 @@ def _publish(
 
 
 def _links(catalog: Catalog, site: Site | None) -> Collection[Link]:
-    return lookup.barriers(catalog, site.id).links if site else ()
+    return StoredTree(catalog, site).barriers().links if site else ()
 
 
 def _rule(
@@ -205,9 +205,9 @@ def _checked(catalog: Catalog, site: Site, edit: Edit, *, replaces_starts: bool 
     """Return the edit with the server's bytes for its folders, or refuse what looks like a slip."""
 
     def spelled(typed: Sequence[bytes], old: Sequence[bytes] | None) -> list[bytes]:
-        paths = list(dict.fromkeys(lookup.stored_path(catalog, site, path) for path in typed))
+        paths = list(dict.fromkeys(StoredTree(catalog, site).spelled(path) for path in typed))
         for path in paths if old is not None else ():
-            if path not in (old or ()) and lookup.seems_absent(catalog, site, path):
+            if path not in (old or ()) and StoredTree(catalog, site).seems_absent(path):
                 raise _no_folder(site, path)
         return paths
 
@@ -221,12 +221,14 @@ def _checked(catalog: Catalog, site: Site, edit: Edit, *, replaces_starts: bool 
 
 def _ask_guard(catalog: Catalog, site: Site, new_starts: list[bytes]) -> None:
     """Refuse to give up stored entries for a folder that no crawl has found."""
-    if not (unknown := [path for path in new_starts if not lookup.has_folder(catalog, site, path)]):
+    if not (
+        unknown := [path for path in new_starts if not StoredTree(catalog, site).has_folder(path)]
+    ):
         return
     outside = purging.covered(catalog, site.id, Purge(kept=outermost(new_starts)))
     lost = sum(map(purging.size_of, itertools.islice(outside, removal.LARGE)))
     dropped = (start for start in site.starts if not overlap([start], new_starts))
-    drops_a_start = any(lookup.is_known(catalog, site, start) for start in dropped)
+    drops_a_start = any(StoredTree(catalog, site).entry(start) for start in dropped)
     if removal.is_doubtful(removal.Removal(lost, 0, drops_a_start)):
         raise _no_folder(site, unknown[0])
 
@@ -272,10 +274,10 @@ def _recode(catalog: Catalog, site: Site) -> None:
 
 
 def _unseen(catalog: Catalog, site: Site) -> list[bytes]:
-    shown = visibility.visibility(site, lookup.barriers(catalog, site.id))
+    shown = visibility.visibility(site, StoredTree(catalog, site).barriers())
 
     def is_seen(folder: bytes) -> bool:
         tops = overlap([folder], site.starts)
-        return any(shown.shows(top) and lookup.entry(catalog, site, top) for top in tops)
+        return any(shown.shows(top) and StoredTree(catalog, site).entry(top) for top in tops)
 
     return [folder for folder in site.published if not is_seen(folder)]

@@ -1,10 +1,11 @@
 """Sites as the command line, the operator's pages and the API show them, with no secret."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.catalog.watches.repository import all_watches
@@ -12,9 +13,9 @@ from ftpcrawl.catalog.writing import starts
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.jobs import Job
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import FAILED, Site, Totals
+from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import plain
 
@@ -73,14 +74,16 @@ def with_activity(catalog: Catalog, sites: list[Site]) -> list[dict[str, Any]]:
     return [summary(s) | {"crawl": running.get(s.id), "job": queued.get(s.id)} for s in sites]
 
 
-def incomplete(catalog: Catalog, site: Site, skip: int = 0, limit: int = 0) -> Iterator[Document]:
-    """Yield the directories that are not complete. Those that a confirmation settles are `held`."""
-    for directory in lookup.incomplete(catalog, site.id, skip, limit):
-        yield directory | {"held": starts.is_held(directory)}
+def incomplete(
+    catalog: Catalog, site: Site, skip: int = 0, limit: int | None = None
+) -> Iterator[TreeEntry]:
+    """Yield the directories that crawls have met, and have not listed in full."""
+    stop = None if limit is None else skip + limit
+    return itertools.islice(StoredTree(catalog, site).incomplete(), skip, stop)
 
 
-def count_incomplete(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
-    return lookup.incomplete_below(catalog, site.id, path)
+def count_incomplete(catalog: Catalog, site: Site) -> int:
+    return StoredTree(catalog, site).count_incomplete()
 
 
 def crawl_history(catalog: Catalog, site: Site, limit: int) -> list[Document]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries import insides
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.search.index.collation import sort_key
@@ -17,11 +16,11 @@ class Child(NamedTuple):
     files: int | None  # if it is a folder
 
 
-def children(view: View, archive: Document, folder: str) -> list[Child]:
+def children(view: View, site: str, archive: bytes, folder: str) -> list[Child]:
     """Return the folders and then the members directly in this folder of a file of the view."""
     start = f"{folder}/" if folder else ""
     below, direct = defaultdict(list), []
-    for path, size, mtime in insides.members_of(view.catalog, archive):
+    for path, size, mtime in insides.members_at(view.catalog, site, archive):
         if path.startswith(start):
             name, slash, _ = path.removeprefix(start).partition("/")
             if slash:
@@ -32,5 +31,10 @@ def children(view: View, archive: Document, folder: str) -> list[Child]:
     return sorted(folders + direct, key=lambda c: (c.files is None, sort_key(fold(c.path))))
 
 
-def has_member(view: View, archive: Document, path: str) -> bool:
-    return insides.has_member(view.catalog, archive, path)
+def details(view: View, site: str, file: bytes) -> insides.Details:
+    """Return the category of a file of the view, and what was found inside it."""
+    return insides.details_of(view.catalog, site, file)
+
+
+def has_member(view: View, site: str, archive: bytes, path: str) -> bool:
+    return insides.has_member(view.catalog, site, archive, path)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ftpcrawl.catalog import feed
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries import lookup
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.sites import visibility
@@ -119,26 +119,28 @@ class ViewBuilder:
 
     def _visibility(self, site: Site, reached: feed.Position | None) -> Visibility:
         """While the index is behind, it may hold entries from behind any barrier seen since."""
-        moment, barriers = self._barriers.get(site.id, (None, Barriers()))
-        if moment != (moment := (feed.position(site), reached)):
-            earlier = barriers if reached != moment[0] else Barriers()
-            barriers = lookup.barriers(self.catalog, site.id).joined(earlier)
+        read_at, barriers = self._barriers.get(site.id, (None, Barriers()))
+        position = feed.position(site)
+        moment = position, reached
+        if read_at != moment:
+            earlier = barriers if reached != position else Barriers()
+            barriers = StoredTree(self.catalog, site).barriers().joined(earlier)
             self._barriers[site.id] = moment, barriers
         return visibility.visibility(site, barriers)
 
     def _update_index(self, *, is_awaited: bool) -> None:
         """In a process of its own, which shares neither the interpreter's lock nor its memory."""
-        rest = _REST_AFTER_FAILURE_SECONDS if self._has_failed else _REST_SECONDS * (not is_awaited)
+        rest = 0 if is_awaited else _REST_SECONDS
+        if self._has_failed:
+            rest = _REST_AFTER_FAILURE_SECONDS
         if not self._indexer and time.monotonic() - self._indexer_ended >= rest:
             self._indexer = spawn(self.catalog.options, "index", "index")
 
     def _reap(self) -> None:
         if self._indexer and (status := self._indexer.poll()) is not None:
-            self._indexer, self._indexer_ended, self._has_failed = (
-                None,
-                time.monotonic(),
-                bool(status),
-            )
+            self._indexer = None
+            self._indexer_ended = time.monotonic()
+            self._has_failed = bool(status)
             if status:
                 log = log_path(self.catalog.options, "index")
                 logger.error("The index could not be updated; see %s. %s", log, last_line(log))

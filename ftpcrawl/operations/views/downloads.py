@@ -5,7 +5,7 @@ import posixpath
 from dataclasses import replace
 from typing import NamedTuple
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.sites import logins
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.catalog.writing import starts
@@ -16,6 +16,7 @@ from ftpcrawl.model.sites import visibility
 from ftpcrawl.model.sites.access import Obstacle
 from ftpcrawl.model.sites.state import Event
 from ftpcrawl.model.source_errors import ChangedError, RefusedError
+from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.operations.sites.checks import record_contact
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.sources.ftp.source import SiteClient
@@ -43,10 +44,10 @@ _BY_EVENT = {
 }
 
 
-def plain_file(view: View, site_id: str, path: bytes) -> Document | None:
+def plain_file(view: View, site_id: str, path: bytes) -> TreeEntry | None:
     """Return None unless the reader may see one there. A link could lead out of what they may."""
     file = view.entry(site_id, path)
-    return file if file and file.get("type") == FILE else None
+    return file if file and file.type == FILE else None
 
 
 def obstacle(view: View, site_id: str) -> Failure | None:

@@ -1,19 +1,21 @@
 """The catalogue at one moment, as one kind of reader may see it. Pages read nothing else."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
 
-from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries import lookup
-from ftpcrawl.catalog.entries.documents import is_directory, raw_path
+from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import logins
-from ftpcrawl.model.entries import FILE, LINK
-from ftpcrawl.model.paths import is_below_any, outermost, overlap
+from ftpcrawl.model.entries import DIR, FILE, LINK
+from ftpcrawl.model.listings import DENIED
+from ftpcrawl.model.paths import is_below_any, is_within, outermost, overlap
 from ftpcrawl.model.sites.access import Access, Who, access
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.visibility import Visibility
+from ftpcrawl.model.tree import INCOMPLETE, Tree, TreeEntry
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
@@ -30,6 +32,11 @@ _OPERATORS_SHARE = 20  # times a visitor's budget
 class Destination(NamedTuple):
     path: bytes
     is_folder: bool
+
+
+class Gaps(NamedTuple):
+    is_stale: bool  # a folder above could not be listed, so all of it is from an earlier crawl
+    folders: list[TreeEntry]  # those that were not listed in full; it may itself be one
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,8 @@ class View:
     def limited(self) -> Self:
         """Return a view for one request, whose searches raise TooCostlyError past its budget."""
         budget = Budget.of_a_visitor(self.index.results.searcher.num_docs)
-        budget.left *= _OPERATORS_SHARE if self.is_operator else 1
+        if self.is_operator:
+            budget.left *= _OPERATORS_SHARE
         return replace(self, index=replace(self.index, results=self.index.results.within(budget)))
 
     def page(
@@ -65,25 +73,47 @@ class View:
     def is_public(self, site: str, path: bytes) -> bool:
         return site in self.public and self.public[site].shows(path)
 
-    def entry(self, site: str, path: bytes) -> Document | None:
+    def entry(self, site: str, path: bytes) -> TreeEntry | None:
+        """Return what a crawl has found at this path, if the reader may see it."""
         entry = self._stored(site, path)
-        return entry and entry | ({} if self._sees_all_of(site) else {"target": None})
+        return entry and self._redacted(site, entry)
+
+    def gaps(self, site: str, folder: bytes, limit: int | None = None) -> Gaps:
+        """Return what may be missing or out of date at and below a folder that the reader sees.
+
+        A visitor is not told of a folder that they may not see, as they may not a denied one.
+        """
+        tree = self._tree(site)
+        statuses = [status for status in INCOMPLETE if self.is_operator or status != DENIED]
+        tops = (folder,) if self.is_folder(site, folder) else self.roots_below(site, folder)
+        incomplete = (
+            self._redacted(site, gap)
+            for top in tops
+            for gap in tree.gaps(top, statuses)
+            if is_within(gap.path, top) and self._may_see(site, gap.path)
+        )
+        is_stale = any(self.is_stale(site, top) for top in tops)
+        return Gaps(is_stale, list(itertools.islice(incomplete, limit)))
+
+    def is_stale(self, site: str, path: bytes) -> bool:
+        """True if the reader may see this entry, and it was kept from an earlier crawl."""
+        gap = self._tree(site).gap_above(path) if self._may_see(site, path) else None
+        return bool(gap and gap.leaves_stale)
 
     def destination(self, site: str, link: bytes) -> Destination | None:
         """Return where a link leads, if that is catalogued and the reader may see the whole way."""
-        if not (entry := self._stored(site, link)) or entry.get("type") != LINK:
+        if not (entry := self._stored(site, link)) or entry.type != LINK:
             return None
-        record = self.sites[site]
-        if end := lookup.followed(self.catalog, record, entry, partial(self._may_see, site)):
-            return Destination(raw_path(end), is_directory(end))
+        if end := self._tree(site).resolve(entry, partial(self._may_see, site)):
+            return Destination(end.path, end.type == DIR)
         # A crawl that followed it has stored what is behind it under its own path.
         has_contents = self.index.results.count(folders.inside(site, link))
         return Destination(link, True) if has_contents else None
 
     def is_folder(self, site: str, path: bytes) -> bool:
-        """Return whether the reader may browse it, as they may a link that a crawl went through."""
+        """True if the reader may browse it, as they may a link that a crawl went through."""
         entry = self._stored(site, path)
-        return bool(entry and is_directory(entry)) or self.destination(site, path) == (path, True)
+        return bool(entry and entry.type == DIR) or self.destination(site, path) == (path, True)
 
     def access(self, site_id: str) -> Access:
         site = self.sites[site_id]
@@ -126,21 +156,30 @@ class View:
             return 0
         return self.index.results.count(folders.copies_of(hit.name, hit.size)) - 1
 
-    def working_copies(self, file: Document, limit: int) -> list[Hit]:
+    def working_copies(self, site: str, file: TreeEntry, limit: int) -> list[Hit]:
         """Return other files of its name and size that can be downloaded now."""
-        if file.get("type") != FILE or file["size"] is None:
+        if file.type != FILE or file.size is None:
             return []
         usable = Among("site", tuple(filter(self.can_download_from, self.sites)))
-        node = all_of(folders.copies_of(file["name"], file["size"]), usable)
-        hits, itself = self.page(node, Sort(), 0, limit + 1).hits, (file["site"], raw_path(file))
-        return [hit for hit in hits if (hit.site, hit.raw_path) != itself][:limit]
+        node = all_of(folders.copies_of(file.name, file.size), usable)
+        hits = self.page(node, Sort(), 0, limit + 1).hits
+        return [hit for hit in hits if (hit.site, hit.raw_path) != (site, file.path)][:limit]
 
     def _may_see(self, site: str, path: bytes) -> bool:
         return site in self.sites and (self.is_operator or self.is_public(site, path))
 
-    def _stored(self, site: str, path: bytes) -> Document | None:
-        is_visible = self._may_see(site, path)
-        return lookup.entry(self.catalog, self.sites[site], path) if is_visible else None
+    def _tree(self, site: str) -> Tree:
+        return StoredTree(self.catalog, self.sites[site])
+
+    def _stored(self, site: str, path: bytes) -> TreeEntry | None:
+        entry = self._tree(site).entry(path) if self._may_see(site, path) else None
+        return entry if entry and not entry.is_implied else None
+
+    def _redacted(self, site: str, entry: TreeEntry) -> TreeEntry:
+        """Take out a link's target and a folder's reason, where they may name what is private."""
+        if self.is_operator:
+            return entry
+        return entry._replace(target=entry.target if self._sees_all_of(site) else None, reason=None)
 
     def _sees_all_of(self, site: str) -> bool:
         return self.is_operator or self.public[site].is_whole

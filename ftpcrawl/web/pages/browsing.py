@@ -7,9 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from ftpcrawl.model.durations import DAY, HOUR
 from ftpcrawl.model.entries import DIR, FILE, LINK
-from ftpcrawl.model.listings import COMPLETE
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.paths import ROOT, quote_path
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.operations.search.duplicates import among_the_largest
 from ftpcrawl.operations.views import archives, zipping
@@ -28,6 +27,7 @@ from ftpcrawl.web.urls import Place, follow_link, not_found, place_of
 router = APIRouter()
 
 _FOLDER_ROWS, _COPY_ROWS, _TILES, _DUPLICATES = 100, 50, 40, 100
+_GAPS = 5  # folders that a notice names
 _AGE_DAYS = {"week": 7, "month": 30, "year": 365, "5 years": 1_826, "10 years": 3_652}
 
 
@@ -58,6 +58,7 @@ def site_page(request: Request, view: Reader) -> Response:
         site=view.sites[name],
         totals=view.totals(name),
         folder_count=results.count(all_of(its_own, folders.DIRECTORIES)),
+        gaps=view.gaps(name, ROOT, _GAPS),
         by_type=by_type,
         by_age={age: by_age.get(age, folders.Totals(0, 0)) for age in ages},
     )
@@ -77,7 +78,7 @@ def folder_page(
     order = Sort(sort, reverse)
     listing = folder.page(order, offset_of(page, _FOLDER_ROWS), _FOLDER_ROWS)
     subfolders = [hit.raw_path for hit in listing.hits if hit.type == DIR]
-    directory, totals = view.entry(site, path) or {}, folder.totals()
+    totals = folder.totals()
     return render(
         request,
         "folder.html",
@@ -85,7 +86,7 @@ def folder_page(
         hits=listing.hits,
         sizes={subfolder: folder.totals(subfolder) for subfolder in subfolders},
         totals=totals,
-        is_complete=directory.get("status", COMPLETE) == COMPLETE,
+        gaps=view.gaps(site, path, _GAPS),
         is_unmeasured=sort == "size" and not folder.can_measure(),
         is_whole=folder.roots is None,
         fits_a_zip=zipping.fits(totals),
@@ -106,6 +107,7 @@ def space_page(request: Request, view: Reader) -> Response:
         "space.html",
         **_whereabouts(view, place),
         totals=totals,
+        gaps=view.gaps(*place, _GAPS),
         tiles=treemap.tiles(largest, totals.bytes),
         is_unmeasured=not folder.can_measure(),
     )
@@ -118,25 +120,28 @@ def file_page(
     """`page` is of its copies. In an archive, `part` is the page of the members of `folder`."""
     site, path = place = place_of(request)
     file = view.entry(site, path)
-    if not file or file.get("type") not in (FILE, LINK):
+    if not file or file.type not in (FILE, LINK):
         raise not_found()
-    if file["type"] == LINK and view.destination(site, path):
+    if file.type == LINK and view.destination(site, path):
         return follow_link(request, view, place, file_page="file", folder_page="browse")
     copies = Page(0, [])
-    if file["type"] == FILE and file["size"] is not None:
-        same = folders.copies_of(file["name"], file["size"])
+    if file.type == FILE and file.size is not None:
+        same = folders.copies_of(file.name, file.size)
         copies = view.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
-    members, first = archives.children(view, file, folder), offset_of(part, _FOLDER_ROWS)
+    members, first = archives.children(view, site, path, folder), offset_of(part, _FOLDER_ROWS)
     is_at_hand = view.can_download_from(site)
     return render(
         request,
         "file.html",
         **_whereabouts(view, place) | {"crumbs": _crumbs(view.sites[site], path)[:-1]},
         file=file,
+        target=file.target and decode(file.target, view.sites[site].charset),
+        details=archives.details(view, site, path),
+        is_stale=view.is_stale(site, path),
         folder=folder,
         members=members[first : first + _FOLDER_ROWS],
         member_pager=Pager(part, _FOLDER_ROWS, len(members), "part"),
-        stand_in=None if is_at_hand else next(iter(view.working_copies(file, 1)), None),
+        stand_in=None if is_at_hand else next(iter(view.working_copies(site, file, 1)), None),
         hits=[hit for hit in copies.hits if (hit.site, hit.raw_path) != place],
         pager=Pager(page, _COPY_ROWS, copies.total),
     )

@@ -5,14 +5,14 @@ import contextlib
 import logging
 import posixpath
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
-from typing import Any
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.background import BackgroundTask
 
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.member_reading import member_of
+from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.views import archives, downloads, zipping
 from ftpcrawl.operations.views.downloads import Failure, Source
@@ -36,15 +36,17 @@ async def download(request: Request, view: Downloader, member: str | None = None
     place = place_of(request)
     if not (file := await asyncio.to_thread(downloads.plain_file, view, *place)):
         return await asyncio.to_thread(follow_link, request, view, place, file_page="download")
-    if member is not None and not await asyncio.to_thread(archives.has_member, view, file, member):
+    if member is not None and not await asyncio.to_thread(
+        archives.has_member, view, *place, member
+    ):
         raise not_found()
 
     async def respond(source: Source) -> Response:
-        transfer = await asyncio.to_thread(source.download, place.path, file["size"])
+        transfer = await asyncio.to_thread(source.download, place.path, file.size)
         if member is None:
             response = await _respond(request, transfer, file)
         else:
-            pieces = member_of(transfer, file["name"], member, view.sites[place.site].charset)
+            pieces = member_of(transfer, file.name, member, view.sites[place.site].charset)
             response = await _respond_with_member(request, pieces, member)
         if isinstance(response, Stream):
             response.background = BackgroundTask(_count, request, view.catalog, place)
@@ -73,7 +75,7 @@ async def _from_site(
     request: Request,
     view: View,
     place: Place,
-    entry: dict[str, Any],
+    entry: TreeEntry,
     respond: Callable[[Source], Awaitable[Response]],
 ) -> Response:
     """Return the response, which holds one of the site's places, or a page on why there is none."""
@@ -101,19 +103,19 @@ async def _from_site(
 
 
 def _failure_page(
-    request: Request, view: View, place: Place, entry: dict[str, Any], failure: Failure
+    request: Request, view: View, place: Place, entry: TreeEntry, failure: Failure
 ) -> Response:
     values = {"view": view, "site": view.sites[place.site], "entry": entry, "path": place.path}
-    hits = view.working_copies(entry, _COPIES)
+    hits = view.working_copies(place.site, entry, _COPIES)
     return render(request, "unavailable.html", failure.status, failure=failure, hits=hits, **values)
 
 
-async def _respond(request: Request, transfer: Download, file: Mapping[str, Any]) -> Response:
+async def _respond(request: Request, transfer: Download, file: TreeEntry) -> Response:
     size, time = await transfer.open()
-    headers = attachment(file["name"]) | {"Content-Type": "application/octet-stream"}
+    headers = attachment(file.name) | {"Content-Type": "application/octet-stream"}
     wanted = tag = None
     if size is not None:
-        tag = f'"{size}-{time or (file["mtime"] and int(file["mtime"].timestamp()))}"'
+        tag = f'"{size}-{time or (file.mtime and int(file.mtime.timestamp()))}"'
         headers |= {"Accept-Ranges": "bytes", "ETag": tag, "Content-Length": str(size)}
     # RFC 9110, section 13.2.2: this comes before any range.
     if not {"*", tag} & set(map(str.strip, request.headers.get("if-match", "*").split(","))):
