@@ -1,7 +1,9 @@
 """One `Tree` for a site's entries, and what its readers say of the gaps in it."""
 
+import io
 import posixpath
 from dataclasses import replace
+from zipfile import ZipFile
 
 import pytest
 
@@ -18,6 +20,7 @@ from tests.support.stored import store
 from tests.support.trees import make_tree
 
 GBK = "资料".encode("gbk")
+NOTE = "NOT INCLUDED.txt"
 STARTS = (b"/srv/pub", b"/srv/pub/shut/way/inner", b"/never")
 # A folder has its status, a file its size, and a link its target.
 ENTRIES = {
@@ -164,6 +167,7 @@ def test_what_waits_to_be_purged_is_nowhere(tree_with):
     kept = [path for path in ENTRIES if b"/cut" not in path and b"/lost" not in path]
     assert paths(tree.below(b"/")) == sorted(kept + IMPLIED)
     assert paths(tree.incomplete()) == [b"/srv/pub/shut"]
+    assert not isinstance(tree, StoredTree) or tree.count_incomplete() == 1
     assert tree.entry(b"/srv/pub/cut") is None
     assert tree.resolve(tree.entry(b"/srv/pub/to-b")) is None
     tree = tree_with(Purge(kept=(STARTS[1],)))
@@ -180,7 +184,7 @@ def test_a_local_folder_is_a_tree(root):
     assert list(tree.gaps(top)) == []
 
 
-def test_diff_du_and_pages_tell_of_what_was_left_stale(ftpcrawl, catalog, website, root):
+def test_diff_du_zips_and_pages_tell_of_what_was_left_stale(ftpcrawl, catalog, website, root):
     files = {"open/hush/old/f": 1, "open/lost/old/f": 1, "open/fine/f": 1, "secret/f": 1}
     make_tree(root, files | {"open/fine/link": "-> ../lost/old/f", "open/calm/hush/f": 1})
     with FtpServer("vsftpd", root) as server:
@@ -188,12 +192,20 @@ def test_diff_du_and_pages_tell_of_what_was_left_stale(ftpcrawl, catalog, websit
         for name in ("open/hush", "open/calm/hush"):
             (root / name).chmod(0)
         ftpcrawl("crawl")
-    for name in ("open/hush", "open/calm/hush"):
-        (root / name).chmod(0o755)
-    site = server.site
-    for path in (b"/open/lost", b"/secret"):
-        set_status(catalog, site, path, "failed", reason="it is a link to /secret")
-    ftpcrawl("sites", "publish", f"{site}/open")
+        for name in ("open/hush", "open/calm/hush"):
+            (root / name).chmod(0o755)
+        site = server.site
+        for path in (b"/open/lost", b"/secret"):
+            set_status(catalog, site, path, "failed", reason="it is a link to /secret")
+        ftpcrawl("sites", "publish", f"{site}/open")
+        visitor, operator = website.visitor, website.operator()
+        assert visitor.paths("link") == ["/open/fine/link"]
+        notes = [
+            ZipFile(io.BytesIO(visitor.get(f"/zip/{site}/{folder}").content)).read(NOTE).decode()
+            for folder in ("open", "open/lost/old")
+        ]
+    assert notes[0].splitlines()[1:] == ["/open/lost: This folder was not listed in full."]
+    assert "a folder above this one was not listed" in notes[1]
 
     for folder, expected in {
         "open/hush/old": [".", "f"],
@@ -210,8 +222,6 @@ def test_diff_du_and_pages_tell_of_what_was_left_stale(ftpcrawl, catalog, websit
     assert "not listed in full: 3" in ftpcrawl("du", f"{site}/open").stderr
     assert ftpcrawl("du", f"{site}/open/fine").stderr == ""
 
-    visitor, operator = website.visitor, website.operator()
-    assert visitor.paths("link") == ["/open/fine/link"]
     for page in (f"/browse/{site}/", f"/space/{site}/open", f"/site/{site}"):
         text = visitor.get(page).text
         assert "Some folders could not be listed" in text

@@ -90,7 +90,7 @@ class View:
             self._redacted(site, gap)
             for top in tops
             for gap in tree.gaps(top, statuses)
-            if is_within(gap.path, top) and self._may_see(site, gap.path)
+            if gap.path == top or (is_within(gap.path, top) and self._may_know_of(site, gap))
         )
         is_stale = any(self.is_stale(site, top) for top in tops)
         return Gaps(is_stale, list(itertools.islice(incomplete, limit)))
@@ -167,6 +167,10 @@ class View:
 
     def _may_see(self, site: str, path: bytes) -> bool:
         return site in self.sites and (self.is_operator or self.is_public(site, path))
+
+    def _may_know_of(self, site: str, gap: TreeEntry) -> bool:
+        """A start that no listing shows may lie in a denied folder, whose name it would tell."""
+        return self.is_operator or (self.is_public(site, gap.path) and not gap.is_implied)
 
     def _tree(self, site: str) -> Tree:
         return StoredTree(self.catalog, self.sites[site])

@@ -94,6 +94,10 @@ async def zipped(
                     yield sink.take()
         if refusal and not archive.filelist:
             raise refusal
+        gaps = await asyncio.to_thread(view.gaps, hits[0].site, folder)
+        left_out += [f"{gap.text}: This folder was not listed in full." for gap in gaps.folders]
+        if gaps.is_stale:
+            left_out.append("Newer files may be missing: a folder above this one was not listed.")
         if left_out:
             archive.writestr(_LEFT_OUT, "".join(f"{line}\r\n" for line in left_out))
     yield sink.take()
