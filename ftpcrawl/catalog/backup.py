@@ -21,7 +21,7 @@ from ftpcrawl.catalog.db.connection import FORMAT_VERSION, Catalog
 from ftpcrawl.catalog.sites import passwords, repository
 from ftpcrawl.catalog.watches.repository import rewind_to_sites
 from ftpcrawl.catalog.writing import dirty_directories
-from ftpcrawl.config.options import SAVED_SETTINGS
+from ftpcrawl.config.options import SAVED_SETTINGS, as_saved
 from ftpcrawl.config.privatefile import write_private, writing_private
 from ftpcrawl.errors import UsageError
 
@@ -44,7 +44,9 @@ def back_up(catalog: Catalog, path: Path) -> None:
     found = [each for each in database.list_collections() if not each["name"].startswith("system.")]
     views = [{"_id": f"{database.name}.{v['name']}", **v["options"]} for v in found if _is_view(v)]
     others = {each["name"] for each in found if not _is_view(each)} - {*_FIRST_AND_LAST, *_LEFT_OUT}
-    settings = {n: text for n, text in options.saved().items() if not n.startswith("mongo_")}
+    settings = {
+        n: text for n, text in as_saved(options.saved()).items() if not n.startswith("mongo_")
+    }
     key = passwords.key_of(options).decode()
     with (
         writing_private(path, may_replace=False) as file,

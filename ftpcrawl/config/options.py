@@ -17,7 +17,13 @@ from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.globs import anchored, join_globs, split_globs
+from ftpcrawl.model.globs import (
+    anchored,
+    join_globs,
+    parse_globs,
+    split_at_every_comma,
+    split_globs,
+)
 
 _T = TypeVar("_T")
 AUTO = "auto"
@@ -171,8 +177,8 @@ class Options:
     connections: int = _per_site(0, whole_number(0, 64), "most connections to one site; 0: 4 or 8")
     downloads: int = _per_site(4, whole_number(0, 1_000), "most website downloads at once")
     delay: float = _per_site(0.0, _seconds, "seconds between directories or files")
-    exclude: Sequence[str] = _per_site((), split_globs, "globs of paths to leave out, with commas")
-    include: Sequence[str] = _per_site((), split_globs, "globs of the only paths to take")
+    exclude: Sequence[str] = _per_site((), parse_globs, "globs of paths to leave out, with commas")
+    include: Sequence[str] = _per_site((), parse_globs, "globs of the only paths to take")
     timeout: int = _per_site(90, whole_number(1, 86_400), "seconds to wait for a silent listing")
     retries: int = _per_site(3, whole_number(0, 20), "further tries after a failure")
     exact_times: bool = _per_site(False, yes_or_no, "get each file's time to the second; slower")
@@ -181,7 +187,7 @@ class Options:
     inside_megabytes: int = _per_site(
         2_000, whole_number(1, 10**9), "most that one crawl reads of a site's files"
     )
-    inside_texts: Sequence[str] = _per_site((), split_globs, "globs of more names to read as text")
+    inside_texts: Sequence[str] = _per_site((), parse_globs, "globs of more names to read as text")
     method: str = _per_site(
         AUTO, _one_of(AUTO, "stat", "mlsd", "list"), "listing command: auto, stat, mlsd or list"
     )
@@ -227,11 +233,16 @@ class Options:
     def saved(self) -> dict[str, str]:
         path = self.home_folder / SAVED_SETTINGS
         try:
-            return {name: str(text) for name, text in dict(json.loads(path.read_bytes())).items()}
+            texts = {name: str(text) for name, text in dict(json.loads(path.read_bytes())).items()}
         except (FileNotFoundError, NotADirectoryError):
             return {}
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(f"Cannot read {path}: {error}.") from None
+        if "{" in (text := texts.get("exclude", "")):
+            # It may be from a release that split it at every comma, and must hide no less now.
+            globs = dict.fromkeys([*split_globs(text), *split_at_every_comma(text)])
+            texts["exclude"] = join_globs(list(globs))
+        return texts
 
     def overridden(self, values: Mapping[str, Any], starts: Sequence[bytes] = ()) -> Self:
         """Return the options of a site that has these values and start directories.
@@ -296,6 +307,13 @@ def setting_text(value: object) -> str:
 def as_variables(settings: Mapping[str, object]) -> dict[str, str]:
     given = (pair for pair in settings.items() if pair[1] is not None)
     return {variable_of(name): setting_text(value) for name, value in given}
+
+
+def as_saved(texts: Mapping[str, str]) -> dict[str, str]:
+    """Return settings as they are written to be kept, with excludes that have only one reading."""
+    if "{" not in (text := texts.get("exclude", "")):
+        return dict(texts)
+    return {**texts, "exclude": join_globs(split_globs(text), escapes_every_comma=True)}
 
 
 def parse_saved(texts: Mapping[str, str]) -> dict[str, Any]:

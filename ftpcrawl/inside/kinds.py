@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ftpcrawl.model.braces import readings
+
 TEXTS = (
     *("*readme", "*readme*.txt", "readme.md", "readme.rst", "readme.1st", "read.me"),
     *("00index", "00_index", "00*index*.txt", "index", "index.txt", "contents.txt", "files.bbs"),
@@ -47,4 +49,5 @@ def is_part(name: str) -> bool:
 
 def text_names(globs: Sequence[str]) -> re.Pattern[str]:
     """Return a pattern for the names that match any of the globs, in any case."""
-    return re.compile("|".join(map(fnmatch.translate, globs)), re.IGNORECASE)
+    plain = (each for glob in globs for each in readings(glob))
+    return re.compile("|".join(map(fnmatch.translate, plain)), re.IGNORECASE)

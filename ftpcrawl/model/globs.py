@@ -1,26 +1,47 @@
 """Globs of paths to leave out or to take, as people type and paste them.
 
 `*` and `?` stay within a name, and `**` does not. A glob that begins with a slash matches from
-the root, and any other matches the end of a path. What is below a match goes with it.
+the root, and any other matches the end of a path. What is below a match goes with it. Braces
+and brackets also match themselves.
 """
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import quote, unquote
 
+from ftpcrawl.model import braces
 from ftpcrawl.model.names import LEGACY_CHARSETS, decode
 from ftpcrawl.model.paths import ROOT, outermost, quote_path
 
 _TOKEN = re.compile(r"\*\*/|\*+|\?|\[!?[^\]/]+\]|[/\\]+|[^*?\[/\\]+|\[")
 _PATTERNS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+_FROM_A_START = ("./", ".\\")
 _SPANS_NAMES = re.compile(r"\*\*|\\|%2[fF]")
 # A comma and a space between plain words, as in `Smith, John`.
 _PROSE = r"(?:[^,\n]*/)?[^,\n*?/]+(?:, [^\s,*?/\\.][^,\n*?/]*(?:/[^,\n]*)?)+(?=[,\n]|$)"
 
 
+def parse_globs(text: str) -> list[str]:
+    """Return the globs of a list that a person has typed, or raise ValueError with what is due."""
+    globs = split_globs(text)
+    if any(map(braces.has_too_many, globs)):
+        raise ValueError(f"globs whose braces stand for at most {braces.MOST_READINGS:,} patterns")
+    return globs
+
+
 def split_globs(text: str) -> list[str]:
-    """Split a list of globs at its commas and line breaks. `\\,` is a comma in a name.
+    """Split a list of globs at its line breaks, and at its commas that are not between braces.
+
+    `\\,` is a comma in a name. A comma after a space always separates.
+    """
+    parts = re.split(r"(\n| ,)", text)
+    return split_at_every_comma("".join(map(_with_braced_commas_escaped, parts)))
+
+
+def split_at_every_comma(text: str) -> list[str]:
+    """Split a list as it was read before globs had braces.
 
     A comma that reads as part of a name stays in a path from the root. Elsewhere both readings are
     kept, since the wrong one would leave something in that was meant to be out.
@@ -34,16 +55,40 @@ def split_globs(text: str) -> list[str]:
     return [glob.strip().replace("\0", ",") for glob in globs if glob.strip()]
 
 
-def join_globs(globs: Sequence[str]) -> str:
+def _with_braced_commas_escaped(text: str) -> str:
+    characters = list(text)
+    for pair in braces.pairs(text):
+        for at in pair.commas:
+            if text[at - 1] != "\\":
+                characters[at] = "\\,"
+    return "".join(characters)
+
+
+def join_globs(globs: Sequence[str], *, escapes_every_comma: bool = False) -> str:
     """Return the text that `split_globs` reads as these globs."""
-    return ",".join(glob.replace(",", "\\,") for glob in globs)
+    text, separator = "", ""
+    for glob in globs:
+        written = glob.replace(",", "\\,")
+        if not escapes_every_comma and _with_braced_commas_escaped(glob) == written:
+            written = written if " ," in glob else glob
+        text += separator + written
+        # An open brace or a backslash would take a bare comma for its own.
+        is_left_open = glob.count("{") > len(braces.pairs(glob)) or glob.endswith("\\")
+        separator = " ," if is_left_open else ","
+    return text
 
 
 def anchored(globs: Sequence[str], starts: Sequence[bytes]) -> list[str]:
     """Read each `./name` from every outermost start directory."""
     tops = [quote_path(start).rstrip("/") for start in outermost(starts) or [ROOT]]
-    read = ([top + g[1:] for top in tops] if g.startswith(("./", ".\\")) else [g] for g in globs)
-    return list(dict.fromkeys(glob for each in read for glob in each))
+    found = []
+    for glob in globs:
+        relative = [glob]
+        if not glob.startswith(_FROM_A_START):
+            found.append(glob)
+            relative = [each for each in braces.readings(glob) if each.startswith(_FROM_A_START)]
+        found += [top + each[1:] for each in relative for top in tops]
+    return list(dict.fromkeys(found))
 
 
 class Exclusion:
@@ -51,10 +96,12 @@ class Exclusion:
 
     def __init__(self, globs: Sequence[str], charset: str) -> None:
         self._globs = globs
-        choices = "|".join(f"({_translate(glob)})" for glob in globs)
+        readings = list(map(braces.readings, globs))
+        choices = "|".join(f"({'|'.join(map(_translate, each))})" for each in readings)
         self._search = _searcher(f"(?:{choices})(?:/|$)", charset)
-        is_of_one_depth = all(_is_from_the_root(g) and "**" not in g for g in globs)
-        self._depths = {len(re.findall("[^/]+", g)) for g in globs} if is_of_one_depth else None
+        plain = list(itertools.chain(*readings))
+        is_of_one_depth = all(_is_from_the_root(g) and "**" not in g for g in plain)
+        self._depths = {len(re.findall("[^/]+", g)) for g in plain} if is_of_one_depth else None
 
     def __call__(self, path: bytes) -> str | None:
         found = self._search(path)
@@ -75,7 +122,8 @@ class Inclusion:
         self.follows_links = follows_links  # so a link, too, may be on the way to a match
         self.matches = Exclusion(globs, charset)
         self._each = [Exclusion([glob], charset) for glob in globs]
-        self._is_on_the_way = _searcher("|".join(map(_ways, globs)), charset)
+        plain = (each for glob in globs for each in _readings_to_walk(glob))
+        self._is_on_the_way = _searcher("|".join(dict.fromkeys(map(_ways, plain))), charset)
 
     def globs_matching(self, path: bytes) -> list[str]:
         return list(filter(None, [matches(path) for matches in self._each]))
@@ -107,12 +155,20 @@ def _searcher(pattern: str, charset: str) -> Callable[[bytes], re.Match[str] | N
     )
 
 
+def _readings_to_walk(glob: str) -> list[str]:
+    """To look for a folder named `{`, as `{/a,/b}` could mean, would be to list everything."""
+    readings = braces.readings(glob)
+    return [each for each in readings if not re.match(r"\{+\.?/", each)] or readings
+
+
 def _ways(glob: str) -> str:
     """Return a pattern for the folders that may have a match of the glob somewhere below them."""
     if not _is_from_the_root(glob):
         return "^"
-    pattern = ""
-    for name in reversed(re.findall("[^/]+", _composed(glob))[:-1] + ["**"] * ("**" in glob)):
+    pattern, folders = "", re.findall("[^/]+", _composed(glob))[:-1]
+    if "**" in glob:
+        folders.append("**")
+    for name in reversed(folders):
         rest = "/.*" if _SPANS_NAMES.search(name) else _translate(f"/{name}")[1:] + pattern
         pattern = f"(?:{rest})?"
     return f"^{pattern}/?$"

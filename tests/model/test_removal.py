@@ -81,6 +81,15 @@ def test_purges_add_up_and_a_glob_is_purged_once():
         (r"a\,b", ["/a,b"], ["/a", "/b"]),
         ("/a, /b, *.tmp, old", ["/a", "/b", "/x.tmp", "/x/old"], ["/c"]),
         ("/private,tmp", ["/private", "/x/tmp"], ["/x"]),
+        ("*.{nc,grib2},/b", ["/x/a.nc", "/a.grib2", "/b"], ["/grib2}", "/a.{nc", "/a.n"]),
+        ("/{a/b,c{1,2}}/x", ["/a/b/x", "/c1/x", "/c2/x"], ["/a/x", "/c/x", "/c1"]),
+        ("f{,.gz},{,}", ["/f", "/f.gz"], ["/", "/f.g"]),
+        ("{/a,./b,c}", ["/a", "/share/b", "/x/c"], ["/x/a", "/b"]),
+        ("./{a,b}", ["/share/a", "/share/b"], ["/a"]),
+        ("/run{08..10}", ["/run08", "/run10", "/run{08..10}"], ["/run8", "/run11"]),
+        ("/{a,b}/*.{c,d}", ["/{a,b}/x.c", "/a/x.{c,d}", "/b/x.d"], ["/c/x.c"]),
+        (r"\Users\{GUID},{a", ["/Users/{GUID}/x", "/{a"], ["/Users/GUID"]),
+        ("/{a ,b}", ["/{a", "/b}"], ["/b"]),
         ("/My%20Docs", ["/My Docs/x", "/My%20Docs"], ["/My"]),
         ("/a%2A", ["/a*"], ["/ab"]),
         ("/%CB%BD%C8%CB", [b"/" + GBK], ["/x"]),
@@ -99,7 +108,7 @@ def test_excludes_as_people_type_them(typed, matches, misses):
     assert list(filter(excluded, candidates)) == candidates[: len(matches)]
 
 
-_GLOB = st.text("ab/*, .%", min_size=1).map(str.strip).filter(bool)
+_GLOB = st.text("ab/*, .%{}\\", min_size=1).map(str.strip).filter(bool)
 
 
 @given(st.lists(_GLOB, max_size=4))

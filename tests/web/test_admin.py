@@ -177,6 +177,32 @@ def test_an_older_settings_page_undoes_nothing(catalog, website, tmp_path):
     assert saved == {"scan_rate": "7", "depth": "3"}
 
 
+def test_braces_survive_the_forms(ftpcrawl, catalog, website, root):
+    operator = website.operator()
+    names = (
+        "a.nc",
+        "b.grib2",
+        "c.txt",
+        "x/d.nc",
+        "y/d.nc",
+        "tmp/d.nc",
+        "z/tmp/d.nc",
+        "{GUID}/d.nc",
+    )
+    make_tree(root, dict.fromkeys(names, 1))
+    press(operator, operator.get("/admin/settings"), exclude="/{x,tmp,y}")
+    assert "/{x,tmp,y}" in operator.get("/admin/settings").text
+    with FtpServer("vsftpd", root) as server:
+        ftpcrawl("crawl", server.url, "--include=*.{nc,grib2}")
+    files = sorted(path for path, (kind, _) in catalog.entries().items() if kind == "file")
+    assert files == [b"/a.nc", b"/b.grib2", b"/z/tmp/d.nc", b"/{GUID}/d.nc"]
+    assert ftpcrawl.search("name:{a.nc,{b,c}.grib2}") == ["a.nc", "b.grib2"]
+    form = f"/admin/edit?id={server.site}"
+    saved = press(operator, operator.get(form), exclude="{a,b}.*")
+    assert "The exclude {a,b}.* removes 2 entries." in saved.text
+    assert "{a,b}.*" in operator.get(form).text
+
+
 def test_a_watch_is_added_tried_and_removed(catalog, website):
     operator, port = website.operator(), free_port()
     url = f"json://ann:hush@127.0.0.1:{port}/"

@@ -8,7 +8,7 @@ from functools import partial
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.passwords import derived_secret
-from ftpcrawl.config.options import SAVED_SETTINGS, Options
+from ftpcrawl.config.options import SAVED_SETTINGS, Options, as_saved
 from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.operations.sites import deletion
@@ -24,7 +24,7 @@ def count_sites(options: Options) -> int:
 
 def save(old: Options, new: Options, texts: Mapping[str, str]) -> None:
     """Save settings that have been checked. A new exclude takes effect on every site at once."""
-    write_private(old.home_folder / SAVED_SETTINGS, json.dumps(texts, indent=2).encode())
+    write_private(old.home_folder / SAVED_SETTINGS, json.dumps(as_saved(texts), indent=2).encode())
     if set(new.exclude) <= set(old.exclude):
         return
     # While the database is away, each site's next crawl sees to it.

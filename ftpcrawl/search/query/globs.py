@@ -1,11 +1,11 @@
-"""Globs within a query: `*`, `?`, classes such as `[1-3]`, and braces such as `{nc,grib2}`.
+"""Globs within a query: `*`, `?`, and classes such as `[1-3]`. Braces have been expanded by now.
 
 Folded text has no control characters, so a folded glob uses those for its wildcards.
 """
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from ftpcrawl.search.query.folding import fold
 
@@ -18,7 +18,6 @@ _TOKEN = re.compile(f"{_CLASS}|.", re.DOTALL)
 _TYPED_CLASS = r"\[[!^]?[^\[\]/]+\]"
 # It has a wildcard beside it or is a range, or else is not first, as `[WEB-DL]` is in a name.
 _HINT_OF_A_CLASS = re.compile(r"[*?].*\]|\[.*[*?]|\[[!^]?(?:\w-\w)+\]|.\[[^\]]{2,}\]")
-_BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+|\d{1,9}\.\.\d{1,9})\}")
 
 
 def folded_readings(typed: str) -> list[str]:
@@ -44,25 +43,6 @@ def _class(typed: str) -> str:
     if not all(len(ends) == 2 and " " < ends[0] <= ends[1] for ends in ranges):
         return fold(typed)
     return (_NONE_OF if is_negated else _ONE_OF) + "".join(ranges) + _END
-
-
-def expansions(typed: str) -> Iterator[str]:
-    """Yield each text that its braces stand for, as a shell does. There may be very many."""
-    if not (braces := _BRACES.search(typed)):
-        yield typed
-        return
-    for choice in _choices(braces[1]):
-        for rest in expansions(typed[braces.end() :]):
-            yield typed[: braces.start()] + choice + rest
-
-
-def _choices(inside: str) -> Iterator[str]:
-    if "," in inside:
-        return iter(inside.split(","))
-    ends = inside.split("..")
-    width = max(len(end) if end.startswith("0") else 1 for end in ends)
-    low, high = sorted(map(int, ends))
-    return (f"{number:0{width}}" for number in range(low, high + 1))
 
 
 def is_glob(folded: str) -> bool:
@@ -92,7 +72,7 @@ def _regex_of_token(token: str) -> str:
     if len(token) > 1:
         ends = iter(map(_escaped, token[1:-1]))
         ranges = "".join(itertools.starmap("{}-{}".format, zip(ends, ends, strict=True)))
-        return f"[{'^' * (token[0] == _NONE_OF)}{ranges}]"
+        return f"[^{ranges}]" if token[0] == _NONE_OF else f"[{ranges}]"
     return {ANY_RUN: ".*", ANY_ONE: "."}.get(token) or _escaped(token)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.braces import expansions
 from ftpcrawl.model.names import decode, valid_text
 from ftpcrawl.model.urls import parse_url, without_password
 from ftpcrawl.search.query import globs
@@ -172,11 +173,11 @@ def _readings(place: Place, value: str) -> Iterator[Text]:
     if not re.search(r"[*?\[{]", value):
         yield Text(place, value, fold(value), place == "anywhere")
         return
-    others = (each for each in globs.expansions(value) if each != value)
+    others = (each for each in expansions(value) if each != value)
     for typed in itertools.chain([value], others):
         readings = [fold(typed)] if place in ("word", "text") else globs.folded_readings(typed)
         # A close match of `x[1-3]` or `x{1,3}` would be `x13`, which neither of them means.
-        is_syntax = len(readings) > 1 or next(globs.expansions(typed)) != typed
+        is_syntax = len(readings) > 1 or next(expansions(typed)) != typed
         for folded in readings:
             yield Text(place, typed, folded, place == "anywhere" and not is_syntax)
 
