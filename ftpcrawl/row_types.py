@@ -1,8 +1,17 @@
 """The fields of the rows that commands print and that the Python API gives."""
 
 from typing import NamedTuple
+from urllib.parse import quote
 
 ENCODED = "%/"  # after `ftpcrawl://`, it says that the site and the path are percent-encoded
+
+
+def fsspec_url(site: str, url: str = "") -> str:
+    """Return the URL with which fsspec opens exactly what a row's `site` and `url` name."""
+    path = url.partition("://")[2].partition("/")[2]
+    # fsspec takes `::` for a chain of file systems.
+    name = f"{quote(site, safe='' if '::' in site else '@:')}/{path}"
+    return f"ftpcrawl://{ENCODED}{name}" if "%" in name else f"ftpcrawl://{name}"
 
 
 class EntryRow(NamedTuple):
@@ -19,6 +28,11 @@ class EntryRow(NamedTuple):
     target: str | None  # of a link
     ext: str
     category: str
+
+    @property
+    def fsspec_url(self) -> str:
+        """The URL with which fsspec, and so pandas, opens it."""
+        return fsspec_url(self.site, self.url)
 
 
 class FoundRow(NamedTuple):
@@ -37,6 +51,11 @@ class FoundRow(NamedTuple):
     category: str
     member: str | None  # its path in the archive
     snippet: str | None  # where `text:` has matched
+
+    @property
+    def fsspec_url(self) -> str:
+        """The URL with which fsspec, and so pandas, opens it; of a member, its archive."""
+        return fsspec_url(self.site, self.url)
 
 
 class ChangeRow(NamedTuple):
@@ -57,6 +76,11 @@ class ChangeRow(NamedTuple):
     category: str
     old_size: int | None  # before it changed
 
+    @property
+    def fsspec_url(self) -> str:
+        """The URL with which fsspec, and so pandas, opens it."""
+        return fsspec_url(self.site, self.url)
+
 
 class CrawlRow(NamedTuple):
     """What a crawl found of one site."""
@@ -72,6 +96,11 @@ class CrawlRow(NamedTuple):
     failed: int
     skipped: int
 
+    @property
+    def fsspec_url(self) -> str:
+        """The URL of the site's root for fsspec."""
+        return fsspec_url(self.site)
+
 
 class SiteRow(NamedTuple):
     site: str
@@ -84,6 +113,11 @@ class SiteRow(NamedTuple):
     description: str
     reason: str | None  # for its state
 
+    @property
+    def fsspec_url(self) -> str:
+        """The URL of the site's root for fsspec."""
+        return fsspec_url(self.site)
+
 
 class FileRow(NamedTuple):
     """What `get` did about one file."""
@@ -93,3 +127,8 @@ class FileRow(NamedTuple):
     file: str | None  # on the local disk
     url: str
     reason: str | None
+
+    @property
+    def fsspec_url(self) -> str:
+        """The URL with which fsspec opens it, if it is catalogued."""
+        return fsspec_url("/".join(self.url.split("/")[:3]), self.url)

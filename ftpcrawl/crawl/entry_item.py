@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from ftpcrawl.row_types import fsspec_url
+
 
 @dataclass
 class EntryItem:
@@ -18,3 +20,8 @@ class EntryItem:
     target: str | None
     ext: str
     category: str
+
+    @property
+    def fsspec_url(self) -> str:
+        """The URL with which fsspec opens it, once it is catalogued."""
+        return fsspec_url(self.site, self.url)

@@ -52,6 +52,7 @@ def test_the_examples_in_the_docs(ftpcrawl, catalog, root, tmp_path):
         f"['{server.url}/pub/no-such-file']",
         f"['{server.site}/pub/sst/2026.nc']",
         "1   3  4",
+        f"ftpcrawl://{server.site}/pub/stations/2025.csv 2\n",
         "array(2.5)",
         " 4 │",
     ):

@@ -36,10 +36,7 @@ class Place(NamedTuple):
     site: Site
     path: bytes
     item: Item  # its name is plain text, unless that would mean another path
-
-    @property
-    def encoded_name(self) -> str:
-        return f"{ENCODED}{quote(self.site.id, safe='')}{quote_path(self.path)}"
+    encoded_name: str  # it means the same, and has no character of a glob
 
 
 def sites(catalog: Catalog) -> list[Item]:
@@ -56,12 +53,14 @@ def place_of(catalog: Catalog, name: str) -> Place | None:
     if not is_encoded and (entry := _find(tree, to_bytes(typed))):
         return _place(site, tree, entry, f"{site.id}/{typed}".rstrip("/"))
     raw = unquote_to_bytes(to_bytes(typed))
-    if not (is_encoded or "%" in typed) or not (entry := _find(tree, raw)):
+    if not (is_encoded or "%" in typed):
+        return None
+    if not (entry := _find(tree, raw, is_exact=is_encoded)):
         return None
     text = decode(raw, site.charset)
     if _find(tree, to_bytes(text)) == entry:
         return _place(site, tree, entry, f"{site.id}/{text}".rstrip("/"))
-    return _place(site, tree, entry, f"{ENCODED}{quote(site.id, safe='')}/{quote_path(raw)}")
+    return _place(site, tree, entry, _encoded(site, join(ROOT, raw)))
 
 
 def gap_above(catalog: Catalog, name: str) -> str | None:
@@ -69,11 +68,9 @@ def gap_above(catalog: Catalog, name: str) -> str | None:
     site, typed = _site_and_rest(catalog, name)
     if not site:
         return None
-    if place := place_of(catalog, name):
-        path = place.path
-    else:
-        path = _followed(StoredTree(catalog, site), unquote_to_bytes(to_bytes(typed)))
-    gap = StoredTree(catalog, site).gap_above(path)
+    tree, place = StoredTree(catalog, site), place_of(catalog, name)
+    path = place.path if place else _followed(tree, unquote_to_bytes(to_bytes(typed)))
+    gap = tree.gap_above(path)
     return site.id + gap.text if gap else None
 
 
@@ -82,18 +79,22 @@ def below(catalog: Catalog, place: Place, levels: int | None, gaps: list[str]) -
 
     `gaps` gains the name of each folder for which that answer may be short or out of date.
     """
-    site, top, asked = place
+    site, top, asked, _ = place
     tree = StoredTree(catalog, site)
     if above := tree.gap_above(top):
         gaps.append(site.id + above.text)
     is_encoded, skipped = asked.name.startswith(ENCODED), len(decode(top, site.charset).rstrip("/"))
-    deepest = levels and _depth(top) + levels
+    last = None if levels is None else _depth(top) + levels  # no folder there is looked into
     for entry in tree.below(top, levels):
-        if entry.status != COMPLETE and _depth(entry.path) != (deepest or -1):
+        if entry.status != COMPLETE and _depth(entry.path) != last:
             gaps.append(site.id + entry.text)
         if entry.path != top:
             rest = quote_path(entry.path[len(top) :]) if is_encoded else entry.text[skipped:]
             yield _item(tree, entry, asked.name + rest)
+
+
+def _encoded(site: Site, path: bytes) -> str:
+    return f"{ENCODED}{quote(site.id, safe='')}{quote_path(path)}".rstrip("/")
 
 
 def _depth(path: bytes) -> int:
@@ -117,17 +118,20 @@ def _site_and_rest(catalog: Catalog, name: str) -> tuple[Site | None, str]:
     return None, rest
 
 
-def _find(tree: Tree, typed: bytes) -> TreeEntry | None:
-    return tree.entry(tree.spelled(typed)) or tree.entry(_followed(tree, typed))
+def _find(tree: Tree, typed: bytes, *, is_exact: bool = False) -> TreeEntry | None:
+    """Return the entry at a path. Unless it `is_exact`, it may have other bytes on the server."""
+    path = join(ROOT, typed.strip(b"/")) if is_exact else tree.spelled(typed)
+    return tree.entry(path) or tree.entry(_followed(tree, typed, is_exact=is_exact))
 
 
-def _followed(tree: Tree, typed: bytes) -> bytes:
+def _followed(tree: Tree, typed: bytes, *, is_exact: bool = False) -> bytes:
     """Return the path that this one stands for, once the links on the way to it are followed."""
     path = ROOT
     for name in filter(None, typed.split(b"/")):
         entry = tree.entry(path)
         folder = tree.resolve(entry) if entry else None
-        path = _child(tree, folder.path if folder else path, name)
+        path = folder.path if folder else path
+        path = join(path, name) if is_exact else _child(tree, path, name)
     return path
 
 
@@ -140,11 +144,11 @@ def _child(tree: Tree, folder: bytes, name: bytes) -> bytes:
 
 
 def _place(site: Site, tree: Tree, entry: TreeEntry, name: str) -> Place:
-    end = tree.resolve(entry)
+    end, encoded = tree.resolve(entry), _encoded(site, entry.path)
     if not end and tree.has_folder(entry.path):  # a link that a crawl went through
-        return Place(site, entry.path, Item(name, DIR))
+        return Place(site, entry.path, Item(name, DIR), encoded)
     path = end.path if end and end.type == DIR else entry.path
-    return Place(site, path, _item(tree, entry, name))
+    return Place(site, path, _item(tree, entry, name), encoded)
 
 
 def _item(tree: Tree, entry: TreeEntry, name: str) -> Item:
