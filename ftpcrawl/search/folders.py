@@ -56,7 +56,10 @@ def totals_of_each(results: Results, node: Node, field: str) -> dict[str | None,
     files, size = totals(results, node)
     files -= sum(each.files for each in parts.values())
     rest = Totals(files, size - sum(each.bytes for each in parts.values()))
-    return dict([*parts.items(), *[(None, rest)] * bool(files)])
+    with_rest: dict[str | None, Totals] = dict(parts.items())
+    if files:
+        with_rest[None] = rest
+    return with_rest
 
 
 def totals_as_counted(results: Results, node: Node, field: str) -> dict[str, Totals]:

@@ -26,4 +26,5 @@ class LocalOnly:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_local = self._is_local(Headers(scope=scope).get("host", ""))
-        await (self._app if is_local else PlainTextResponse(_REFUSAL, 400))(scope, receive, send)
+        answer = self._app if is_local else PlainTextResponse(_REFUSAL, 400)
+        await answer(scope, receive, send)

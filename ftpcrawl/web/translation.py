@@ -29,7 +29,8 @@ def _catalogue(language: str) -> Catalog:
 def translations(language: str) -> NullTranslations:
     if language == ENGLISH:
         return NullTranslations()
-    write_mo(compiled := io.BytesIO(), _catalogue(language))
+    compiled = io.BytesIO()
+    write_mo(compiled, _catalogue(language))
     return Translations(io.BytesIO(compiled.getvalue()))
 
 

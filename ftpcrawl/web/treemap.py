@@ -19,7 +19,9 @@ class Tile(NamedTuple):
 
 def tiles(largest: list[tuple[Hit, int]], total: int) -> list[Tile]:
     rest = total - sum(size for _, size in largest)
-    parts: list[tuple[Hit | None, int]] = [*largest, *[(None, rest)] * (rest > 0)]
+    parts: list[tuple[Hit | None, int]] = list(largest)
+    if rest > 0:
+        parts.append((None, rest))
     parts.sort(key=lambda part: -part[1])
     areas = squarify.normalize_sizes([size for _, size in parts], _WIDTH, _HEIGHT) if parts else []
     boxes = squarify.squarify(areas, 0, 0, _WIDTH, _HEIGHT)

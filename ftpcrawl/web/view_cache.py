@@ -21,7 +21,7 @@ _IDLE_SECONDS = 2
 
 
 class IndexMissingError(FtpcrawlError):
-    """It is being built."""
+    """The index cannot be searched yet, since it is being built."""
 
 
 class ViewCache:

@@ -32,7 +32,8 @@ def copies(arguments: CopiesArguments) -> None:
         file = sizes.file_at(catalog, arguments.url)
         index = current_index(catalog)
     writer = RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format, down=index.down)
-    writer.write(rows := sizes.copies(index, file))
+    rows = sizes.copies(index, file)
+    writer.write(rows)
     if not rows and sys.stderr.isatty():
         others = index.results.count(folders.namesakes(file.name)) - 1
         hint = f" Of this name and another size: {others:,}." if others else ""

@@ -61,12 +61,17 @@ def index_documents(
         add_text, add_integer = document.add_text, document.add_integer
         weight = _BASE_WEIGHT + (levels.get(entry["_id"], 0) * _PER_LEVEL if levels else 0)
         if size is not None:
-            add_integer("size", size := int(size))  # BSON gives a large one a class of its own
+            size = int(size)  # BSON gives a large one a class of its own
+            add_integer("size", size)
         if mtime := get("mtime"):
-            add_integer("mtime", mtime := int(mtime.timestamp()))
-            weight += week if 0 <= (week := mtime // WEEK) <= next_week else 0
+            mtime = int(mtime.timestamp())
+            add_integer("mtime", mtime)
+            week = mtime // WEEK
+            if 0 <= week <= next_week:
+                weight += week
         if added := get("added"):
-            add_integer("added", added := int(added.timestamp()))
+            added = int(added.timestamp())
+            add_integer("added", added)
         if replaced := get("replaced"):
             replaced = int(replaced.timestamp())
         if news := replaced or added:
@@ -78,7 +83,9 @@ def index_documents(
         tags = f"{folder_tags} is:{entry_type} weight:{weight}{ending_tags}{_name_tags(name)}"
         if entry_type == DIR:
             tags += " " + directory_tag(site, raw or entry["path"].encode(), deep=True)
-        if text := (inside := get("inside")) and inside.get("text"):
+        inside = get("inside")
+        text = inside.get("text") if inside else None
+        if text:
             add_text("text", " ".join(text_words(fold(text))))
             tags += f" {TEXT_TAG}"
         add_text("trigrams", trigrams)
@@ -155,7 +162,8 @@ def _folder_terms(site: str, folder: bytes, text: str) -> tuple[str, str]:
     tags += [directory_tag(site, path, deep=True) for path in lineage(folder)]
     upwards = ""
     for name in folded.split("/")[:-1]:
-        tags.append(tag("above", upwards := f"{name}/{upwards}"))
+        upwards = f"{name}/{upwards}"
+        tags.append(tag("above", upwards))
     for other_words, other_tags in map(_other_readings, text.split("/")):
         words += other_words
         tags += other_tags

@@ -15,7 +15,7 @@ _MOST_IN_OUTLINE = 32
 
 
 class Match:
-    """It is what one query of tantivy's finds. `Every` and `Either` combine them."""
+    """What one query of tantivy's finds. `Every` and `Either` combine them."""
 
     size: int  # at most
     cost: float

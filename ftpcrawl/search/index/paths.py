@@ -26,7 +26,7 @@ _PER_NAMESAKE = 80
 
 
 def in_path(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
-    """It is in the folder; or, from one of its slashes on, at the start of the name.
+    """Match a glob in the folder; or, from one of its slashes on, at the start of the name.
 
     The answer need only be right for the entries that are in all of `among`.
     """
@@ -81,7 +81,9 @@ def _ending_in(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
         return lookup.everything()
     if not globs.is_glob(glob):
         return lookup.any_of("tags", lookup.starting_with("tags", [tag("folder", glob[::-1])]))
-    if not (size := _size_with(lookup, runs := globs.runs(glob))):
+    runs = globs.runs(glob)
+    size = _size_with(lookup, runs)
+    if not size:
         return NOTHING
     longest = [run for run in sorted(runs, key=len)[-2:] if len(run) >= _SHORTEST_CLUE]
     if needed := [*among, *(_holding(lookup, run) for run in longest)]:

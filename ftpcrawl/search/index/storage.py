@@ -153,7 +153,7 @@ class IndexFolder:
         shutil.rmtree(self._move_away(), ignore_errors=True)
 
     def _move_away(self) -> Path:
-        """It is not emptied in place, where a reader could put tantivy's lock file meanwhile."""
+        """Rename the folder. While it was being emptied, a reader could put a lock file there."""
         trash = self.path.with_name(self.path.name + ".discarded")
         shutil.rmtree(trash, ignore_errors=True)  # what a kill has left
         with contextlib.suppress(FileNotFoundError):

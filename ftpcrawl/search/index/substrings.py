@@ -26,7 +26,7 @@ _NameTest = Callable[[str], object]
 
 
 def containing(lookup: Lookup, piece: str) -> Match:
-    """It is exact if `_is_exact(piece)`. Otherwise it has some other names too."""
+    """Match the names that hold this piece, and some others too unless `_is_exact(piece)`."""
     piece = piece.replace(" ", SPACE)
     if ANY_ONE not in piece and len(piece) in _FIELD_OF_LENGTH:
         return lookup.term(_FIELD_OF_LENGTH[len(piece)], piece)

@@ -76,7 +76,8 @@ def _sites(text: str, context: Context) -> list[str]:
         raise ValueError("name the site alone, and give its folder with path:")
     site_id, wanted = name.id, name.address
     found = [site for site, address in context.sites.items() if address.name == site_id]
-    found = found or [site_id] * (site_id in context.sites)
+    if not found and site_id in context.sites:
+        found = [site_id]
     if not found and site_id == Address(wanted.host, wanted.port).name:
         is_any_port = site_id == Address(wanted.host).name
         found = [

@@ -38,7 +38,8 @@ def _folded(typed: str, wildcards: str) -> str:
 
 def _class(typed: str) -> str:
     is_negated = typed[1] in "!^" and len(typed) > 3
-    members = re.findall("(?s)(.)(?:-(.))?", typed[1 + is_negated : -1])
+    inner = typed[2:-1] if is_negated else typed[1:-1]
+    members = re.findall("(?s)(.)(?:-(.))?", inner)
     ranges = [fold(low) + fold(high or low) for low, high in members]
     if not all(len(ends) == 2 and " " < ends[0] <= ends[1] for ends in ranges):
         return fold(typed)

@@ -44,7 +44,9 @@ def read_names(path: Path, column: str | None = None) -> NameList:
     except csv.Error as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
     if empty := sum(not cell.strip() for cell in cells):
-        remark += "; " * bool(remark) + f"rows with nothing in that column: {empty:,}"
+        if remark:
+            remark += "; "
+        remark += f"rows with nothing in that column: {empty:,}"
     names = checked_names((name for cell in cells for name in _names_in(cell)), str(path))
     return NameList(names, remark and f"{path}: {remark}.")
 
@@ -61,7 +63,9 @@ def checked_names(given: Iterable[str], where: str) -> list[Text]:
     if len(names) > MAX_NAMES or any(len(name) > MAX_CHARACTERS for name in names):
         limits = f"{MAX_NAMES:,} names, or one of over {MAX_CHARACTERS} characters"
         raise QueryError(f"{where} has more than {limits}.")
-    if not (texts := [text for name in names if (text := literal("word", name)).folded]):
+    literals = (literal("word", name) for name in names)
+    texts = [text for text in literals if text.folded]
+    if not texts:
         raise QueryError(f"{where} has no names.")
     return texts
 

@@ -43,7 +43,8 @@ def joined(term: str) -> str | None:
     That is so if a separator at its end may be what is meant, as in `.c`, or if it is so short
     that it would match by chance, as `iso` would in `is_open`.
     """
-    text = "".join(each := parts(term))
+    each = parts(term)
+    text = "".join(each)
     if _UNSPACED.search(text):
         least = 2
     elif each and term.startswith(each[0]) and term.endswith(each[-1]):

@@ -22,7 +22,7 @@ Counts = dict[str, dict[str, int]]
 
 
 class Tally:
-    """It is the total and the counts of one query, which are read at most once."""
+    """The total and the counts of one query, which are read at most once."""
 
     def __init__(self, lookup: Lookup, query: Query, fields: tuple[str, ...]) -> None:
         self._lookup, self._query, self._fields = lookup, query, fields
@@ -63,7 +63,9 @@ class Tally:
     def _aggregated(self) -> Counts:
         only_site = self._lookup.only_site()  # then its column need not be read
         columns = ["kind" if "ext" in self._fields else "category"]
-        found = self._values(columns + ["site"] * ("site" in self._fields and not only_site))
+        if "site" in self._fields and not only_site:
+            columns.append("site")
+        found = self._values(columns)
         if len(kinds := found.pop("kind", {})) == _MOST_KINDS:  # so the rarest are missing
             start = tag("ext", "")
             tags = self._lookup.searcher.terms_with_prefix("tags", start, self._query, MOST_VALUES)

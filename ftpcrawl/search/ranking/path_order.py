@@ -13,13 +13,15 @@ _MOST_IN_MEMORY = 20_000
 
 def by_path(hits: Iterable[Hit], is_reversed: bool, limit: int | None) -> Iterator[Hit]:
     if limit and limit <= _MOST_IN_MEMORY:
-        yield from (heapq.nlargest if is_reversed else heapq.nsmallest)(limit, hits, key=_key)
+        take_first = heapq.nlargest if is_reversed else heapq.nsmallest
+        yield from take_first(limit, hits, key=_key)
         return
     with contextlib.closing(sqlite3.connect("", check_same_thread=False)) as database:
         database.execute("CREATE TABLE hits (key, hit)")
         rows = ((_key(hit), marshal.dumps(tuple(hit))) for hit in hits)
         database.executemany("INSERT INTO hits VALUES (?, ?)", rows)
-        query = f"SELECT hit FROM hits ORDER BY key {'DESC' * is_reversed} LIMIT ?"
+        direction = "DESC" if is_reversed else "ASC"
+        query = f"SELECT hit FROM hits ORDER BY key {direction} LIMIT ?"
         for (record,) in database.execute(query, (limit or -1,)):
             yield Hit._make(marshal.loads(record))
 

@@ -126,7 +126,8 @@ class Ranking:
     @cached_property
     def _weights(self) -> list[tuple[int, int]]:
         """The heaviest come first, each with its number of entries."""
-        found = self._searcher.terms_with_prefix("tags", prefix := tag("weight", ""))
+        prefix = tag("weight", "")
+        found = self._searcher.terms_with_prefix("tags", prefix)
         return sorted(
             ((int(text.removeprefix(prefix)), size) for text, size in found), reverse=True
         )
@@ -147,6 +148,8 @@ def _bonuses(lookup: Lookup, node: Node) -> list[Match]:
 
 
 def _always_scores(node: Node) -> bool:
-    if isinstance(node, AllOf | AnyOf):
-        return (any if isinstance(node, AllOf) else all)(map(_always_scores, node.parts))
+    if isinstance(node, AllOf):
+        return any(map(_always_scores, node.parts))
+    if isinstance(node, AnyOf):
+        return all(map(_always_scores, node.parts))
     return isinstance(node, Text)

@@ -88,7 +88,8 @@ class Results:
         if sort.by == BY_PATH:
             yield from by_path(self.stream(node, Sort("size")), sort.is_reversed, limit)
             return
-        tally = self._tally(match := matching(self._lookup, node), ())
+        match = matching(self._lookup, node)
+        tally = self._tally(match, ())
         total = min(tally.total(), limit or tally.total())
         # Each chunk is a pass over all the matches, so their number is bounded.
         chunk = max(_LEAST_CHUNK, total // _MOST_CHUNKS)
@@ -105,8 +106,9 @@ class Results:
         return self._cached(self._counts, node, ())[0]
 
     def has_any(self, node: Node) -> bool:
-        """It is quicker than a count where there are few matches, since it sets up less."""
-        self.budget.spend((match := matching(self._lookup, node)).cost)
+        """True if anything matches. With few matches this beats a count, since it sets up less."""
+        match = matching(self._lookup, node)
+        self.budget.spend(match.cost)
         return bool(match.size and top(self.searcher, self._visible(match), 0, 1, count=False)[1])
 
     def counts(self, node: Node, fields: tuple[str, ...]) -> Counts:
@@ -134,7 +136,8 @@ class Results:
         return match.query().and_must_not_match(self._hidden) if self._hidden else match.query()
 
     def _tally(self, match: Match, fields: tuple[str, ...]) -> Tally:
-        self.budget.spend(match.cost + _COUNTING_ONE * match.size * bool(fields))
+        counting = _COUNTING_ONE * match.size if fields else 0
+        self.budget.spend(match.cost + counting)
         return Tally(self._lookup, self._visible(match), fields)
 
     def _counts(self, node: Node, fields: tuple[str, ...]) -> tuple[int, Counts]:
@@ -149,7 +152,8 @@ class Results:
     def _page(
         self, node: Node, sort: Sort, offset: int, limit: int, counted: tuple[str, ...]
     ) -> Page:
-        tally = self._tally(match := matching(self._lookup, node), counted)
+        match = matching(self._lookup, node)
+        tally = self._tally(match, counted)
         if sort.by == BY_PATH:
             hits = list(self.stream(node, sort, offset + limit))[offset:]
         else:

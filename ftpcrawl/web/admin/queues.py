@@ -89,8 +89,12 @@ def scan(
 def stop_scan(
     request: Request, catalog: Database, text: _Text, is_forgotten: Annotated[bool, Form()] = False
 ) -> Response:
-    (scans.forget if is_forgotten else scans.stop_scan)(catalog, text)
-    outcome = "Removed." if is_forgotten else "The scan is being stopped."
+    if is_forgotten:
+        scans.forget(catalog, text)
+        outcome = "Removed."
+    else:
+        scans.stop_scan(catalog, text)
+        outcome = "The scan is being stopped."
     return redirect(request, "/admin/ranges", ("good", outcome))
 
 

@@ -104,7 +104,8 @@ async def change(
         changed = changed_fields(([name] for name in free), shown, _as_shown(old), typed)
         parse_site_options({n: text for n, text in changed.items() if text and n in PER_SITE})
         given = {n: _with_passwords(n, text, old.get(n, "")) for n, text in changed.items()}
-        values = parse_saved(texts := {name: text for name, text in (old | given).items() if text})
+        texts = {name: text for name, text in (old | given).items() if text}
+        values = parse_saved(texts)
         wanted = replace(options, **{name: values.get(name, FIELDS[name].default) for name in free})
         if form.get("action") == "test" or not wanted.has_database_of(options):
             sites = await asyncio.to_thread(settings.count_sites, wanted)

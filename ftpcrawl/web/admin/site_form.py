@@ -81,8 +81,10 @@ class _SiteForm(SiteAddress):
             address = replace(site.address, password=address.password)
         elif site and address.user != site.address.user:  # it will be a new site
             # Its audience and its lack of a schedule were not chosen for this account.
-            inherited = {"audience", *["interval"] * (site.interval is None)} - changed.keys()
-            changed, site = {n: t for n, t in self.texts().items() if n not in inherited}, None
+            inherited = {"audience", "interval"} if site.interval is None else {"audience"}
+            inherited -= changed.keys()
+            changed = {name: text for name, text in self.texts().items() if name not in inherited}
+            site = None
         options = {name: changed[name] for name in PER_SITE if changed.get(name)}
         edit = parse_edit(changed, options, [name for name in PER_SITE if site and name in changed])
         has_starts = "starts" in changed or folder != ROOT

@@ -112,8 +112,10 @@ async def export(request: Request, view: Reader, search: Annotated[_Export, Quer
 
 
 def _exported(view: View, node: Node, sort: Sort, style: str) -> Iterator[str]:
-    writer = RowWriter(text := io.StringIO(newline=""), FOUND_FIELDS, style)
-    text.write("\ufeff" * (style == "csv"))  # or Excel reads it in the system's charset
+    text = io.StringIO(newline="")
+    writer = RowWriter(text, FOUND_FIELDS, style)
+    if style == "csv":
+        text.write("\ufeff")  # or Excel reads it in the system's charset
     writer.write([])
     for rows in batched(view.found_rows(view.stream(node, sort), node), 1_000):
         writer.write(rows)
