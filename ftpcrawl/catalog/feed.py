@@ -30,7 +30,7 @@ from ftpcrawl.model.sites.site import Site
 _name = itemgetter("name")
 
 
-class Position(NamedTuple):
+class FeedPosition(NamedTuple):
     """How far a site has come. A reader keeps it as JSON."""
 
     added: str
@@ -39,12 +39,12 @@ class Position(NamedTuple):
     purges: int = 0
 
 
-def position(site: Site) -> Position:
+def position(site: Site) -> FeedPosition:
     crawl = str(site.last_crawl.crawl) if site.last_crawl else None
-    return Position(site.added.isoformat(), site.revision, crawl, site.purges)
+    return FeedPosition(site.added.isoformat(), site.revision, crawl, site.purges)
 
 
-def resumable_from(catalog: Catalog, site: Site, reached: Position | None) -> int | None:
+def resumable_from(catalog: Catalog, site: Site, reached: FeedPosition | None) -> int | None:
     """Return the revision that a reader has, or None if it must read the whole site."""
     if not reached or reached.added != position(site).added or reached.revision > site.revision:
         return None
@@ -54,7 +54,7 @@ def resumable_from(catalog: Catalog, site: Site, reached: Position | None) -> in
     return reached.revision
 
 
-def has_changed(catalog: Catalog, site: Site, reached: Position | None) -> bool:
+def has_changed(catalog: Catalog, site: Site, reached: FeedPosition | None) -> bool:
     """Return whether a reader lacks anything. Even a crawl that changed nothing moves on."""
     if reached == position(site):
         return False

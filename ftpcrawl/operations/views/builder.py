@@ -117,7 +117,7 @@ class ViewBuilder:
             return IndexView(Results(index.searcher, offline, cache_bytes, hidden), sites)
         return old.index if old and old.sites == sites else IndexView(results, sites)
 
-    def _visibility(self, site: Site, reached: feed.Position | None) -> Visibility:
+    def _visibility(self, site: Site, reached: feed.FeedPosition | None) -> Visibility:
         """While the index is behind, it may hold entries from behind any barrier seen since."""
         read_at, barriers = self._barriers.get(site.id, (None, Barriers()))
         position = feed.position(site)

@@ -33,8 +33,8 @@ def state_of(catalog: Catalog, sites: Iterable[Site]) -> Document:
     }
 
 
-def positions_in(state: Document) -> dict[str, feed.Position]:
-    return {site: feed.Position(*position) for site, position in state["sites"].items()}
+def positions_in(state: Document) -> dict[str, feed.FeedPosition]:
+    return {site: feed.FeedPosition(*position) for site, position in state["sites"].items()}
 
 
 class Follower:
