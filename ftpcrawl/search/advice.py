@@ -25,14 +25,14 @@ _SAMPLE = 40  # entries, in which to look for the right spelling
 _LETTERS = re.compile(r"[^\W\d_\u2e80-\U0003ffff]{4,30}")
 
 
-class Suggestion(NamedTuple):
+class OtherQuery(NamedTuple):
     query: str
     total: int
 
 
 class Advice(NamedTuple):
     reasons: list[str]
-    offers: list[Suggestion]
+    offers: list[OtherQuery]
 
 
 def advise(results: Results, query: str, context: Context, others: Sequence[Node] = ()) -> Advice:
@@ -40,12 +40,12 @@ def advise(results: Results, query: str, context: Context, others: Sequence[Node
     if not query.strip():
         return Advice([], [])
     results = results.within(results.budget.part(_BUDGET))
-    adviser, offers = _Adviser(results, context, others), list[Suggestion]()
+    adviser, offers = _Adviser(results, context, others), list[OtherQuery]()
     words = typed_words(query)
     with contextlib.suppress(TooCostlyError):
         for variant in adviser.variants(words) if len(words) <= _MOST_WORDS else ():
             if variant != words and (total := adviser.total(variant)):
-                offers.append(Suggestion(" ".join(variant), total))
+                offers.append(OtherQuery(" ".join(variant), total))
             if len(offers) == _MOST_OFFERS:
                 break
     return Advice(pitfalls(query, all_of(parse(query, context), *others)), offers)
