@@ -1,6 +1,8 @@
 """An FTP search engine. docs/python.md and docs/scrapy.md describe these names."""
 
 import importlib
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -36,6 +38,16 @@ _MODULES = {
     "walk": "ftpcrawl.api.walk",
     **dict.fromkeys(["FtpcrawlError", "IncompleteError", "UsageError"], "ftpcrawl.errors"),
 }
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        """Keep `walk` the function, which an import of the subpackage `walk` would replace."""
+        if not (name == "walk" and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package
 
 if not TYPE_CHECKING:
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import importlib
 import io
 import itertools
 import json
@@ -102,6 +103,12 @@ def test_importing_it_leaves_the_program_as_it_was():
         "assert not [n for n, m in sys.modules.items() if m is None or 'twisted' in n]"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_walk_stays_a_function_once_the_package_of_that_name_is_imported():
+    importlib.import_module("ftpcrawl.walk")
+    with pytest.raises(library.UsageError):
+        library.walk("ftp://127.0.0.1:x")
 
 
 def test_rows_have_the_same_fields_everywhere():
