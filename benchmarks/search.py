@@ -24,8 +24,8 @@ from xxhash import xxh3_64_intdigest
 from benchmarks import clients, trees
 from benchmarks.figures import Figure, megabytes
 from ftpcrawl.catalog.db.embedded.packages import cached
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import Describer
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.search.advice import advise
 from ftpcrawl.search.index import schema

@@ -1,13 +1,12 @@
-"""Use the FTP client outside a crawl, where Scrapy has not started Twisted's reactor."""
+"""Use the sources outside a crawl, where Scrapy has not started Twisted's reactor."""
 
 import asyncio
 import signal
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import uvloop
 from twisted.internet import asyncioreactor
-from twisted.internet.defer import Deferred
 
 _T = TypeVar("_T")
 
@@ -26,18 +25,3 @@ def run(main: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
     if task.cancelled():
         raise KeyboardInterrupt
     return task.result()
-
-
-def from_twisted(coroutine: Coroutine[Any, Any, _T]) -> asyncio.Future[_T]:
-    """The client's coroutines await Deferreds, which asyncio cannot drive."""
-    return Deferred.fromCoroutine(coroutine).asFuture(asyncio.get_running_loop())
-
-
-async def all_or_none(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Run them together. The first error cancels the rest, and is raised as it is."""
-    try:
-        async with asyncio.TaskGroup() as tasks:
-            for each in coroutines:
-                tasks.create_task(each)
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None

@@ -9,8 +9,8 @@ from typing import Self
 from scrapy.crawler import Crawler
 from scrapy.statscollectors import StatsCollector
 
-from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.run import run_of
+from ftpcrawl.walk.items import ListingsItem
 
 
 class DedupPipeline:

@@ -12,9 +12,9 @@ from typing import Self
 from scrapy.crawler import Crawler
 
 from ftpcrawl.crawl.catalog_session import CatalogSession
-from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.walk.items import ListingsItem
 
 logger = logging.getLogger("ftpcrawl")
 

@@ -10,18 +10,19 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
 from ftpcrawl.config.options import Options
-from ftpcrawl.crawl import report
 from ftpcrawl.crawl.admission import Admission
-from ftpcrawl.crawl.items import ListingsItem, Packer, bounded
-from ftpcrawl.crawl.messages import DirectoryRequest, ListingResponse
+from ftpcrawl.crawl.downloading import DirectoryRequest, ListingResponse
 from ftpcrawl.crawl.plan import ARGUMENTS, Plan, make_plan
 from ftpcrawl.crawl.relay import Relay, relay_is_needed
 from ftpcrawl.crawl.run import Run
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.stats import Stats
-from ftpcrawl.crawl.walk import Walk
 from ftpcrawl.crawl.wiring import wire
 from ftpcrawl.errors import UsageError
+from ftpcrawl.walk.items import ListingsItem, Packer, bounded
+from ftpcrawl.walk.plan import SitePlan
+from ftpcrawl.walk.site_walk import SiteWalk
+from ftpcrawl.walk.tally import RETRIES
+from ftpcrawl.walk.traversal import Traversal
 
 
 class FtpSpider(Spider):
@@ -52,7 +53,7 @@ class FtpSpider(Spider):
         self.run, self._plan = Run(crawler, plan), plan
         self._admission = Admission(self.run)
         self._stats = Stats(crawler, self.run)
-        self._walks: dict[SiteCrawl, tuple[Walk, Packer, Relay | None]] = {}
+        self._parsing: dict[SiteWalk, tuple[Traversal, Packer, Relay | None]] = {}
         crawler.signals.connect(self.run.watch, signals.engine_started)
         if crawler.settings.getdict("FEEDS"):
             from ftpcrawl.crawl.feeds import export_entries
@@ -62,67 +63,64 @@ class FtpSpider(Spider):
             self.logger.warning("JOBDIR keeps no queue here; a crawl resumes from the catalogue.")
 
     async def start(self) -> AsyncIterator[DirectoryRequest]:
-        async for request in self._admission.requests(self._crawls()):
+        async for request in self._admission.requests(self._plans()):
             yield request
 
-    async def _crawls(self) -> AsyncIterator[SiteCrawl]:
+    async def _plans(self) -> AsyncIterator[SitePlan]:
         plan, catalog = self._plan, self.run.catalog
         # First, so that a range that is refused stops the crawl before it has begun.
         discovered = await catalog.discover(plan) if plan.has_ranges else None
-        crawls = plan.crawls
-        if plan.registered or not (crawls or discovered):
-            named = {crawl.address.name for crawl in crawls}
-            crawls += [
-                each
-                for each in await catalog.registered(plan.registered)
-                if each.address.name not in named
-            ]
-        if not crawls and not discovered:
+        sites = plan.sites
+        if plan.registered or not (sites or discovered):
+            named = {each.address.name for each in sites}
+            registered = await catalog.registered(plan.registered)
+            sites += [each for each in registered if each.address.name not in named]
+        if not sites and not discovered:
             raise UsageError("No site is registered yet; name one, such as ftp://host/pub.")
-        for crawl in crawls:
-            yield crawl
+        for site in sites:
+            yield site
         if discovered:
-            async for crawl in discovered:
-                yield crawl
+            async for site in discovered:
+                yield site
 
     async def parse_listings(self, response: Response) -> AsyncIterator[object]:
         assert isinstance(response, ListingResponse)
-        crawl = response.crawl
-        if self.run.is_stopping and crawl.client.error:
+        walk = response.batch.walk
+        if self.run.is_stopping and walk.source.error:
             return  # we closed its connections ourselves, so its failures mean nothing
-        if crawl not in self._walks:
+        if walk not in self._parsing:
             relay = Relay(self.run) if relay_is_needed(self.crawler, self.run) else None
-            self._walks[crawl] = Walk(crawl), Packer(crawl), relay
-        walk, packer, relay = self._walks[crawl]
+            self._parsing[walk] = Traversal(walk), Packer(walk), relay
+        traversal, packer, relay = self._parsing[walk]
         async with relay.turn if relay else contextlib.nullcontext():
-            for listings in bounded(response.listings, response.room):
-                listings, children = walk.step(listings)
-                crawl.outstanding += len(children)
+            for listings in bounded(response.listings, response.batch.max_entries):
+                listings, children = traversal.step(listings)
+                walk.tally.outstanding += len(children)
                 async for item in self._items(packer.pack(listings), relay):
                     yield item
                 wanted = (
                     [c for c in children if not relay.is_dropped(c.path)] if relay else children
                 )
-                crawl.outstanding -= len(children) - len(wanted)
+                walk.tally.outstanding -= len(children) - len(wanted)
                 if relay and self.run.is_stopping:
                     return
                 if wanted:
-                    yield DirectoryRequest(crawl, wanted)
-        crawl.tally[report.RETRIES] += sum(bool(each.failures) for each in response.unlisted)
+                    yield DirectoryRequest(walk, wanted)
+        walk.tally.counts[RETRIES] += sum(bool(each.failures) for each in response.again)
         # Scrapy resumes here only when the last item has passed the pipelines.
-        yield DirectoryRequest(crawl, response.unlisted) if response.unlisted else None
-        crawl.busy -= 1
-        crawl.outstanding -= len(response.listings)
-        if not crawl.outstanding:
-            walk.finish()
-            crawl.client.close()
-            del self._walks[crawl]
+        yield DirectoryRequest(walk, response.again) if response.again else None
+        response.batch.load.unfinished -= 1
+        walk.tally.outstanding -= len(response.listings)
+        if not walk.tally.outstanding:
+            traversal.finish()
+            walk.source.close()
+            del self._parsing[walk]
             for batch in packer.finish():
                 async for item in self._items(batch, relay):
                     yield item
                 if relay and self.run.is_stopping:
                     return
-            self._admission.leave(crawl)
+            self._admission.leave(walk)
 
     async def _items(
         self, batch: ListingsItem | None, relay: Relay | None

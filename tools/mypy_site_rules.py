@@ -7,11 +7,6 @@ from mypy.types import Instance, Type, UnionType, get_proper_type
 
 _SITE = "ftpcrawl.model.sites.site.Site"
 _OWNER = "ftpcrawl.model"
-_NOT_YET_MOVED = (
-    "ftpcrawl.crawl",
-    "ftpcrawl.operations.sites.checks",
-    "ftpcrawl.operations.files.access",
-)
 
 
 def _is_site(kind: Type) -> bool:
@@ -23,7 +18,7 @@ def _is_site(kind: Type) -> bool:
 
 def _check_replace(call: FunctionContext) -> Type:
     module = call.api.tree.fullname
-    may_replace = any(f"{module}.".startswith(f"{each}.") for each in (_OWNER, *_NOT_YET_MOVED))
+    may_replace = f"{module}.".startswith(f"{_OWNER}.")
     if _is_site(call.default_return_type) and not may_replace:
         call.api.fail(f"Change a Site by a named rule in {_OWNER}.sites", call.context)
     return call.default_return_type

@@ -5,12 +5,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from ftpcrawl.crawl import report
-from ftpcrawl.crawl.site_crawl import SiteCrawl, tally_of
+from ftpcrawl.walk import report
+from ftpcrawl.walk.site_walk import SiteWalk, counts_of
 
 
 @contextlib.contextmanager
-def crawl_progress(crawls: Callable[[], Sequence[SiteCrawl]], *, is_live: bool) -> Iterator[None]:
+def crawl_progress(walks: Callable[[], Sequence[SiteWalk]], *, is_live: bool) -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
@@ -23,15 +23,17 @@ def crawl_progress(crawls: Callable[[], Sequence[SiteCrawl]], *, is_live: bool) 
     spinner = Spinner("dots", "Connecting")
 
     def render() -> Spinner:
-        if tally := tally_of(each := list(crawls())):
-            done = sum(bool(crawl.tally or crawl.error) and not crawl.outstanding for crawl in each)
-            rest = f"{sum(c.outstanding for c in each):,} queued; {done} of {len(each)} sites done"
-            spinner.update(text=Text(f"{report.sentence(tally)}; {rest}"))
+        if counts := counts_of(begun := list(walks())):
+            tallies = [walk.tally for walk in begun]
+            queued = sum(each.outstanding for each in tallies)
+            done = sum(bool(each.counts or each.error) and not each.outstanding for each in tallies)
+            rest = f"{queued:,} queued; {done} of {len(begun)} sites done"
+            spinner.update(text=Text(f"{report.sentence(counts)}; {rest}"))
         return spinner
 
     live = Live(console=console, get_renderable=render, transient=True, redirect_stdout=False)
     with live if is_live else contextlib.nullcontext():
         yield
-    if crawls():
-        summary = report.sentence(tally_of(crawls()))
+    if walks():
+        summary = report.sentence(counts_of(walks()))
         console.print(Text(f"Listed {summary}, in {time.monotonic() - began:.1f} s."))

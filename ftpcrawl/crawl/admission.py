@@ -4,11 +4,12 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 
-from ftpcrawl.crawl.messages import DirectoryRequest
+from ftpcrawl.crawl.downloading import DirectoryRequest
 from ftpcrawl.crawl.run import Run
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.listings import Directory
+from ftpcrawl.walk.plan import SitePlan
+from ftpcrawl.walk.site_walk import SiteWalk
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -19,8 +20,8 @@ class Admission:
         self._places = asyncio.Semaphore(run.options.max_sites)
         self._requests: asyncio.Queue[DirectoryRequest | None] = asyncio.Queue(1)
 
-    async def requests(self, crawls: AsyncIterator[SiteCrawl]) -> AsyncIterator[DirectoryRequest]:
-        admitting = asyncio.create_task(self._admit_all(crawls))
+    async def requests(self, plans: AsyncIterator[SitePlan]) -> AsyncIterator[DirectoryRequest]:
+        admitting = asyncio.create_task(self._admit_all(plans))
         try:
             while request := await self._requests.get():
                 yield request
@@ -30,38 +31,39 @@ class Admission:
         finally:
             admitting.cancel()
 
-    def leave(self, crawl: SiteCrawl) -> None:
-        self._run.live.remove(crawl)
+    def leave(self, walk: SiteWalk) -> None:
+        self._run.live.remove(walk)
         self._places.release()
 
-    async def _admit_all(self, crawls: AsyncIterator[SiteCrawl]) -> None:
+    async def _admit_all(self, plans: AsyncIterator[SitePlan]) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                async for crawl in crawls:
+                async for plan in plans:
                     await self._places.acquire()
-                    self._run.crawls.append(crawl)
-                    self._run.live.add(crawl)
-                    tasks.create_task(self._admit(crawl))
-        except* FtpcrawlError as errors:
-            self._run.abort(
-                str(errors.exceptions[0]), getattr(errors.exceptions[0], "exit_status", 1)
-            )
-        finally:
-            if not asyncio.current_task().cancelling():  # type: ignore[union-attr]
-                await self._requests.put(None)
+                    walk = SiteWalk(plan)
+                    self._run.walks.append(walk)
+                    self._run.live.add(walk)
+                    tasks.create_task(self._admit(walk))
+        except ExceptionGroup as errors:
+            if isinstance(error := errors.exceptions[0], FtpcrawlError):
+                self._run.abort(str(error), error.exit_status)
+            else:
+                logger.exception("A site could not be begun.")
+                self._run.abort(f"A component failed: {error!r}.", quietly=True)
+        await self._requests.put(None)
 
-    async def _admit(self, crawl: SiteCrawl) -> None:
+    async def _admit(self, walk: SiteWalk) -> None:
         catalog = self._run.catalog
-        if refusal := await catalog.begin(crawl):
-            crawl.error = f"{crawl.id} was not crawled: {refusal}."
-            logger.error("%s", crawl.error)
-            self.leave(crawl)
+        if refusal := await catalog.begin(walk):
+            walk.tally.error = f"{walk.id} was not crawled: {refusal}."
+            logger.error("%s", walk.tally.error)
+            self.leave(walk)
             return
         # A site ends when nothing is outstanding, so each batch waits for the next to be counted.
         held: list[Directory] = []
-        async for directories in catalog.remaining(crawl):
-            crawl.outstanding += len(directories)
+        async for directories in catalog.remaining(walk):
+            walk.tally.outstanding += len(directories)
             if held:
-                await self._requests.put(DirectoryRequest(crawl, held))
+                await self._requests.put(DirectoryRequest(walk, held))
             held = directories
-        await self._requests.put(DirectoryRequest(crawl, held))
+        await self._requests.put(DirectoryRequest(walk, held))

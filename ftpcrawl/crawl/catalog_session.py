@@ -11,18 +11,16 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ftpcrawl.catalog import database, moved_sites
 from ftpcrawl.catalog.db.connection import DatabaseLostError, Document
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writing import purging
 from ftpcrawl.catalog.writing.writer import Writer
-from ftpcrawl.crawl import registration, report
+from ftpcrawl.config.categories import Categories
+from ftpcrawl.crawl import registration
 from ftpcrawl.crawl.indexing import Indexing
-from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.run import NoCatalog, Run
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.site_session import SiteSession, next_batch
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.clock import now
@@ -31,6 +29,10 @@ from ftpcrawl.model.listings import START, Directory
 from ftpcrawl.model.sites import removal, schedule, wording
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.processes import run_watches
+from ftpcrawl.walk import report
+from ftpcrawl.walk.items import ListingsItem
+from ftpcrawl.walk.plan import SitePlan
+from ftpcrawl.walk.site_walk import SiteWalk
 
 if TYPE_CHECKING:
     from ftpcrawl.inside.archives import Parsers
@@ -44,7 +46,7 @@ _LOG_SECONDS = 60
 
 
 class _Look(NamedTuple):
-    """It is the look inside one site's files, which waits until the site is listed."""
+    """The look inside one site's files, which waits until the site is listed."""
 
     is_listed: asyncio.Event
     task: asyncio.Task[None]
@@ -55,10 +57,10 @@ class CatalogSession(NoCatalog):
         self._run = run
         # A job may run on a machine where nobody searches. A website follows by itself.
         self._indexing = None if run.job.job else Indexing(run.options)
-        self._held: dict[SiteCrawl, SiteSession] = {}
+        self._held: dict[SiteWalk, SiteSession] = {}
         self._leased: set[str] = set()  # those, and the sites whose sessions are still to begin
         self._renewing: asyncio.Task[None] | None = None
-        self._looking: dict[SiteCrawl, _Look] = {}
+        self._looking: dict[SiteWalk, _Look] = {}
         self._parsers: Parsers | None = None
         self._scanned: set[str] = set()  # the sites whose state a scan has recorded
 
@@ -76,7 +78,7 @@ class CatalogSession(NoCatalog):
         if job.catalogue and not await self._call(lambda: job_queue.is_wanted(catalog, job.job)):
             self._run.stop(reason="withdrawn")
 
-    async def registered(self, names: list[str]) -> list[SiteCrawl]:
+    async def registered(self, names: list[str]) -> list[SitePlan]:
         run, catalog = self._run, self._catalog
 
         def read() -> list[Site]:
@@ -87,35 +89,35 @@ class CatalogSession(NoCatalog):
                 s for s in repository.all_sites(catalog) if schedule.may_crawl(s) and not s.paused
             ]
 
-        return [SiteCrawl.of(site, run.options, run.given) for site in await self._call(read)]
+        return [SitePlan.of(site, run.options, run.given) for site in await self._call(read)]
 
-    async def discover(self, plan: Plan) -> AsyncIterator[SiteCrawl]:
+    async def discover(self, plan: Plan) -> AsyncIterator[SitePlan]:
         from ftpcrawl.crawl.discovery import Discovery
 
         discovery = Discovery(self._catalog, self._writer.record, self._call, plan, self._scanned)
         await discovery.prepare()
-        return discovery.crawls()
+        return discovery.plans()
 
-    async def begin(self, crawl: SiteCrawl) -> str | None:
+    async def begin(self, walk: SiteWalk) -> str | None:
         catalog, writer, may_resume = self._catalog, self._writer, self._run.may_resume
-        if not (registered := await self._call(lambda: registration.register(catalog, crawl))):
+        if not (plan := await self._call(lambda: registration.register(catalog, walk.plan))):
             return "it has been removed"
-        crawl.site = registered
-        if isinstance(site := await self._take_lease(crawl.id), str):
+        walk.follow(plan)
+        if isinstance(site := await self._take_lease(walk.id), str):
             return site
         try:
-            registration.adopt(catalog, crawl, site)
+            walk.follow(registration.adopted(catalog, plan, site))
         except FtpcrawlError as error:
-            await self._call(lambda: writer.leases.release(crawl.id))
-            self._leased.discard(crawl.id)
-            await self._call(lambda: purging.finish(catalog, crawl.id))
+            await self._call(lambda: writer.leases.release(walk.id))
+            self._leased.discard(walk.id)
+            await self._call(lambda: purging.finish(catalog, walk.id))
             return str(error).rstrip(".")
-        session = await self._call(lambda: SiteSession(writer, crawl, site, may_resume=may_resume))
-        self._held[crawl] = session
-        if crawl.options.inside and not crawl.archive:
-            task = asyncio.create_task(self._look_inside(crawl))
-            self._looking[crawl] = _Look(asyncio.Event(), task)
-        await session.survey(self._call, self._once)
+        session = await self._call(lambda: SiteSession(writer, walk, site, may_resume=may_resume))
+        self._held[walk] = session
+        if walk.options.inside:
+            task = asyncio.create_task(self._look_inside(walk))
+            self._looking[walk] = _Look(asyncio.Event(), task)
+        await session.preflight(self._call, self._once)
         return None
 
     async def _take_lease(self, site_id: str) -> Site | str:
@@ -132,23 +134,23 @@ class CatalogSession(NoCatalog):
             await asyncio.sleep(_POLL_SECONDS)
         return "it has been removed"
 
-    async def remaining(self, crawl: SiteCrawl) -> AsyncIterator[list[Directory]]:
-        queue, count, unbegun = self._held[crawl].remaining(), 0, 0
+    async def remaining(self, walk: SiteWalk) -> AsyncIterator[list[Directory]]:
+        queue, count, unbegun = self._held[walk].remaining(), 0, 0
         # Not retried: a failure ends the cursor, and the rest would pass for done.
         while batch := await self._once(partial(next_batch, queue)):
             count += len(batch)
             unbegun += sum(each.origin == START for each in batch)
             yield batch
-        if (unbegun < count or 0 < count < len(crawl.starts)) and crawl.site:
-            report.resuming(crawl.site)
+        if (unbegun < count or 0 < count < len(walk.starts)) and walk.plan.site:
+            report.resuming(walk.plan.site)
         if not count:
-            async for batch in super().remaining(crawl):
+            async for batch in super().remaining(walk):
                 yield batch
 
     async def store(self, items: list[ListingsItem]) -> None:
         listings = []
         for item in items:
-            session = self._held[item.crawl]
+            session = self._held[item.walk]
             session.charsets.add(item.charset)
             listings += [(session.write, listing, item.charset) for listing in item.listings]
             if session.has_tls_to_note():
@@ -160,59 +162,61 @@ class CatalogSession(NoCatalog):
             self._indexing.note_stored(stored, has_changed=has_changed)
         held = [diff for diff in diffs if diff.empty_since]
         for item in items:
-            self._held[item.crawl].note_held(held)
-            if self._held[item.crawl].write.is_lost:
-                item.crawl.abandon("was taken over by another crawl")
+            self._held[item.walk].note_held(held)
+            if self._held[item.walk].write.is_lost:
+                item.walk.abandon("was taken over by another crawl")
         for item in items:
             if item.is_last:
-                await self._end(item.crawl, is_live=False)
-                if look := self._looking.get(item.crawl):
+                await self._end(item.walk, is_live=False)
+                if look := self._looking.get(item.walk):
                     look.is_listed.set()
 
     async def finish_work(self) -> None:
         if self._looking:
             await asyncio.wait([look.task for look in self._looking.values()])
 
-    async def _look_inside(self, crawl: SiteCrawl) -> None:
-        await self._looking[crawl].is_listed.wait()
-        if crawl.error:
+    async def _look_inside(self, walk: SiteWalk) -> None:
+        await self._looking[walk].is_listed.wait()
+        if walk.tally.error:
             return
         from ftpcrawl.crawl.looking_inside import LookInside
         from ftpcrawl.inside.archives import Parsers
 
         self._parsers = parsers = self._parsers or Parsers()
         try:
-            if isinstance(site := await self._take_lease(crawl.id), str):
-                logger.warning("%s was not looked inside: %s.", crawl.id, site)
+            if isinstance(site := await self._take_lease(walk.id), str):
+                logger.warning("%s was not looked inside: %s.", walk.id, site)
                 return
-            await LookInside(self._writer, self._call, crawl, site, parsers).run()
-            await self._call(lambda: purging.finish(self._catalog, crawl.id))
+            await LookInside(self._writer, self._call, walk, site, parsers).run()
+            await self._call(lambda: purging.finish(self._catalog, walk.id))
         except Exception as error:
             if not isinstance(error, FtpcrawlError):
                 logger.exception("Looking inside failed.")
             self._run.abort(f"What is inside files could not be stored. {error}")
         finally:
-            self._leased.discard(crawl.id)
+            self._leased.discard(walk.id)
 
     async def close(self) -> None:
         for task in (tasks := [look.task for look in self._looking.values()]):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        for crawl in list(self._held):
-            await self._end(crawl, is_live=True)
+        for walk in list(self._held):
+            await self._end(walk, is_live=True)
         await self._call(self._review_vanished_sites)
         run = self._run
         status = crawls.FAILED if run.exit_status else crawls.FINISHED
         status = crawls.INTERRUPTED if run.was_interrupted and not run.error else status
-        error = run.error or next((crawl.error for crawl in run.crawls if crawl.error), None)
-        fields = {"status": status, "error": error, **report.counts(run.tally)}
+        error = run.error or next(
+            (walk.tally.error for walk in run.walks if walk.tally.error), None
+        )
+        fields = {"status": status, "error": error, **report.counts(run.counts)}
         await self._call(lambda: self._writer.record.close(fields))
         # A manager sees to the watches after its own jobs.
         is_by_hand = not (run.job.catalogue or run.was_interrupted)
         has_watches = is_by_hand and await self._call(lambda: bool(all_watches(self._catalog)))
         self._disconnect()
         if self._indexing and not run.was_interrupted:
-            self._indexing.note_stored(run.tally[MEMBER], has_changed=bool(run.tally[MEMBER]))
+            self._indexing.note_stored(run.counts[MEMBER], has_changed=bool(run.counts[MEMBER]))
             await self._indexing.finish()
         if has_watches:
             await asyncio.to_thread(run_watches, run.options)
@@ -231,12 +235,12 @@ class CatalogSession(NoCatalog):
             self._parsers.close()
         self._catalog.close()
 
-    async def _end(self, crawl: SiteCrawl, *, is_live: bool) -> None:
-        await self._call(lambda: self._held[crawl].end(is_live=is_live))
-        del self._held[crawl]
-        self._leased.discard(crawl.id)
+    async def _end(self, walk: SiteWalk, *, is_live: bool) -> None:
+        await self._call(lambda: self._held[walk].end(is_live=is_live))
+        del self._held[walk]
+        self._leased.discard(walk.id)
         if not is_live:  # or else the process is wanted gone, and the next writer will do it
-            await self._call(lambda: purging.finish(self._catalog, crawl.id))
+            await self._call(lambda: purging.finish(self._catalog, walk.id))
 
     def _review_vanished_sites(self) -> None:
         catalog, kept_for = self._catalog, timedelta(self._run.options.discovered_days)
@@ -247,7 +251,7 @@ class CatalogSession(NoCatalog):
                 repository.change(catalog, site.id, removal.removed)
                 purging.finish(catalog, site.id)
                 logger.warning("%s has long been offline, and was removed.", site.id)
-        news = {crawl.id for crawl in self._run.crawls if crawl.error or crawl.is_discovered}
+        news = {walk.id for walk in self._run.walks if walk.tally.error or walk.plan.is_discovered}
         for site in moved_sites.note_moves(catalog, news | self._scanned):
             logger.warning("%s", wording.move_offer(site))
 
@@ -260,10 +264,10 @@ class CatalogSession(NoCatalog):
 
         while True:
             await asyncio.sleep(min(writer.leases.renew_seconds, _HEARTBEAT_SECONDS))
-            held = {crawl.id: crawl for crawl in self._held}
+            held = {walk.id: walk for walk in self._held}
             with contextlib.suppress(FtpcrawlError):  # the next write will find out and say so
                 beaten = await self._once(
-                    partial(beat, list(self._leased), report.counts(run.tally))
+                    partial(beat, list(self._leased), report.counts(run.counts))
                 )
                 is_unwanted, being_purged = beaten
                 if is_unwanted and not run.is_stopping:
@@ -273,7 +277,7 @@ class CatalogSession(NoCatalog):
                         held[site.id].abandon("was removed during its crawl")
             if time.monotonic() - logged > _LOG_SECONDS:
                 logged = time.monotonic()
-                logger.info("So far: %s.", report.sentence(run.tally))
+                logger.info("So far: %s.", report.sentence(run.counts))
 
     async def _once(self, function: Callable[[], _T]) -> _T:
         with self._catalog.explaining_errors():

@@ -7,24 +7,23 @@ import logging
 import socket
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from dataclasses import replace
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.jobs import job_queue, networks
 from ftpcrawl.catalog.jobs.crawls import CrawlRecord
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.crawl.plan import Plan
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.site_session import Call
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.address_ranges import Targets, parse_range
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.paths import ROOT
-from ftpcrawl.model.sites import roots, schedule
+from ftpcrawl.model.sites import editing, roots, schedule
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.urls import IMPLICIT_TLS, Address
 from ftpcrawl.sources.ftp.scan import Scan
+from ftpcrawl.walk.plan import SitePlan
 
 logger = logging.getLogger("ftpcrawl")
 _NO_ANSWER = Contact(Event.UNREACHABLE, "it did not answer a scan")
@@ -61,7 +60,7 @@ class Discovery:
         self._texts = [each.text for each, _ in wanted]
         self._targets = [Targets(ranges, excluded) for ranges, excluded in groups]
         self._sites = await self._call(lambda: repository.all_sites(catalog))
-        named = [crawl.address for crawl in plan.crawls]
+        named = [each.address for each in plan.sites]
         known = [*named, *(site.address for site in self._sites if not site.discovered)]
         await asyncio.gather(*map(self._resolve, {address.host for address in known}))
         self._taken = {(address.host, address.port) for address in named}
@@ -79,7 +78,7 @@ class Discovery:
             found = await asyncio.to_thread(socket.getaddrinfo, host, None)
             self._hosts[host] = {str(info[4][0]) for info in found}
 
-    async def crawls(self) -> AsyncIterator[SiteCrawl]:
+    async def plans(self) -> AsyncIterator[SitePlan]:
         options = self._plan.options
         answers: asyncio.Queue[tuple[str, int, Event] | None] = asyncio.Queue()
         scan = Scan(options.scan_rate, options.scan_timeout, lambda *each: answers.put_nowait(each))
@@ -90,8 +89,8 @@ class Discovery:
             while answer := await answers.get():
                 if answer[:2] not in seen:
                     seen.add(answer[:2])
-                    if crawl := await self._call(lambda: self._admit(*answer)):
-                        yield crawl
+                    if plan := await self._call(lambda: self._admit(*answer)):
+                        yield plan
             await scanning
         finally:
             scanning.cancel()
@@ -101,10 +100,10 @@ class Discovery:
         level = logging.INFO if seen else logging.WARNING
         logger.log(level, "The scan made %d probes and found %d servers.", scan.probes, len(seen))
 
-    def _admit(self, host: str, port: int, event: Event) -> SiteCrawl | None:
-        """Record a server that has answered, and return its crawl if this run is to make one."""
+    def _admit(self, host: str, port: int, event: Event) -> SitePlan | None:
+        """Record a server that has answered, and return its plan if this run is to crawl it."""
         catalog, plan, address = self._catalog, self._plan, Address(host, port)
-        if any(crawl.address.name == address.name for crawl in plan.crawls):
+        if any(each.address.name == address.name for each in plan.sites):
             return None
         is_closed = event == Event.ANONYMOUS_REFUSED
         contact = Contact(event, "it refused an anonymous login" if is_closed else None)
@@ -117,7 +116,7 @@ class Discovery:
             if site.discovered:
                 site = roots.with_chosen(site, [ROOT])
                 if plan.scans_saved_ranges or plan.job.hand_over == "saved":
-                    site = replace(site, interval=schedule.AUTO)
+                    site = editing.with_details(site, {"interval": schedule.AUTO})
             return site.after(contact, now())
 
         site = repository.register(catalog, address, found, discovered=True)
@@ -126,7 +125,7 @@ class Discovery:
             logger.warning("%s wants a login; `ftpcrawl sites add` takes one.", site.id)
         elif not plan.job.hand_over:
             if site.starts and not site.paused:
-                return SiteCrawl.of(site, plan.options, plan.given)
+                return SitePlan.of(site, plan.options, plan.given)
         elif site.discovered and not site.totals:
             is_asked = plan.job.hand_over == "once"  # the others are on a schedule
             job_queue.queue_crawls(catalog, [site.id], is_asked=is_asked)

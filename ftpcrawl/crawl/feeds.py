@@ -6,9 +6,9 @@ from typing import Any
 from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter, XmlItemExporter
 from scrapy.settings import BaseSettings
 
-from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.model.names import printable
 from ftpcrawl.rows import ENTRY_FIELDS, defused, json_lines
+from ftpcrawl.walk.items import ListingsItem
 
 _SHAPING_OPTIONS = {"fields", "item_export_kwargs"}
 

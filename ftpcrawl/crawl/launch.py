@@ -9,12 +9,12 @@ from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcessBase
 from scrapy.settings import Settings
 
-from ftpcrawl.crawl import report
 from ftpcrawl.crawl.run import Run, find_run, run_of
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.rows import Row
 from ftpcrawl.tuning import prepare_for_crawling
+from ftpcrawl.walk import report
+from ftpcrawl.walk.site_walk import SiteWalk
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -35,8 +35,8 @@ class Launch:
         return cls(process, process.create_crawler("ftp"))
 
     @property
-    def crawls(self) -> list[SiteCrawl]:
-        return run.crawls if (run := find_run(self._crawler)) else []
+    def walks(self) -> list[SiteWalk]:
+        return run.walks if (run := find_run(self._crawler)) else []
 
     @property
     def error(self) -> str | None:
@@ -57,12 +57,12 @@ class Launch:
         run = run_of(crawler)
         if run.was_interrupted and not (run.error or run.has_enough):
             logger.error("The crawl was interrupted.")
-        logger.info("Listed %s.", report.sentence(run.tally))
+        logger.info("Listed %s.", report.sentence(run.counts))
         return run.exit_status or int(supervisor.saw_error)
 
     def summary_rows(self) -> list[Row]:
         run = run_of(self._crawler)
-        return [report.summary_row(crawl, is_live=crawl in run.live) for crawl in run.crawls]
+        return [report.summary_row(walk, is_live=walk in run.live) for walk in run.walks]
 
 
 class _Supervisor(logging.Handler):

@@ -13,15 +13,15 @@ from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.insides import Finding
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.writing.writer import Writer
-from ftpcrawl.config.logins import Login
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.crawl.site_session import Call
 from ftpcrawl.inside.archives import Parsers
-from ftpcrawl.inside.job import Job
-from ftpcrawl.inside.tally import LEFT
+from ftpcrawl.inside.job import InsideJob
 from ftpcrawl.model.paths import is_within_any
+from ftpcrawl.model.sites.findings import looked_inside
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.sources.ftp.source import SiteClient
+from ftpcrawl.transfer.reader import Reader
+from ftpcrawl.walk.site_walk import SiteWalk
+from ftpcrawl.walk.tally import LEFT
 
 logger = logging.getLogger("ftpcrawl")
 _STORE_SECONDS, _MOST_HELD = 2, 50_000  # the second, of members
@@ -33,45 +33,36 @@ class _NoLongerWriterError(Exception):
 
 class LookInside:
     def __init__(
-        self, writer: Writer, call: Call, crawl: SiteCrawl, site: Site, parsers: Parsers
+        self, writer: Writer, call: Call, walk: SiteWalk, site: Site, parsers: Parsers
     ) -> None:
         """`site` is as it was when its lease was taken. The lease is given up at the end."""
         self._writer, self._catalog, self._call = writer, writer.catalog, call
-        self._crawl, self._site, self._revision = crawl, site, site.revision
-        self._job = Job(crawl.options, site.charset, parsers, crawl.tally)
+        self._walk, self._site, self._revision = walk, site, site.revision
+        self._job = InsideJob(walk.options, site.charset, parsers, walk.tally.counts)
         self._findings: list[Finding] = []
         self._stored_at = time.monotonic()
         self._storing = asyncio.Lock()
 
     async def run(self) -> None:
-        crawl, job, mark = self._crawl, self._job, None
+        walk, job, mark = self._walk, self._job, None
+        source = replace(walk.plan, site=self._site, for_files=True).open_source()
         try:
-            await job.run(
-                self._files(), self._connect, crawl.client.prepare_for_files(), self._take
-            )
+            await job.run(self._files(), Reader(source, walk.options), self._take)
             await self._store()
-            if not crawl.tally[LEFT] and crawl.covers(self._site.starts):
+            if not walk.tally.counts[LEFT] and walk.covers(self._site.starts):
                 mark = self._revision, job.settings
         except _NoLongerWriterError:
             return
         finally:
-
-            def noted(site: Site) -> Site:
-                left = crawl.tally[LEFT] or (None if mark else site.left_inside)
-                return replace(site, looked_inside=mark or site.looked_inside, left_inside=left)
-
+            source.close()
+            noted = partial(looked_inside, mark=mark, left=walk.tally.counts[LEFT])
             async with self._storing:
-                await self._call(lambda: self._writer.leases.release(crawl.id, noted))
-        if left := crawl.tally[LEFT]:
-            cause = "; it has read all that --inside-megabytes allows" * job.is_over_budget
+                await self._call(lambda: self._writer.leases.release(walk.id, noted))
+        if left := walk.tally.counts[LEFT]:
+            cause = "; it has read all that --inside-megabytes allows" if job.is_over_budget else ""
             logger.warning(
-                "%s: files left for the next crawl to look inside: %d%s", crawl.id, left, cause
+                "%s: files left for the next crawl to look inside: %d%s", walk.id, left, cause
             )
-
-    def _connect(self) -> SiteClient:
-        crawl = self._crawl
-        login = Login(crawl.address, replace(crawl.options, connections=1), self._site.offered_tls)
-        return SiteClient(login, self._site.traits)
 
     async def _files(self) -> AsyncIterator[Document]:
         catalog, site_id, mark = self._catalog, self._site.id, self._site.looked_inside
@@ -89,9 +80,9 @@ class LookInside:
                 yield file
 
     def _wants(self, file: Document) -> bool:
-        crawl, path = self._crawl, raw_path(file)
-        is_included = not crawl.included or crawl.included.matches(path)
-        is_crawled = is_within_any(path, crawl.starts) and is_included and self._site.keeps(path)
+        walk, path = self._walk, raw_path(file)
+        is_included = not walk.plan.included or walk.plan.included.matches(path)
+        is_crawled = is_within_any(path, walk.starts) and is_included and self._site.keeps(path)
         return bool(is_crawled and self._job.wants(file))
 
     async def _take(self, finding: Finding) -> None:

@@ -1,6 +1,7 @@
 """From the spider's arguments to what it will crawl and scan. All are checked before it starts."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,10 +10,10 @@ from typing import Any, NamedTuple
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.config.options import PER_SITE, Options, parse_site_options, setting_text
 from ftpcrawl.config.seeds import Seeds, read_seeds
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.address_ranges import Range, is_among, parse_ports, parse_ranges
-from ftpcrawl.model.urls import PLAIN, split_urls
+from ftpcrawl.model.urls import PLAIN, Address, split_urls
+from ftpcrawl.walk.plan import SitePlan
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -42,7 +43,7 @@ class Plan:
     options: Options
     given: Mapping[str, Any]
     job: JobArguments
-    crawls: list[SiteCrawl] = field(default_factory=list)
+    sites: list[SitePlan] = field(default_factory=list)
     registered: list[str] = field(default_factory=list)  # to crawl from their own start directories
     ranges: list[tuple[Range, list[int]]] = field(default_factory=list)  # with their ports
     excluded_ranges: list[Range] = field(default_factory=list)
@@ -59,11 +60,8 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
         if name in rest and not str(rest[name]).strip(", "):
             raise UsageError(f"The argument `{name}` is empty.")
     sites: str | Sequence[str] = rest.pop("sites", [])
-    ranges, path, listing = (
-        setting_text(rest.pop("ranges", "")),
-        rest.pop("seeds", None),
-        rest.pop("_ls_lr", None),
-    )
+    ranges = setting_text(rest.pop("ranges", ""))
+    path, listing = rest.pop("seeds", None), rest.pop("_ls_lr", None)
     ports = parse_ports(setting_text(rest.pop("ports"))) if "ports" in rest else None
     excluded = parse_ranges(setting_text(rest.pop("exclude_ranges", "")))
     registered: str | Sequence[str] = rest.pop("registered", [])
@@ -82,25 +80,18 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
     if path:
         read_seeds(Path(path), seeds)
     plan.ranges = [(each, own or ports or [21]) for each, own in seeds.ranges]
-    plan.crawls = _crawls(seeds, plan)
+    plan.sites = _site_plans(seeds, plan)
     _drop_excluded(plan)
     if listing:
-        from ftpcrawl.sources.ls_lr import LsLr
-
-        refuse_inside(plan.given)
-        if len(plan.crawls) != 1:
-            raise UsageError("An import is of one site.")
-        (crawl,) = plan.crawls
-        crawl.archive = LsLr(Path(listing), crawl.starts[0])
-        crawl.starts = crawl.archive.starts
+        plan.sites = [_importing(plan, Path(listing))]
     return plan
 
 
 def _drop_excluded(plan: Plan) -> None:
     spans = [span for each in plan.excluded_ranges for span in each.spans]
-    dropped = dict.fromkeys(each.id for each in plan.crawls if is_among(each.address.host, spans))
-    plan.crawls = [crawl for crawl in plan.crawls if crawl.id not in dropped]
-    if dropped and not (plan.crawls or plan.has_ranges or plan.registered):
+    dropped = dict.fromkeys(each.id for each in plan.sites if is_among(each.address.host, spans))
+    plan.sites = [each for each in plan.sites if each.id not in dropped]
+    if dropped and not (plan.sites or plan.has_ranges or plan.registered):
         raise UsageError("Every site that was named is in the excluded ranges.")
     for site_id in dropped:
         logger.warning("%s is in the excluded ranges, and was left out.", site_id)
@@ -112,33 +103,46 @@ def refuse_inside(given: Mapping[str, object]) -> None:
         raise UsageError("Only `crawl` looks inside files; leave out --inside.")
 
 
-def crawls_of(
-    options: Options, urls: Sequence[str], given: Mapping[str, object]
-) -> list[SiteCrawl]:
-    """Return a walk of each site that the URLs name, for a job that needs no catalogue."""
+def plans_of(options: Options, urls: Sequence[str], given: Mapping[str, object]) -> list[SitePlan]:
+    """Return a plan for each site that the URLs name, for a job that needs no catalogue."""
     plan = make_plan({"sites": urls, **given}, options)
     if plan.has_ranges:
         raise UsageError("Give the URL of a file or a folder; only `crawl` scans a range.")
     refuse_inside(plan.given)
-    return plan.crawls
+    return plan.sites
 
 
-def _crawls(seeds: Seeds, plan: Plan) -> list[SiteCrawl]:
+def _site_plans(seeds: Seeds, plan: Plan) -> list[SitePlan]:
     """Return one for each site, however many times and ways it was named."""
     logins = read_netrc() if seeds.locations else {}
-    crawls: dict[str, SiteCrawl] = {}
+    addresses: dict[str, Address] = {}
+    starts: dict[str, dict[bytes, None]] = defaultdict(dict)
+    descriptions: dict[str, str] = {}
     for named, path in seeds.locations:
         address = with_login(named, logins)
-        crawl = crawls.setdefault(address.name, SiteCrawl(address, [], plan.options, plan.given))
-        known = crawl.address
+        known = addresses.get(address.name, address)
         if address.user and len({address.password, known.password} - {None}) > 1:
             raise UsageError(f"{address.name} is named twice, with different passwords.")
-        crawl.address = replace(
+        addresses[address.name] = replace(
             known,
             password=address.password if known.password is None else known.password,
             scheme=address.scheme if known.scheme == PLAIN else known.scheme,
         )
-        crawl.description = seeds.descriptions.get(named.name, crawl.description)
-        if path not in crawl.starts:
-            crawl.starts.append(path)
-    return list(crawls.values())
+        starts[address.name][path] = None
+        if named.name in seeds.descriptions:
+            descriptions[address.name] = seeds.descriptions[named.name]
+    return [
+        SitePlan(address, tuple(starts[name]), plan.options, plan.given, descriptions.get(name))
+        for name, address in addresses.items()
+    ]
+
+
+def _importing(plan: Plan, path: Path) -> SitePlan:
+    from ftpcrawl.sources.ls_lr import LsLr
+
+    refuse_inside(plan.given)
+    if len(plan.sites) != 1:
+        raise UsageError("An import is of one site.")
+    (site,) = plan.sites
+    file = LsLr(path, site.starts[0])
+    return replace(site, starts=tuple(file.starts), listing_file=file)

@@ -14,14 +14,14 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from ftpcrawl.crawl.entry_item import EntryItem
-from ftpcrawl.crawl.items import ListingsItem, bounded
 from ftpcrawl.crawl.run import Run
 from ftpcrawl.model.entries import DIR, Entry
 from ftpcrawl.model.listings import Listing
+from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import join, lineage
 from ftpcrawl.model.sites.removal import is_placeholder
-from ftpcrawl.sources.ftp.connection.replies import shown
-from ftpcrawl.walk.listing_queue import ROOM
+from ftpcrawl.walk.items import ListingsItem, bounded
+from ftpcrawl.walk.listing_queue import CHUNK_ENTRIES
 
 logger = logging.getLogger("ftpcrawl")
 _KNOW_BATCHES = (
@@ -101,9 +101,9 @@ class Relay:
             if self.dropped_folders:
                 first = shown(min(self.dropped_folders))
                 note = "%s: folders that a pipeline dropped, with all below them: %d, such as %s"
-                logger.warning(note, batch.crawl.id, len(self.dropped_folders), first)
+                logger.warning(note, batch.walk.id, len(self.dropped_folders), first)
             yield batch
-        for listings in bounded(batch.listings, ROOM):
+        for listings in bounded(batch.listings, CHUNK_ENTRIES):
             for each in listings:
                 if each.included and not each.left_out:  # it was gathered from its chunks
                     each.narrow(each.included)

@@ -8,12 +8,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from ftpcrawl.crawl import named_files
-from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.plan import Plan
-from ftpcrawl.crawl.site_crawl import SiteCrawl, tally_of
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.listings import START, Directory
+from ftpcrawl.walk.items import ListingsItem
+from ftpcrawl.walk.plan import SitePlan
+from ftpcrawl.walk.site_walk import SiteWalk, counts_of
+from ftpcrawl.walk.starts import settle_starts
 
 logger = logging.getLogger("ftpcrawl")
 
@@ -23,22 +24,22 @@ _WATCH_SECONDS = 0.2
 class NoCatalog:
     """What a crawl asks of the catalogue. These are the answers when it has none."""
 
-    async def registered(self, names: list[str]) -> list[SiteCrawl]:
-        """Return the crawls of these sites or, with no names, of all that can be crawled."""
+    async def registered(self, names: list[str]) -> list[SitePlan]:
+        """Return the plans of these sites or, with no names, of all that can be crawled."""
         return []
 
-    async def discover(self, plan: Plan) -> AsyncIterator[SiteCrawl]:
+    async def discover(self, plan: Plan) -> AsyncIterator[SitePlan]:
         """Check that the plan's ranges may be scanned, and return open sites as they are found."""
         raise UsageError("Scanning a range needs the catalogue.")
 
-    async def begin(self, crawl: SiteCrawl) -> str | None:
+    async def begin(self, walk: SiteWalk) -> str | None:
         """Make the site ready for its walk, or return why it cannot be crawled."""
-        await named_files.settle_starts(crawl)
+        await settle_starts(walk)
         return None
 
-    async def remaining(self, crawl: SiteCrawl) -> AsyncIterator[list[Directory]]:
+    async def remaining(self, walk: SiteWalk) -> AsyncIterator[list[Directory]]:
         """Yield the start directories, or what an interrupted crawl left to do: never nothing."""
-        yield [Directory(path, origin=START) for path in crawl.starts]
+        yield [Directory(path, origin=START) for path in walk.starts]
 
     async def finish_work(self) -> None:
         """Wait for what follows the listing of each site. Until then the crawl stays open."""
@@ -54,8 +55,8 @@ class Run:
         # What the product's own pipelines do to a batch, in their order.
         self.stages: list[Callable[[ListingsItem], Awaitable[object]]] = []
         self.may_resume = True
-        self.crawls: list[SiteCrawl] = []  # begun
-        self.live: set[SiteCrawl] = set()
+        self.walks: list[SiteWalk] = []  # begun
+        self.live: set[SiteWalk] = set()
         self.has_admitted_all = False
         self.error: str | None = None  # why the crawl as a whole ended early
         self.error_status = 1
@@ -71,7 +72,7 @@ class Run:
 
     @property
     def has_enough(self) -> bool:
-        """It is whether the crawl has given as many items as were asked for."""
+        """True if the crawl has given as many items as were asked for."""
         wanted = self._crawler.settings.getint("CLOSESPIDER_ITEMCOUNT")
         return 0 < wanted <= self._crawler.stats.get_value("item_scraped_count", 0)
 
@@ -80,11 +81,11 @@ class Run:
         if self.error:
             return self.error_status
         is_cut_short = self.was_interrupted and not self.has_enough
-        return int(is_cut_short or any(crawl.has_failed for crawl in self.crawls))
+        return int(is_cut_short or any(walk.has_failed for walk in self.walks))
 
     @property
-    def tally(self) -> Counter[str]:
-        return tally_of(self.crawls)
+    def counts(self) -> Counter[str]:
+        return counts_of(self.walks)
 
     def abort(self, message: str, status: int = 1, *, quietly: bool = False) -> None:
         if self.error:
@@ -102,8 +103,8 @@ class Run:
     def watch(self) -> None:
         if self.is_stopping:
             # Scrapy waits for downloads to end, and a stalled site would take minutes.
-            for crawl in list(self.live):
-                crawl.client.close()
+            for walk in list(self.live):
+                walk.source.close()
         asyncio.get_running_loop().call_later(_WATCH_SECONDS, self.watch)
 
 

@@ -1,18 +1,19 @@
 """Hands each site as many batches as it has connections, so no site waits for another."""
 
 import sys
+from collections import defaultdict
 from typing import Any, Self
 
 from scrapy import Request
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 
-from ftpcrawl.crawl.messages import DirectoryRequest
+from ftpcrawl.crawl.downloading import BatchRequest, DirectoryRequest, Load
 from ftpcrawl.crawl.run import Run, run_of
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.entries import DIR
-from ftpcrawl.walk.frontier import Backlog, Frontier, Saturation, room_for
+from ftpcrawl.walk.frontier import Backlog, Frontier, Saturation, entries_for_each
+from ftpcrawl.walk.site_walk import SiteWalk
 
 _SHARE_AT_RISK, _LEAST_AT_RISK = 0.09, 12
 
@@ -22,7 +23,8 @@ class SiteScheduler(BaseScheduler):
         self._run = run
         self._frontier = Frontier()
         self._saturation = Saturation()
-        self._backlogs: dict[SiteCrawl, Backlog] = {}
+        self._backlogs: dict[SiteWalk, Backlog] = {}
+        self._loads: dict[SiteWalk, Load] = defaultdict(Load)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -40,24 +42,24 @@ class SiteScheduler(BaseScheduler):
             self._run.abort(message, UsageError.exit_status)
             return False
         if request.directories:
-            new = Backlog(self._frontier, request.crawl.id)
-            self._backlogs.setdefault(request.crawl, new).add(request.directories)
+            new = Backlog(self._frontier, request.walk.id)
+            self._backlogs.setdefault(request.walk, new).add(request.directories)
         return True
 
     def next_request(self) -> Request | None:
-        for crawl, backlog in self._backlogs.items():
+        for walk, backlog in self._backlogs.items():
             # While one batch is stored, its connection lists the next.
-            slots = crawl.client.slots
-            if crawl.downloading >= slots or crawl.busy >= 2 * slots:
+            slots, load = walk.lister.slots, self._loads[walk]
+            if load.listing >= slots or load.unfinished >= 2 * slots:
                 continue
-            least = self._saturation.least_batch(len(self._run.live))
-            count = crawl.client.batch_size(backlog.untried, least)
-            directories = backlog.take(min(count, _most_unstored(crawl)))
+            sites = len(self._run.live)
+            count = walk.lister.batch_size(backlog.untried, self._saturation.least_batch(sites))
+            directories = backlog.take(min(count, _most_unstored(walk)))
             if not backlog:
-                del self._backlogs[crawl]
-            crawl.busy += 1
-            crawl.downloading += 1
-            request = DirectoryRequest(crawl, directories, room_for(len(self._run.live) * slots))
+                del self._backlogs[walk]
+            load.listing += 1
+            load.unfinished += 1
+            request = BatchRequest(walk, directories, entries_for_each(sites * slots), load)
             request.callback = self._callback
             return request
         return None
@@ -66,9 +68,9 @@ class SiteScheduler(BaseScheduler):
         self._frontier.close()
 
 
-def _most_unstored(crawl: SiteCrawl) -> int:
-    """The largest batch, such that a crash would lose little of the site's work."""
-    if not crawl.site:
+def _most_unstored(walk: SiteWalk) -> int:
+    """Return the largest batch, such that a crash would lose little of the site's work."""
+    if not (site := walk.plan.site):
         return sys.maxsize
-    size = max(crawl.site.totals.directories if crawl.site.totals else 0, crawl.tally[DIR])
-    return max(int(size * _SHARE_AT_RISK / (2 * crawl.client.slots)), _LEAST_AT_RISK)
+    size = max(site.totals.directories if site.totals else 0, walk.tally.counts[DIR])
+    return max(int(size * _SHARE_AT_RISK / (2 * walk.lister.slots)), _LEAST_AT_RISK)

@@ -7,19 +7,20 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from twisted.python.failure import Failure
 
-from ftpcrawl.crawl import report
-from ftpcrawl.crawl.items import ListingsItem
 from ftpcrawl.crawl.relay import Verdict, current_verdict
 from ftpcrawl.crawl.run import Run
 from ftpcrawl.model.entries import DIR, FILE, LINK
 from ftpcrawl.model.listings import COMPLETE
+from ftpcrawl.walk import report
+from ftpcrawl.walk.items import ListingsItem
+from ftpcrawl.walk.tally import BYTES, RETRIES
 
 _NAMES = {
     FILE: "ftp/files",
     DIR: "ftp/directories",
     LINK: "ftp/links",
-    report.BYTES: "ftp/bytes",
-    report.RETRIES: "ftp/retries",
+    BYTES: "ftp/bytes",
+    RETRIES: "ftp/retries",
     **{status: f"ftp/status/{status}" for status in (COMPLETE, *report.TROUBLES)},
 }
 
@@ -36,11 +37,11 @@ class Stats:
             connect(self._on_error, signal)
 
     def record(self, batch: ListingsItem) -> None:
-        tally, counted = batch.crawl.tally, self._counted.get(id(batch.crawl), Counter())
+        tally, counted = batch.walk.tally.counts, self._counted.get(id(batch.walk), Counter())
         report.record(batch)
         for key, name in _NAMES.items():
             self._crawler.stats.inc_value(name, tally[key] - counted[key])
-        self._counted[id(batch.crawl)] = tally.copy()
+        self._counted[id(batch.walk)] = tally.copy()
 
     def _on_scraped(self, item: object) -> None:
         if isinstance(item, ListingsItem):

@@ -6,7 +6,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 _REQUIRED = {
     "SCHEDULER": "ftpcrawl.crawl.scheduler.SiteScheduler",
     # The stock handlers and middlewares are for HTTP, and slow to import.
-    "DOWNLOAD_HANDLERS_BASE": {"ftp": "ftpcrawl.crawl.handler.DirectoryHandler"},
+    "DOWNLOAD_HANDLERS_BASE": {"ftpcrawl": "ftpcrawl.crawl.downloading.DirectoryHandler"},
     "DOWNLOAD_HANDLERS": {},
     "DOWNLOADER_MIDDLEWARES_BASE": {},
     "DOWNLOADER_MIDDLEWARES": {},

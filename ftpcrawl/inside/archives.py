@@ -11,7 +11,7 @@ from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.parser_process import RANGE, REFUSAL, Task, serve
 from ftpcrawl.model.source_errors import CannotResumeError
 from ftpcrawl.rows import human_size
-from ftpcrawl.transfer.remote_file import RemoteFile
+from ftpcrawl.transfer.reader import RemoteFile
 from ftpcrawl.worker import Worker
 
 _T = TypeVar("_T")
@@ -52,7 +52,7 @@ class Archive:
     """Its methods raise UnreadableError, or what the remote file's do."""
 
     def __init__(self, parsers: Parsers, file: RemoteFile, name: str) -> None:
-        self._parsers, self._file, self._size = parsers, file, file.version.size or 0
+        self._parsers, self._file, self._size = parsers, file, file.size
         self._format = check_name(name, self._size)
         self._whole: bytes | None = None  # from a server that cannot start part-way
         self._requests = 0
@@ -114,11 +114,11 @@ class Archive:
                 f"its table of contents is in over {limits.MOST_REQUESTS:,} places"
             )
         try:
-            return await self._file.read_alone(start, stop)
+            return await self._file.read(start, stop, may_skip=False)
         except CannotResumeError:
             if self._size > limits.MOST_READ:
                 raise UnreadableError(f"it is over {_LIMIT}, and its server has no REST") from None
-        self._whole = await self._file.read_alone(0, self._size)
+        self._whole = await self._file.read(0, self._size)
         return self._whole[start:stop]
 
 

@@ -8,25 +8,23 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.insides import Finding
+from ftpcrawl.concurrency import all_or_none
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.inside import archives, decoding, kinds, limits
 from ftpcrawl.inside.archives import Archive, Parsers
 from ftpcrawl.inside.limits import UnreadableError
-from ftpcrawl.inside.tally import LEFT, READ, RECEIVED
 from ftpcrawl.model.entries import MEMBER
 from ftpcrawl.model.names import printable
-from ftpcrawl.model.source_errors import ChangedError
-from ftpcrawl.reactor import all_or_none
+from ftpcrawl.model.source_errors import ChangedError, SourceError
 from ftpcrawl.rows import human_size
-from ftpcrawl.sources.ftp.source import SiteClient
-from ftpcrawl.transfer.download import FTP_ERRORS
-from ftpcrawl.transfer.remote_file import RemoteFile
+from ftpcrawl.transfer.reader import Reader
+from ftpcrawl.walk.tally import LEFT, READ, RECEIVED
 
 logger = logging.getLogger("ftpcrawl")
 
 
-class Job:
+class InsideJob:
     def __init__(
         self, options: Options, charset: str | None, parsers: Parsers, tally: Counter[str]
     ) -> None:
@@ -56,40 +54,33 @@ class Job:
     async def run(
         self,
         files: AsyncIterator[Document],
-        connect: Callable[[], SiteClient],
-        connections: int,
+        reader: Reader,
         take: Callable[[Finding], Awaitable[None]],
     ) -> None:
         """Give `take` what is found in each file. Those that may be had another time are LEFT."""
         turn = asyncio.Lock()
 
         async def next_file() -> Document | None:
+            if self.is_over_budget or reader.source.error:
+                return None
             async with turn:
                 return await anext(files, None)
 
         async def work() -> None:
-            # Each has a client of its own, since a file that keeps failing ends its client.
-            client = connect()
-            try:
-                while not self.is_over_budget and (file := await next_file()):
-                    if finding := await self._look(client, file):
-                        await take(finding)
-                    if client.error and not client.was_reached:
-                        return
-                    client = connect() if client.error else client
-                    await asyncio.sleep(self._options.delay)
-            finally:
-                client.close()
+            while file := await next_file():
+                if finding := await self._look(reader, file):
+                    await take(finding)
+                await asyncio.sleep(self._options.delay)
 
-        await all_or_none(work() for _ in range(connections))
+        await all_or_none(work() for _ in range(reader.connections))
         async for _ in files:
             self._tally[LEFT] += 1
 
-    async def _look(self, client: SiteClient, file: Document) -> Finding | None:
+    async def _look(self, reader: Reader, file: Document) -> Finding | None:
         name = printable(file["site"] + file["path"])
         try:
-            finding = await self._read(client, file)
-        except (*FTP_ERRORS, FtpcrawlError) as error:
+            finding = await self._read(reader, file)
+        except (SourceError, FtpcrawlError) as error:
             # A refusal may be a quota, a lock or a permission, which end with no sign in a listing.
             if not isinstance(error, UnreadableError) or isinstance(error, limits.TooSlowError):
                 logger.warning("left for the next crawl: %s: %s", name, printable(str(error)))
@@ -100,12 +91,12 @@ class Job:
         self._tally.update({READ: 1, MEMBER: len(finding.members)})
         return finding
 
-    async def _read(self, client: SiteClient, file: Document) -> Finding:
+    async def _read(self, reader: Reader, file: Document) -> Finding:
         is_archive = bool(kinds.format_of(file["name"]))
         _check_size(file, file["size"] or 0, is_archive=is_archive)
-        remote = await RemoteFile.open(client, raw_path(file), file["size"])
+        remote = await reader.open(raw_path(file), file["size"])
         try:
-            if file["size"] not in (None, size := remote.version.size or 0):
+            if file["size"] not in (None, size := remote.size):
                 raise ChangedError("it has changed since it was listed")
             _check_size(file, size, is_archive=is_archive)
             if not is_archive:

@@ -7,11 +7,11 @@ from ftpcrawl.inside.archives import Archive, Items, Parsers
 from ftpcrawl.inside.decoding import members_of
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.model.names import LEGACY_CHARSETS
-from ftpcrawl.transfer.download import Download
+from ftpcrawl.transfer.reader import RemoteFile
 
 
 async def member_of(
-    download: Download, name: str, wanted: str, charset: str | None
+    file: RemoteFile, name: str, wanted: str, charset: str | None
 ) -> AsyncGenerator[bytes, None]:
     """Yield its bytes, or raise UnreadableError. `wanted` is its path, as a search shows it."""
 
@@ -24,7 +24,7 @@ async def member_of(
         raise UnreadableError("it has no such member")
 
     with contextlib.closing(Parsers()) as parsers:
-        archive = Archive(parsers, await download.as_remote_file(), name)
+        archive = Archive(parsers, file, name)
         async with contextlib.aclosing(archive.member(choose)) as pieces:
             async for piece in pieces:
                 yield piece

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Final, Literal, NamedTuple
 
 from ftpcrawl.model.entries import DIR, FILE, Entry, Summary, name_fingerprint, summarize
-from ftpcrawl.model.globs import Exclusion, Inclusion
+from ftpcrawl.model.globs import Inclusion
 from ftpcrawl.model.paths import join
 from ftpcrawl.model.spool import EntrySpool
 
@@ -43,6 +43,7 @@ class Listing:
     spool: EntrySpool | None = None  # holds the entries instead, if they are many
     count: int = 0
     dots: int = 0
+    real: bytes | None = None  # where the server says that it is, if that is somewhere else
     signature: int = 0  # of the names, in any order; it differs between processes
     # A chunk holds the entries whose name fingerprints are above `after` and at most `until`.
     after: bytes | None = None
@@ -54,16 +55,12 @@ class Listing:
     is_sifted: bool = False  # a user's pipeline has dropped some of its entries
     left_out: list[Entry] = field(default_factory=list)  # for not being included
 
-    def add(self, entries: list[Entry], room: int, excluded: Exclusion | None = None) -> None:
-        """Keep at most `room` entries in memory. Those that are `excluded` are only counted."""
+    def add(self, entries: list[Entry], max_entries: int) -> None:
+        """Add entries, which go to disk once there are more than `max_entries`."""
         self.count += len(entries)
         self.signature += sum([hash(entry[0]) for entry in entries])
-        if excluded:
-            globs = [excluded(join(self.directory.path, entry.name)) for entry in entries]
-            entries = [entry for entry, glob in zip(entries, globs, strict=True) if not glob]
-            self.excluded_by |= frozenset(filter(None, globs))
         self.entries += entries
-        if self.count > max(room, _ALWAYS_IN_MEMORY) and self.entries:
+        if self.count > max(max_entries, _ALWAYS_IN_MEMORY) and self.entries:
             self.spool = self.spool or EntrySpool()
             self.spool.add(self.entries)
             self.entries = []

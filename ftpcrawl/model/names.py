@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 LEGACY_CHARSETS = ("gb18030", "big5", "cp932", "euc-kr", "cp1251", "koi8-r", "cp1252", "cp1250")
 _SAMPLE_NAMES = 64
+_SHOWN_CHARACTERS = 300
 _ONE_ALPHABET = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257")
 # Control characters, and the marks that reorder or break a line, and what XML cannot hold.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -63,6 +64,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def shown(text: bytes) -> str:
+    """Return what a server said as one short line that is safe to print."""
+    return printable(" ".join(text[:4096].decode(errors="replace").split()))[:_SHOWN_CHARACTERS]
 
 
 class CharsetGuess:

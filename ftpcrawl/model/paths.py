@@ -2,11 +2,13 @@
 
 import itertools
 import posixpath
+import re
 from collections.abc import Collection, Iterable
 from urllib.parse import quote_from_bytes
 
 ROOT = b"/"
 Link = tuple[bytes, bytes]  # its path and its target
+_ODD_NAME = re.compile(rb"[\0-\x1f\xff*?\[{\\~]|^[ -]|[ .]$")
 _URL_SAFE = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~/"
 
 
@@ -47,6 +49,29 @@ def overlap(these: Collection[bytes], those: Collection[bytes]) -> tuple[bytes, 
     return tuple(sorted(set(both)))
 
 
+def has_odd_name(path: bytes) -> bool:
+    """Return whether some server would strip, expand or split its last name."""
+    return bool(_ODD_NAME.search(path.rpartition(b"/")[2]))
+
+
+def is_plain(path: bytes) -> bool:
+    """Return whether every server takes this path as it was typed, and for no other."""
+    return path.isascii() and not has_odd_name(path)
+
+
+def is_respelling(actual: bytes, expected: bytes) -> bool:
+    """Return whether a server's path for a folder differs only in case or in charset."""
+    if actual.lower() == expected.lower():
+        return True
+    (actual_parent, actual_name), (parent, name) = map(posixpath.split, (actual, expected))
+    is_foreign = not name.isascii() and not has_odd_name(name)
+    return (
+        actual_parent == parent
+        and is_foreign
+        and (not actual_name.isascii() or b"?" in actual_name)
+    )
+
+
 def is_url_safe(path: bytes) -> bool:
     return not path.translate(None, _URL_SAFE)
 
@@ -57,7 +82,7 @@ def quote_path(path: bytes) -> str:
 
 
 class RealPaths:
-    """Maps directories, and with them everything below them."""
+    """Where paths lead when a link is part of them. A folder takes all below it along."""
 
     def __init__(self) -> None:
         self._leads_to: dict[bytes, bytes] = {}

@@ -22,25 +22,25 @@ def walk(
     given: Mapping[str, object],
 ) -> None:
     """Send batches of rows."""
-    from ftpcrawl.crawl import report
     from ftpcrawl.operations.files import listing
+    from ftpcrawl.walk import report
 
-    crawls = listing.crawls_of(options, urls, given)
-    listing.walk(crawls, lambda item: send(item.rows()))
-    if failures := report.failures(crawls):
+    walks = listing.walks_of(options, urls, given)
+    listing.walk(walks, lambda item: send(item.rows()))
+    if failures := report.failures(walks):
         raise IncompleteError(failures)
 
 
 def crawl(options: Options, arguments: Mapping[str, object]) -> tuple[list[_Row], str | None]:
     """Return a row for each site, and a sentence about what failed, if anything did."""
-    from ftpcrawl.crawl import report
     from ftpcrawl.crawl.launch import Launch
+    from ftpcrawl.walk import report
 
     launch = Launch.quiet(as_variables(asdict(options)))
     status = launch.run(arguments)
     if launch.error:
         raise (UsageError if status == UsageError.exit_status else FtpcrawlError)(launch.error)
-    failures = report.failures(launch.crawls) or "The crawl was interrupted."
+    failures = report.failures(launch.walks) or "The crawl was interrupted."
     return launch.summary_rows(), failures if status else None
 
 
@@ -52,7 +52,7 @@ def get(
     from ftpcrawl.operations.opening import open_catalog
     from ftpcrawl.operations.search import searching
     from ftpcrawl.search.engine import Engine
-    from ftpcrawl.transfer.fetching import Progress
+    from ftpcrawl.transfer.context import Progress
 
     if urls:
         report = getting.get_urls(options, urls, request, Progress())

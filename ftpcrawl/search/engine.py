@@ -9,8 +9,8 @@ from hashlib import blake2b
 from typing import TypeVar
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.rows import Row

@@ -1,34 +1,41 @@
 """A published `ls -lR`: every directory's listing in one file, under a line with its path."""
 
+import asyncio
 import bz2
 import gzip
 import lzma
 import posixpath
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ftpcrawl.config.logins import Login
+from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.listings import FAILED, SKIPPED, Directory, Listing
+from ftpcrawl.model.checksums import Digest
+from ftpcrawl.model.durations import HOUR
+from ftpcrawl.model.entries import MINUTE, Entry, Version
+from ftpcrawl.model.listings import DENIED, FAILED, SKIPPED, Directory, Listing
 from ftpcrawl.model.paths import is_within, join
-from ftpcrawl.model.source_errors import LimitError
-from ftpcrawl.sources.ftp.connection.replies import Reply
-from ftpcrawl.sources.ftp.connection.session import Answer
-from ftpcrawl.sources.ftp.formats.parser import ListingParser
+from ftpcrawl.model.sites.traits import Findings
+from ftpcrawl.model.source_errors import LimitError, RefusedError, SiteLostError, StoppedError
+from ftpcrawl.sources.ftp.formats.dates import zone_offset
+from ftpcrawl.sources.ftp.formats.parser import ListingParser, Unparsed
 from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, RawListing
-from ftpcrawl.sources.ftp.listing.reader import Reader
-from ftpcrawl.sources.ftp.source import SiteClient
+from ftpcrawl.sources.source import Listed, Question, Resolved, Stat, Take, Transfer
 
+Entries = list[Entry]
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LINES_PER_ROW = 2_000
+_BATCH = 400  # directories
+_AT_ONCE = 5_000  # entries
+_NO_BYTES = "a listing has no contents of files"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class LsLr:
-    """Read to its end first, so that a damaged file stores nothing."""
+    """The file's sections. It is read to its end first, so that a damaged one stores nothing."""
 
     def __init__(self, path: Path, base: bytes) -> None:
         self._base = base
@@ -61,6 +68,10 @@ class LsLr:
             raw = raw or RawListing(max_entries)
             raw.write(lines)
         return raw
+
+    def has_folder(self, path: bytes) -> bool:
+        query = "SELECT 1 FROM sections WHERE path = ?"
+        return bool(self._database.execute(query, (path,)).fetchone())
 
     def _has_entries(self, path: bytes) -> bool:
         query = "SELECT lines FROM sections WHERE path = ? LIMIT 1"
@@ -114,39 +125,91 @@ def _holds_entries(lines: bytes) -> bool:
     return bool(ListingParser(0).parse(lines).entries)
 
 
-_BATCH = 400
+class LsLrSource:
+    """A source that has only listings, and no server to connect to."""
 
+    slots = connections = 1
+    findings = Findings()
 
-class LsLrClient(SiteClient):
-    def __init__(self, login: Login, archive: LsLr) -> None:
-        super().__init__(login)
-        self._archive = archive
-        self._reader = Reader(login.options, self.abilities, lambda: archive.time)
-
-    @property
-    def was_reached(self) -> bool:
-        return True
+    def __init__(self, file: LsLr, options: Options) -> None:
+        self._file, self._options = file, options
+        self._parser = ListingParser(file.time)
+        self._shows_dots = False
+        self.error: SiteLostError | None = None
 
     def batch_size(self, queued: int, at_least: int) -> int:
         return _BATCH
 
-    async def list(
-        self, directories: list[Directory], room: int
-    ) -> tuple[list[Listing], list[Directory]]:
+    def explanation(self) -> Sequence[str]:
+        return []
+
+    async def check(self) -> None:
+        """The file has been read already."""
+
+    async def list(self, directories: Sequence[Directory], max_entries: int) -> Listed:
         listings = []
         for directory in directories:
-            listings.append(await self._read(directory, room))
-            room -= len(listings[-1].entries)
-            if room <= 0:
+            listings.append(await self._listing(directory, max_entries))
+            max_entries -= len(listings[-1].entries)
+            if max_entries <= 0:
                 break
-        return listings, directories[len(listings) :]
+        return listings, [*directories[len(listings) :]]
 
-    async def _read(self, directory: Directory, room: int) -> Listing:
+    async def resolve(self, folders: Sequence[bytes]) -> Sequence[Resolved]:
+        return [Resolved(self._file.has_folder(folder) or None) for folder in folders]
+
+    async def entry(self, path: bytes) -> Entry | None:
+        parent, name = posixpath.split(path)
+        chunks = (await self._listing(Directory(parent), _AT_ONCE)).chunks(_AT_ONCE)
+        return next((each for chunk in chunks for each in chunk.entries if each.name == name), None)
+
+    async def stat(self, asked: Sequence[Question]) -> Sequence[Stat]:
+        return [Stat(refusal=_NO_BYTES) for _ in asked]
+
+    async def digest(self, path: bytes, size: int) -> Digest | None:
+        return None
+
+    def fetch(
+        self, path: bytes, version: Version, take: Take, start: int = 0, stop: int | None = None
+    ) -> Transfer:
+        raise RefusedError(_NO_BYTES)
+
+    def hang_up(self) -> None:
+        """It has no connection."""
+
+    def close(self, cause: SiteLostError | None = None) -> None:
+        self.error = self.error or cause or StoppedError("the import was stopped")
+
+    async def _listing(self, directory: Directory, max_entries: int) -> Listing:
+        if self.error:
+            return Listing(directory, FAILED, str(self.error))
         try:
-            raw = self._archive.listing(directory.path, self.options.max_directory_entries)
+            raw = self._file.listing(directory.path, self._options.max_directory_entries)
         except LimitError as error:
             return Listing(directory, FAILED, str(error))
         if raw is None:
             return Listing(directory, SKIPPED, "the file does not list it")
-        answer = Answer(b"ls", Reply(226, b"in the file"), raw)
-        return await self._reader.read(None, directory, answer, room)
+        listing, unparsed = Listing(directory), Unparsed()
+        for index, block in enumerate(raw.blocks()):
+            if index:
+                await asyncio.sleep(0)  # a huge listing must not hold up the renewal of a lease
+            entries, dots, lines = self._parser.parse(block)
+            listing.add(self._in_utc(entries), max_entries)
+            listing.dots += dots
+            unparsed.add(lines)
+        self._shows_dots |= bool(listing.dots)
+        if unparsed.count:
+            unparsed.mark(listing)
+        elif self._shows_dots and not listing.has_content:
+            listing.status, listing.reason = DENIED, "ls could not read it"
+        return listing
+
+    def _in_utc(self, entries: Entries) -> Entries:
+        if (zone := self._options.time_zone) == AUTO:
+            return entries
+        return [
+            each._replace(mtime=each.mtime - zone_offset(zone, each.mtime // HOUR))
+            if each.precision == MINUTE and each.mtime is not None
+            else each
+            for each in entries
+        ]

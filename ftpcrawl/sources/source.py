@@ -5,20 +5,24 @@ A source lists folders, tells of paths and sends bytes. It holds no policy: what
 contract as tests.
 """
 
+import asyncio
+import contextlib
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from ftpcrawl.model.checksums import Digest
 from ftpcrawl.model.entries import Entry, Version
 from ftpcrawl.model.listings import Directory, Listing
 from ftpcrawl.model.sites.traits import Findings
-from ftpcrawl.model.source_errors import ChangedError, SiteLostError
+from ftpcrawl.model.source_errors import ChangedError, ContactError, LimitError, SiteLostError
 
 Take = Callable[[bytes, int], object]  # is given each piece of a file, and its place in the file
 Listed = tuple[list[Listing], list[Directory]]  # what is done, and what to ask for again
 
 _LONGEST_BACK_OFF_SECONDS = 15
+_POLL_SECONDS = 0.25
 
 
 def back_off(failures: int) -> float:
@@ -97,8 +101,9 @@ class Transfer(ABC):
 class Source(Protocol):
     """One site's server. Nothing connects until a call needs it.
 
-    Every call but `list` and a transfer tries again by itself, and raises SiteLostError once the
-    site is given up. Cancelling a call drops the connection that it was using.
+    A question is tried again as often as the options allow, and then raises TryAgainError. The
+    site is given up only if it lets nobody in, or by `close`, and from then on each question raises
+    SiteLostError. Cancelling a call drops the connection that it was using.
     """
 
     @property
@@ -137,7 +142,7 @@ class Source(Protocol):
     async def entry(self, path: bytes) -> Entry | None:
         """Return what its parent shows of a path, which is a link as a link, or else None."""
 
-    async def stat(self, questions: Sequence[Question]) -> Sequence[Stat]:
+    async def stat(self, asked: Sequence[Question]) -> Sequence[Stat]:
         """Tell of each path, or of what it leads to. It may be given thousands at once."""
 
     async def digest(self, path: bytes, size: int) -> Digest | None:
@@ -153,3 +158,19 @@ class Source(Protocol):
 
     def close(self, cause: SiteLostError | None = None) -> None:
         """Give the site up, and end every call that is under way."""
+
+
+async def wait(source: Source, seconds: float) -> None:
+    """Let time pass, unless the site is given up meanwhile."""
+    deadline = time.monotonic() + seconds
+    while not source.error and (left := deadline - time.monotonic()) > 0:
+        await asyncio.sleep(min(left, _POLL_SECONDS))
+
+
+@contextlib.contextmanager
+def giving_up_on_failure(source: Source) -> Iterator[None]:
+    """Run questions that the job cannot do without. If one fails, `source.error` tells why."""
+    try:
+        yield
+    except (ContactError, LimitError) as error:
+        source.close(SiteLostError(str(error)))

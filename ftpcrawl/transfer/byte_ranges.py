@@ -8,171 +8,139 @@ import sys
 import time
 from collections.abc import Callable
 
-from ftpcrawl.model.source_errors import CannotResumeError, SiteLostError
-from ftpcrawl.reactor import from_twisted
-from ftpcrawl.sources.ftp import retrieval
-from ftpcrawl.sources.ftp.connection.errors import FtpError
-from ftpcrawl.sources.ftp.connection.pool import back_off
-from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.retrieval import Retrieval
+from ftpcrawl.model.source_errors import ContactError, RefusedError, TryAgainError
 from ftpcrawl.transfer.ledger import Gaps
 from ftpcrawl.transfer.partial import Partial
-from ftpcrawl.transfer.source import Source
-from ftpcrawl.transfer.wanted import Wanted
+from ftpcrawl.transfer.reader import ByteRange, RemoteFile
 
 _TICK_SECONDS = 0.2
 _WORTH_SPLITTING_SECONDS = 1.5  # that a range still needs; each split costs round trips
 _FAST_ENOUGH = 200_000_000  # bytes a second, where the limit is this machine
 
 
-class Filling:
+class RangeDownload:
     def __init__(
-        self, source: Source, file: Wanted, partial: Partial, on_bytes: Callable[[int], None]
+        self,
+        file: RemoteFile,
+        partial: Partial,
+        spare_connections: Callable[[], int],
+        on_bytes: Callable[[int], None],
     ) -> None:
-        self._source, self._partial, self._on_bytes = source, partial, on_bytes
-        self._path, self._version = file.path, file.version
+        self._file, self._partial = file, partial
+        self._spare_connections, self._on_bytes = spare_connections, on_bytes
+        self._size = file.version.size or 0
+        self._last_byte = max(self._size - 1, 0)
         self._gaps: Gaps = list(partial.gaps)
-        self._running: list[Retrieval] = []
-        self._is_unconfirmed = self._is_over = self._has_holes = False
+        self._running: list[ByteRange] = []
+        self._has_holes = False
         self._most_at_once = sys.maxsize
-        self._failures = 0
 
     @property
     def _is_resumable(self) -> bool:
-        """Without a size and an exact time, nothing would show that it is still the same file."""
-        return None not in self._version and self._source.can_resume is not False
+        return None not in self._file.version and self._file.reader.has_ranges is not False
 
-    async def run(self) -> None:
-        """Raise FileError, ContactError or OSError. What has come is saved, if it is of use."""
-        tasks: set[asyncio.Future[None]] = set()
+    async def fill(self) -> None:
+        """Raise SourceError or OSError. What has come is then saved, if it is of use."""
         try:
-            while self._gaps or self._running or self._is_unconfirmed:
-                while len(tasks) < self._connections_wanted():
-                    tasks.add(from_twisted(self._source.client.attempt(self._fetch_some)))
-                done, tasks = await asyncio.wait(
-                    tasks, timeout=_TICK_SECONDS, return_when=asyncio.FIRST_COMPLETED
-                )
-                if errors := [error for each in done if (error := each.exception())]:
-                    await self._recover(errors)
-                elif not done:
-                    self._partial.save(self._missing())
+            await self._run_workers()
             if self._has_holes:  # a loss of power would leave it with the right size
                 await asyncio.to_thread(os.fdatasync, self._partial.descriptor)
-        except (FtpError, SiteLostError, OSError, asyncio.CancelledError):
+        except (ContactError, OSError, asyncio.CancelledError):
             with contextlib.suppress(OSError, sqlite3.Error):
                 os.fdatasync(self._partial.descriptor)
                 self._partial.save(self._missing(), is_synced=True)
             raise
+
+    async def _run_workers(self) -> None:
+        workers: set[asyncio.Task[None]] = set()
+        try:
+            while self._gaps or self._running:
+                while len(workers) < self._workers_wanted():
+                    workers.add(asyncio.create_task(self._fetch_some()))
+                done, _ = await asyncio.wait(
+                    workers, timeout=_TICK_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                )
+                for worker in done:
+                    worker.result()
+                workers -= done
+                if self._gaps or self._running:
+                    self._partial.save(self._missing())
         finally:
-            self._is_over = True
-            for each in list(self._running):
-                each.abort()
-            for task in tasks:  # some may still wait for a connection
-                task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+            for worker in workers:  # some may still wait for a connection
+                worker.cancel()
+            if workers:  # none may write once the descriptor is closed
+                await asyncio.gather(*workers, return_exceptions=True)
 
     def _missing(self) -> Gaps | None:
-        """The last byte counts as missing: only the file's end shows that REST was heeded."""
+        """The last byte counts as missing, since only a transfer of it vouches for the whole."""
         if not self._is_resumable:
             return None
-        last = max((self._version.size or 0) - 1, 0)
         ranges = [*self._gaps, *((each.position, each.stop) for each in self._running)]
-        rest = min((start for start, stop in ranges if stop is None), default=last)
+        rest = min((start for start, stop in ranges if stop is None), default=self._last_byte)
         gaps: Gaps = [(start, stop) for start, stop in ranges if stop is not None and start < stop]
-        return [*gaps, (min(rest, last), None)] if gaps or rest else None
+        return [*gaps, (min(rest, self._last_byte), None)] if gaps or rest else None
 
-    def _connections_wanted(self) -> int:
+    def _workers_wanted(self) -> int:
+        most = min(1 + self._spare_connections(), self._most_at_once)
         is_shared = self._is_resumable and (len(self._gaps) > 1 or self._slowest())
-        wanted = (
-            1 + self._source.spare_connections
-            if is_shared
-            else len(self._running) + bool(self._gaps)
-        )
-        return max(min(wanted, 1 + self._source.spare_connections, self._most_at_once), 1)
+        return most if is_shared else min(len(self._running) + bool(self._gaps), most)
 
-    def _slowest(self) -> Retrieval | None:
+    def _slowest(self) -> ByteRange | None:
         """Return the range with the most left, if it has long enough to go to be worth halving."""
-        timed = [each for each in self._running if each.began]
         now = time.monotonic()
-        rates = [each.size / max(now - (each.began or 0), _TICK_SECONDS) for each in timed]
-        is_measured = any(now - (each.began or 0) >= _TICK_SECONDS for each in timed)
-        if not is_measured or sum(rates) > _FAST_ENOUGH:
+        timed = [(e.position - e.start, now - e.began) for e in self._running if e.began]
+        rates = [received / max(seconds, _TICK_SECONDS) for received, seconds in timed]
+        if all(seconds < _TICK_SECONDS for _, seconds in timed) or sum(rates) > _FAST_ENOUGH:
             return None
         longest = max(self._running, key=self._left)
-        return (
-            longest if self._left(longest) > max(1, max(rates) * _WORTH_SPLITTING_SECONDS) else None
-        )
+        is_worth_it = self._left(longest) > max(1, max(rates) * _WORTH_SPLITTING_SECONDS)
+        return longest if is_worth_it else None
 
-    def _left(self, each: Retrieval) -> int:
-        return (self._version.size or 0 if each.stop is None else each.stop) - each.position
+    def _left(self, each: ByteRange) -> int:
+        return (self._size if each.stop is None else each.stop) - each.position
 
-    async def _fetch_some(self, session: Session) -> None:
-        """Fetch a gap or half of a slow range, whichever there is by the time of the login."""
-        if self._is_over:
-            return
-        if self._running and self._source.can_resume is None:
-            is_accepted = await retrieval.can_restart(session, 1)
-            self._source.can_resume = is_accepted and await retrieval.can_restart(session, 0)
-        if not (taken := self._take_range()):
-            if self._is_unconfirmed and not self._running:
-                await retrieval.confirm(session, self._path, self._version)
-                self._is_unconfirmed = False
-            return
-        self._running.append(taken)
+    async def _fetch_some(self) -> None:
+        """Fetch a gap or half of a slow range. While others go on, a failure costs only that."""
+        taken = None
         try:
-            if taken.start:
-                await retrieval.confirm(session, self._path, self._version)
-            await taken.run(session)
-        except Exception:
-            self._give_back(taken)
-            raise
-        finally:
-            self._running.remove(taken)
-        self._is_unconfirmed |= taken.is_cut
+            if self._running:
+                if not await self._file.reader.can_start_at(self._file, self._last_byte):
+                    return
+                await self._file.confirm()  # so no range is halved before there is a connection
+            if taken := self._take_range():
+                await self._fetch(taken)
+        except (TryAgainError, RefusedError):
+            if taken and not self._running:
+                raise
+            self._most_at_once = max(len(self._running), 1)  # the server may allow only so many
 
-    def _take_range(self) -> Retrieval | None:
-        if self._is_over:
-            return None
+    def _take_range(self) -> ByteRange | None:
         if self._gaps:
             start, stop = self._gaps.pop(0)
         elif self._is_resumable and (slow := self._slowest()):
             start, stop = slow.position + self._left(slow) // 2, slow.stop
-            slow.stop = start
+            slow.shorten(start)
         else:
             return None
         self._has_holes |= stop is not None or bool(self._running)
-        return Retrieval(self._path, self._version, self._write, start, stop)
+        return ByteRange(start, stop, may_skip=not start)
+
+    async def _fetch(self, taken: ByteRange) -> None:
+        def rewind() -> None:
+            self._on_bytes(-taken.position)
+            os.ftruncate(self._partial.descriptor, 0)
+
+        self._running.append(taken)
+        try:
+            await self._file.copy(
+                taken, self._write, rewind=rewind, may_retry=lambda: len(self._running) == 1
+            )
+        except BaseException:
+            self._gaps.append((taken.position, taken.stop))
+            raise
+        finally:
+            self._running.remove(taken)
 
     def _write(self, data: bytes, position: int) -> None:
-        if self._is_over:  # the descriptor may be another file's by now
-            raise FtpError("the transfer was stopped")
         self._partial.write(data, position)
         self._on_bytes(len(data))
-
-    def _give_back(self, taken: Retrieval) -> None:
-        if not self._is_resumable and not taken.start and taken.stop is None:
-            self._on_bytes(-taken.size)
-            if not self._is_over:
-                os.ftruncate(self._partial.descriptor, 0)
-            self._gaps.append((0, None))
-            return
-        last = max((self._version.size or 0) - 1, 0)
-        self._on_bytes(min(last - taken.position, 0))
-        self._gaps.append((min(taken.position, last), taken.stop))
-        if min(taken.position, last) - taken.start >= retrieval.LEAST_PROGRESS:
-            self._failures = -1
-
-    async def _recover(self, errors: list[BaseException]) -> None:
-        for error in errors:
-            if isinstance(error, CannotResumeError):
-                self._source.can_resume = False
-            if not isinstance(error, FtpError):
-                raise error
-        self._partial.save(self._missing())
-        if self._running:  # the server may allow only so many transfers
-            self._most_at_once = len(self._running)
-            return
-        self._most_at_once = sys.maxsize
-        self._failures += 1
-        if self._failures > self._source.client.options.retries:
-            raise errors[0]
-        await from_twisted(self._source.client.wait(back_off(self._failures)))

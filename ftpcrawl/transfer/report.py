@@ -10,6 +10,7 @@ from ftpcrawl.model.checksums import is_checksum_file
 from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.sites.state import Contact
 from ftpcrawl.model.sites.wording import counted
 from ftpcrawl.rows import Row, human_size
 from ftpcrawl.transfer.wanted import (
@@ -38,6 +39,7 @@ class Report:
     verifies: bool
     urls: Mapping[str, str] = field(default_factory=dict)  # by site
     charsets: Mapping[str, str | None] = field(default_factory=dict)
+    contacts: dict[str, Contact | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     troubles: list[str] = field(default_factory=list)  # each of which fails the run
     is_compared: bool = False  # the files have their local names
@@ -58,7 +60,7 @@ class Report:
 
     def rows(self) -> Iterator[Row]:
         """Yield rows of FileRow: in a dry run for the files to fetch, and otherwise for all."""
-        for file in self.wanted.each(*TO_FETCH * self.is_dry_run):
+        for file in self.wanted.each(*TO_FETCH) if self.is_dry_run else self.wanted.each():
             if file.type != DIR or file.state in (FAILED, SKIPPED):
                 is_placed = self.is_compared and file.state != SKIPPED and file.type != DIR
                 local = self._local(file) if is_placed else None

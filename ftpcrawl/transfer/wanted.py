@@ -10,7 +10,7 @@ from typing import Any, Final
 
 from ftpcrawl.batches import batched
 from ftpcrawl.model.checksums import Digest
-from ftpcrawl.model.entries import DIR, FILE, LINK, Version
+from ftpcrawl.model.entries import DIR, FILE, LINK, SECOND, Precision, Version
 
 # On the way.
 UNASKED: Final = "unasked"  # the server has yet to tell its version
@@ -49,9 +49,9 @@ class Wanted:
     type: str = FILE
     size: int | None = None
     mtime: int | None = None
-    precision: str | None = None
+    precision: Precision | None = None
     is_listed: bool = True  # its size is from a listing of just now, and not from the catalogue
-    is_told: bool = False  # its time is from MDTM
+    is_told: bool = False  # its time is the server's answer about this very file
     is_named: bool = False  # by a URL of its own, or in a list of names
     target: bytes | None = None  # the path that a link leads to
     state: str = UNASKED
@@ -66,6 +66,17 @@ class Wanted:
     @property
     def version(self) -> Version:
         return Version(self.size, self.mtime if self.is_told else None)
+
+    def adopt(self, told: Version) -> "Wanted":
+        """Take what the server has told of it in place of what a listing gave."""
+        if told.size is not None:
+            self.size = told.size
+        self.is_told = told.mtime is not None
+        if self.is_told:
+            self.mtime, self.precision = told.mtime, SECOND
+        elif self.type == LINK:  # the listing gave the link's own time
+            self.mtime = self.precision = None
+        return self
 
     def end(self, state: str, reason: object = "") -> "Wanted":
         self.state, self.reason = state, str(reason)
@@ -137,7 +148,7 @@ class WantedFiles:
         return self._pages("reason != ''", [])
 
     def each_untimed(self, site: str) -> Iterator[Wanted]:
-        """Yield the site's asked files whose time is neither from a listing nor from MDTM."""
+        """Yield the site's asked files whose time is neither from a listing nor from an answer."""
         untimed = "site = ? AND state = ? AND type = ? AND NOT (is_listed OR is_told)"
         return self._pages(untimed, [site, ASKED, FILE])
 
@@ -205,8 +216,8 @@ class WantedFiles:
 
 
 def _condition(states: Sequence[str], site: str | None) -> tuple[str, list[str]]:
-    terms = [f"state IN ({_marks(states)})"] * bool(states) + ["site = ?"] * bool(site)
-    return " AND ".join(terms) or "1", [*states, *filter(None, [site])]
+    condition = f"state IN ({_marks(states)})" if states else "1"
+    return (f"{condition} AND site = ?", [*states, site]) if site else (condition, [*states])
 
 
 def _marks(values: Sequence[object]) -> str:

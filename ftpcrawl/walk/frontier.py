@@ -81,15 +81,15 @@ def _packed(directories: list[Directory]) -> bytes:
     return marshal.dumps(list(map(tuple, directories)))
 
 
-_TOTAL_ROOM = 200_000  # entries in memory, shared among all batches
-_LEAST_ROOM, _MOST_ROOM = 100, 20_000
+_ENTRIES_IN_ALL = 200_000  # entries in memory, shared among all batches
+_FEWEST_ENTRIES, _MOST_ENTRIES = 100, 20_000
 _SAMPLE_SECONDS = 0.1
 _BATCH_WHEN_SATURATED = 16
 
 
-def room_for(batches: int) -> int:
+def entries_for_each(batches: int) -> int:
     """Return how many entries each of so many batches may hold in memory."""
-    return min(max(_TOTAL_ROOM // batches, _LEAST_ROOM), _MOST_ROOM)
+    return min(max(_ENTRIES_IN_ALL // batches, _FEWEST_ENTRIES), _MOST_ENTRIES)
 
 
 class Saturation:

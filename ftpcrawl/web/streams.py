@@ -13,7 +13,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.model.names import printable
-from ftpcrawl.transfer.download import FTP_ERRORS
+from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.web.services import services_of
 
 logger = logging.getLogger("ftpcrawl")
@@ -73,5 +73,5 @@ class Stream(StreamingResponse):
         with self.held, contextlib.suppress(ClientDisconnect):
             try:
                 await super().__call__(scope, watch, send_in_time)
-            except (*FTP_ERRORS, UnreadableError, TimeoutError, HTTPException) as error:
+            except (SourceError, UnreadableError, TimeoutError, HTTPException) as error:
                 logger.warning("A download broke off: %s.", str(error) or "its reader stalled")

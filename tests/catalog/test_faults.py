@@ -12,10 +12,10 @@ from ftpcrawl.catalog import feed
 from ftpcrawl.catalog.database import open_catalog
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.catalog.writing.writer import Writer
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.listings import Directory, Listing

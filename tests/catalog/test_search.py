@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ftpcrawl.catalog.entries.categories import Categories
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.errors import UsageError
 from ftpcrawl.operations.search import searching
 from ftpcrawl.search import direct

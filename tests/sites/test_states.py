@@ -10,11 +10,11 @@ import pytest
 from ftpcrawl.catalog.jobs.crawls import CrawlRecord
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import Options
-from ftpcrawl.crawl import report
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.sites.site import CrawlResult
 from ftpcrawl.model.urls import Address
 from ftpcrawl.operations.sites import proposals
+from ftpcrawl.walk import report
 from tests.support.scripted import WIDE, Gated, Uneven, close_gate, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.stored import store_files

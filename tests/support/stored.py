@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ftpcrawl.batches import batched
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.writing.writer import Writer
-from ftpcrawl.crawl import report
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.listings import LISTED, START, Directory, Listing
@@ -17,6 +16,7 @@ from ftpcrawl.model.sites import roots
 from ftpcrawl.model.sites.site import CrawlResult
 from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.urls import parse_url
+from ftpcrawl.walk import report
 
 
 def store(catalog, site, listings, *, may_resume=False, step=500):

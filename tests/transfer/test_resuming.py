@@ -16,6 +16,9 @@ OLD, NEW = (random.Random(seed).randbytes(1_000_000) for seed in (1, 2))
 HALF = len(OLD) // 2
 
 
+RESUMED = [b"%d" % (len(OLD) - 1), b"%d" % HALF]  # the first offset proves that they are heeded
+
+
 class HangsUpOnce(WithFiles):
     def send_file(self, data, content, start):
         if len(sent(self.server, b"RETR")) > 1:
@@ -87,7 +90,7 @@ def test_a_transfer_that_breaks(script, expected, get, to):
         get(server.url)
     assert read_files(to) == {"f": expected}
     if script is HangsUpOnce:
-        assert sent(server, b"REST") == [b"%d" % HALF]
+        assert sent(server, b"REST") == RESUMED
 
 
 @pytest.mark.parametrize(
@@ -138,7 +141,7 @@ def test_after_a_kill_it_resumes_only_the_same_file(ending, is_replaced, ftpcraw
             server.files[b"/f"] = NEW, NOON + 1
         get(server.url)
     assert read_files(to) == {"f": NEW if is_replaced else OLD}
-    assert sent(server, b"REST") == ([] if is_replaced else [b"%d" % HALF])
+    assert sent(server, b"REST") == ([] if is_replaced else RESUMED)
 
 
 class Throttled(WithFiles):

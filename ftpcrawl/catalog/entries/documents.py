@@ -8,8 +8,8 @@ from hashlib import blake2b
 from urllib.parse import unquote_to_bytes
 
 from ftpcrawl.catalog.db.connection import Document
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.words import words_of
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.entries import DIR, Entry, name_fingerprint
 from ftpcrawl.model.names import decode, is_utf8
 from ftpcrawl.model.paths import join, quote_path

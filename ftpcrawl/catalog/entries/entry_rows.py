@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import entry_of, raw_path
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.rows import Row, entry_rows
 
 

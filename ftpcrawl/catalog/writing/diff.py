@@ -8,7 +8,6 @@ from pymongo import UpdateOne
 from xxhash import xxh3_128_intdigest
 
 from ftpcrawl.catalog.db.connection import Document
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import (
     PREFIX_BYTES,
     Describer,
@@ -19,6 +18,7 @@ from ftpcrawl.catalog.entries.documents import (
 )
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.writing.removal import UNLIST
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import (
     DAY,

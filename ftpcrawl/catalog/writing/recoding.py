@@ -7,10 +7,10 @@ from pymongo import UpdateOne
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import entry_id, raw_path, redescribed
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.sites import bookkeeping
 

@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import totals
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs.crawls import CrawlRecord
@@ -13,6 +12,7 @@ from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.catalog.writing import dirty_directories, progress, purging, recoding
 from ftpcrawl.catalog.writing.commit import Commit
 from ftpcrawl.catalog.writing.diff import Diff, digest_of
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.listings import COMPLETE, Listing
 from ftpcrawl.model.paths import outermost

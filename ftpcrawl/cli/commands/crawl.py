@@ -11,9 +11,9 @@ from ftpcrawl.cli.arguments import (
 )
 from ftpcrawl.cli.crawl_progress import crawl_progress
 from ftpcrawl.cli.parameters import site_options
-from ftpcrawl.crawl import report
 from ftpcrawl.crawl.launch import Launch
 from ftpcrawl.rows import RowWriter
+from ftpcrawl.walk import report
 
 
 def crawl(arguments: CrawlArguments) -> int:
@@ -40,7 +40,7 @@ def _run(
     arguments: CrawlArguments | ImportArguments | ScanArguments, sources: dict[str, object]
 ) -> int:
     launch = Launch.quiet({})
-    with crawl_progress(lambda: launch.crawls, is_live=True):
+    with crawl_progress(lambda: launch.walks, is_live=True):
         messages = logging.StreamHandler(sys.stderr)
         messages.setLevel(logging.INFO if "_job" in sources else logging.WARNING)
         status = launch.run(site_options(arguments) | sources, messages)

@@ -13,7 +13,7 @@ from ftpcrawl.operations.files import getting, reading
 from ftpcrawl.operations.files.requests import Request
 from ftpcrawl.row_types import FileRow
 from ftpcrawl.rows import RowWriter
-from ftpcrawl.transfer.fetching import Progress
+from ftpcrawl.transfer.context import Progress
 from ftpcrawl.transfer.report import Report
 
 

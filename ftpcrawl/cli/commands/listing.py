@@ -11,21 +11,21 @@ from ftpcrawl.rows import ENTRY_FIELDS, RowWriter
 
 
 def list_entries(arguments: ListArguments) -> int:
-    crawls = listing.crawls_of(Options.load(), arguments.sites, site_options(arguments))
+    walks = listing.walks_of(Options.load(), arguments.sites, site_options(arguments))
     writer, is_table = (
         RowWriter(sys.stdout, ENTRY_FIELDS, arguments.format),
         arguments.format == "table",
     )
     try:
         # Rows on the same terminal are progress enough.
-        with crawl_progress(lambda: crawls, is_live=not sys.stdout.isatty()):
-            listing.walk(crawls, lambda item: writer.write(item.rows(is_for_table=is_table)))
+        with crawl_progress(lambda: walks, is_live=not sys.stdout.isatty()):
+            listing.walk(walks, lambda item: writer.write(item.rows(is_for_table=is_table)))
     except KeyboardInterrupt:
         print("The crawl was interrupted.", file=sys.stderr)
         raise
     if remark := writer.remark():
         print(remark, file=sys.stderr)
-    for each in crawls if arguments.explain else ():
-        for sentence in each.client.abilities.explanation() if each.client.was_reached else ():
+    for each in walks if arguments.explain else ():
+        for sentence in each.source.explanation():
             print(f"{each.id}: {sentence}", file=sys.stderr)
-    return int(any(each.has_failed for each in crawls))
+    return int(any(each.has_failed for each in walks))

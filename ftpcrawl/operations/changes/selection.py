@@ -11,11 +11,11 @@ from typing import NamedTuple
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import history
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import redescribed
 from ftpcrawl.catalog.entries.entry_rows import rows_of
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.watches import repository as readers
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.durations import seconds_in

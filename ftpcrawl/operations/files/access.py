@@ -7,46 +7,51 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
-from ftpcrawl.config.options import FIELDS, Options
-from ftpcrawl.crawl.plan import crawls_of
-from ftpcrawl.crawl.site_crawl import SiteCrawl
+from ftpcrawl.config.options import Options
+from ftpcrawl.crawl.plan import plans_of
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.model.sites.access import Who, access
+from ftpcrawl.model.sites.access import Obstacle, Who, access
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.wording import REPLACED_ADVICE
-from ftpcrawl.model.source_errors import SiteLostError
 from ftpcrawl.model.urls import parse_site_name
+from ftpcrawl.transfer.reader import Reader
+from ftpcrawl.walk.plan import SitePlan
 
 if TYPE_CHECKING:
     from ftpcrawl.catalog.db.connection import Catalog
 
 logger = logging.getLogger("ftpcrawl")
-# These say what the catalogue should hold, which is no reason to leave a file out of a download.
-_OF_THE_CATALOGUE = ("exclude", "include", "depth", "follow_links", "exact_times")
+
+_CAUSES = {
+    Obstacle.OTHER_SERVER: f"another server is at its address; {REPLACED_ADVICE}",
+    Obstacle.NOT_PASSED_ON: "its files are not passed on",
+}
 
 
-def of_urls(options: Options, urls: Sequence[str], given: Mapping[str, object]) -> list[SiteCrawl]:
-    """Return a walk for each site that the URLs name. `given` are site options, as typed."""
+def of_urls(options: Options, urls: Sequence[str], given: Mapping[str, object]) -> list[SitePlan]:
+    """Return a plan for each site that the URLs name. `given` are site options, as typed."""
     with contextlib.ExitStack() as stack:
-        if not (catalog := _catalog_if_any(options, stack)):
-            return crawls_of(_for_files(options), urls, given)
-        urls = [_at_present_address(catalog, each) for each in urls]
-        for crawl in (crawls := crawls_of(_for_files(options), urls, given)):
-            with _doing_without_settings():
-                _adopt_if_registered(catalog, crawl)
-        return crawls
+        if catalog := _catalog_if_any(options, stack):
+            urls = [_at_present_address(catalog, each) for each in urls]
+        plans = [replace(plan, for_files=True) for plan in plans_of(options, urls, given)]
+        return [_if_registered(catalog, plan) for plan in plans] if catalog else plans
 
 
-def of_site(catalog: "Catalog", site: Site, given: Mapping[str, Any]) -> SiteCrawl:
-    """Return a walk with no start, whose client is closed with the cause if it must not be used."""
-    crawl = SiteCrawl(site.address, [], _for_files(catalog.options), given)
+def of_site(catalog: "Catalog", site: Site, who: Who, given: Mapping[str, Any]) -> SitePlan:
+    """Return a plan with no start. If the site must not be used, its source tells why."""
+    plan = SitePlan(site.address, (), catalog.options, given, site=site, for_files=True)
     try:
-        _adopt(catalog, crawl, site)
+        return _with_site(catalog, plan, site, who)
     except FtpcrawlError as error:
-        crawl.site = site
-        crawl.client.give_up(SiteLostError(str(error).rstrip(".")))
-    return crawl
+        return replace(plan, refusal=str(error).rstrip("."))
+
+
+def open_reader(catalog: "Catalog", site: Site, who: Who) -> Reader:
+    """Return the way to a site's files. The caller closes its source."""
+    # A reader of the website is waiting, and can try again.
+    plan = of_site(catalog, site, who, {"retries": 0} if who == Who.READER else {})
+    return Reader(plan.open_source(), plan.options)
 
 
 @contextlib.contextmanager
@@ -77,26 +82,19 @@ def _at_present_address(catalog: "Catalog", text: str) -> str:
     return site.address.url + quote_path(name.path) if site and is_elsewhere else text
 
 
-def _adopt_if_registered(catalog: "Catalog", crawl: SiteCrawl) -> None:
+def _if_registered(catalog: "Catalog", plan: SitePlan) -> SitePlan:
     from ftpcrawl.catalog.sites import repository
 
-    if site := repository.at_address(catalog, crawl.address):
-        _adopt(catalog, crawl, site)
+    with _doing_without_settings():
+        if site := repository.at_address(catalog, plan.address):
+            return _with_site(catalog, plan, site, Who.OPERATOR)
+    return plan
 
 
-def _adopt(catalog: "Catalog", crawl: SiteCrawl, site: Site) -> None:
+def _with_site(catalog: "Catalog", plan: SitePlan, site: Site, who: Who) -> SitePlan:
     from ftpcrawl.catalog.sites import logins
 
-    if access(site, Who.OPERATOR, logins.options_of(catalog, site).downloads).obstacle:
-        raise FtpcrawlError(f"another server is at its address; {REPLACED_ADVICE}")
-    address = logins.login_of(catalog, site, crawl.address.password).address
-    crawl.address = address.with_tls_of(crawl.address)
-    settings = {name: v for name, v in site.settings.items() if name not in _OF_THE_CATALOGUE}
-    crawl.site, crawl.known = replace(site, settings=settings), site.traits
-    crawl.guess.sample = list(site.charset_sample)
-    crawl.guess.hint = site.charset_hint or site.charset
-
-
-def _for_files(options: Options) -> Options:
-    defaults: dict[str, Any] = {name: FIELDS[name].default for name in _OF_THE_CATALOGUE}
-    return replace(options, **defaults)
+    if obstacle := access(site, who, logins.options_of(catalog, site).downloads).obstacle:
+        raise FtpcrawlError(_CAUSES[obstacle])
+    address = logins.login_of(catalog, site, plan.address.password).address
+    return replace(plan, address=address.with_tls_of(plan.address), site=site)

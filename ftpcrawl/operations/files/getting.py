@@ -4,23 +4,23 @@ import asyncio
 import contextlib
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ftpcrawl import reactor
 from ftpcrawl.config.options import Options
-from ftpcrawl.crawl import report as crawl_report
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.operations.files import access, gathering
 from ftpcrawl.operations.files.requests import Request
+from ftpcrawl.transfer.context import GetContext, GetSite, Progress
 from ftpcrawl.transfer.destination import Destination
-from ftpcrawl.transfer.fetching import Progress, Shared
-from ftpcrawl.transfer.job import Job
+from ftpcrawl.transfer.job import GetJob
 from ftpcrawl.transfer.ledger import Ledger, ledger_path
 from ftpcrawl.transfer.report import Report
-from ftpcrawl.transfer.source import Source
 from ftpcrawl.transfer.wanted import WantedFiles
 from ftpcrawl.tuning import raise_descriptor_limit
+from ftpcrawl.walk.plan import SitePlan
+from ftpcrawl.walk.report import unmatched_globs
+from ftpcrawl.walk.site_walk import SiteWalk
 
 _RESUMING = "The same command goes on from here."
 
@@ -34,24 +34,23 @@ def get_urls(options: Options, urls: Sequence[str], request: Request, progress: 
 
 def get(
     options: Options,
-    crawls: Sequence[SiteCrawl],
+    plans: Sequence[SitePlan],
     wanted: WantedFiles,
     request: Request,
     progress: Progress,
 ) -> Report:
-    """Fetch the wanted files, and whatever is at the starts of the crawls."""
+    """Fetch the wanted files, and whatever is at the starts of the plans."""
     destination, began = Destination(request.to), time.monotonic()
     report = Report(wanted, request.to, request.dry_run, request.verify)
-    report.urls = {crawl.id: crawl.address.url for crawl in crawls}
-    report.notes += ["A dry run checks no checksum."] * (request.dry_run and request.verify)
+    report.urls = {plan.id: plan.address.url for plan in plans}
+    if request.dry_run and request.verify:
+        report.notes.append("A dry run checks no checksum.")
     raise_descriptor_limit()
     try:
         ledger = Ledger(options.home_folder, destination.path, is_read_only=request.dry_run)
         with contextlib.closing(ledger):
-            shared = Shared(wanted, destination, ledger, progress, request.overwrite)
-            reactor.run(
-                lambda: _run({crawl.id: crawl for crawl in crawls}, shared, request, report)
-            )
+            context = GetContext(wanted, destination, ledger, progress, request.overwrite)
+            reactor.run(lambda: _run(plans, context, request, report))
     except FtpcrawlError as error:
         report.troubles.append(str(error))
     except KeyboardInterrupt:
@@ -69,24 +68,22 @@ def get(
 
 
 async def _run(
-    crawls: Mapping[str, SiteCrawl], shared: Shared, request: Request, report: Report
+    plans: Sequence[SitePlan], context: GetContext, request: Request, report: Report
 ) -> None:
-    by_site = {site: Source(crawl.client) for site, crawl in crawls.items()}
-    job = Job(shared, by_site, report.troubles, report.notes)
+    sites = {plan.id: GetSite(SiteWalk(plan)) for plan in plans}
+    job = GetJob(context, sites, report.troubles, report.notes)
 
-    async def survey(site: str) -> None:
-        if crawls[site].starts:
-            await gathering.gather(crawls[site], job.sources[site], shared, is_flat=request.flat)
-            report.notes += [
-                f"{site}: {each}" for each in crawl_report.unmatched_globs(crawls[site])
-            ]
+    async def find_wanted(site: GetSite) -> None:
+        if site.walk.starts:
+            await gathering.gather(site, context, is_flat=request.flat)
+            report.notes += [f"{site.id}: {each}" for each in unmatched_globs(site.walk)]
         if request.dry_run:
-            job.spare_new_files(site, crawls[site].charset)
+            job.spare_new_files(site.id, site.walk.charset)
         await job.ask(site)
 
     try:
-        await job.on_each_site(survey)
-        report.charsets = {site: crawl.charset for site, crawl in crawls.items()}
+        await job.on_each_site(find_wanted)
+        report.charsets = {site.id: site.walk.charset for site in sites.values()}
         job.compare(report.charsets)
         report.is_compared = True
         job.check_space()
@@ -95,6 +92,7 @@ async def _run(
         else:
             await job.fetch(verifies=request.verify)
     finally:
-        for crawl in crawls.values():
-            crawl.client.close()
+        for site in sites.values():
+            site.source.close()
+            report.contacts[site.id] = site.source.findings.contact
         await asyncio.sleep(0)  # for each QUIT to be sent

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import parse_site_options
-from ftpcrawl.crawl import registration
 from ftpcrawl.crawl.plan import refuse_inside
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.entries import FILE
 from ftpcrawl.model.globs import Inclusion, anchored, exclusion
 from ftpcrawl.model.local_names import local_name
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import quote_path, resolved
+from ftpcrawl.model.sites.access import Who
 from ftpcrawl.operations.files import access, getting
 from ftpcrawl.operations.files.requests import Request
 from ftpcrawl.operations.search import searching
@@ -23,9 +22,10 @@ from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.query.ast import Text, all_of
 from ftpcrawl.search.ranking.results import Sort
-from ftpcrawl.transfer.fetching import Progress
+from ftpcrawl.transfer.context import Progress
 from ftpcrawl.transfer.report import Report
 from ftpcrawl.transfer.wanted import FAILED, Wanted, WantedFiles
+from ftpcrawl.walk.plan import SitePlan
 
 _MOST_COPIES = 3
 
@@ -45,15 +45,15 @@ def get_matches(
     parts = [*searching.parts(query, names, index.context(catalog)), folders.FILES_AND_LINKS]
     excluded = exclusion(anchored(given.get("exclude", ()), ()))
     included = Inclusion(anchored(given["include"], ())) if given.get("include") else None
-    wanted, crawls, left_out = WantedFiles(), dict[str, SiteCrawl](), 0
+    wanted, plans, left_out = WantedFiles(), dict[str, SitePlan](), 0
     for hit in index.results.stream(all_of(*parts), Sort("site")):
         if (excluded and excluded(hit.raw_path)) or (
             included and not included.matches(hit.raw_path)
         ):
             left_out += 1
             continue
-        if hit.site not in crawls:
-            crawls[hit.site] = access.of_site(catalog, index.sites[hit.site], given)
+        if hit.site not in plans:
+            plans[hit.site] = access.of_site(catalog, index.sites[hit.site], Who.OPERATOR, given)
         file = _wanted(hit.site, hit.raw_path, hit.type, is_flat=request.flat)
         file.size, file.target = (
             hit.size,
@@ -63,16 +63,16 @@ def get_matches(
         wanted.add([file])
     missing = searching.missing_names(catalog, index.results, names, parts[1:])
 
-    report = getting.get(catalog.options, list(crawls.values()), wanted, request, progress)
+    report = getting.get(catalog.options, list(plans.values()), wanted, request, progress)
     report.troubles += missing
     if given.keys() & {"depth", "follow_links"}:
         report.notes.append("A query lists no folders, so --depth and --follow-links did nothing.")
     if left_out:
         report.notes.append(f"Matches that the globs left out: {left_out:,}.")
-    elif not (crawls or missing):
+    elif not (plans or missing):
         report.notes.append("No file matches.")
-    for site, crawl in crawls.items():
-        checks.record_contact(catalog, index.sites[site], registration.contact_of(crawl))
+    for site, contact in report.contacts.items():
+        checks.record_contact(catalog, index.sites[site], contact)
     wanted.save(_with_copies(index, file) for file in wanted.each(FAILED) if not file.is_told)
     return report
 
@@ -83,8 +83,8 @@ def get_files(
     """Fetch catalogued files to SITE/PATH. Each is a site, a path and a type."""
     sites = [repository.find(catalog, site) for site in dict.fromkeys(file[0] for file in files)]
     (wanted := WantedFiles()).add(_wanted(*file, is_flat=request.flat) for file in files)
-    crawls = [access.of_site(catalog, site, {}) for site in sites]
-    return getting.get(catalog.options, crawls, wanted, request, Progress())
+    plans = [access.of_site(catalog, site, Who.OPERATOR, {}) for site in sites]
+    return getting.get(catalog.options, plans, wanted, request, Progress())
 
 
 def _wanted(site: str, path: bytes, kind: str, *, is_flat: bool) -> Wanted:

@@ -1,28 +1,23 @@
-"""Read one file from its server, as a stream."""
+"""Read one file from its server: as a stream, or in the ranges that a parent process asks for."""
 
 import asyncio
 import contextlib
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from ftpcrawl import reactor
-from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import Options
-from ftpcrawl.crawl import named_files
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.model.entries import Version
 from ftpcrawl.model.names import decode, printable
-from ftpcrawl.model.paths import join
+from ftpcrawl.model.paths import is_plain, join
+from ftpcrawl.model.sites.access import Who
+from ftpcrawl.model.source_errors import RefusedError, SourceError
 from ftpcrawl.operations.files import access
-from ftpcrawl.operations.opening import open_catalog
-from ftpcrawl.sources.ftp import file_facts
-from ftpcrawl.sources.ftp.source import SiteClient
-from ftpcrawl.transfer.download import FTP_ERRORS, Download, RefusedError
-from ftpcrawl.transfer.remote_file import RemoteFile
+from ftpcrawl.transfer.reader import Reader, RemoteFile
+from ftpcrawl.walk.site_walk import SiteWalk
+from ftpcrawl.walk.starts import find_files
 from ftpcrawl.worker import Channel
 
 
@@ -34,36 +29,35 @@ def read(
     take: Callable[[bytes], object],
 ) -> None:
     """Give `take` the file, or one of its members, in pieces. Too few raise FtpcrawlError."""
-    (crawl,) = access.of_urls(options, [url], given)
-    name = printable(crawl.id + decode(crawl.starts[0], None))
+    (plan,) = access.of_urls(options, [url], given)
+    name = printable(plan.id + decode(plan.starts[0], None))
     try:
-        reactor.run(lambda: _read(crawl, member, take))
-    except (*FTP_ERRORS, UnreadableError) as error:
+        reactor.run(lambda: _read(SiteWalk(plan), member, take))
+    except (SourceError, UnreadableError) as error:
         raise FtpcrawlError(f"{name} could not be read: {error}.") from None
 
 
-async def _read(crawl: SiteCrawl, member: str | None, take: Callable[[bytes], object]) -> None:
-    (path,), size = crawl.starts, None
-    if file_facts.may_be_misread(path) and (found := await named_files.find(crawl, [path])):
-        folder, entry = found[path]
-        path, size = join(folder, entry.name), entry.size
-    with contextlib.closing(Download(crawl.client, path, size)) as download:
-        if member is not None:
+async def _read(walk: SiteWalk, member: str | None, take: Callable[[bytes], object]) -> None:
+    (path,), size = walk.starts, None
+    with contextlib.closing(walk.source):
+        if not is_plain(path) and (found := await find_files(walk, [path])):
+            folder, entry = found[path]
+            path, size = join(folder, entry.name), entry.size
+        file = await Reader(walk.source, walk.options).open(path, size)
+        if member is None:
+            pieces = file.stream()
+        else:
             from ftpcrawl.inside.member_reading import member_of
 
-            async for chunk in member_of(download, decode(path, None), member, crawl.charset):
-                take(chunk)
-            return
-        await download.open()
+            pieces = member_of(file, decode(path, None), member, walk.charset)
         try:
-            await download.start()
+            async with contextlib.aclosing(pieces):
+                async for piece in pieces:
+                    take(piece)
         except RefusedError:
-            step = partial(file_facts.are_folders, paths=[path])
-            if await reactor.from_twisted(crawl.client.run(step)) == [True]:
+            if (await walk.source.resolve([path]))[0].is_folder:
                 raise RefusedError("it is a folder; `ftpcrawl get` fetches those") from None
             raise
-        async for chunk in download.chunks():
-            take(chunk)
 
 
 def serve(channel: Channel, options: Options) -> None:
@@ -72,23 +66,28 @@ def serve(channel: Channel, options: Options) -> None:
     A request is a site and a path, and then either the catalogued size, for the file's version; or
     a version and two offsets, for its bytes.
     """
+    from ftpcrawl.catalog.sites import repository
+    from ftpcrawl.operations.opening import open_catalog
+
+    readers: dict[str, Reader] = {}
+
+    async def answer_all() -> None:
+        while True:
+            site, path, *rest = await asyncio.to_thread(channel.receive)
+            try:
+                if site not in readers or readers[site].source.error:
+                    record = repository.find(catalog, site)
+                    readers[site] = access.open_reader(catalog, record, Who.OPERATOR)
+                channel.send((None, await _answer(readers[site], path, *rest)))
+            except (SourceError, FtpcrawlError) as error:
+                channel.send((str(error).rstrip("."), None))
+
     with open_catalog(options) as catalog:
-        reactor.run(lambda: _serve(channel, catalog))
+        reactor.run(answer_all)
 
 
-async def _serve(channel: Channel, catalog: Catalog) -> None:
-    clients: dict[str, SiteClient] = {}
-    while True:
-        site, path, *rest = await asyncio.to_thread(channel.receive)
-        try:
-            if site not in clients or clients[site].error:
-                clients[site] = access.of_site(catalog, repository.find(catalog, site), {}).client
-            channel.send((None, await _answer(clients[site], path, *rest)))
-        except (*FTP_ERRORS, FtpcrawlError) as error:
-            channel.send((str(error).rstrip("."), None))
-
-
-async def _answer(client: SiteClient, path: bytes, known: Any, *ends: int) -> object:
+async def _answer(reader: Reader, path: bytes, known: Any, *ends: int) -> object:
     if ends:
-        return await RemoteFile(client, path, Version(*known)).read(*ends)
-    return tuple((await RemoteFile.open(client, path, known)).version)
+        return await RemoteFile(reader, path, Version(*known)).read(*ends)
+    file = await reader.open(path, known)
+    return file.size, file.version.mtime

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import text_search
-from ftpcrawl.catalog.entries.categories import OTHER, Categories
 from ftpcrawl.catalog.entries.entry_rows import rows_of
 from ftpcrawl.catalog.entries.text_search import TextQuery, as_json, as_mongosh
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.config.categories import OTHER, Categories
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import context_of

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.sites import logins, repository
@@ -14,16 +15,16 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.names import LEGACY_CHARSETS
 from ftpcrawl.model.sites import schedule
-from ftpcrawl.model.sites.site import FailedTest, Site
+from ftpcrawl.model.sites.findings import tested
+from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import ONLINE, Contact, Event, State
-from ftpcrawl.model.source_errors import ContactError, LimitError
+from ftpcrawl.model.sites.traits import Findings
+from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.model.urls import Address, path_text
 from ftpcrawl.operations.sites.edits import Edit
-from ftpcrawl.reactor import from_twisted
-from ftpcrawl.sources.ftp.connection.abilities import Abilities
-from ftpcrawl.sources.ftp.connection.login import Connector
-from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.locating import spelling_of
+from ftpcrawl.sources.opening import open_source
+from ftpcrawl.sources.source import Source, giving_up_on_failure
+from ftpcrawl.walk.locating import refusal_of, spelling_of
 
 _AT_ONCE = 100
 _NEWS_AFTER = timedelta(minutes=1)  # a contact that changes no state is not written more often
@@ -36,16 +37,19 @@ async def check(
     turns = asyncio.Semaphore(_AT_ONCE)
 
     async def check_one(site: Site) -> tuple[State, str | None]:
-        abilities, starts, refusal = Abilities(), site.starts if with_starts else (), None
+        starts, refusal = site.starts if with_starts else (), None
         async with turns:
             try:
-                contact, refusal = await _try(logins.login_of(catalog, site), abilities, starts)
+                found, refusal = await _try(logins.login_of(catalog, site), starts)
             except FtpcrawlError as unusable:  # such as a password stored with another key
-                contact = Contact(Event.PASSWORD_MISSING, str(unusable))
+                found = Findings(Contact(Event.PASSWORD_MISSING, str(unusable)))
+        contact = found.contact
+        assert contact
         record = repository.record_contact
-        await asyncio.to_thread(record, catalog, site, contact, saw_tls=abilities.offers_tls)
+        await asyncio.to_thread(record, catalog, site, contact, saw_tls=found.offers_tls)
         if with_starts and contact.event == Event.LOGGED_IN:
-            await asyncio.to_thread(_record_test, catalog, site, refusal)
+            rule = partial(tested, tried=site, refusal=refusal, at=now())
+            await asyncio.to_thread(repository.change, catalog, site.id, rule)
         state = site.after(contact, now()).state
         return state, contact.reason or (refusal if state.name == ONLINE else state.reason)
 
@@ -63,16 +67,6 @@ def record_contact(catalog: Catalog, site: Site, contact: Contact | None) -> Non
             repository.record_contact(catalog, site, contact)
 
 
-def _record_test(catalog: Catalog, tested: Site, refusal: str | None) -> None:
-    failed = FailedTest(refusal, now()) if refusal else None
-
-    def rule(stored: Site) -> Site:
-        is_as_tested = (stored.address.name, stored.starts) == (tested.address.name, tested.starts)
-        return replace(stored, failed_test=failed) if is_as_tested else stored
-
-    repository.change(catalog, tested.id, rule)
-
-
 def checkable(catalog: Catalog) -> list[Site]:
     return list(filter(schedule.may_crawl, repository.all_sites(catalog)))
 
@@ -84,34 +78,32 @@ async def try_unsaved(catalog: Catalog, site: Site | None, address: Address, edi
     """
     if not site or site.address.name != address.name:
         site = Site(address.name, address, now())
-    trial = edit.with_settings(replace(site, address=address))
+    trial = edit.with_settings(site.moved_to(address, now()))
     login = logins.login_of(catalog, trial, address.password)
-    contact, refusal = await _try(login, Abilities(), edit.starts or site.starts)
-    if cause := contact.reason or refusal:
+    found, refusal = await _try(login, edit.starts or site.starts)
+    if cause := (found.contact and found.contact.reason) or refusal:
         raise UsageError(f"The test of {address.name} failed: {cause}.")
 
 
-async def _try(
-    login: Login, abilities: Abilities, starts: Sequence[bytes]
-) -> tuple[Contact, str | None]:
-    """Return what came of the login, and why a start cannot be entered, if one cannot."""
-    try:
-        session = await from_twisted(Connector(login, abilities).open())
-    except ContactError as error:
-        return error.contact, None
-    try:
-        refusal = await from_twisted(_first_refusal(session, starts, login.options.charset))
-    except (ContactError, LimitError) as error:
-        refusal = str(error)
-    session.control.quit()
-    return Contact(Event.LOGGED_IN), refusal
+async def _try(login: Login, starts: Sequence[bytes]) -> tuple[Findings, str | None]:
+    """Return what came of one login, and why a start cannot be entered, if one cannot."""
+    source = open_source(login._replace(options=replace(login.options, retries=0)))
+    with contextlib.closing(source):
+        with giving_up_on_failure(source):
+            await source.check()
+        findings = source.findings
+        if source.error:
+            return findings, None
+        try:
+            return findings, await _first_refusal(source, starts, login.options.charset)
+        except SourceError as error:
+            return findings, str(error)
 
 
-async def _first_refusal(session: Session, starts: Sequence[bytes], charset: str) -> str | None:
+async def _first_refusal(source: Source, starts: Sequence[bytes], charset: str) -> str | None:
+    charsets = LEGACY_CHARSETS if charset == AUTO else [charset]
     for start in starts:
-        path, _ = await spelling_of(
-            session, start, LEGACY_CHARSETS if charset == AUTO else [charset]
-        )
-        if (reply := await session.enter(path)).code >= 400:
-            return f"its start folder {path_text(start)} cannot be entered ({reply})"
+        path, _ = await spelling_of(source, start, charsets)
+        if refusal := await refusal_of(source, path):
+            return f"its start folder {path_text(start)} cannot be entered ({refusal})"
     return None

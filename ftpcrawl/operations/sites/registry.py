@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.repository import all_sites, at_address, find
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writing import purging, recoding, starts
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import now

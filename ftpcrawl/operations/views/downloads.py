@@ -1,26 +1,25 @@
 """Prepare the download of a catalogued file for a reader, and record what came of it."""
 
+import asyncio
 import contextlib
 import posixpath
-from dataclasses import replace
 from typing import NamedTuple
 
 from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.sites import logins
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.catalog.writing import starts
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.inside.limits import TooSlowError, UnreadableError
 from ftpcrawl.model.entries import FILE
 from ftpcrawl.model.sites import visibility
-from ftpcrawl.model.sites.access import Obstacle
+from ftpcrawl.model.sites.access import Obstacle, Who
 from ftpcrawl.model.sites.state import Event
-from ftpcrawl.model.source_errors import ChangedError, RefusedError
+from ftpcrawl.model.source_errors import ChangedError, RefusedError, SourceError
 from ftpcrawl.model.tree import TreeEntry
+from ftpcrawl.operations.files.access import open_reader
 from ftpcrawl.operations.sites.checks import record_contact
 from ftpcrawl.operations.views.view import View
-from ftpcrawl.sources.ftp.source import SiteClient
-from ftpcrawl.transfer.download import Download
+from ftpcrawl.transfer.reader import Links, RemoteFile
 
 
 class Failure(NamedTuple):
@@ -58,28 +57,21 @@ def obstacle(view: View, site_id: str) -> Failure | None:
     return _REPLACED if found else None
 
 
-class Source:
-    """It is one reader's way to a site's files. Nothing connects until a download is opened."""
+class SiteDownloads:
+    """One reader's way to a site's files. Nothing connects until a file is opened."""
 
     def __init__(self, view: View, site_id: str) -> None:
         self._view, self._site = view, view.sites[site_id]
-        login = logins.login_of(view.catalog, self._site)
-        options = replace(login.options, retries=0)  # a reader is waiting, who can try again
-        self._client = SiteClient(login._replace(options=options), self._site.traits)
-        self._last: Download | None = None
+        self._reader = open_reader(view.catalog, self._site, Who.READER)
 
-    def download(self, path: bytes, size: int | None) -> Download:
-        links = None
-        if not (self._view.is_operator or visibility.shows_all_it_can_read(self._site)):
-            links = starts.known_links(self._view.catalog, self._site, posixpath.dirname(path))
-        self._last = Download(self._client, path, size, links)
-        return self._last
+    async def open(self, path: bytes, listed_size: int | None) -> RemoteFile:
+        links = await asyncio.to_thread(self._allowed_links, path)
+        return await self._reader.open(path, listed_size, links)
 
-    async def failure(self, error: Exception) -> Failure:
-        """Return what to tell the reader of the last download's error."""
-        assert self._last
+    async def failure(self, error: Exception, path: bytes) -> Failure:
+        """Return what to tell the reader of an error that a file has met."""
         if isinstance(error, RefusedError):
-            return _UNREADABLE if await self._last.is_listed() else _GONE
+            return _UNREADABLE if await self._is_still_listed(path) else _GONE
         if isinstance(error, UnreadableError):
             return Failure(
                 502 if isinstance(error, TooSlowError) else 404,
@@ -87,13 +79,27 @@ class Source:
             )
         if isinstance(error, ChangedError):
             return _CHANGED
-        return _BY_EVENT.get(self._last.contact.event, _BROKEN) if self._last.contact else _BROKEN
+        contact = self._reader.source.findings.contact
+        return _BY_EVENT.get(contact.event, _BROKEN) if contact else _BROKEN
 
     def record_contact(self) -> None:
-        record_contact(self._view.catalog, self._site, self._last.contact if self._last else None)
+        record_contact(self._view.catalog, self._site, self._reader.source.findings.contact)
 
     def close(self) -> None:
-        (self._last or self._client).close()
+        self._reader.source.close()
+
+    def _allowed_links(self, path: bytes) -> Links:
+        if self._view.is_operator or visibility.shows_all_it_can_read(self._site):
+            return None
+        return starts.known_links(self._view.catalog, self._site, posixpath.dirname(path))
+
+    async def _is_still_listed(self, path: bytes) -> bool:
+        """Many refusals do not tell whether the file is there."""
+        try:
+            await self._reader.plain_file(path, await asyncio.to_thread(self._allowed_links, path))
+        except SourceError:
+            return False
+        return True
 
 
 def count(catalog: Catalog, site_id: str, path: bytes) -> None:

@@ -5,12 +5,13 @@ import io
 import posixpath
 import time
 import zipfile
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 
 from ftpcrawl.model.entries import FILE
 from ftpcrawl.model.local_names import caseless, local_name, local_path, marked
 from ftpcrawl.model.paths import lineage
-from ftpcrawl.operations.views.downloads import Source
+from ftpcrawl.model.source_errors import RefusedError
+from ftpcrawl.operations.views.downloads import SiteDownloads
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.rows import human_size
 from ftpcrawl.search import folders
@@ -18,7 +19,7 @@ from ftpcrawl.search.folders import Totals
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import BY_PATH, QueryError, all_of
 from ftpcrawl.search.ranking.results import Sort
-from ftpcrawl.transfer.download import RefusedError
+from ftpcrawl.transfer.reader import begun
 
 MOST = Totals(2_000, 20 * 2**30)
 _FIRST_TIME, _LAST_TIME = 315_619_200, 4_354_732_800  # that a zip can hold
@@ -64,8 +65,8 @@ class _Sink(io.RawIOBase):
 
 
 async def zipped(
-    view: View, source: Source, folder: bytes, hits: list[Hit]
-) -> AsyncIterator[bytes]:
+    view: View, downloads: SiteDownloads, folder: bytes, hits: list[Hit]
+) -> AsyncGenerator[bytes, None]:
     """Yield the zip. What is refused is named in a member of its own; other errors break it off.
 
     If every file is refused, the last refusal is raised before anything is yielded.
@@ -77,19 +78,19 @@ async def zipped(
             if hit.type != FILE:
                 left_out.append(f"{name}: It is a link.")
                 continue
-            download = await asyncio.to_thread(source.download, hit.raw_path, hit.size)
             try:
-                size, mtime = await download.open()
-                await download.start()
+                file = await downloads.open(hit.raw_path, hit.size)
+                chunks = await begun(file.stream())
             except RefusedError as error:
-                left_out.append(f"{name}: {(await source.failure(error)).cause}")
+                left_out.append(f"{name}: {(await downloads.failure(error, hit.raw_path)).cause}")
                 refusal = error
                 continue
+            size, mtime = file.version
             when = min(max(mtime or hit.mtime or 0, _FIRST_TIME), _LAST_TIME)
             info = zipfile.ZipInfo(f"{top}/{name}", time.gmtime(when)[:6])
             info.file_size = size or 0
             with archive.open(info, "w", force_zip64=size is None) as member:
-                async for chunk in download.chunks():
+                async for chunk in chunks:
                     member.write(chunk)
                     yield sink.take()
         if refusal and not archive.filelist:

@@ -10,10 +10,10 @@ from ftpcrawl.catalog import feed
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import insides
-from ftpcrawl.catalog.entries.categories import Categories
 from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.stored_tree import is_worth_a_scan
 from ftpcrawl.catalog.stats import usage
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.search.index.documents import as_entries
 from ftpcrawl.search.index.schema import directory_tag, term

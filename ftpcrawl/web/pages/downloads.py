@@ -1,23 +1,24 @@
-"""Stream a catalogued file or folder from its FTP server, since browsers no longer open ftp://."""
+"""Stream a catalogued file or folder from its server, since browsers no longer open ftp://."""
 
 import asyncio
 import contextlib
 import logging
 import posixpath
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.background import BackgroundTask
 
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.member_reading import member_of
+from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.views import archives, downloads, zipping
-from ftpcrawl.operations.views.downloads import Failure, Source
+from ftpcrawl.operations.views.downloads import Failure, SiteDownloads
 from ftpcrawl.operations.views.view import View
-from ftpcrawl.transfer.download import FTP_ERRORS, Download
+from ftpcrawl.transfer.reader import RemoteFile, begun
 from ftpcrawl.web.access import Downloader, visitor_of
 from ftpcrawl.web.rendering import render
 from ftpcrawl.web.services import services_of
@@ -41,12 +42,12 @@ async def download(request: Request, view: Downloader, member: str | None = None
     ):
         raise not_found()
 
-    async def respond(source: Source) -> Response:
-        transfer = await asyncio.to_thread(source.download, place.path, file.size)
+    async def respond(source: SiteDownloads) -> Response:
+        remote = await source.open(place.path, file.size)
         if member is None:
-            response = await _respond(request, transfer, file)
+            response = await _respond(request, remote, file)
         else:
-            pieces = member_of(transfer, file.name, member, view.sites[place.site].charset)
+            pieces = member_of(remote, file.name, member, view.sites[place.site].charset)
             response = await _respond_with_member(request, pieces, member)
         if isinstance(response, Stream):
             response.background = BackgroundTask(_count, request, view.catalog, place)
@@ -63,9 +64,9 @@ async def download_folder(request: Request, view: Downloader) -> Response:
         return await asyncio.to_thread(follow_link, request, view, place, folder_page="zip")
     hits = await asyncio.to_thread(zipping.contents, view, *place)
 
-    async def respond(source: Source) -> Response:
+    async def respond(source: SiteDownloads) -> Response:
         headers = attachment(zipping.title(view, site, folder) + ".zip")
-        chunks = await _begun(zipping.zipped(view, source, folder, hits))
+        chunks = await begun(zipping.zipped(view, source, folder, hits))
         return Stream(chunks, 200, headers, "application/zip")
 
     return await _from_site(request, view, place, entry, respond)
@@ -76,12 +77,12 @@ async def _from_site(
     view: View,
     place: Place,
     entry: TreeEntry,
-    respond: Callable[[Source], Awaitable[Response]],
+    respond: Callable[[SiteDownloads], Awaitable[Response]],
 ) -> Response:
     """Return the response, which holds one of the site's places, or a page on why there is none."""
     headers = None
     if not (failure := downloads.obstacle(view, place.site)):
-        source = await asyncio.to_thread(Source, view, place.site)
+        source = await asyncio.to_thread(SiteDownloads, view, place.site)
         with contextlib.ExitStack() as held:
             held.callback(source.close)
             try:
@@ -92,9 +93,9 @@ async def _from_site(
                 return response
             except TooManyError as error:
                 failure, headers = Failure(error.status_code, error.detail), error.headers
-            except (*FTP_ERRORS, UnreadableError) as error:
+            except (SourceError, UnreadableError) as error:
                 logger.warning("A download from %s failed: %s.", place.site, error)
-                failure = await source.failure(error)
+                failure = await source.failure(error, place.path)
             finally:
                 await asyncio.to_thread(source.record_contact)
     page = await asyncio.to_thread(_failure_page, request, view, place, entry, failure)
@@ -110,8 +111,8 @@ def _failure_page(
     return render(request, "unavailable.html", failure.status, failure=failure, hits=hits, **values)
 
 
-async def _respond(request: Request, transfer: Download, file: TreeEntry) -> Response:
-    size, time = await transfer.open()
+async def _respond(request: Request, remote: RemoteFile, file: TreeEntry) -> Response:
+    size, time = remote.version
     headers = attachment(file.name) | {"Content-Type": "application/octet-stream"}
     wanted = tag = None
     if size is not None:
@@ -122,11 +123,13 @@ async def _respond(request: Request, transfer: Download, file: TreeEntry) -> Res
         raise HTTPException(412, "The file has changed since that download began.")
     if size is not None and request.method == "GET" and request.headers.get("if-range", tag) == tag:
         wanted = _range(request.headers.get("range", ""), size)
-    is_partial = await transfer.start(wanted)  # for HEAD too: only RETR shows a refusal
-    chunks = await _begun(transfer.chunks())
+    if wanted and not await remote.reader.can_start_at(remote, wanted.start):
+        wanted = None
+    # For HEAD too, since only a transfer shows a refusal.
+    chunks = await begun(remote.stream(wanted.start, wanted.stop) if wanted else remote.stream())
     if request.method == "HEAD":
         return Response(headers=headers)
-    if not (is_partial and wanted):
+    if not wanted:
         return Stream(chunks, 200, headers)
     headers["Content-Length"] = str(len(wanted))
     headers["Content-Range"] = f"bytes {wanted.start}-{wanted.stop - 1}/{size}"
@@ -137,22 +140,10 @@ async def _respond_with_member(
     request: Request, pieces: AsyncGenerator[bytes, None], path: str
 ) -> Response:
     headers = attachment(posixpath.basename(path)) | {"Content-Type": "application/octet-stream"}
-    chunks = await _begun(pieces)
+    chunks = await begun(pieces)
     if request.method == "HEAD":
         await pieces.aclose()
     return Stream(iter(()) if request.method == "HEAD" else chunks, 200, headers)
-
-
-async def _begun(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """The headers alone would pass for an empty file, so they wait for the first chunk."""
-    first = await anext(chunks)
-
-    async def whole() -> AsyncIterator[bytes]:
-        yield first
-        async for chunk in chunks:
-            yield chunk
-
-    return whole()
 
 
 def _range(header: str, size: int) -> range | None:

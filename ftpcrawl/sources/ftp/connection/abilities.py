@@ -104,13 +104,23 @@ class Abilities:
         if self.pipelining:
             lines.append(f"Commands are pipelined, with up to {self.window:,} bytes in flight.")
         if not self.stat:
-            early = ", asked for as the last listing ends" * self.asks_early
+            early = ", asked for as the last listing ends" if self.asks_early else ""
             lines.append(f"Data connections are {_MODE_NAMES[self.data_mode]}{early}.")
         if self.command == MLSD and not self.mlsd_is_whole:
             lines.append("No dot file has shown whether MLSD hides them, so `LIST -a` checks it.")
         if self.login_limit:
             lines.append(f"The server refused more than {self.login_limit} logins.")
         return lines
+
+    def with_advice(self, error: Exception) -> str:
+        """Return the cause of a failure, and what to do if data connections may be to blame."""
+        host = self.named_host
+        if not host or self.has_passive_data:
+            return str(error)
+        return (
+            f"{error}; the server says that its data is at {host}, so if you trust that host, add "
+            f"--data-hosts {host} (under Scrapy, -a data_hosts={host})"
+        )
 
     def traits(self) -> Traits:
         """Return what can be said of any kind of server. There is no method before the probe."""

@@ -3,39 +3,41 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import CancelledError, Deferred
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.sites.state import Event
-from ftpcrawl.model.source_errors import ContactError, SiteLostError
+from ftpcrawl.model.source_errors import ContactError, LimitError, SiteLostError
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.login import Connector
 from ftpcrawl.sources.ftp.connection.session import Session
+from ftpcrawl.sources.source import back_off
 
-_LONGEST_BACK_OFF_SECONDS = 15
+_T = TypeVar("_T")
 _LIMIT_RETEST_SECONDS = 120
-_POLL_SECONDS = 0.25
 # A site that has let us in is probably restarting, and deserves more patience.
 _EXTRA_RETRIES_ONCE_REACHED = 3
 
 
-def back_off(failures: int) -> float:
-    return float(min(0.125 * 2**failures, _LONGEST_BACK_OFF_SECONDS))
+def from_twisted(coroutine: Coroutine[Any, Any, _T]) -> asyncio.Future[_T]:
+    """Let Twisted drive a coroutine, which then resumes inside each read, with no turn of the loop.
 
-
-def sleep(seconds: float) -> Deferred[None]:
-    done = Deferred[None]()
-    asyncio.get_running_loop().call_later(seconds, done.callback, None)
-    return done
+    Everything that uses a session awaits Deferreds, and so must be run this way.
+    """
+    return Deferred.fromCoroutine(coroutine).asFuture(asyncio.get_running_loop())
 
 
 class Pool:
-    def __init__(self, connector: Connector, options: Options, abilities: Abilities) -> None:
+    def __init__(
+        self, connector: Connector, options: Options, abilities: Abilities, *, for_files: bool
+    ) -> None:
         self._connector = connector
         self._options = options
-        self._abilities = abilities
+        self.abilities = abilities
         self._sessions: set[Session] = set()
         self._idle: list[Session] = []
         self._waiters: deque[Deferred[Session]] = deque()
@@ -44,32 +46,40 @@ class Pool:
         self._limit_expires = 0.0
         self._pause: asyncio.TimerHandle | None = None
         self.error: SiteLostError | None = None
-        self.moves_files = False
+        self._for_files = for_files
 
     @property
     def size(self) -> int:
-        limit = self._abilities.login_limit
+        limit = self.abilities.login_limit
         most = self._options.connections or (
-            4 if self._abilities.is_fast and not self.moves_files else 8
+            4 if self.abilities.is_fast and not self._for_files else 8
         )
         return min(limit, most) if limit and time.monotonic() < self._limit_expires else most
 
-    def acquire(self) -> Deferred[Session]:
-        """The first session to come free or to open. Fails with SiteLostError."""
-        waiter = Deferred[Session]()
+    def attempt(
+        self, step: Callable[[Session], Awaitable[_T]], *, is_retry: bool = False
+    ) -> asyncio.Future[_T]:
+        """Run a step on the first session to come free or to open. It may raise SiteLostError."""
+        return from_twisted(self._attempt(step, is_retry))
+
+    async def _attempt(self, step: Callable[[Session], Awaitable[_T]], is_retry: bool) -> _T:
+        waiter: Deferred[Session] = Deferred(self._waiters.remove)
         self._waiters.append(waiter)
         self._dispatch()
-        return waiter
-
-    def release(self, session: Session) -> None:
-        self._idle.append(session)
-        self._dispatch()
-
-    async def wait(self, seconds: float) -> None:
-        """Let time pass, unless the site is given up meanwhile."""
-        deadline = time.monotonic() + seconds
-        while not self.error and (left := deadline - time.monotonic()) > 0:
-            await sleep(min(left, _POLL_SECONDS))
+        session = await waiter
+        session.is_retrying = is_retry
+        try:
+            return await step(session)
+        except (FtpError, LimitError) as error:
+            session.abandon(error)
+            raise
+        except CancelledError:  # its replies would be taken for the next step's
+            session.control.fail(FtpError("the call was cancelled"))
+            raise
+        finally:
+            session.is_retrying = False
+            self._idle.append(session)
+            self._dispatch()
 
     def close_idle(self) -> None:
         while self._idle:
@@ -111,8 +121,8 @@ class Pool:
             self._failures = 0
             self._sessions.add(session)
             self._idle.append(session)
-            if limit := self._abilities.login_limit:  # it was under way when another was refused
-                self._abilities.login_limit = max(limit, self._alive())
+            if limit := self.abilities.login_limit:  # it was under way when another was refused
+                self.abilities.login_limit = max(limit, self._alive())
             if self.error:
                 session.control.quit()
         self._dispatch()
@@ -124,7 +134,7 @@ class Pool:
         if self.error:
             return
         if alive := self._alive():
-            self._abilities.login_limit = alive
+            self.abilities.login_limit = alive
             self._limit_expires = time.monotonic() + _LIMIT_RETEST_SECONDS
             return
         self._failures += 1

@@ -4,7 +4,7 @@ import re
 import string
 from typing import NamedTuple
 
-from ftpcrawl.model.names import printable
+from ftpcrawl.model.names import shown
 from ftpcrawl.model.source_errors import LimitError
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, RawListing, check_lines
@@ -22,7 +22,6 @@ _OTHER_SERVICE = re.compile(rb"SSH-|HTTP/")
 _EPSV_PORT = re.compile(rb"([!-/:-~])\1\1(\d{1,5})\1")  # RFC 2428, section 3
 _PASV_NUMBERS = re.compile(rb"\s*[,.]\s*".join([rb"(\d{1,3})"] * 6))
 _QUOTED_PATH = re.compile(rb'2\d\d[^"]*"(/.*)"', re.DOTALL)
-_SHOWN_CHARACTERS = 300
 _AFTER_LAST_CODE = b" \r\n\t" + string.ascii_letters.encode()
 
 
@@ -37,11 +36,6 @@ class Reply(NamedTuple):
 
 
 OMITTED = Reply(226, b"226 (the server sent no reply)")
-
-
-def shown(text: bytes) -> str:
-    """What a server said, as one short line that is safe to print."""
-    return printable(" ".join(text[:4096].decode(errors="replace").split()))[:_SHOWN_CHARACTERS]
 
 
 class ReplyParser:

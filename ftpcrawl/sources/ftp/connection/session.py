@@ -42,6 +42,7 @@ class Session:
         self._place = ROOT  # what `enter` was last given
         self.contents: Similarity | None = None  # of the directory that it is in, if known
         self.has_served = self.is_binary = self.is_retrying = False
+        self.has_offset = False  # its last REST named one
         self.asks_early = False  # as a trial, before the whole site does
 
     @property
@@ -78,6 +79,13 @@ class Session:
         if not abilities.has_entered and await self.try_listing_by_path(path):
             return _NO_CWD_NEEDED
         return reply
+
+    async def go_binary(self) -> None:
+        if not self.is_binary:
+            (reply,) = await self.control.ask(b"TYPE I")
+            if reply.code >= 400:
+                raise FtpError(f"it will not send files unchanged ({reply})")
+            self.is_binary = True
 
     async def return_to(self, path: bytes) -> None:
         if (reply := await self.enter(path)).code >= 400:

@@ -70,6 +70,16 @@ def recent_stamp(now: float, *fields: int) -> Stamp:
     return UNKNOWN
 
 
+@functools.lru_cache(4096)
+def zone_offset(zone: str, hour: int) -> int:
+    """Return how many seconds a zone is ahead of UTC, at an hour since 1970 on its own clocks."""
+    from zoneinfo import ZoneInfo
+
+    wall_clock = datetime.fromtimestamp(hour * durations.HOUR, UTC)
+    offset = wall_clock.replace(tzinfo=ZoneInfo(zone)).utcoffset()
+    return int(offset.total_seconds()) if offset else 0
+
+
 def machine_stamp(text: bytes) -> Stamp:
     """From RFC 3659's YYYYMMDDHHMMSS[.sss], which MLSD, MLST and MDTM give in UTC."""
     digits = text.partition(b".")[0]

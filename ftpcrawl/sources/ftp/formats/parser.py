@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from ftpcrawl.model.durations import HOUR
 from ftpcrawl.model.entries import FILE, Entry
+from ftpcrawl.model.listings import DENIED, PARTIAL, Listing
+from ftpcrawl.model.names import shown
 from ftpcrawl.sources.ftp.formats import dos, ibm, machine, unix, vms
 from ftpcrawl.sources.ftp.formats.dates import Stamp
 
 _LineParser = Callable[[bytes, float], tuple[str, Entry] | None]
 _TOTAL = re.compile(rb" ?[^\s:]{2,20}:? +-?\d[\d.,]*[KMGT]?\r*\n")  # "total 12", in any language
+UNREADABLE = re.compile(rb"(?i)denied|failed to open|unable to read|cannot open|no privilege")
 _DOTS = {b".", b".."}
 _SLASH = ord("/")
 _MOST_CACHED_DATES = 5_000
@@ -21,6 +24,27 @@ class Parsed(NamedTuple):
     entries: list[Entry]
     dots: int  # how many of `.` and `..` were there
     unparsed: list[bytes]
+
+
+class Unparsed:
+    """The lines of one listing that are no entries, of which only the first is kept."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first = b""
+
+    def add(self, lines: list[bytes]) -> None:
+        if lines:
+            self.count += len(lines)
+            self._first = self._first or lines[0]
+
+    def mark(self, listing: Listing) -> None:
+        """Give a listing that had such lines its status, and the reason for that."""
+        if not listing.has_content and UNREADABLE.search(self._first):
+            listing.status, listing.reason = DENIED, shown(self._first)
+        else:
+            reason = f"{self.count:,} of its lines were not understood: {shown(self._first)}"
+            listing.status, listing.reason = PARTIAL, reason
 
 
 class _Dates(dict[bytes, Stamp]):

@@ -8,14 +8,16 @@ from ftpcrawl.sources.ftp.connection.abilities import LIST_ALL, MLSD, Abilities,
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.refusals import NOT_UNDERSTOOD
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.listing.reader import Reader, agree
+from ftpcrawl.sources.ftp.listing.reader import ListingReader, agree
 
 _USUAL_CUTS = (2_000, 10_000)  # Pure-FTPd's defaults, which others have copied
 _SMALLEST_CUT = 20
 
 
 class Truncation:
-    def __init__(self, abilities: Abilities, reader: Reader) -> None:
+    """Notices a listing that the server cut short without saying so."""
+
+    def __init__(self, abilities: Abilities, reader: ListingReader) -> None:
         self._abilities = abilities
         self._reader = reader
         self._cuts: set[int] = set()  # numbers of lines at which this site has cut
@@ -86,7 +88,12 @@ _MOST_FAILURES = 3  # of a `LIST -a` that has never worked
 
 
 class DotFiles:
-    def __init__(self, abilities: Abilities, reader: Reader) -> None:
+    """Notices an MLSD that hides dot files, as Apache FtpServer's does.
+
+    Only a directory that has one can show it. So until then, each is listed by `LIST -a` as well.
+    """
+
+    def __init__(self, abilities: Abilities, reader: ListingReader) -> None:
         self._abilities = abilities
         self._reader = reader
         self._has_worked = False

@@ -2,45 +2,41 @@
 
 import itertools
 import posixpath
-import re
 import time
 from collections import Counter
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.model.entries import DIR
-from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, LISTED, SKIPPED, Directory, Listing
-from ftpcrawl.model.paths import RealPaths, join
+from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, LISTED, Directory, Listing
+from ftpcrawl.model.names import shown
+from ftpcrawl.model.paths import RealPaths, has_odd_name, is_respelling, join
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.connection.abilities import LIST_ALL, MLSD, Abilities, is_stat
-from ftpcrawl.sources.ftp.connection.replies import shown, working_directory
+from ftpcrawl.sources.ftp.connection.replies import working_directory
 from ftpcrawl.sources.ftp.connection.session import Answer, Session
 from ftpcrawl.sources.ftp.connection.similarity import Similarity
 from ftpcrawl.sources.ftp.listing.completeness import DotFiles, Truncation
-from ftpcrawl.sources.ftp.listing.loops import Loops
 from ftpcrawl.sources.ftp.listing.probe import Probe
-from ftpcrawl.sources.ftp.listing.reader import Reader, refused
+from ftpcrawl.sources.ftp.listing.reader import ListingReader, refused
 
-# What some server strips, expands or splits, so that CWD can succeed and lead elsewhere.
-_ODD_NAME = re.compile(rb"[\0-\x1f\xff*?\[{\\~]|^[ -]|[ .]$")
-_MOST_LETDOWNS = 3
+_MOST_METHOD_FAILURES = 3
 _FOLDERS_TO_TRY = 8
 
 
-class Lister:
+class DirectoryLister:
     def __init__(self, options: Options, abilities: Abilities, real_paths: RealPaths) -> None:
         self._options = options
         self._abilities = abilities
         self._real_paths = real_paths
-        self._reader = Reader(options, abilities)
+        self._reader = ListingReader(options, abilities)
         self._probe = Probe(options, abilities, self._reader)
         self._truncation = Truncation(abilities, self._reader)
-        self._loops = Loops(abilities)
         self._dot_files = DotFiles(abilities, self._reader)
         self._some_folders: list[bytes] | None = []  # to try CWD on; None once that is settled
-        self._letdowns: Counter[bytes] = Counter()
+        self._method_failures: Counter[bytes] = Counter()
 
     async def list(self, session: Session, directory: Directory, room: int) -> Listing:
-        """One command at a time."""
+        """List it one command at a time."""
         abilities, path = self._abilities, directory.path
         # A retry avoids STAT, in case it was the cause.
         avoid_stat = directory.failures >= 1 and self._options.method == AUTO
@@ -65,7 +61,7 @@ class Lister:
     async def finish(
         self, session: Session, directory: Directory, answer: Answer, room: int
     ) -> Listing:
-        """From an answer that has been fetched. If it is unproved, no CWD has been sent since."""
+        """Read an answer that has been fetched. If it is unproved, no CWD has been sent since."""
         listing = await self._reader.read(session, directory, answer, room)
         if answer.command == b"CWD":
             await self._doubt_cwd(session)
@@ -111,9 +107,6 @@ class Lister:
         if listing.status == COMPLETE and self._truncation.needs_checking(command, listing):
             await session.return_to(directory.path)
             listing = await self._truncation.check(session, command, listing, room)
-        ancestor = self._loops.repeated_ancestor(listing) if directory.lineage else None
-        if ancestor and await self._loops.is_loop(session, listing, ancestor):
-            return Listing(directory, SKIPPED, f"it is a loop back to {shown(ancestor)}")
         if self._probe.reopen_for(listing):
             raise RelistError
         return listing
@@ -133,18 +126,18 @@ class Lister:
         is_usual = other == abilities.transfer and not abilities.shows_dots and not listing.count
         if second.status == COMPLETE and (second.has_content or is_usual):
             if second.count:
-                self._note_letdown(command)
+                self._note_method_failure(command)
             return other, second
         is_clearer = listing.status == FAILED and second.status == DENIED
         return (other, second) if second.count > listing.count or is_clearer else (command, listing)
 
-    def _note_letdown(self, command: bytes) -> None:
-        self._letdowns[command] += 1
-        if self._letdowns[command] == _MOST_LETDOWNS:
+    def _note_method_failure(self, command: bytes) -> None:
+        self._method_failures[command] += 1
+        if self._method_failures[command] == _MOST_METHOD_FAILURES:
             self._probe.start_over(without=command)
 
     async def _check_place(self, session: Session, directory: Directory) -> Listing | None:
-        """The directory's outcome, if CWD led somewhere else."""
+        """Note where CWD has led, and return a failure if it has misread the path."""
         if not self._abilities.tells_directory:
             self._abilities.enters_foreign_names = True  # there is no telling
             return None
@@ -160,10 +153,8 @@ class Lister:
             self._real_paths.learn(directory.path, actual)
         elif has_odd_name(expected):
             return Listing(directory, FAILED, f"the server entered {shown(actual)} instead")
-        elif self._options.follow_links:
+        else:  # a link that was shown as a folder
             self._real_paths.learn(directory.path, actual)
-        else:
-            return Listing(directory, SKIPPED, f"it is a link to {shown(actual)}")
         return None
 
 
@@ -174,20 +165,3 @@ class RelistError(Exception):
 def _without_foreign_bytes(path: bytes) -> bytes:
     """GridFTP drops them from its commands."""
     return posixpath.normpath(path.decode("ascii", "ignore").encode()).replace(b"//", b"/")
-
-
-def has_odd_name(path: bytes) -> bool:
-    return bool(_ODD_NAME.search(path.rpartition(b"/")[2]))
-
-
-def is_respelling(actual: bytes, expected: bytes) -> bool:
-    """PWD may answer in another case or charset than the listing used."""
-    if actual.lower() == expected.lower():
-        return True
-    (actual_parent, actual_name), (parent, name) = map(posixpath.split, (actual, expected))
-    is_foreign = not name.isascii() and not has_odd_name(name)
-    return (
-        actual_parent == parent
-        and is_foreign
-        and (not actual_name.isascii() or b"?" in actual_name)
-    )

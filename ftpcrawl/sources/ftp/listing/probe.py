@@ -20,7 +20,7 @@ from ftpcrawl.sources.ftp.connection.abilities import (
 from ftpcrawl.sources.ftp.connection.errors import FtpError, OutOfStepError
 from ftpcrawl.sources.ftp.connection.refusals import NOT_UNDERSTOOD
 from ftpcrawl.sources.ftp.connection.session import Answer, Session
-from ftpcrawl.sources.ftp.listing.reader import Reader, agree
+from ftpcrawl.sources.ftp.listing.reader import ListingReader, agree
 
 _ROOM = 20_000
 _SMALL_ENOUGH_TO_REPEAT = 2_000
@@ -30,7 +30,7 @@ _BASE_PATIENCE_SECONDS = 2
 class Probe:
     """Its steps run in turn. One that costs the connection leaves the rest for later."""
 
-    def __init__(self, options: Options, abilities: Abilities, reader: Reader) -> None:
+    def __init__(self, options: Options, abilities: Abilities, reader: ListingReader) -> None:
         self._options = options
         self._abilities = abilities
         self._reader = reader

@@ -1,73 +1,62 @@
 """Read what a listing command gave, and judge how much of the directory it shows."""
 
+import asyncio
 import functools
 import re
 import time
-from collections.abc import Callable
+
+from twisted.internet.defer import Deferred
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.entries import FILE, LINK
-from ftpcrawl.model.globs import exclusion
 from ftpcrawl.model.listings import DENIED, PARTIAL, Directory, Listing
 from ftpcrawl.sources.ftp.connection import refusals
 from ftpcrawl.sources.ftp.connection.abilities import MLSD, Abilities, is_stat
-from ftpcrawl.sources.ftp.connection.pool import sleep
-from ftpcrawl.sources.ftp.connection.replies import Reply, shown
+from ftpcrawl.sources.ftp.connection.replies import Reply
 from ftpcrawl.sources.ftp.connection.session import Answer, Session
-from ftpcrawl.sources.ftp.formats.parser import ListingParser
+from ftpcrawl.sources.ftp.formats.parser import UNREADABLE, ListingParser, Unparsed
 from ftpcrawl.sources.ftp.listing.times import Clock, Years
 
-_UNREADABLE = re.compile(rb"(?i)denied|failed to open|unable to read|cannot open|no privilege")
 _TRUNCATED = re.compile(rb"(?im)^2\d\d[ -][^\"/\n]*(?:truncated|tronqu|too many (?:files|entries))")
 _admits_a_cut = functools.lru_cache(4)(_TRUNCATED.search)  # most replies are all alike
 
 
-class Reader:
-    def __init__(
-        self, options: Options, abilities: Abilities, clock: Callable[[], float] = time.time
-    ) -> None:
-        self._now = clock
+class ListingReader:
+    def __init__(self, options: Options, abilities: Abilities) -> None:
         self._abilities = abilities
-        self._parser = ListingParser(clock())
-        self._excluded = exclusion(options.exclude, options.charset)
+        self._parser = ListingParser(time.time())
         self._clock, self._years = Clock(options, abilities), Years(abilities)
 
     async def read(
-        self, session: Session | None, directory: Directory, answer: Answer, room: int
+        self, session: Session, directory: Directory, answer: Answer, room: int
     ) -> Listing:
         command, reply, raw, _ = answer
         if raw is None:
             return refused(command, reply, directory)
         if not self._abilities.is_probed:
             self._abilities.recognize(reply.text)
-        self._parser.set_clock(self._now())
+        self._parser.set_clock(time.time())
         listing = Listing(directory)
-        session = session if self._abilities.checks_times else None
-        unparsed, first_unparsed = 0, b""
+        to_ask = session if self._abilities.checks_times else None
+        unparsed = Unparsed()
         for index, block in enumerate(raw.blocks()):
             if index:
-                await sleep(0)  # a huge listing must not hold up other sites
+                await _next_turn()  # a huge listing must not hold up other sites
             entries, dots, lines = self._parser.parse(block)
-            if session and self._parser.guesses_years and command != MLSD:
-                await self._years.check(session, directory.path, entries)
-            await self._clock.to_utc(session, directory.path, entries)
-            listing.add(entries, room, self._excluded)
+            if to_ask and self._parser.guesses_years and command != MLSD:
+                await self._years.check(to_ask, directory.path, entries)
+            await self._clock.to_utc(to_ask, directory.path, entries)
+            listing.add(entries, room)
             listing.dots += dots
-            if lines:
-                unparsed, first_unparsed = unparsed + len(lines), first_unparsed or lines[0]
+            unparsed.add(lines)
 
         if listing.dots:
             self._abilities.shows_dots.add(command)
-        if not listing.has_content and _UNREADABLE.search(first_unparsed):
-            listing.status, listing.reason = DENIED, shown(first_unparsed)
-        elif unparsed:
-            listing.status = PARTIAL
-            listing.reason = (
-                f"{unparsed:,} of its lines were not understood: {shown(first_unparsed)}"
-            )
+        if unparsed.count:
+            unparsed.mark(listing)
         elif not listing.has_content:
             # Servers report success for a directory that they could enter but not read.
-            was_said = not is_stat(command) and _UNREADABLE.search(reply.text)
+            was_said = not is_stat(command) and UNREADABLE.search(reply.text)
             if was_said or command in self._abilities.shows_dots:
                 listing.status, listing.reason = DENIED, f"it could not be read ({reply})"
         elif _admits_a_cut(reply.text):
@@ -97,3 +86,9 @@ def agree(one: Listing, other: Listing) -> bool:
         for listing in (one, other)
     )
     return second <= first and all(name.startswith(b".") for name, _, _ in first - second)
+
+
+def _next_turn() -> Deferred[None]:
+    done = Deferred[None]()
+    asyncio.get_running_loop().call_later(0, done.callback, None)
+    return done

@@ -2,7 +2,6 @@
 
 import bisect
 import re
-from datetime import UTC, datetime
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.model import durations
@@ -24,14 +23,14 @@ from ftpcrawl.sources.ftp.connection.errors import OutOfStepError
 from ftpcrawl.sources.ftp.connection.pipeline import bursts
 from ftpcrawl.sources.ftp.connection.replies import Reply
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.formats.dates import machine_stamp
+from ftpcrawl.sources.ftp.formats.dates import machine_stamp, zone_offset
 
 _MOST_REFUSALS = 4
 _TIME = re.compile(rb"(?i)(?:^2\d\d +|modify=)(\d{14})")
 
 
 class TimeRequests:
-    """It stops asking about a type of entry that the server keeps refusing."""
+    """Asks for exact times (RFC 3659), but not for a type of entry that is always refused."""
 
     def __init__(self) -> None:
         self._refusals = {FILE: 0, DIR: 0, LINK: _MOST_REFUSALS}  # MDTM follows a link
@@ -70,6 +69,8 @@ _STEADY_HOURS = 60 * 24
 
 
 class Clock:
+    """Puts a listing's times into UTC. Listings are in the server's zone, and MDTM is in UTC."""
+
     def __init__(self, options: Options, abilities: Abilities) -> None:
         self._options = options
         self._abilities = abilities
@@ -108,11 +109,7 @@ class Clock:
 
     def _infer(self, hour: int) -> bool:
         if self._options.time_zone != AUTO:
-            from zoneinfo import ZoneInfo
-
-            wall_clock = datetime.fromtimestamp(hour * HOUR, UTC)
-            offset = wall_clock.replace(tzinfo=ZoneInfo(self._options.time_zone)).utcoffset()
-            self._offsets[hour] = int(offset.total_seconds()) if offset else 0
+            self._offsets[hour] = zone_offset(self._options.time_zone, hour)
             return True
         index = bisect.bisect(self._sampled, hour)
         if 0 < index < len(self._sampled):
@@ -156,6 +153,13 @@ _ASKED_BEFORE_SAMPLING = 1_000
 
 
 class Years:
+    """Checks the years that a listing leaves out.
+
+    `ls` omits the year only for the last six months. But some servers omit it for future dates too,
+    and some always. So entries are asked for their times: all of them until the site has printed a
+    year or many guesses have proved right, and then a sample. A wrong guess puts others in doubt.
+    """
+
     def __init__(self, abilities: Abilities) -> None:
         self._abilities = abilities
         self._times = TimeRequests()

@@ -1,13 +1,11 @@
-"""Before a walk, find its start directories on the server, and make sure whose server that is."""
+"""Before a crawl, make sure whose server it is, and that no new link leads to a start."""
 
 import heapq
 import itertools
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection
-from functools import partial
 from posixpath import dirname
 
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.model.entries import DIR, LINK, Entry, name_fingerprint
 from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, PARTIAL, START, Directory, Listing
 from ftpcrawl.model.paths import ROOT, Link, is_below_any, join, lineage, outermost
@@ -16,60 +14,40 @@ from ftpcrawl.model.sites.identity import Comparison, Sampled
 from ftpcrawl.model.sites.roots import unknown_link
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import Contact, Event
-from ftpcrawl.model.urls import is_sendable
-from ftpcrawl.reactor import from_twisted
-from ftpcrawl.sources.ftp import locating
 from ftpcrawl.walk.listing_queue import listings_of
+from ftpcrawl.walk.locating import links_to
+from ftpcrawl.walk.site_walk import SiteWalk
 
 SAMPLE_ENTRIES = 200  # of one folder
 NOT_THE_SITE = "the server at its address has none of its files"
 _SAMPLE_FOLDERS = 24
 
 
-async def respell_starts(crawl: SiteCrawl) -> dict[bytes, bytes]:
-    """Replace each start that was typed as text by the server's bytes, and return those pairs."""
-    found = {typed: await respelled(crawl, typed) for typed in crawl.starts}
-    crawl.starts = list(dict.fromkeys(found.values()))
-    return {typed: path for typed, path in found.items() if path != typed}
-
-
-async def respelled(crawl: SiteCrawl, typed: bytes) -> bytes:
-    """Return the server's bytes for a folder that may have been typed as text."""
-    if typed.isascii() or not is_sendable(typed):
-        return typed
-    step = partial(locating.spelling_of, typed=typed, charsets=crawl.likely_charsets)
-    found = await from_twisted(crawl.client.run(step))
-    path, charset = found or (typed, None)
-    crawl.guess.hint = crawl.guess.hint or charset
-    return path
-
-
 async def new_links(
-    crawl: SiteCrawl, site: Site, known_links: Callable[[bytes], Awaitable[Collection[Link]]]
+    walk: SiteWalk, site: Site, known_links: Callable[[bytes], Awaitable[Collection[Link]]]
 ) -> dict[bytes, Link]:
     """Note the links on the way to each start. Return the starts that a new one has diverted.
 
     Whoever can make a link on the server could otherwise have a private folder crawled under a
-    published name. An outermost start of a site with nothing to hide may lead anywhere.
+    published name. An outermost start of a site with nothing to hide may lead anywhere. It raises
+    SourceError if the server does not answer.
     """
     diverted = {}
-    for start in crawl.starts:
+    for start in walk.starts:
         is_outermost = not is_below_any(start, site.starts)
         if start == ROOT or (is_outermost and visibility.is_open(site)):
             continue
-        step = partial(locating.links_to, folder=start, method=crawl.options.method)
-        if (found := await from_twisted(crawl.client.run(step))) is None:
-            break
-        is_free = not site.published if is_outermost else crawl.options.follow_links
+        found = await links_to(walk.source, start)
+        is_free = not site.published if is_outermost else walk.options.follow_links
         if found and not is_free and (link := unknown_link(found, await known_links(start))):
             diverted[start] = link
         else:
-            crawl.links[start] = found
+            walk.links[start] = found
     return diverted
 
 
 async def identify(
-    crawl: SiteCrawl, site: Site, stored_sample: Callable[[Listing], Awaitable[list[Entry]]]
+    walk: SiteWalk, site: Site, stored_sample: Callable[[Listing], Awaitable[list[Entry]]]
 ) -> Contact:
     """Compare the top of the tree with the catalogue, and return what that shows.
 
@@ -77,7 +55,7 @@ async def identify(
     """
     since = (site.last_success or site.added).timestamp()
     comparison, was_hindered = Comparison(True, since), False
-    tops = dict.fromkeys([*crawl.starts, *outermost(site.starts)])
+    tops = dict.fromkeys([*walk.starts, *outermost(site.starts)])
     # Each with whether the server has it. One that it lacks is still read from the catalogue.
     queue = deque((Directory(path, origin=START), True) for path in tops)
     for _ in range(_SAMPLE_FOLDERS):
@@ -86,31 +64,31 @@ async def identify(
         directory, is_there = queue.popleft()
         listing = Listing(directory)
         if is_there:
-            listing = await from_twisted(crawl.client.list_ahead(directory))
+            listing = await walk.lister.list_ahead(directory)
         if listing.status == DENIED and directory.origin == START:
             listing = Listing(directory)  # another server would lack it
         elif listing.status not in (COMPLETE, PARTIAL):
             was_hindered = was_hindered or listing.status == FAILED
             continue
-        comparison.has_same_greeting = site.greeting in (None, crawl.client.greeting)
+        comparison.has_same_greeting = site.greeting in (None, walk.source.findings.greeting)
         old, new = await stored_sample(listing), first_entries(listing)
         for sample, entries in ((comparison.stored, old), (comparison.listed, new)):
             for name, kind, size, mtime, _, _ in entries:
                 sample[join(directory.path, name)] = Sampled(kind == DIR, size, mtime)
-        if directory.depth < crawl.options.depth:
+        if directory.depth < walk.options.depth:
             _queue_subfolders(queue, listing, old, new)
     event = Event.LOGGED_IN if was_hindered and not comparison.stored else comparison.verdict()
     return Contact(event, NOT_THE_SITE if event == Event.OTHER_SERVER else None)
 
 
-async def is_diverted(crawl: SiteCrawl, queued: list[Directory]) -> bool:
+async def is_diverted(walk: SiteWalk, queued: list[Directory]) -> bool:
     """Return whether a link may now be on the way to a directory that an earlier crawl queued."""
     ways: set[bytes] = set()
     for directory in queued:
         upward = reversed(lineage(directory.path))
-        ways.update(itertools.takewhile(lambda path: path not in crawl.starts, upward))
+        ways.update(itertools.takewhile(lambda path: path not in walk.starts, upward))
     parents = map(Directory, sorted(set(map(dirname, ways))))
-    async for listing in listings_of(crawl.client, parents):
+    async for listing in listings_of(walk.lister, parents):
         folder = listing.directory.path
         links = {join(folder, e.name) for e in listing.entries if e.type == LINK}
         if listing.status not in (COMPLETE, PARTIAL) or links & ways:

@@ -2,24 +2,24 @@
 
 import posixpath
 
-from ftpcrawl.crawl.report import OUTSIDE_LINKS
-from ftpcrawl.crawl.site_crawl import SiteCrawl
 from ftpcrawl.model.entries import DIR, FILE, Entry
 from ftpcrawl.model.listings import DENIED, LINKED, SKIPPED, START, Directory, Listing
+from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import RealPaths, join, resolved
 from ftpcrawl.model.sites.roots import ANY_TARGET
 from ftpcrawl.model.urls import path_text
-from ftpcrawl.sources.ftp.connection.replies import shown
+from ftpcrawl.walk.site_walk import SiteWalk
+from ftpcrawl.walk.tally import OUTSIDE_LINKS
 
 
-class Walk:
+class Traversal:
     """Lists each directory once, whatever start directories and links lead to it."""
 
-    def __init__(self, crawl: SiteCrawl) -> None:
-        self._crawl = crawl
-        self._options = crawl.options
-        self._starts = set(crawl.starts) - set(crawl.holders)
-        self._told = crawl.client.real_paths  # by the server, in PWD
+    def __init__(self, walk: SiteWalk) -> None:
+        self._walk = walk
+        self._options = walk.options
+        self._starts = set(walk.starts) - set(walk.holders)
+        self._told = walk.lister.real_paths  # by the server
         self._read = RealPaths()  # from the targets of links
         self._listed = RealPaths()  # from real paths to the paths that they are listed by
         for path in self._starts:
@@ -28,14 +28,15 @@ class Walk:
 
     def step(self, listings: list[Listing]) -> tuple[list[Listing], list[Directory]]:
         """Return what to record, and what to list."""
-        if not self._crawl.client.was_reached or self._crawl.is_abandoned:
+        source = self._walk.source
+        if self._walk.tally.is_abandoned or (source.error and not source.findings.has_logged_in):
             return [], []
         recorded: list[Listing] = []
         children: list[Directory] = []
         for listing in listings:
             listing = self._judged(listing)
-            if self._crawl.included:
-                listing.narrow(self._crawl.included)
+            if self._walk.plan.included:
+                listing.narrow(self._walk.plan.included)
             recorded.append(listing)
             self._entries += len(listing.entries)
             for child in dict.fromkeys(self._children(listing)):  # a server may repeat a name
@@ -46,28 +47,33 @@ class Walk:
         return recorded, children
 
     def finish(self) -> None:
-        crawl, client = self._crawl, self._crawl.client
-        if client.error:
-            crawl.was_lost = True
-            what = "was lost during the crawl" if client.was_reached else "could not be crawled"
-            crawl.error = crawl.error or f"{crawl.id} {what}: {client.error}."
+        """Give the walk its error, if it could not go to the end."""
+        walk, source = self._walk, self._walk.source
+        if source.error:
+            what = (
+                "was lost during the crawl"
+                if source.findings.has_logged_in
+                else "could not be crawled"
+            )
+            walk.tally.was_lost = True
+            walk.tally.error = walk.tally.error or f"{walk.id} {what}: {source.error}."
         elif self._is_over_limit():
             limit = f"{self._options.max_site_entries:,} entries"
-            crawl.error = f"{crawl.id} was cut short at the limit of {limit}."
+            walk.tally.error = f"{walk.id} was cut short at the limit of {limit}."
 
     def _judged(self, listing: Listing) -> Listing:
         directory = listing.directory
         if directory.origin == START and listing.status == DENIED:
-            crawl = self._crawl
-            if not (crawl.error or directory.path in crawl.inner_starts):
+            walk = self._walk
+            if not (walk.tally.error or directory.path in walk.plan.inner_starts):
                 cause = listing.reason.rstrip(".")
-                crawl.error = (
-                    f"{crawl.id}{path_text(directory.path)} could not be crawled: {cause}."
+                walk.tally.error = (
+                    f"{walk.id}{path_text(directory.path)} could not be crawled: {cause}."
                 )
-                crawl.refused_start = directory.path
+                walk.tally.refused_start = directory.path
         is_followed = self._options.follow_links and not listing.is_link_to_file
         is_claimed = directory.origin == START or is_followed
-        if is_claimed and directory.path not in self._crawl.holders:
+        if is_claimed and directory.path not in self._walk.holders:
             first = self._claim(directory)
             if first != directory.path and directory.origin != START:
                 return Listing(directory, SKIPPED, f"it is listed as {shown(first)}")
@@ -76,7 +82,7 @@ class Walk:
     def _children(self, listing: Listing) -> list[Directory]:
         parent = listing.directory
         onward = [entry for entry in listing.entries if entry[1] != FILE]
-        if not onward or parent.path in self._crawl.holders:
+        if not onward or parent.path in self._walk.holders:
             return []
         folder, depth = join(parent.path, b""), parent.depth + 1
         lineage = parent.lineage + listing.lineage_mark
@@ -89,7 +95,7 @@ class Walk:
                 children.append(Directory(path, depth, lineage=lineage))
             elif self._follows(path, entry):
                 children.append(Directory(path, depth, LINKED))
-                self._crawl.links[path] = [(path, entry.target or ANY_TARGET)]
+                self._walk.links[path] = [(path, entry.target or ANY_TARGET)]
         if self._options.follow_links:
             listing.followed = frozenset(c.path for c in children if c.origin == LINKED)
         return children
@@ -99,7 +105,7 @@ class Walk:
         if target and self._listed.find(target):
             return False
         if not self._options.follow_links:
-            self._crawl.tally[OUTSIDE_LINKS] += 1
+            self._walk.tally.counts[OUTSIDE_LINKS] += 1
         elif target:
             self._read.add(path, target)
         return self._options.follow_links

@@ -9,15 +9,12 @@ import random
 from collections.abc import Awaitable, Callable, Sequence
 
 from ftpcrawl.batches import batched
-from ftpcrawl.config.options import Options
 from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.listings import Listing
+from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import is_within, is_within_any, join
-from ftpcrawl.model.urls import is_sendable
-from ftpcrawl.sources.ftp.connection.replies import shown
-from ftpcrawl.sources.ftp.connection.session import Session
 
-ListAside = Callable[[Session, Sequence[bytes]], Awaitable[Sequence[Listing]]]
+ListAside = Callable[[Sequence[bytes]], Awaitable[Sequence[Listing]]]
 
 _FIRST_COUNT = 2_000  # subdirectories found, before a walk is worth its round trips
 _GROWTH = 1.2  # subdirectories for each listing; over a whole real tree there is one
@@ -29,8 +26,8 @@ _MOST_SIBLINGS = 6
 
 
 class EndlessTrees:
-    def __init__(self, options: Options, list_aside: ListAside) -> None:
-        self._options = options
+    def __init__(self, max_depth: int, list_aside: ListAside) -> None:
+        self._max_depth = max_depth
         self._list = list_aside
         self._tops: list[bytes] = []
         self._plain: list[bytes] = []  # beside an endless subtree, and not skipped with it
@@ -44,7 +41,7 @@ class EndlessTrees:
                 return f"the tree below {shown(top)} has no end"
         return None
 
-    async def watch(self, session: Session, listings: list[Listing]) -> None:
+    async def watch(self, listings: list[Listing]) -> None:
         counts = list(map(_subdirectory_count, listings))
         self._listed += len(counts)
         self._found += sum(counts)
@@ -53,42 +50,42 @@ class EndlessTrees:
         is_growing = self._found > _GROWTH * self._listed
         self._listed = self._found = 0
         start = random.choice([each for each, n in zip(listings, counts, strict=True) if n > 1])
-        if not is_growing or self._options.depth - start.directory.depth <= _LEVELS_LEFT:
+        if not is_growing or self._max_depth - start.directory.depth <= _LEVELS_LEFT:
             return
         self._is_walking = True
         try:
-            if await self._is_endless(session, start):
-                self._tops.append(await self._top(session, start))
+            if await self._is_endless(start):
+                self._tops.append(await self._top(start))
             else:
                 self._count_needed *= 2
         finally:
             self.is_suspicious = self._is_walking = False
 
-    async def _top(self, session: Session, listing: Listing) -> bytes:
+    async def _top(self, listing: Listing) -> bytes:
         """Return the highest ancestor whose other branching subdirectories are endless too."""
         path = listing.directory.path
         for _ in range(listing.directory.depth):
-            parent = await self._list(session, [posixpath.dirname(path)])
+            parent = await self._list([posixpath.dirname(path)])
             others = [each for found in parent for each in _subdirectories(found) if each != path]
-            siblings = await self._list(session, others[:_MOST_CHILDREN])
+            siblings = await self._list(others[:_MOST_CHILDREN])
             branching = list(filter(_branches, siblings))
             # Of siblings that were not listed, any could be a real one.
             if not branching or len(branching) < len(siblings) < len(others):
                 break
             for sibling in branching[:_MOST_SIBLINGS]:
-                if not await self._is_endless(session, sibling):
+                if not await self._is_endless(sibling):
                     return path
             self._plain += [each.directory.path for each in siblings if not _branches(each)]
             path = posixpath.dirname(path)
         return path
 
-    async def _is_endless(self, session: Session, listing: Listing) -> bool:
+    async def _is_endless(self, listing: Listing) -> bool:
         for level in range(_WALK_LEVELS):
             self.is_suspicious = self.is_suspicious or level == _LEVELS_BESIDE_CRAWL
             branching: list[Listing] = []
             for some in batched(_subdirectories(listing)[:_MOST_CHILDREN], _AT_ONCE):
                 if len(branching) < 2:
-                    branching += filter(_branches, await self._list(session, some))
+                    branching += filter(_branches, await self._list(some))
             if len(branching) < 2:
                 return False
             listing = random.choice(branching)
@@ -98,7 +95,7 @@ class EndlessTrees:
 def _subdirectories(listing: Listing) -> list[bytes]:
     """Return their paths in a random order."""
     path = listing.directory.path
-    found = [join(path, e.name) for e in listing.entries if e.type == DIR and is_sendable(e.name)]
+    found = [join(path, e.name) for e in listing.entries if e.type == DIR]
     return random.sample(found, len(found))
 
 

@@ -1,0 +1,100 @@
+"""What a crawl or a test has found, and how that changes the record of its site."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+from ftpcrawl.model.globs import anchored
+from ftpcrawl.model.paths import is_within_any
+from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites.site import DONE, INCOMPLETE, CrawlResult, FailedTest, Site
+from ftpcrawl.model.sites.state import Contact, Event
+from ftpcrawl.model.sites.traits import Findings
+
+
+class Charsets(NamedTuple):
+    """What a crawl has made of the names that are not UTF-8."""
+
+    charset: str | None
+    sample: tuple[bytes, ...]
+    hint: str | None
+
+
+class Crawled(NamedTuple):
+    """All that one crawl has learnt of a site, apart from its entries."""
+
+    begun: Site  # as the crawl found it
+    began: datetime
+    result: CrawlResult
+    charsets: Charsets
+    whole_folders: tuple[bytes, ...]  # that it has walked with no limit of its own
+    has_changed: bool
+    contact: Contact | None  # None if it has shown nothing of the site's state
+    server: Findings | None  # None unless it has logged in to the site's own server
+    password: bytes | None = None  # that was accepted, encrypted
+    pin: str | None = None  # that was given for it
+
+
+def contact_shown(
+    server: Findings, identity: Contact | None = None, *, has_other_password: bool = False
+) -> Contact | None:
+    """Return what a contact shows of a site. `identity` is what its tree has shown, if anything."""
+    event = server.contact.event if server.contact else None
+    if event == Event.PASSWORD_REFUSED and has_other_password:
+        return None
+    return identity if identity and event == Event.LOGGED_IN else server.contact
+
+
+def after_crawl(site: Site, crawled: Crawled) -> Site:
+    result, (charset, sample, hint) = crawled.result, crawled.charsets
+    got_through = result.result in (DONE, INCOMPLETE)
+    site = replace(site, charset=charset, charset_sample=sample, charset_hint=hint)
+    site = replace(site, last_crawl=result)
+    if got_through:
+        site = replace(site, last_success=result.ended)
+    if crawled.password and site.password == crawled.begun.password:  # or one was saved meanwhile
+        site = replace(site, password=crawled.password)
+    if site.address.name != crawled.begun.address.name:  # it has been moved meanwhile
+        return site
+    if crawled.contact:
+        site = site.after(crawled.contact, result.ended)
+    walked = crawled.whole_folders
+    if walked and all(is_within_any(start, walked) for start in site.starts):
+        site = schedule.after_whole_crawl(
+            site, result.result, crawled.began, result.ended, has_changed=crawled.has_changed
+        )
+    if not (server := crawled.server):
+        return site
+    if got_through:
+        site = replace(site, accepts_server=False)
+    if crawled.pin is not None and server.traits.tls:  # it is now known to be right
+        site = replace(site, settings={**site.settings, "pin": crawled.pin})
+    if server.traits.method:
+        site = replace(site, traits=server.traits)
+    return replace(site, offered_tls=server.offers_tls, greeting=server.greeting)
+
+
+def with_given_excludes(site: Site, globs: list[str]) -> Site:
+    """Keep the excludes that a crawl was given, so that no later one brings their matches back."""
+    if not globs:
+        return site
+    own = anchored([*site.settings.get("exclude", ()), *globs], site.starts)
+    return replace(site, settings={**site.settings, "exclude": own})
+
+
+def offering_tls(site: Site) -> Site:
+    return replace(site, offered_tls=True)
+
+
+def looked_inside(site: Site, mark: tuple[int, str] | None, left: int) -> Site:
+    """Record a look inside its files. There is a `mark` only if that has left none anywhere."""
+    if mark:
+        return replace(site, looked_inside=mark, left_inside=None)
+    return replace(site, left_inside=left or site.left_inside)
+
+
+def tested(site: Site, tried: Site, refusal: str | None, at: datetime) -> Site:
+    """Record whether its starts could be entered, unless it is no longer as it was `tried`."""
+    if (site.address.name, site.starts) != (tried.address.name, tried.starts):
+        return site
+    return replace(site, failed_test=FailedTest(refusal, at) if refusal else None)
