@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ftpcrawl.api.catalog import Catalog
     from ftpcrawl.api.walk import walk
-    from ftpcrawl.crawl.addon import Addon
-    from ftpcrawl.crawl.entry_item import EntryItem
+    from ftpcrawl.crawl.relay import EntryItem
+    from ftpcrawl.crawl.spider import FtpSpider
+    from ftpcrawl.crawl.wiring import Addon
     from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
     from ftpcrawl.row_types import EntryRow, FoundRow
-    from spiders.ftp import FtpSpider
 
 __version__ = "0.6.0"
 __all__ = [
@@ -29,12 +29,12 @@ __all__ = [
 ]
 # Each is imported when it is first used, since a search should not wait for Scrapy.
 _MODULES = {
-    "Addon": "ftpcrawl.crawl.addon",
+    "Addon": "ftpcrawl.crawl.wiring",
     "Catalog": "ftpcrawl.api.catalog",
-    "EntryItem": "ftpcrawl.crawl.entry_item",
+    "EntryItem": "ftpcrawl.crawl.relay",
     "EntryRow": "ftpcrawl.row_types",
     "FoundRow": "ftpcrawl.row_types",
-    "FtpSpider": "spiders.ftp",
+    "FtpSpider": "ftpcrawl.crawl.spider",
     "walk": "ftpcrawl.api.walk",
     **dict.fromkeys(["FtpcrawlError", "IncompleteError", "UsageError"], "ftpcrawl.errors"),
 }

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import subprocess
 import time
 from collections.abc import AsyncIterator, Callable
 from datetime import timedelta
@@ -17,8 +18,8 @@ from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writing import purging
 from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.config.categories import Categories
+from ftpcrawl.config.options import Options
 from ftpcrawl.crawl import registration
-from ftpcrawl.crawl.indexing import Indexing
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.crawl.run import NoCatalog, Run
 from ftpcrawl.crawl.site_session import SiteSession, next_batch
@@ -28,7 +29,7 @@ from ftpcrawl.model.entries import MEMBER
 from ftpcrawl.model.listings import START, Directory
 from ftpcrawl.model.sites import removal, schedule, wording
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.processes import run_watches
+from ftpcrawl.processes import Process, last_line, log_path, run_watches, spawn
 from ftpcrawl.walk import report
 from ftpcrawl.walk.items import ListingsItem
 from ftpcrawl.walk.plan import SitePlan
@@ -43,6 +44,10 @@ _LEASE_WAIT_SECONDS = 10
 _POLL_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 2
 _LOG_SECONDS = 60
+_FEWEST_ENTRIES = 1_000  # a search reads fewer than these sooner than a process starts
+_LEAST_WAIT_SECONDS = 15  # for the index
+_INDEX_POLL_SECONDS = 0.02
+_INDEX_LOG = "index-of-crawl"
 
 
 class _Look(NamedTuple):
@@ -295,3 +300,38 @@ class CatalogSession(NoCatalog):
                 if time.monotonic() >= deadline:
                     raise
             await asyncio.sleep(_POLL_SECONDS)
+
+
+class Indexing:
+    """Keeps the search index up with a crawl, from a process of its own.
+
+    The process ends by itself once its input is closed, even by this one's death.
+    """
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._process: Process | None = None
+        self._entries = 0
+        self._began = time.monotonic()
+
+    def note_stored(self, entries: int, *, has_changed: bool) -> None:
+        self._entries += entries
+        is_due = has_changed and self._entries >= _FEWEST_ENTRIES
+        if is_due and self._options.index_while_crawling and not self._process:
+            self._process = spawn(
+                self._options, _INDEX_LOG, "index", "--follow", stdin=subprocess.PIPE
+            )
+
+    async def finish(self) -> None:
+        """Wait at most as long again as the crawl took, since the index may lack other sites."""
+        if not (process := self._process) or not process.stdin:
+            return
+        process.stdin.close()
+        deadline = (now := time.monotonic()) + max(now - self._began, _LEAST_WAIT_SECONDS)
+        while process.poll() is None and time.monotonic() < deadline:
+            await asyncio.sleep(_INDEX_POLL_SECONDS)
+        if process.returncode is None:
+            logger.warning("The search index is still catching up, in the background.")
+        elif process.returncode:
+            cause = last_line(log_path(self._options, _INDEX_LOG))
+            logger.warning("The search index could not be updated. %s", cause)

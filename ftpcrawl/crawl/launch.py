@@ -10,6 +10,7 @@ from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcessBase
 from scrapy.settings import Settings
 
 from ftpcrawl.crawl.run import Run, find_run, run_of
+from ftpcrawl.crawl.spider import FtpSpider
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.rows import Row
 from ftpcrawl.tuning import prepare_for_crawling
@@ -29,10 +30,10 @@ class Launch:
         settings = Settings()
         settings.setmodule("ftpcrawl.settings", priority="project")
         quiet = {"LOG_INSTALL_ROOT_HANDLER": False, "LOG_VERSIONS": [], "EXTENSIONS_BASE": {}}
-        settings.setdict({**quiet, **overrides}, priority="cmdline")
+        settings.setdict({**quiet, "SPIDER_MODULES": [], **overrides}, priority="cmdline")
         process = AsyncCrawlerProcess(settings)
         logging.getLogger("scrapy").setLevel(logging.WARNING)
-        return cls(process, process.create_crawler("ftp"))
+        return cls(process, process.create_crawler(FtpSpider))
 
     @property
     def walks(self) -> list[SiteWalk]:

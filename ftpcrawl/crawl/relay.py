@@ -13,13 +13,13 @@ from pydispatch import dispatcher
 from scrapy import signals
 from scrapy.crawler import Crawler
 
-from ftpcrawl.crawl.entry_item import EntryItem
 from ftpcrawl.crawl.run import Run
 from ftpcrawl.model.entries import DIR, Entry
 from ftpcrawl.model.listings import Listing
 from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import join, lineage
 from ftpcrawl.model.sites.removal import is_placeholder
+from ftpcrawl.row_types import fsspec_url
 from ftpcrawl.walk.items import ListingsItem, bounded
 from ftpcrawl.walk.listing_queue import CHUNK_ENTRIES
 
@@ -27,9 +27,31 @@ logger = logging.getLogger("ftpcrawl")
 _KNOW_BATCHES = (
     "scrapy.extensions.corestats",
     "scrapy.extensions.feedexport",
-    "ftpcrawl.crawl.stats",
+    "ftpcrawl.crawl.pipelines",
 )
 _FEED_HOOKS = ("item_classes", "item_filter")
+
+
+@dataclass
+class EntryItem:
+    """What a user's pipelines, extensions and feeds get. It has the fields of an entry's row."""
+
+    site: str
+    path: str
+    name: str
+    type: str
+    size: int | None
+    mtime: str | None
+    url: str
+    mtime_precision: str | None
+    target: str | None
+    ext: str
+    category: str
+
+    @property
+    def fsspec_url(self) -> str:
+        """The URL with which fsspec opens it, once it is catalogued."""
+        return fsspec_url(self.site, self.url)
 
 
 @dataclass

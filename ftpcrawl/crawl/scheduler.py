@@ -1,24 +1,147 @@
-"""Hands each site as many batches as it has connections, so no site waits for another."""
+"""The way of a directory through Scrapy: its site is let in, and it is queued and listed.
 
+Scrapy costs about half a millisecond a request and a tenth an item, as much as listing several
+directories. So requests and responses, like the items, carry a batch of directories.
+"""
+
+import asyncio
+import logging
 import sys
 from collections import defaultdict
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from typing import Any, Self
+from urllib.parse import quote
 
 from scrapy import Request
+from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
+from scrapy.http import Response
 
-from ftpcrawl.crawl.downloading import BatchRequest, DirectoryRequest, Load
 from ftpcrawl.crawl.run import Run, run_of
-from ftpcrawl.errors import UsageError
+from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.entries import DIR
+from ftpcrawl.model.listings import Directory
+from ftpcrawl.sources.source import Listed
 from ftpcrawl.walk.frontier import Backlog, Frontier, Saturation, entries_for_each
+from ftpcrawl.walk.plan import SitePlan
 from ftpcrawl.walk.site_walk import SiteWalk
+
+logger = logging.getLogger("ftpcrawl")
+
 
 _SHARE_AT_RISK, _LEAST_AT_RISK = 0.09, 12
 
 
+SCHEME = "ftpcrawl"  # of a request for directories, whatever protocol will list them
+
+
+@dataclass
+class Load:
+    """How many of a site's batches are under way."""
+
+    listing: int = 0  # with the source
+    unfinished: int = 0  # between the scheduler and the end of the pipelines
+
+
+class DirectoryRequest(Request):
+    """The spider's request to queue directories."""
+
+    def __init__(self, walk: SiteWalk, directories: list[Directory]) -> None:
+        meta = {"download_slot": walk.id, "verbatim_url": True}
+        super().__init__(f"{SCHEME}:///{quote(walk.id)}", meta=meta, dont_filter=True)
+        self.walk = walk
+        self.directories = directories
+
+
+class BatchRequest(DirectoryRequest):
+    """The scheduler's request to list directories now."""
+
+    def __init__(
+        self, walk: SiteWalk, directories: list[Directory], max_entries: int, load: Load
+    ) -> None:
+        super().__init__(walk, directories)
+        self.max_entries, self.load = max_entries, load
+
+
+class ListingResponse(Response):
+    def __init__(self, request: BatchRequest, listed: Listed) -> None:
+        super().__init__(request.url, request=request)
+        self.batch = request
+        self.listings, self.again = listed
+
+
+class DirectoryHandler(BaseDownloadHandler):
+    async def download_request(self, request: Request) -> ListingResponse:
+        assert isinstance(request, BatchRequest)
+        try:
+            listed = await request.walk.lister.list(request.directories, request.max_entries)
+        finally:
+            request.load.listing -= 1
+        return ListingResponse(request, listed)
+
+
+class Admission:
+    """Lets sites into the crawl, a bounded number at a time, each as soon as it is ready."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._places = asyncio.Semaphore(run.options.max_sites)
+        self._requests: asyncio.Queue[DirectoryRequest | None] = asyncio.Queue(1)
+
+    async def requests(self, plans: AsyncIterator[SitePlan]) -> AsyncIterator[DirectoryRequest]:
+        admitting = asyncio.create_task(self._admit_all(plans))
+        try:
+            while request := await self._requests.get():
+                yield request
+            await admitting
+            await self._run.catalog.finish_work()
+            self._run.has_admitted_all = True
+        finally:
+            admitting.cancel()
+
+    def leave(self, walk: SiteWalk) -> None:
+        self._run.live.remove(walk)
+        self._places.release()
+
+    async def _admit_all(self, plans: AsyncIterator[SitePlan]) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                async for plan in plans:
+                    await self._places.acquire()
+                    walk = SiteWalk(plan)
+                    self._run.walks.append(walk)
+                    self._run.live.add(walk)
+                    tasks.create_task(self._admit(walk))
+        except ExceptionGroup as errors:
+            if isinstance(error := errors.exceptions[0], FtpcrawlError):
+                self._run.abort(str(error), error.exit_status)
+            else:
+                logger.exception("A site could not be begun.")
+                self._run.abort(f"A component failed: {error!r}.", quietly=True)
+        await self._requests.put(None)
+
+    async def _admit(self, walk: SiteWalk) -> None:
+        catalog = self._run.catalog
+        if refusal := await catalog.begin(walk):
+            walk.tally.error = f"{walk.id} was not crawled: {refusal}."
+            logger.error("%s", walk.tally.error)
+            self.leave(walk)
+            return
+        # A site ends when nothing is outstanding, so each batch waits for the next to be counted.
+        held: list[Directory] = []
+        async for directories in catalog.remaining(walk):
+            walk.tally.outstanding += len(directories)
+            if held:
+                await self._requests.put(DirectoryRequest(walk, held))
+            held = directories
+        await self._requests.put(DirectoryRequest(walk, held))
+
+
 class SiteScheduler(BaseScheduler):
+    """Hands each site as many batches as it has connections, so no site waits for another."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._frontier = Frontier()

@@ -168,3 +168,27 @@ def test_the_examples_in_another_project(ftpcrawl, catalog, root, tmp_path):
         scrapy("crawl", "web", "-O", "web.jsonl")
         web.shutdown()
     assert names("web.jsonl") == ["a.bak", "a.nc", "b.txt"]
+
+
+SCRIPT = """
+import sys
+from scrapy.crawler import CrawlerProcess
+
+pipelines = {"pipelines.store.StorePipeline": None, "pipelines.Mine": 150}
+process = CrawlerProcess({"ADDONS": {"ftpcrawl.Addon": 0}, "ITEM_PIPELINES": pipelines})
+process.crawl("ftp", sites=sys.argv[1])
+process.start()
+"""
+
+
+@pytest.mark.parametrize("module", ["pipelines.py", "pipelines/__init__.py"])
+def test_a_script_beside_modules_with_our_names(ftpcrawl, catalog, tmp_path, module):
+    (tmp_path / module).parent.mkdir(exist_ok=True)
+    (tmp_path / module).write_text(
+        "class Mine:\n    def process_item(self, item):\n        print(item.name)\n"
+    )
+    (tmp_path / "spiders.py").write_text("raise SystemExit('spiders.py was run')")
+    (tmp_path / "script.py").write_text(SCRIPT)
+    with scripted(WithStat, {"a.txt": 1}) as server:
+        done = ftpcrawl.finish(ftpcrawl.start("python", tmp_path / "script.py", server.url))
+    assert (done.stdout, catalog.sites.find_one()) == ("a.txt\n", None)

@@ -16,8 +16,8 @@ _CONTEXT.set_forkserver_preload(
             for name in ("crawl", "listing", "get", "search", "sites", "serve")
         ),
         "ftpcrawl.cli.main",
-        "pipelines.store",
-        "spiders.ftp",
+        "ftpcrawl.crawl.catalog_session",
+        "ftpcrawl.crawl.spider",
         "scrapy.core.engine",
         "twisted.internet.endpoints",
         "uvloop",
