@@ -1,17 +1,26 @@
 """The fields of the rows that commands print and that the Python API gives."""
 
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 ENCODED = "%/"  # after `ftpcrawl://`, it says that the site and the path are percent-encoded
 
 
-def fsspec_url(site: str, url: str = "") -> str:
+def fsspec_url(site: str, url: str = "", own_path: str | None = None) -> str:
     """Return the URL with which fsspec opens exactly what a row's `site` and `url` name."""
     path = url.partition("://")[2].partition("/")[2]
+    if own_path and not _is_same_path(f"/{path}", own_path):  # the site has a base
+        site = "/".join(url.split("/")[:3])
     # fsspec takes `::` for a chain of file systems.
     name = f"{quote(site, safe='' if '::' in site else '@:')}/{path}"
     return f"ftpcrawl://{ENCODED}{name}" if "%" in name else f"ftpcrawl://{name}"
+
+
+def _is_same_path(quoted: str, text: str) -> bool:
+    """A name that is not UTF-8 is taken to match, since a row does not tell its charset."""
+    names, texts = unquote(quoted).split("/"), text.split("/")
+    pairs = zip(names, texts, strict=False)
+    return len(names) == len(texts) and all(a == b or "\ufffd" in a for a, b in pairs)
 
 
 class EntryRow(NamedTuple):
@@ -32,7 +41,7 @@ class EntryRow(NamedTuple):
     @property
     def fsspec_url(self) -> str:
         """The URL with which fsspec, and so pandas, opens it."""
-        return fsspec_url(self.site, self.url)
+        return fsspec_url(self.site, self.url, self.path)
 
 
 class FoundRow(NamedTuple):
@@ -55,7 +64,7 @@ class FoundRow(NamedTuple):
     @property
     def fsspec_url(self) -> str:
         """The URL with which fsspec, and so pandas, opens it; of a member, its archive."""
-        return fsspec_url(self.site, self.url)
+        return fsspec_url(self.site, self.url, self.path)
 
 
 class ChangeRow(NamedTuple):
@@ -79,7 +88,7 @@ class ChangeRow(NamedTuple):
     @property
     def fsspec_url(self) -> str:
         """The URL with which fsspec, and so pandas, opens it."""
-        return fsspec_url(self.site, self.url)
+        return fsspec_url(self.site, self.url, self.path)
 
 
 class CrawlRow(NamedTuple):

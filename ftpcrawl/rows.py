@@ -19,6 +19,7 @@ from ftpcrawl.model.entries import DIR, FILE, LINK, MEMBER, Entry
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_url_safe, join, quote_path
 from ftpcrawl.model.sites.wording import counted
+from ftpcrawl.model.urls import Address
 from ftpcrawl.row_types import EntryRow, FoundRow
 
 Row = Sequence[Any]
@@ -43,7 +44,7 @@ def iso_time(seconds: int | None) -> str | None:
 
 def entry_rows(
     site: str,
-    site_url: str | None,
+    address: Address | None,
     parent: bytes,
     entries: Sequence[Entry],
     charset: str | None,
@@ -51,7 +52,8 @@ def entry_rows(
 ) -> list[Row]:
     """Rows of ENTRY_FIELDS, for entries of one directory. A table needs no URL and no category."""
     folder = join(parent, b"")
-    path, url = decode(folder, charset), site_url and site_url + quote_path(folder)
+    path = decode(folder, charset)
+    url = None if address is None else address.url_of(parent).removesuffix("/") + "/"
     is_quoted = url and not is_url_safe(b"".join([entry[0] for entry in entries]))
     return [
         (

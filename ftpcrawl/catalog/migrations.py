@@ -140,4 +140,8 @@ def _mark_entrances(catalog: Catalog, site: Site) -> list[Link]:
     return followed
 
 
-STEPS: dict[int, Callable[[Catalog], None]] = {1: _from_1, 2: _from_2}
+def _from_3(catalog: Catalog) -> None:
+    """Sites may gain a `base`. None has one yet, but a release that would ignore it is shut out."""
+
+
+STEPS: dict[int, Callable[[Catalog], None]] = {1: _from_1, 2: _from_2, 3: _from_3}

@@ -39,7 +39,7 @@ def note_moves(catalog: Catalog, contacted: Collection[str]) -> list[Site]:
 
 
 def _some_files(catalog: Catalog, site: Site) -> dict[bytes, int | None]:
-    """Return the sizes of a few files near the top, by path."""
+    """Return the sizes of a few files near the top, by their paths on the server."""
     files: dict[bytes, int | None] = {}
     folders = deque(outermost(site.starts))
     for _ in range(_FOLDERS):
@@ -50,7 +50,7 @@ def _some_files(catalog: Catalog, site: Site) -> dict[bytes, int | None]:
             if entry.type == DIR:
                 folders.append(path)
             elif is_distinctive(path):
-                files[path] = entry.size
+                files[site.address.base.to_server(path) or path] = entry.size
     return files
 
 

@@ -211,7 +211,7 @@ class EditSitesArguments(SiteDetailsArguments):
 
 class MoveSiteArguments(Arguments):
     site = word("SITE")
-    address = word("ADDRESS", "host, host:port or ftpes://host")
+    address = word("ADDRESS", "host or host:port; or the new URL of SITE or SITE/FOLDER")
 
 
 class PublishArguments(Arguments):

@@ -19,6 +19,7 @@ from ftpcrawl.model.urls import (
     parse_path,
     parse_url,
     to_bytes,
+    with_scheme,
 )
 
 # The first five are the columns of a table with no header. Each has its headings.
@@ -217,7 +218,6 @@ def _add_row(row: dict[str, str], seeds: Seeds) -> None:
 def _with_protocol(host: str, protocol: str) -> str:
     if not (scheme := _SCHEMES.get(re.sub(r"[\W_]", "", protocol.lower()))):
         raise UsageError("its protocol must be ftp, ftpes or ftps.")
-    own, _, rest = host.rpartition("://")
-    if scheme != PLAIN and own.lower() not in ("", PLAIN, scheme):
+    if (url := with_scheme(host, scheme)) is None:
         raise UsageError("its URL and its protocol disagree.")
-    return host if scheme == PLAIN else f"{scheme}://{rest}"
+    return url

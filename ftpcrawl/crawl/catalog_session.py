@@ -83,6 +83,9 @@ class CatalogSession(NoCatalog):
         if job.catalogue and not await self._call(lambda: job_queue.is_wanted(catalog, job.job)):
             self._run.stop(reason="withdrawn")
 
+    async def on_their_sites(self, plans: list[SitePlan]) -> list[SitePlan]:
+        return await self._call(lambda: registration.on_their_sites(self._catalog, plans))
+
     async def registered(self, names: list[str]) -> list[SitePlan]:
         run, catalog = self._run, self._catalog
 

@@ -21,7 +21,7 @@ from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import editing, roots, schedule
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import Contact, Event
-from ftpcrawl.model.urls import IMPLICIT_TLS, Address
+from ftpcrawl.model.urls import Address
 from ftpcrawl.sources.ftp.scan import Scan
 from ftpcrawl.walk.plan import SitePlan
 
@@ -137,7 +137,7 @@ class Discovery:
             hosts = self._hosts.get(host, {host})
             probed = {h for h in hosts if any(targets.covers(h, port) for targets in self._targets)}
             # A server with implicit TLS sends no greeting. IPv6 is seldom a name's only way in.
-            is_judged = probed and site.address.scheme != IMPLICIT_TLS
+            is_judged = probed and site.address.is_scannable
             is_judged = is_judged and all(":" in each for each in hosts - probed)
             if is_judged and seen.isdisjoint((each, port) for each in probed):
                 repository.record_contact(self._catalog, site, _NO_ANSWER)

@@ -12,7 +12,7 @@ from ftpcrawl.config.options import PER_SITE, Options, parse_site_options, setti
 from ftpcrawl.config.seeds import Seeds, read_seeds
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.address_ranges import Range, is_among, parse_ports, parse_ranges
-from ftpcrawl.model.urls import PLAIN, Address, split_urls
+from ftpcrawl.model.urls import Address, split_urls
 from ftpcrawl.walk.plan import SitePlan
 
 logger = logging.getLogger("ftpcrawl")
@@ -126,7 +126,7 @@ def _site_plans(seeds: Seeds, plan: Plan) -> list[SitePlan]:
         addresses[address.name] = replace(
             known,
             password=address.password if known.password is None else known.password,
-            scheme=address.scheme if known.scheme == PLAIN else known.scheme,
+            scheme=address.with_tls_of(known).scheme,
         )
         starts[address.name][path] = None
         if named.name in seeds.descriptions:

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import replace
+from functools import partial
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
@@ -12,6 +13,15 @@ from ftpcrawl.model.paths import is_below_any, is_within_any, quote_path
 from ftpcrawl.model.sites import editing, findings, roots
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.walk.plan import SitePlan
+
+
+def on_their_sites(catalog: Catalog, plans: list[SitePlan]) -> list[SitePlan]:
+    """Return the plans for URLs as plans for the sites that hold those paths of their servers."""
+    servers, found = repository.servers_with_bases(catalog), []
+    for plan in plans:
+        has_base = plan.address.server in servers
+        found += plan.split(partial(repository.on_its_site, catalog)) if has_base else [plan]
+    return found
 
 
 def register(catalog: Catalog, plan: SitePlan) -> SitePlan | None:

@@ -51,7 +51,7 @@ class EntryItem:
     @property
     def fsspec_url(self) -> str:
         """The URL with which fsspec opens it, once it is catalogued."""
-        return fsspec_url(self.site, self.url)
+        return fsspec_url(self.site, self.url, self.path)
 
 
 @dataclass

@@ -24,6 +24,10 @@ _WATCH_SECONDS = 0.2
 class NoCatalog:
     """What a crawl asks of the catalogue. These are the answers when it has none."""
 
+    async def on_their_sites(self, plans: list[SitePlan]) -> list[SitePlan]:
+        """Return the plans for URLs, each with the paths that its site has for them."""
+        return plans
+
     async def registered(self, names: list[str]) -> list[SitePlan]:
         """Return the plans of these sites or, with no names, of all that can be crawled."""
         return []

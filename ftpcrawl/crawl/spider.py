@@ -70,7 +70,7 @@ class FtpSpider(Spider):
         plan, catalog = self._plan, self.run.catalog
         # First, so that a range that is refused stops the crawl before it has begun.
         discovered = await catalog.discover(plan) if plan.has_ranges else None
-        sites = plan.sites
+        sites = await catalog.on_their_sites(plan.sites)
         if plan.registered or not (sites or discovered):
             named = {each.address.name for each in sites}
             registered = await catalog.registered(plan.registered)

@@ -1,4 +1,4 @@
-"""The address of a site is a server and an account on it. This module reads and writes URLs."""
+"""The address of a site is a server, an account and a base. This module reads and writes URLs."""
 
 import contextlib
 import ipaddress
@@ -10,15 +10,32 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_to_bytes
 
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.bases import NO_BASE, Base
+from ftpcrawl.model.paths import quote_path
 
 PLAIN, EXPLICIT_TLS, IMPLICIT_TLS = "ftp", "ftpes", "ftps"
-_PORTS = {PLAIN: 21, EXPLICIT_TLS: 21, IMPLICIT_TLS: 990}
+
+
+class Scheme(NamedTuple):
+    port: int  # unless the URL gives one
+    family: str  # the scheme of the protocol without TLS, which chooses the source
+    printed_as: str | None = None  # in our URLs, if other programs do not know it
+    is_scannable: bool = False  # its servers greet a scan
+
+
+SCHEMES = {
+    PLAIN: Scheme(21, PLAIN, is_scannable=True),
+    EXPLICIT_TLS: Scheme(21, PLAIN, printed_as=PLAIN, is_scannable=True),
+    IMPLICIT_TLS: Scheme(990, PLAIN),
+}
 _NO_SECRET = ("", "ftp", "anonymous", "guest")
 _SCHEME = r"[A-Za-z][\w+.-]*://"
+_LOGIN = re.compile(
+    r"(?:(?P<scheme>[A-Za-z][\w+.-]*)://)?(?:(?P<user>[^:/]*)(?::(?P<password>[^/]*))?@)?"
+)
 # FTP has no queries or fragments, so `?` and `#` are part of the path, as people paste them.
 _URL = re.compile(
-    r"(?:(?P<scheme>[A-Za-z][\w+.-]*)://)?(?:(?P<user>[^:/]*)(?::(?P<password>[^/]*))?@)?"
-    r"(?P<host>\[[^\]]*\]|[^:/@]*)(?::(?P<port>[^/]*))?(?P<path>/.*)?",
+    _LOGIN.pattern + r"(?P<host>\[[^\]]*\]|[^:/@]*)(?::(?P<port>[^/]*))?(?P<path>/.*)?",
     re.DOTALL,
 )
 _SLASHED_PASSWORD = re.compile(rf"(?:{_SCHEME})?[\w-]+:\d*/(?!/)[^/]*@[\w-]+\.\w")
@@ -34,32 +51,91 @@ class Address:
     scheme: str = PLAIN
     password: str | None = field(default=None, repr=False)
     account: str = field(default="", repr=False, compare=False)  # for ACCT, from .netrc
+    base: Base = NO_BASE
+    # It was typed with no scheme, so it means FTP only where nothing else is known.
+    is_bare: bool = field(default=False, repr=False, compare=False)
+
+    @property
+    def family(self) -> str:
+        return SCHEMES[self.scheme].family
+
+    @property
+    def is_scannable(self) -> bool:
+        return SCHEMES[self.scheme].is_scannable
+
+    @cached_property
+    def server(self) -> str:
+        """`host`, `host:port` or `user@host`, and after that `+scheme` unless it is FTP."""
+        account = f"{self.user}@" if self.user else ""
+        if self.family == PLAIN:
+            return account + self._host_and_port(PLAIN)
+        return f"{account}{self._host_and_port(self.scheme)}+{self.scheme}"
 
     @cached_property
     def name(self) -> str:
-        """It is `host`, `host:port` or `user@host`, and is also the id of the first site there."""
-        return f"{self.user}@{self._address(21)}" if self.user else self._address(21)
+        """The server and the base's path there. No two sites have the same."""
+        return self.server + self._quoted_base
 
     @cached_property
-    def url(self) -> str:
-        """It is as other programs take it: no password, no path, and `ftp` for explicit TLS."""
-        scheme = IMPLICIT_TLS if self.scheme == IMPLICIT_TLS else PLAIN
-        account = f"{quote(self.user, safe='')}@" if self.user else ""
-        return f"{scheme}://{account}{self._address(_PORTS[scheme])}"
+    def origin(self) -> str:
+        """The server's URL as other programs take it: no password, and `ftp` for explicit TLS."""
+        return self._origin(SCHEMES[self.scheme].printed_as or self.scheme)
+
+    @property
+    def exact_origin(self) -> str:
+        """The server's URL with its own scheme, which `parse_url` reads back."""
+        return self._origin(self.scheme)
+
+    @property
+    def base_url(self) -> str:
+        return self.origin + self._quoted_base
+
+    @property
+    def typed_host(self) -> str:
+        """The host for a form that has other fields for the port and the user."""
+        host = bracketed(self.host)
+        return host if self.scheme == PLAIN else f"{self.scheme}://{host}"
+
+    def url_of(self, path: bytes) -> str:
+        """Return the server's URL for a path of the site, or "" if that is outside the base."""
+        if self.base == NO_BASE:
+            return self.origin + quote_path(path)
+        on_server = self.base.to_server(self.base.on_site if self.base.is_below(path) else path)
+        return self.origin + quote_path(on_server) if on_server else ""
+
+    def is_at(self, other: "Address") -> bool:
+        """True if each path is the same file at both, whatever their passwords and TLS."""
+        return (self.server, self.base) == (other.server, other.base)
 
     def with_tls_of(self, named: "Address") -> "Address":
         """Take the scheme of another name for it. A plain URL does not undo TLS."""
-        return self if named.scheme == PLAIN else replace(self, scheme=named.scheme)
+        adds_tls = named.family == self.family != named.scheme
+        return replace(self, scheme=named.scheme) if adds_tls else self
 
     def moved_to(self, named: "Address") -> "Address":
-        """Return the named address, with this account and this scheme if it leaves them out."""
-        scheme = self.with_tls_of(named).scheme
-        port = _PORTS[scheme] if named.port == _PORTS[named.scheme] else named.port
-        return replace(named, port=port, user=named.user or self.user, scheme=scheme)
+        """Return the named address, with this account if it has none.
 
-    def _address(self, usual_port: int) -> str:
+        A bare host keeps the scheme and the base too. A URL of the kind that we print for this
+        address does not undo its TLS.
+        """
+        keeps_scheme = named.is_bare or named.scheme == SCHEMES[self.scheme].printed_as
+        scheme = self.scheme if keeps_scheme else named.scheme
+        port = SCHEMES[scheme].port if named.port == SCHEMES[named.scheme].port else named.port
+        base = self.base if named.is_bare and named.base == NO_BASE else named.base
+        user = named.user or self.user
+        return replace(named, port=port, user=user, scheme=scheme, base=base, is_bare=False)
+
+    @property
+    def _quoted_base(self) -> str:
+        return quote_path(self.base.on_server).removesuffix("/")
+
+    def _origin(self, scheme: str) -> str:
+        account = f"{quote(self.user, safe='')}@" if self.user else ""
+        return f"{scheme}://{account}{self._host_and_port(scheme)}"
+
+    def _host_and_port(self, scheme: str) -> str:
         host = bracketed(self.host)
-        return host if self.port == usual_port else f"{host}:{self.port}"
+        return host if self.port == SCHEMES[scheme].port else f"{host}:{self.port}"
 
 
 class Location(NamedTuple):
@@ -89,9 +165,9 @@ def parse_url(text: str) -> Location:
     if not url or (url["port"] == "" and not url["scheme"]):
         raise malformed("write ftp://host/path or ftp://user:password@host/path")
     scheme = (url["scheme"] or PLAIN).lower()
-    if scheme not in _PORTS:
+    if scheme not in SCHEMES:
         raise malformed("it must begin with ftp://, ftpes:// or ftps://")
-    port = url["port"] or str(_PORTS[scheme])
+    port = url["port"] or str(SCHEMES[scheme].port)
     if not _is_port(port):
         hint = " (in a password, write / as %2F)" if "@" in (url["path"] or "") else ""
         raise malformed(f"its port must be a number from 1 to 65535{hint}")
@@ -108,23 +184,30 @@ def parse_url(text: str) -> Location:
     account = account_name(user, password)
     if user and not account:
         password = password or ""  # so that .netrc does not complete it
-    address = Address(host, int(port), account, scheme, password)
+    address = Address(host, int(port), account, scheme, password, is_bare=not url["scheme"])
     return Location(address, posixpath.normpath(b"/" + path.lstrip(b"/")))
 
 
-class SiteName(NamedTuple):
-    id: str
-    address: Address
-    path: bytes
-    is_url: bool  # so it means the site that is at the address now, whichever has that id
+def is_url(text: str) -> bool:
+    """True if it begins with a scheme that we know."""
+    scheme, separator, _ = text.partition("://")
+    return bool(separator) and scheme.lower() in SCHEMES
 
 
-def parse_site_name(text: str) -> SiteName:
-    """Read a URL, or a site's id with an optional path. The second id at an address is `host~2`."""
-    numbered = re.fullmatch(r"(?s)([^/]*)(~\d+)(/.*)?", text.strip())
-    address, path = parse_url(numbered[1] + (numbered[3] or "") if numbered else text)
-    site_id = address.name + (numbered[2] if numbered else "")
-    return SiteName(site_id, address, path, bool(re.match(_SCHEME, text.strip())))
+def split_login(text: str) -> tuple[Address, str]:
+    """Read the scheme, user and password before any name of a site, and return what follows."""
+    text = text.strip()
+    login = _LOGIN.match(text)
+    assert login, "all its parts are optional"
+    return parse_url(f"{login[0]}host").address, text[login.end() :]
+
+
+def with_scheme(text: str, scheme: str) -> str | None:
+    """Give a host or URL a scheme, or return None if both ask for TLS, in different ways."""
+    own, _, rest = text.rpartition("://")
+    if scheme == PLAIN:
+        return text
+    return f"{scheme}://{rest}" if own.lower() in ("", PLAIN, scheme) else None
 
 
 def parse_path(text: str) -> bytes:

@@ -44,20 +44,16 @@ class IndexView:
 
     results: Results
     sites: dict[str, Site]
-    # These are made at their first use, and shared with any copy that has other results.
+    # It is made at its first use, and shared with any copy that has other results.
     _context: list[Context] = field(default_factory=list)
-    _site_urls: dict[str, str] = field(default_factory=dict)
 
     @property
     def down(self) -> dict[str, str]:
         """It has the state of each site whose files cannot be had now."""
         return {name: site.state.name for name, site in self.sites.items() if site.state.is_down}
 
-    @property
-    def site_urls(self) -> dict[str, str]:
-        if not self._site_urls:
-            self._site_urls.update({name: site.address.url for name, site in self.sites.items()})
-        return self._site_urls
+    def url_of(self, hit: Hit) -> str:
+        return self.sites[hit.site].address.url_of(hit.raw_path)
 
     def context(self, catalog: Catalog) -> Context:
         if not self._context:
@@ -68,14 +64,14 @@ class IndexView:
         return replace(self._context[0], now=_this_minute())
 
     def row(self, hit: Hit) -> Row:
-        return hit.row(self.site_urls[hit.site])
+        return hit.row(self.sites[hit.site].address)
 
     def found_rows(self, hits: Iterable[Hit], node: Node) -> Iterator[Row]:
         """Yield rows of FOUND_FIELDS, for matches of this query."""
-        urls, snippet = self.site_urls, Highlighter(node).snippet
+        sites, snippet = self.sites, Highlighter(node).snippet
         for hit in hits:
             shown = hit.text and "".join(piece for piece, _ in snippet(hit.text))
-            yield (*hit.row(urls[hit.site]), hit.member, shown or None)
+            yield (*hit.row(sites[hit.site].address), hit.member, shown or None)
 
 
 class Engine:

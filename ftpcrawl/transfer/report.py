@@ -9,9 +9,9 @@ from pathlib import Path
 from ftpcrawl.model.checksums import is_checksum_file
 from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.names import decode, printable
-from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.sites.state import Contact
 from ftpcrawl.model.sites.wording import counted
+from ftpcrawl.model.urls import Address
 from ftpcrawl.rows import Row, human_size
 from ftpcrawl.transfer.wanted import (
     ASKED,
@@ -37,7 +37,7 @@ class Report:
     folder: Path
     is_dry_run: bool
     verifies: bool
-    urls: Mapping[str, str] = field(default_factory=dict)  # by site
+    addresses: Mapping[str, Address] = field(default_factory=dict)  # by site
     charsets: Mapping[str, str | None] = field(default_factory=dict)
     contacts: dict[str, Contact | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Report:
             if file.type != DIR or file.state in (FAILED, SKIPPED):
                 is_placed = self.is_compared and file.state != SKIPPED and file.type != DIR
                 local = self._local(file) if is_placed else None
-                url = self.urls[file.site] + quote_path(file.path)
+                url = self.addresses[file.site].url_of(file.path)
                 yield self._result(file), file.size, local, url, file.reason or None
 
     def sentences(self) -> Iterator[str]:

@@ -33,7 +33,7 @@ class ListingsItem:
         if is_for_table:
             return entry_rows(walk.id, None, path, entries, self.charset)
         classify = _categories(walk.options.home).classify
-        return entry_rows(walk.id, walk.plan.address.url, path, entries, self.charset, classify)
+        return entry_rows(walk.id, walk.plan.address, path, entries, self.charset, classify)
 
     def drop_repeats(self) -> int:
         """Keep one entry of each name in a listing, and return how many others there were."""

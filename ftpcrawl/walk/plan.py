@@ -1,6 +1,7 @@
 """What is to be walked of one site, and with which options. A plan never changes."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,8 +11,9 @@ from ftpcrawl.config.options import FIELDS, Options
 from ftpcrawl.model.globs import Inclusion, anchored
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.source_errors import StoppedError
-from ftpcrawl.model.urls import Address
+from ftpcrawl.model.urls import Address, Location
 from ftpcrawl.sources.opening import open_source
+from ftpcrawl.sources.rebased import rebased
 from ftpcrawl.sources.source import Source
 
 if TYPE_CHECKING:
@@ -81,12 +83,20 @@ class SitePlan:
             return None
         return Inclusion(options.include, options.charset, follows_links=options.follow_links)
 
+    def split(self, on_its_site: Callable[[Location], Location]) -> list[Self]:
+        """Turn a plan for paths of a server into one for each site there, with its own paths."""
+        starts: dict[Address, list[bytes]] = defaultdict(list)
+        for start in self.starts:
+            address, path = on_its_site(Location(self.address, start))
+            starts[address].append(path)
+        return [replace(self, address=each, starts=tuple(starts[each])) for each in starts]
+
     def open_source(self) -> Source:
         """Return its source. Only a fetch relies on what an earlier crawl found of the server."""
         if self.listing_file:
             from ftpcrawl.sources.ls_lr import LsLrSource
 
-            return LsLrSource(self.listing_file, self.options)
+            return rebased(LsLrSource(self.listing_file, self.options), self.address.base)
         login = Login(self.address, self.options, bool(self.site and self.site.offered_tls))
         known = self.site.traits if self.site and self.for_files else None
         source = open_source(login, known, for_files=self.for_files)

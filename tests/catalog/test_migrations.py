@@ -61,7 +61,7 @@ def test_a_released_format_opens_whole(version, kind, ftpcrawl, catalog):
     with scripted(Uneven, LATER_TREE) as server:
         server.links = LATER_LINKS
         for site in migrated:
-            registry.move(catalog, site, parse_url(server.site).address)
+            registry.move(catalog, site, parse_url(server.site))
         ftpcrawl("sites", "edit", public.id, "--unset=follow-links")
         ftpcrawl("crawl")
     assert f"PASS {PASSWORD}".encode() in server.commands

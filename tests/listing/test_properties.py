@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ftpcrawl.model.source_errors import LimitError
+from ftpcrawl.model.urls import Address
 from ftpcrawl.rows import entry_rows
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.replies import (
@@ -126,7 +127,7 @@ def test_any_bytes_give_safe_entries(data):
         assert entry.name not in (b"", b".", b"..")
         assert not set(entry.name) & set(b"/\0")
         assert entry.size is None or 0 <= entry.size < 2**63
-    assert len(entry_rows("site", "ftp://site", b"/", entries, "gbk")) == len(entries)
+    assert len(entry_rows("site", Address("site"), b"/", entries, "gbk")) == len(entries)
 
 
 @given(

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from ftpcrawl.model.sites.state import Contact, Event, State, next_state
-from ftpcrawl.model.urls import Address, parse_url
+from ftpcrawl.model.urls import Address
 from tests.support.records import AT, site_with
 
 STATES = "new       online   offline  login    refused  replaced"
@@ -62,16 +62,3 @@ def test_a_site_that_is_back_or_has_moved_starts_afresh():
         None,
     )
     assert down.moved_to(Address("a", scheme="ftpes"), AT).state == down.state
-
-
-@pytest.mark.parametrize(
-    ("old", "typed", "new"),
-    [
-        ("ftps://ann@a", "b", "ftps://ann@b"),
-        ("ftps://a", "b:2121", "ftps://b:2121"),
-        ("ftpes://a:2121", "b", "ftpes://b"),
-        ("ftp://a", "ftps://b", "ftps://b"),
-    ],
-)
-def test_a_move_keeps_the_account_and_tls(old, typed, new):
-    assert parse_url(old).address.moved_to(parse_url(typed).address) == parse_url(new).address

@@ -164,13 +164,16 @@ def test_highlighting(query, text, expected):
 )
 def test_a_list_of_names_as_people_save_it(data, tmp_path):
     (tmp_path / "list").write_bytes(data)
-    assert [name.typed for name in read_names(tmp_path / "list").names] == ["SRR1", "SRR2"]
+    assert [name.typed for name in read_names(tmp_path / "list", None, {}).names] == [
+        "SRR1",
+        "SRR2",
+    ]
 
 
 def test_a_long_list_that_is_ascii_until_its_end(tmp_path):
     names = [*(f"pub/runs/of/this/year/SRR{n}.fastq.gz" for n in range(9_000)), "讲义.ppt"]
     (tmp_path / "list").write_text("\n".join(names), "utf-8")
-    assert [name.typed for name in read_names(tmp_path / "list").names] == names
+    assert [name.typed for name in read_names(tmp_path / "list", None, {}).names] == names
 
 
 @pytest.mark.parametrize(
@@ -196,12 +199,14 @@ def test_a_long_list_that_is_ascii_until_its_end(tmp_path):
 )
 def test_no_name_is_lost_and_a_column_can_be_chosen(text, column, names, tmp_path):
     (tmp_path / "list").write_text(text)
-    assert [name.typed for name in read_names(tmp_path / "list", column).names] == names
+    assert [name.typed for name in read_names(tmp_path / "list", column, {}).names] == names
 
 
 def test_rows_without_a_name_are_counted(tmp_path):
     (tmp_path / "list").write_text("sample\trun\nA\tSRR1\nB  SRR2\nC\t\n")
-    assert read_names(tmp_path / "list").remark.endswith("rows with nothing in that column: 2.")
+    assert read_names(tmp_path / "list", None, {}).remark.endswith(
+        "rows with nothing in that column: 2."
+    )
 
 
 @pytest.mark.parametrize(
@@ -217,4 +222,4 @@ def test_rows_without_a_name_are_counted(tmp_path):
 def test_a_list_that_cannot_be_used_is_refused(text, cause, tmp_path):
     (tmp_path / "list").write_text(text)
     with pytest.raises(UsageError, match=cause):
-        read_names(tmp_path / "list")
+        read_names(tmp_path / "list", None, {})

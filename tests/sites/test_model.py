@@ -51,10 +51,10 @@ CHANCE = st.integers(0, 2**32)
 
 
 class Operating(RuleBasedStateMachine):
-    def __init__(self, ftpcrawl, catalog, visitor, disk, addresses, receiver):
+    def __init__(self, ftpcrawl, catalog, visitor, disk, places, receiver):
         super().__init__()
         self.ftpcrawl, self.catalog, self.visitor, self.disk = ftpcrawl, catalog, visitor, disk
-        self.addresses, self.stranger = addresses[:-1], addresses[-1]
+        self.places, self.stranger = places[:-1], places[-1]
         self.steps, (self.url, self.posts) = itertools.count(), receiver
 
     @initialize(chance=CHANCE)
@@ -72,6 +72,10 @@ class Operating(RuleBasedStateMachine):
     def site(self):
         (site,) = registry.all_sites(self.catalog)
         return site
+
+    def path_of(self, url):
+        (top,) = (path for address, path in self.places if url.startswith(address.origin + "/"))
+        return unquote_to_bytes(urlsplit(url).path).removeprefix(top.rstrip(b"/")) or b"/"
 
     def stored(self):
         """Where a link was followed, it hides the directory of the same path."""
@@ -144,7 +148,7 @@ class Operating(RuleBasedStateMachine):
         to = Path(self.ftpcrawl.environment["HOME"], f"copy{id(self)}")
         arguments = "--query=is:file", "--to", to, "--format=jsonl", "--retries=0"
         for row in self.ftpcrawl("get", *arguments, status=None).rows:
-            path = unquote_to_bytes(urlsplit(row["url"]).path)
+            path = self.path_of(row["url"])
             if self.disk.entries.get(path, ("",))[0] == "file":
                 assert (row["result"] == "failed") == is_below_any(path, self.disk.locked)
                 if row["result"] != "failed":
@@ -196,7 +200,7 @@ class Operating(RuleBasedStateMachine):
         was_cut_short = self.site.unfinished
         self.ftpcrawl("crawl", *arguments, status=None)
         with selection.reading(self.catalog, selection.select(self.catalog, since=since)) as rows:
-            told = {(row.change, unquote_to_bytes(urlsplit(row.url).path)) for row in rows}
+            told = {(row.change, self.path_of(row.url)) for row in rows}
         after = self.stored()
         happened = {("added", path) for path in after.keys() - before.keys()}
         happened |= {("removed", path) for path in before.keys() - after.keys()}
@@ -210,7 +214,7 @@ class Operating(RuleBasedStateMachine):
     def crawl_one_folder(self, chance):
         folder = self.random(chance).choice(self.disk.folders())
         self.named.add(folder)
-        self.crawl(f"ftp://{self.site.address.name}{quote_path(folder)}")
+        self.crawl(self.site.address.url_of(folder))
         if not is_within_any(folder, self.starts) and folder in self.site.starts:
             self.starts = {start for start in self.starts if not is_within(start, folder)} | {
                 folder
@@ -273,7 +277,7 @@ class Operating(RuleBasedStateMachine):
 
     @rule()
     def move(self):
-        (other,) = (each for each in self.addresses if each.name != self.site.address.name)
+        (other,) = (each for each in self.places if each.address.port != self.site.address.port)
         before = self.stored()
         registry.move(self.catalog, self.site, other)
         assert self.stored() == before
@@ -285,7 +289,7 @@ class Operating(RuleBasedStateMachine):
             registry.move(self.catalog, site, self.stranger)
             self.ftpcrawl("crawl", status=1)
             assert (self.site.state.name, self.stored()) == ("replaced", before)
-            registry.move(self.catalog, self.site, site.address)
+            registry.move(self.catalog, self.site, parse_url(site.address.base_url))
 
     @rule()
     def back_up_and_restore(self):
@@ -304,7 +308,7 @@ class Operating(RuleBasedStateMachine):
             registry.remove(self.catalog, site)
         start = self.random(chance).choice([b"/", b"/", b"/share"])
         registry.add(
-            self.catalog, self.addresses[0], Edit(options={"charset": "gbk"}, starts=[start])
+            self.catalog, self.places[0].address, Edit(options={"charset": "gbk"}, starts=[start])
         )
         deletion.finish_all(self.catalog)
         assert (self.stored(), self.catalog.changes.find_one()) == ({}, None)
@@ -343,7 +347,7 @@ class Operating(RuleBasedStateMachine):
     @invariant()
     def visitors_see_only_what_was_published(self):
         hits = self.visitor.search("-zzz", limit=1_000)["hits"]
-        shown = {unquote_to_bytes(urlsplit(hit["url"]).path): hit for hit in hits}
+        shown = {self.path_of(hit["url"]): hit for hit in hits}
         for path in shown:
             assert is_within_any(path, self.published)
             assert self.is_wanted(path)
@@ -374,15 +378,16 @@ def test_any_sequence_of_operations(ftpcrawl, catalog, root):
     catalog.options = replace(catalog.options, home=ftpcrawl.environment["FTPCRAWL_HOME"])
     disk, other = Disk(make_tree(root / "ours", {})), make_tree(root / "other", {"pay/roll.xls": 1})
     with contextlib.ExitStack() as stack:
-        servers = [
-            stack.enter_context(FtpServer("proftpd", r)) for r in (disk.root, disk.root, other)
+        servers = [stack.enter_context(FtpServer("proftpd", r)) for r in (disk.root, root, other)]
+        places = [
+            parse_url(f"ftp://{USER}:{PASSWORD}@{server.site}{base}")
+            for server, base in zip(servers, ["/", "/ours", "/"], strict=True)
         ]
-        addresses = [parse_url(f"ftp://{USER}:{PASSWORD}@{each.site}").address for each in servers]
         visitor = stack.enter_context(Website(ftpcrawl, "--no-manager")).visitor
         posts = stack.enter_context(webhook(port := free_port()))
         url = f"json://127.0.0.1:{port}"
         machine = seed(int(os.environ.get("MODEL_SEED", 1)))(
-            lambda: Operating(ftpcrawl, catalog, visitor, disk, addresses, (url, posts))
+            lambda: Operating(ftpcrawl, catalog, visitor, disk, places, (url, posts))
         )
         limits = settings(
             max_examples=int(os.environ.get("MODEL_EXAMPLES", 4)),

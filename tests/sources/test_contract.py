@@ -13,12 +13,14 @@ import pytest
 
 from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import Options
+from ftpcrawl.model.bases import Base
 from ftpcrawl.model.entries import Version
 from ftpcrawl.model.listings import START, Directory
 from ftpcrawl.model.source_errors import ChangedError, RefusedError, SiteLostError
 from ftpcrawl.model.urls import parse_url
 from ftpcrawl.sources.ls_lr import LsLr, LsLrSource
 from ftpcrawl.sources.opening import open_source
+from ftpcrawl.sources.rebased import rebased
 from ftpcrawl.sources.source import Question
 from tests.support.files import NOON, write_files
 from tests.support.memory import MemorySource
@@ -33,7 +35,7 @@ FILES = {
     "pub/current": "-> two words",
     **{f"many/{n}": b"x" * n for n in range(1_200)},
 }
-SERVERS = ["memory", *KINDS]
+SERVERS = ["memory", "rebased", *KINDS]
 with_bytes = pytest.mark.parametrize("opener", SERVERS, indirect=True, scope="module")
 every = pytest.mark.parametrize("opener", [*SERVERS, "ls-lR"], indirect=True, scope="module")
 
@@ -53,6 +55,9 @@ def disk():
 def opener(request, disk, tmp_path_factory):
     if request.param == "memory":
         yield lambda: MemorySource(FILES)
+    elif request.param == "rebased":
+        moved = {f"far/away/{name}": content for name, content in FILES.items()}
+        yield lambda: rebased(MemorySource(moved), Base(on_server=b"/far/away"))
     elif request.param == "ls-lR":
         file = tmp_path_factory.mktemp("listing") / "ls-lR"
         file.write_bytes(subprocess.check_output(["ls", "-laR"], cwd=disk, env={"LC_ALL": "C"}))
@@ -225,3 +230,25 @@ def test_a_paused_transfer_can_be_resumed_or_cancelled(source, run):
         assert len(pieces) == count
 
     run(scenario())
+
+
+def test_a_rebased_source_has_only_its_base_and_the_way_there(run):
+    links = {"m/many/in": "-> /m/a", "m/many/out": "-> /a", "m/many/near": "-> ../a"}
+    files = {"m/a": b"a", "a": b"outside", **{f"m/many/{n}": b"" for n in range(1_001)}}
+    source = rebased(MemorySource(files | links), Base(b"/pub/gnu", b"/m"))
+    top, outside, many = run(listings(source, b"/", b"/m", b"/pub/gnu/many", max_entries=1))
+    assert ([each[:2] for each in top.entries], outside.status) == ([(b"pub", "dir")], "denied")
+    assert many.spool
+    targets = {e.name: e.target for chunk in many.chunks(500) for e in chunk.entries if e.target}
+    assert targets == {b"in": b"/pub/gnu/a", b"out": b"/a", b"near": b"../a"}
+    assert run(source.entry(b"/pub/gnu/many/in")).target == b"/pub/gnu/a"
+    told = run(source.stat([Question(path) for path in (b"/a", b"/pub/gnu/a", b"/pub")]))
+    assert [(bool(each.refusal), each.version.size, each.is_folder) for each in told] == [
+        (True, None, False),
+        (False, 1, False),
+        (False, None, True),
+    ]
+    resolved = run(source.resolve([b"/pub", b"/m", b"/pub/gnu/many"]))
+    assert [each.real for each in resolved] == [b"/pub", None, b"/pub/gnu/many"]
+    with pytest.raises(RefusedError):
+        source.fetch(b"/a", Version(7, NOON), print)

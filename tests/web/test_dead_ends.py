@@ -242,7 +242,7 @@ def test_proposals_keep_what_was_typed_and_can_add_to_a_known_server(ftpcrawl, c
         proposal = catalog.database.proposals.find_one()["_id"]
         page = operator.submit("/admin/proposals", proposal=proposal, action=action)
         proposals.reject(catalog, proposal)
-        return texts(page, ".notice")[0], registry.at_address(catalog, location.address).published
+        return texts(page, ".notice")[0], repository.at_address(catalog, location.address).published
 
     catalog.database.proposals.delete_many({})
     whole, scanned = "127.0.0.1:3", "127.0.0.1:4"

@@ -18,7 +18,7 @@ SOURCES = """
     operations/sites/edits.py operations/sites/checks.py operations/sites/proposals.py
     operations/sites/actions.py operations/admin/scans.py operations/changes/watches.py
     operations/changes/messages.py operations/views/downloads.py operations/views/zipping.py
-    inside/*.py web/**/*.py
+    model/sites/roots.py inside/*.py web/**/*.py
 """
 
 

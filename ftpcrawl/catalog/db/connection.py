@@ -19,7 +19,7 @@ from ftpcrawl.model.listings import DENIED, FAILED, PARTIAL, PENDING, SKIPPED
 Document = dict[str, Any]
 Collection = pymongo.collection.Collection[Document]
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _OLDEST_MONGODB = 6  # the first to allow `$in` in the filter of a partial index
 _CONNECT_MILLISECONDS = 5_000
 _REPLY_MILLISECONDS = 300_000

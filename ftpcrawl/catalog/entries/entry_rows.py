@@ -21,8 +21,8 @@ def rows_of(catalog: Catalog, documents: Iterable[Document]) -> Iterator[tuple[D
         path, purge = raw_path(document), site.purge
         if purge and (purge.erases_history_of if "change" in document else purge.covers)(path):
             continue
-        entry, url = entry_of(document), site.address.url
-        (row,) = entry_rows(site.id, url, posixpath.dirname(path), [entry], None, classify)
+        entry, url = entry_of(document), site.address.url_of(path)
+        (row,) = entry_rows(site.id, None, posixpath.dirname(path), [entry], None, classify)
         # The stored text was read in the site's charset.
         texts = document["path"], document["name"]
-        yield document, (site.id, *texts, *row[3:8], document.get("target"), *row[9:])
+        yield document, (site.id, *texts, *row[3:6], url, row[7], document.get("target"), *row[9:])

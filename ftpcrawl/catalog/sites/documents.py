@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.model.bases import NO_BASE, Base
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import CrawlResult, FailedTest, Lease, Site, Totals, Unfinished
@@ -70,11 +71,17 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 
 
 def address_fields(address: Address) -> Document:
-    return {name: getattr(address, name) for name in _ADDRESS}
+    fields = {name: getattr(address, name) for name in _ADDRESS}
+    if address.base != NO_BASE:
+        fields["base"] = dict(zip(Base._fields, _quoted(address.base), strict=True))
+    return fields
 
 
 def address_of(document: Document) -> Address:
-    return Address(*(document[name] for name in _ADDRESS))
+    host, port, user, scheme = (document[name] for name in _ADDRESS)
+    stored = document.get("base")
+    base = Base(*_unquoted(stored[name] for name in Base._fields)) if stored else NO_BASE
+    return Address(host, port, user, scheme, base=base)
 
 
 def document_of(site: Site) -> Document:

@@ -14,12 +14,14 @@ from ftpcrawl.catalog.sites.documents import document_of, site_of
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.sites import bookkeeping, editing, visibility
+from ftpcrawl.model.paths import ROOT
+from ftpcrawl.model.sites import bookkeeping, editing, naming, visibility
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import DOWN, LOGIN, Contact
-from ftpcrawl.model.urls import Address, parse_site_name
+from ftpcrawl.model.urls import Address, Location, is_url, parse_url, without_password
 
 Rule = Callable[[Site], Site]
+Place = tuple[Site, bytes]  # a site, and one of its own paths
 _BY_NUMBER: Document = {"locale": "en", "numericOrdering": True}  # 10.1.0.9 before 10.1.0.10
 _PRESENT: Document = {"removed": {"$ne": True}}
 
@@ -32,20 +34,63 @@ def at_address(catalog: Catalog, address: Address) -> Site | None:
     return _one(catalog, {"address": address.name})
 
 
-def find(catalog: Catalog, text: str) -> Site:
-    """Return the site that a person has named, by its id or by a URL, or raise UsageError."""
+def at_location(catalog: Catalog, location: Location) -> Place | None:
+    """Return the site that has this path of a server, and the site's own path for it."""
+    found = catalog.sites.find({"address": {"$in": naming.possible_names(location)}})
+    sites = {site.id: site for site in map(site_of, found)}
+    held = naming.holder({site.id: site.address for site in sites.values()}, location)
+    return (sites[held[0]], held[1]) if held else None
+
+
+def on_its_site(catalog: Catalog, location: Location) -> Location:
+    """Return a server's path as that of its site, with the site's base, if there is such a site."""
+    if not (place := at_location(catalog, location)):
+        return location
+    site, path = place
+    return Location(replace(location.address, base=site.address.base), path)
+
+
+def servers_with_bases(catalog: Catalog) -> set[str]:
+    return {site.address.server for site in _many(catalog, {"base": {"$exists": True}, **_PRESENT})}
+
+
+def by_id(catalog: Catalog, text: str) -> Place | None:
+    """Return the site with whose id the text begins, and the path that follows."""
     if site := get(catalog, text):
-        return site
-    site_id, address, _, is_url = parse_site_name(text)
-    site = get(catalog, site_id)
-    if (is_url or not site) and site_id == address.name:  # `host~2` can only be an id
-        site = _at_url(catalog, address) or site
-    if site:
-        return site
+        return site, ROOT
+    for site_id, path in naming.possible_ids(text).items():
+        if site := get(catalog, site_id):
+            return site, path
+    return None
+
+
+def find(catalog: Catalog, text: str) -> Site:
+    return locate(catalog, text)[0]
+
+
+def locate(catalog: Catalog, text: str) -> Place:
+    """Return the site and its path that a person has named, or raise UsageError.
+
+    A bare name is first of all an id, and a URL first of all what is at that address now.
+    """
+    named = by_id(catalog, text)
+    if named and not is_url(text.strip()):
+        return named
+    try:
+        location = parse_url(text)
+    except UsageError:
+        if named:
+            return named
+        if "/" in text:
+            raise
+        raise _not_registered(without_password(text)) from None
+    if place := _at_url(catalog, location) or named:
+        return place
     # Not taken in its place: the command may be one that removes it.
-    if on_host := catalog.sites.distinct("_id", {"host": address.host, **_PRESENT}):
-        raise UsageError(f"{site_id} is not registered, but that host has {', '.join(on_host)}.")
-    raise UsageError(f"{site_id} is not registered; `ftpcrawl sites list` shows those that are.")
+    server, host = location.address.server, location.address.host
+    if on_host := catalog.sites.distinct("_id", {"host": host, **_PRESENT}):
+        raise UsageError(f"{server} is not registered, but that host has {', '.join(on_host)}.")
+    raise _not_registered(server)
 
 
 def all_sites(catalog: Catalog) -> list[Site]:
@@ -121,14 +166,21 @@ def delete_if_removed(catalog: Catalog, site_id: str) -> None:
     catalog.sites.delete_one({"_id": site_id, "removed": True})
 
 
-def _at_url(catalog: Catalog, address: Address) -> Site | None:
+def _not_registered(name: str) -> UsageError:
+    return UsageError(f"{name} is not registered; `ftpcrawl sites list` shows those that are.")
+
+
+def _at_url(catalog: Catalog, location: Location) -> Place | None:
     """A URL with no user may have been crawled anonymously, or with a login from .netrc."""
-    plain = at_address(catalog, address)
-    own = at_address(catalog, with_login(address, read_netrc()))
-    if plain and own and plain.id != own.id:
+    address = with_login(location.address, read_netrc())
+    plain, own = (
+        at_location(catalog, location),
+        at_location(catalog, Location(address, location.path)),
+    )
+    if plain and own and plain[0].id != own[0].id:
         raise UsageError(
-            f"With .netrc, that URL may mean {plain.id} or {own.id}; put anonymous@ or "
-            f"{own.address.user}@ before its host."
+            f"With .netrc, that URL may mean {plain[0].id} or {own[0].id}; put anonymous@ or "
+            f"{address.user}@ before its host."
         )
     return plain or own
 

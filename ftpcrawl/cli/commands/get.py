@@ -52,8 +52,8 @@ def _get_matches(arguments: GetArguments, request: Request) -> Report:
     from ftpcrawl.operations.files.getting_matches import get_matches
     from ftpcrawl.operations.opening import open_catalog
 
-    names = names_in(arguments)
     with open_catalog(Options.load()) as catalog:
+        names = names_in(arguments, catalog)
         index = current_index(catalog)
         with _shown() as progress:
             return get_matches(catalog, index, arguments.query or "", names, request, progress)

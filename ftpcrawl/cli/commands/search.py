@@ -58,7 +58,7 @@ def search(arguments: SearchArguments) -> int:
     return int(arguments.strict and command.falls_short)
 
 
-def names_in(arguments: SearchArguments | GetArguments) -> list[Text]:
+def names_in(arguments: SearchArguments | GetArguments, catalog: Catalog) -> list[Text]:
     if arguments.names is None:
         if arguments.column:
             raise UsageError("--column goes with --names.")
@@ -66,7 +66,7 @@ def names_in(arguments: SearchArguments | GetArguments) -> list[Text]:
     from ftpcrawl.search.query.namelist import read_names
 
     path = Path("/dev/stdin" if arguments.names == "-" else arguments.names)
-    names, remark = read_names(path, arguments.column)
+    names, remark = read_names(path, arguments.column, searching.direct_context(catalog).sites)
     _note(remark)
     return names
 
@@ -77,7 +77,7 @@ class _Search:
         self._catalog = catalog
         self._limit = row_limit_unless_all(arguments)
         self.query = " ".join(arguments.query)
-        self._names = names_in(arguments)
+        self._names = names_in(arguments, catalog)
         self.falls_short = False  # it has left out a match, or found nothing, or missed a name
 
     def in_index(self) -> Page:

@@ -24,18 +24,18 @@ from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
-from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import wording
 from ftpcrawl.model.urls import (
     Address,
+    Location,
     parse_path,
-    parse_site_name,
     parse_url,
+    split_login,
     with_password,
 )
 from ftpcrawl.operations.opening import open_catalog
 from ftpcrawl.operations.sites import registry, site_reports
-from ftpcrawl.operations.sites.edits import Edit, parse_edit, with_folder
+from ftpcrawl.operations.sites.edits import Edit, parse_edit
 from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import RowWriter, plain
 
@@ -45,9 +45,7 @@ def add(arguments: AddSiteArguments) -> None:
     address = _with_typed_password(with_login(address, read_netrc()), arguments)
     asked = _edit_of(arguments, [])
     with open_catalog(Options.load()) as catalog:
-        outcome = registry.add(
-            catalog, address, replace(asked, starts=with_folder(path, asked.starts))
-        )
+        outcome = registry.add_url(catalog, Location(address, path), asked)
     _report(f"Registered {outcome.site.id}.", outcome)
 
 
@@ -55,19 +53,20 @@ def edit(arguments: EditSitesArguments) -> None:
     asked = _edit_of(arguments, [name.replace("-", "_") for name in arguments.unset])
     with open_catalog(Options.load()) as catalog:
         for name, site in [(name, registry.find(catalog, name)) for name in arguments.sites]:
-            typed = site.address if name == site.id else parse_site_name(name).address
+            typed = site.address if name == site.id else split_login(name)[0]
             address = replace(site.address.with_tls_of(typed), password=typed.password)
             own = replace(asked, address=_with_typed_password(address, arguments))
             _report(f"Changed {site.id}.", registry.edit(catalog, site, own))
 
 
 def move(arguments: MoveSiteArguments) -> None:
-    address, path = parse_url(arguments.address)
-    if path != ROOT:
-        raise UsageError("Give the new address without a folder: a move keeps every path.")
+    location = parse_url(arguments.address)
     with open_catalog(Options.load()) as catalog:
-        outcome = registry.move(catalog, registry.find(catalog, arguments.site), address)
-    _report(f"Moved {outcome.site.id} to {outcome.site.address.name}.", outcome)
+        site, folder = registry.locate(catalog, arguments.site)
+        outcome = registry.move(catalog, site, location, folder)
+    headline = f"Moved {site.id} to {outcome.site.address.server}"
+    note = wording.base_note(outcome.site)
+    _report(f"{headline}: its {note}" if note else f"{headline}.", outcome)
 
 
 def publish(arguments: PublishArguments) -> None:
@@ -77,7 +76,8 @@ def publish(arguments: PublishArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         folders = defaultdict(list)
         for name in arguments.sites:
-            folders[registry.find(catalog, name).id].append(parse_site_name(name).path)
+            site, path = registry.locate(catalog, name)
+            folders[site.id].append(path)
         outcomes = registry.publish_discovered(catalog) if arguments.discovered else []
         for site in [registry.find(catalog, site_id) for site_id in folders]:
             if arguments.as_before:

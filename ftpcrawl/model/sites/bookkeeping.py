@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
+from ftpcrawl.model.sites.naming import first_id
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import Site, Totals, Unfinished
 from ftpcrawl.model.sites.state import Contact
@@ -14,7 +15,7 @@ _OF_ITS_WRITER = ("purge", "purges", "revision", "generation", "unfinished", "le
 
 def with_free_id(new: Site, is_taken: Callable[[str], bool]) -> Site:
     """Name a new site after its address. A site that has moved away from there keeps its id."""
-    name = new.address.name
+    name = first_id(new.address)
     ids = itertools.chain([name], (f"{name}~{number}" for number in itertools.count(2)))
     return replace(new, id=next(itertools.filterfalse(is_taken, ids)))
 
@@ -58,11 +59,11 @@ def check_begun(site: Site, at: datetime) -> Site:
 
 def contacted(site: Site, tried: Site, contact: Contact, at: datetime, *, saw_tls: bool) -> Site:
     """Record what came of contacting the site as `tried`, unless it has been moved since."""
-    if site.address.name != tried.address.name:
+    if not site.address.is_at(tried.address):
         return site
     return replace(site.after(contact, at), offered_tls=site.offered_tls or saw_tls)
 
 
 def found_on(site: Site, twin: Site) -> Site:
     """Note that a scan has found the site's tree on another server."""
-    return replace(site, found_at=replace(twin.address, user=site.address.user).name)
+    return replace(site, found_at=replace(twin.address, user=site.address.user).server)

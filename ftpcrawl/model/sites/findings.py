@@ -54,7 +54,7 @@ def after_crawl(site: Site, crawled: Crawled) -> Site:
         site = replace(site, last_success=result.ended)
     if crawled.password and site.password == crawled.begun.password:  # or one was saved meanwhile
         site = replace(site, password=crawled.password)
-    if site.address.name != crawled.begun.address.name:  # it has been moved meanwhile
+    if not site.address.is_at(crawled.begun.address):  # it has been moved meanwhile
         return site
     if crawled.contact:
         site = site.after(crawled.contact, result.ended)
@@ -95,6 +95,6 @@ def looked_inside(site: Site, mark: tuple[int, str] | None, left: int) -> Site:
 
 def tested(site: Site, tried: Site, refusal: str | None, at: datetime) -> Site:
     """Record whether its starts could be entered, unless it is no longer as it was `tried`."""
-    if (site.address.name, site.starts) != (tried.address.name, tried.starts):
+    if not site.address.is_at(tried.address) or site.starts != tried.starts:
         return site
     return replace(site, failed_test=FailedTest(refusal, at) if refusal else None)

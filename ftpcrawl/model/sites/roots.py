@@ -4,16 +4,29 @@ The operator chooses some. The URL of a crawl adds a provisional one, which last
 walk from another start reaches it: crawling one folder of a site is an event, not a setting.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+from ftpcrawl.errors import UsageError
+from ftpcrawl.model.bases import Base
 from ftpcrawl.model.paths import Link, is_below_any, is_within_any, outermost
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.urls import path_text
 
 ANY_TARGET = b""
+
+
+def check_inside(base: Base, starts: Iterable[bytes]) -> None:
+    """Raise UsageError for a start that the server does not have, since it is outside the base."""
+    for start in starts:
+        if not base.to_server(start):
+            raise UsageError(
+                f"The start {path_text(start)} would be outside {path_text(base.on_site)}, which "
+                "is all that the server has of this site. Give the site only starts inside that."
+            )
 
 
 def with_provisional(site: Site, paths: Sequence[bytes]) -> Site:

@@ -142,7 +142,7 @@ class Site:
     def moved_to(self, address: Address, at: datetime) -> "Site":
         """Return the site at this address. The next crawl must still recognize its tree there."""
         site = replace(self, address=replace(address, password=None))
-        if address.name == self.address.name:
+        if address.is_at(self.address):
             return site
         site = replace(site.after(Contact(Event.SERVER_CHOSEN), at), failed_test=None)
         return replace(site.needing_crawl(), found_at=None, failures=0, accepts_server=False)

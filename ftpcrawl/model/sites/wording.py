@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ftpcrawl.model.bases import NO_BASE
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import path_text
@@ -39,6 +40,14 @@ def watches_note(names: Sequence[str]) -> str:
 
 def folder_text(site: Site, folder: bytes) -> str:
     return printable(decode(folder, site.charset)) if site.charset else path_text(folder)
+
+
+def base_note(site: Site) -> str | None:
+    """Return where the server has the site's paths, unless it has each under the same path."""
+    if site.address.base == NO_BASE:
+        return None
+    folder = site.address.base.on_site
+    return f"{folder_text(site, folder)} is at {site.address.url_of(folder)}"
 
 
 def move_offer(site: Site) -> str:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from ftpcrawl.crawl.plan import plans_of
-from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.model.paths import quote_path
+from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.model.bases import NO_BASE
 from ftpcrawl.model.sites.access import Obstacle, Who, access
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.wording import REPLACED_ADVICE
-from ftpcrawl.model.urls import parse_site_name
+from ftpcrawl.model.urls import Location, is_url, parse_url, path_text
 from ftpcrawl.transfer.reader import Reader
 from ftpcrawl.walk.plan import SitePlan
 
@@ -33,9 +33,10 @@ def of_urls(options: Options, urls: Sequence[str], given: Mapping[str, object]) 
     """Return a plan for each site that the URLs name. `given` are site options, as typed."""
     with contextlib.ExitStack() as stack:
         if catalog := _catalog_if_any(options, stack):
-            urls = [_at_present_address(catalog, each) for each in urls]
-        plans = [replace(plan, for_files=True) for plan in plans_of(options, urls, given)]
-        return [_if_registered(catalog, plan) for plan in plans] if catalog else plans
+            plans = [_if_registered(catalog, p) for p in _by_site(catalog, options, urls, given)]
+        else:
+            plans = plans_of(options, urls, given)
+        return [replace(plan, for_files=True) for plan in plans]
 
 
 def of_site(catalog: "Catalog", site: Site, who: Who, given: Mapping[str, Any]) -> SitePlan:
@@ -72,14 +73,35 @@ def _catalog_if_any(options: Options, stack: contextlib.ExitStack) -> "Catalog |
     return None
 
 
-def _at_present_address(catalog: "Catalog", text: str) -> str:
+def _by_site(
+    catalog: "Catalog", options: Options, texts: Sequence[str], given: Mapping[str, object]
+) -> list[SitePlan]:
     """A site's id, with no scheme before it, means that site even if it has moved."""
     from ftpcrawl.catalog.sites import repository
 
-    name = parse_site_name(text)
-    site = None if name.is_url else repository.get(catalog, name.id)
-    is_elsewhere = site and site.address.name != name.id
-    return site.address.url + quote_path(name.path) if site and is_elsewhere else text
+    urls, named = [], {}
+    for text in texts:
+        place = None if is_url(text.strip()) else repository.by_id(catalog, text)
+        if not place or _has_never_moved(place[0]):
+            urls.append(text)
+            continue
+        site, path = place
+        if not (url := site.address.url_of(path)):
+            raise UsageError(f"{path_text(path)} is outside the base of {site.id}.")
+        urls.append(url)
+        # The URL alone would not tell a folder above the base from the base.
+        named[site.address.server, parse_url(url).path] = place
+
+    def on_its_site(location: Location) -> Location:
+        if place := named.get((location.address.server, location.path)):
+            return Location(replace(location.address, base=place[0].address.base), place[1])
+        return repository.on_its_site(catalog, location)
+
+    return [each for plan in plans_of(options, urls, given) for each in plan.split(on_its_site)]
+
+
+def _has_never_moved(site: Site) -> bool:
+    return site.address.server == site.id and site.address.base == NO_BASE
 
 
 def _if_registered(catalog: "Catalog", plan: SitePlan) -> SitePlan:

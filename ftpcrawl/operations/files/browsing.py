@@ -102,19 +102,23 @@ def _depth(path: bytes) -> int:
 
 
 def _site_and_rest(catalog: Catalog, name: str) -> tuple[Site | None, str]:
-    """A site is named by its id, or else as in its URL."""
+    """A site is named by its id, or else as in its URL, and the path is then the server's."""
     part, _, rest = name.removeprefix(ENCODED).partition("/")
-    if name.startswith(ENCODED):
-        readings = [unquote(part)]
-    elif site := repository.get(catalog, part):
+    is_encoded = name.startswith(ENCODED)
+    if site := repository.get(catalog, unquote(part) if is_encoded else part):
         return site, rest
+    if is_encoded:
+        readings = [unquote(part)]
     elif ":" in part.rpartition("@")[0]:  # a password has no place in a name
         return None, rest
     else:
         readings = [f"ftp://{part}", f"ftps://{part}"]
+    quoted = rest if is_encoded else quote_path(to_bytes(rest))
     for reading in readings:
         with contextlib.suppress(UsageError):
-            return repository.find(catalog, reading), rest
+            site, path = repository.locate(catalog, f"{reading}/{quoted}")
+            own = quote_path(path) if is_encoded else path.decode(errors="surrogateescape")
+            return site, own[1:]
     return None, rest
 
 

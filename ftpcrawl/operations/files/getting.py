@@ -42,7 +42,7 @@ def get(
     """Fetch the wanted files, and whatever is at the starts of the plans."""
     destination, began = Destination(request.to), time.monotonic()
     report = Report(wanted, request.to, request.dry_run, request.verify)
-    report.urls = {plan.id: plan.address.url for plan in plans}
+    report.addresses = {plan.id: plan.address for plan in plans}
     if request.dry_run and request.verify:
         report.notes.append("A dry run checks no checksum.")
     raise_descriptor_limit()

@@ -12,7 +12,7 @@ from ftpcrawl.model.entries import FILE
 from ftpcrawl.model.globs import Inclusion, anchored, exclusion
 from ftpcrawl.model.local_names import local_name
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.paths import quote_path, resolved
+from ftpcrawl.model.paths import resolved
 from ftpcrawl.model.sites.access import Who
 from ftpcrawl.operations.files import access, getting
 from ftpcrawl.operations.files.requests import Request
@@ -99,7 +99,7 @@ def _with_copies(index: IndexView, file: Wanted) -> Wanted:
     name = decode(file.path.rpartition(b"/")[2], index.sites[file.site].charset)
     hits = index.results.stream(folders.copies_of(name, file.size), Sort("site"))
     urls = (
-        index.site_urls[hit.site] + quote_path(hit.raw_path)
+        index.url_of(hit)
         for hit in hits
         if hit.site != file.site and not index.sites[hit.site].state.is_down
     )

@@ -9,7 +9,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ftpcrawl.model.entries import FILE
-from ftpcrawl.model.paths import quote_path
 from ftpcrawl.rows import Row
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.index.follower import Progress
@@ -70,7 +69,7 @@ def _groups(
         for hit in hits if len(hits) > 1 else ():
             by_name[fold(hit.name)].append(hit)
         for group in (each for each in by_name.values() if len(each) > 1):
-            urls = sorted(index.site_urls[hit.site] + quote_path(hit.raw_path) for hit in group)
+            urls = sorted(map(index.url_of, group))
             waste = float(size * (len(group) - 1))  # it may pass 64 bits
             first, listed = group[0], " ".join(urls[:_MOST_URLS])
             yield waste, size, len(group), first.name, listed, first.site, first.raw_path

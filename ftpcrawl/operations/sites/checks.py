@@ -74,13 +74,14 @@ def checkable(catalog: Catalog) -> list[Site]:
 async def try_unsaved(catalog: Catalog, site: Site | None, address: Address, edit: Edit) -> None:
     """Log in, and enter the starts, as after an edit; or raise UsageError. Nothing is recorded.
 
-    A stored password is tried only at the address that it was saved for.
+    A stored password is tried only on the server that it was saved for.
     """
-    if not site or site.address.name != address.name:
+    starts = edit.starts or (site.starts if site else ())
+    if not site or site.address.server != address.server:
         site = Site(address.name, address, now())
     trial = edit.with_settings(site.moved_to(address, now()))
     login = logins.login_of(catalog, trial, address.password)
-    found, refusal = await _try(login, edit.starts or site.starts)
+    found, refusal = await _try(login, starts)
     if cause := (found.contact and found.contact.reason) or refusal:
         raise UsageError(f"The test of {address.name} failed: {cause}.")
 

@@ -9,10 +9,9 @@ from ftpcrawl.config.options import PER_SITE, Options, parse_site_options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.names import valid_text
-from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import editing, schedule
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.urls import Address
+from ftpcrawl.model.urls import Address, Location
 
 
 def _mirror(text: str) -> str | None:
@@ -66,6 +65,8 @@ def parse_edit(
     return Edit(parsed, parse_site_options(options), unset)
 
 
-def with_folder(folder: bytes, starts: Sequence[bytes]) -> list[bytes]:
+def with_folder(location: Location, starts: Sequence[bytes]) -> list[bytes]:
     """Return the starts of a site whose URL has this path, and that has these starts besides."""
-    return list(dict.fromkeys([folder, *starts] if folder != ROOT or not starts else starts))
+    address, folder = location
+    is_only_the_site = folder == address.base.on_site and bool(starts)
+    return list(dict.fromkeys(starts if is_only_the_site else [folder, *starts]))

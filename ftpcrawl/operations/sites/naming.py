@@ -4,14 +4,12 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.paths import ROOT, is_within
+from ftpcrawl.model.paths import is_within
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.urls import parse_site_name
 
 
 def site_and_path(catalog: Catalog, text: str) -> tuple[Site, bytes]:
-    site = repository.find(catalog, text)
-    typed = ROOT if text == site.id else parse_site_name(text).path
+    site, typed = repository.locate(catalog, text)
     return site, StoredTree(catalog, site).spelled(typed)
 
 

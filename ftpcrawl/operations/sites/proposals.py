@@ -25,11 +25,18 @@ def submit(catalog: Catalog, location: Location, description: str, contact: str)
     proposals.add(catalog, location, description, contact)
 
 
+def known_site(catalog: Catalog, proposal: proposals.Proposal) -> Site | None:
+    """Return the site to which an approval would add the folder."""
+    place = repository.at_location(catalog, Location(proposal.address, proposal.folder))
+    return place[0] if place else None
+
+
 def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
     """Register the site, or add the folder to the one that is known, and queue its crawl."""
     if not (proposal := proposals.get(catalog, proposal_id)):
         raise UsageError("That proposal has already been dealt with.")
-    address, folders = proposal.address, [proposal.folder]
+    address, path = repository.on_its_site(catalog, Location(proposal.address, proposal.folder))
+    folders = [path]
     edit = Edit({"description": proposal.description}, starts=folders)
     published: list[bytes] | None = folders if is_published else []
     if known := repository.at_address(catalog, address):
@@ -37,7 +44,7 @@ def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
         if address.user and address.password != logins.login_of(catalog, known).address.password:
             raise UsageError("That site is registered with another password; reject the proposal.")
         address = known.address
-        folder = StoredTree(catalog, known).spelled(proposal.folder)
+        folder = StoredTree(catalog, known).spelled(path)
         published = (_with_public if is_published else _with_private)(known, folder)
         edit = replace(edit, details={}) if known.description else edit
     site = registry.add(catalog, address, replace(edit, published=published)).site

@@ -9,12 +9,13 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import logins, repository
-from ftpcrawl.catalog.sites.repository import all_sites, at_address, find
+from ftpcrawl.catalog.sites.repository import all_sites, find, locate
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writing import purging, recoding, starts
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.config.options import AUTO
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.bases import NO_BASE, Base
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import CharsetGuess
 from ftpcrawl.model.paths import ROOT, Link, outermost, overlap
@@ -22,12 +23,12 @@ from ftpcrawl.model.sites import editing, removal, roots, schedule, visibility
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import REPLACED
-from ftpcrawl.model.urls import Address, parse_site_name, path_text
+from ftpcrawl.model.urls import Address, Location, parse_url, path_text
 from ftpcrawl.operations.sites import deletion
-from ftpcrawl.operations.sites.edits import Edit
+from ftpcrawl.operations.sites.edits import Edit, with_folder
 from ftpcrawl.operations.sites.naming import whole_site
 
-__all__ = ["all_sites", "at_address", "find"]
+__all__ = ["all_sites", "find", "locate"]
 
 
 class Outcome(NamedTuple):
@@ -50,37 +51,47 @@ def add(catalog: Catalog, address: Address, edit: Edit) -> Outcome:
     return _follow_up(catalog, known, repository.register(catalog, address, scheduled), edit)
 
 
+def add_url(catalog: Catalog, location: Location, edit: Edit) -> Outcome:
+    """Add a server's folder, and the edit's starts, to the site that has it or to a new one."""
+    location = repository.on_its_site(catalog, location)
+    return add(catalog, location.address, replace(edit, starts=with_folder(location, edit.starts)))
+
+
 def edit(catalog: Catalog, site: Site, edit: Edit) -> Outcome:
     """Change a site. The starts replace its own, and another address moves it."""
     edit = _checked(catalog, site, edit, replaces_starts=True)
+    roots.check_inside((edit.address or site.address).base, edit.starts or site.starts)
     if edit.address and edit.address.name != site.address.name:
         _make_way(catalog, site, edit.address)
     rule = _rule(catalog, site, edit, roots.with_only)
 
     def edited(stored: Site) -> Site:
-        if edit.address and stored.address.name != site.address.name:
+        if edit.address and not stored.address.is_at(site.address):
             raise UsageError(f"{site.id} has just been moved.")
         return rule(stored.moved_to(edit.address or stored.address, now()))
 
     return _follow_up(catalog, site, _change(catalog, site, edited), edit)
 
 
-def move(catalog: Catalog, site: Site, address: Address) -> Outcome:
-    """Give the site another address. An account or a scheme that it leaves out stays as it is."""
-    return edit(catalog, site, Edit(address=site.address.moved_to(address)))
+def move(catalog: Catalog, site: Site, to: Location, folder: bytes = ROOT) -> Outcome:
+    """Say that the site, or the folder that is all of it, is now at this place on a server."""
+    base = Base(StoredTree(catalog, site).spelled(folder), to.path)
+    return edit(catalog, site, Edit(address=site.address.moved_to(replace(to.address, base=base))))
 
 
 def move_to_where_found(catalog: Catalog, site: Site) -> Outcome:
     if not site.found_at:
         raise UsageError("No scan has found this site at another address.")
-    return move(catalog, site, parse_site_name(site.found_at).address)
+    return move(catalog, site, parse_url(site.found_at))
 
 
 def save(catalog: Catalog, old: Site | None, address: Address, asked: Edit) -> Outcome:
     """Add a site or edit one. Another account is a new site, and the old is paused and private."""
     if old and old.address.user == address.user:
         return edit(catalog, old, replace(asked, address=address))
-    if repository.at_address(catalog, address):
+    places = (Location(address, address.base.to_server(start) or ROOT) for start in asked.starts)
+    is_held = any(repository.at_location(catalog, place) for place in places)
+    if is_held or repository.at_address(catalog, address):
         raise UsageError("That site is already registered.")
     if old and asked.published is None:  # its audience was for what another account could see
         asked = replace(asked, published=() if address.user else old.published)
@@ -192,6 +203,7 @@ def _rule(
 
     def rule(site: Site) -> Site:
         site = edit.with_settings(with_starts(site, edit.starts) if edit.starts else site)
+        roots.check_inside(site.address.base, site.starts)
         if edit.published is not None:
             site = visibility.published(site, edit.published, links)
         if token or "password" in edit.unset:
@@ -244,10 +256,14 @@ def _make_way(catalog: Catalog, site: Site, address: Address) -> None:
     if address.user != site.address.user:
         raise UsageError("Another account sees other files, so it is another site; add it.")
     if other := repository.at_address(catalog, address):
-        is_twin = address.name == site.found_at or not other.totals
+        is_twin = address.server == site.found_at or not other.totals
         if not (other.discovered and is_twin):
             raise UsageError(f"The site {other.id} is at that address; move or remove it first.")
         remove(catalog, other)
+    elif address.server == site.found_at:  # the scan's site is all of that server
+        twin = repository.at_address(catalog, replace(address, base=NO_BASE))
+        if twin and twin.discovered:
+            remove(catalog, twin)
 
 
 def _follow_up(catalog: Catalog, before: Site | None, site: Site, edit: Edit) -> Outcome:

@@ -15,6 +15,7 @@ from ftpcrawl.model.jobs import Job
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import FAILED, Site, Totals
+from ftpcrawl.model.sites.wording import base_note
 from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import plain
@@ -28,6 +29,7 @@ def summary(site: Site) -> dict[str, Any]:
     return {
         "site": site.id,
         "address": site.address.name,
+        "base": base_note(site),
         "description": site.description,
         "state": site.state.name,
         "reason": site.state.reason,

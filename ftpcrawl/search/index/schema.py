@@ -9,7 +9,7 @@ import tantivy
 from xxhash import xxh3_64_hexdigest
 
 from ftpcrawl.catalog.entries.words import UNSPACED
-from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.urls import Address
 from ftpcrawl.rows import Row, iso_time
 
 LAYOUT = 5  # raise it with any change to what is indexed
@@ -96,10 +96,10 @@ class Hit(NamedTuple):
     def raw_folder(self) -> bytes:
         return self.raw_path.rpartition(b"/")[0] or b"/"
 
-    def row(self, site_url: str) -> Row:
+    def row(self, address: Address) -> Row:
         """Of ENTRY_FIELDS."""
         site, path, _, kind, size, mtime, precision, target, category, ext, _, _, member, _ = self
-        name, url = path.rpartition("/")[2], site_url + quote_path(self.raw_path)
+        name, url = path.rpartition("/")[2], address.url_of(self.raw_path)
         path = path[: -1 - len(member)] if member else path
         return site, path, name, kind, size, iso_time(mtime), url, precision, target, ext, category
 

@@ -1,5 +1,6 @@
 """The values of filters, such as the `>1gb` of `size:>1gb`."""
 
+import contextlib
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.durations import DAY, seconds_in
 from ftpcrawl.model.entries import DIR, FILE, LINK, MEMBER
 from ftpcrawl.model.paths import ROOT
-from ftpcrawl.model.urls import Address, parse_site_name, without_password
+from ftpcrawl.model.sites import naming
+from ftpcrawl.model.urls import Address, parse_url, without_password
 from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search.query.ast import Among, Between, FilterError, Node
 
@@ -69,25 +71,38 @@ def _sites(text: str, context: Context) -> list[str]:
     if text in context.sites:
         return [text]
     try:
-        name = parse_site_name(text)
+        site, path = _named(text, context.sites)
+        found = [site] if site else _on_host(parse_url(text).address, context.sites)
     except UsageError:
         raise ValueError("a site is a host, host:port or user@host") from None
-    if name.path != ROOT:
+    if path not in (ROOT, context.sites[site].base.on_site if site else ROOT):
         raise ValueError("name the site alone, and give its folder with path:")
-    site_id, wanted = name.id, name.address
-    found = [site for site, address in context.sites.items() if address.name == site_id]
-    if not found and site_id in context.sites:
-        found = [site_id]
-    if not found and site_id == Address(wanted.host, wanted.port).name:
-        is_any_port = site_id == Address(wanted.host).name
-        found = [
-            site
-            for site, address in context.sites.items()
-            if address.host == wanted.host and (is_any_port or address.port == wanted.port)
-        ]
     if not found:
         raise ValueError("the catalogue has no such site")
     return found
+
+
+def _named(text: str, sites: Mapping[str, Address]) -> tuple[str | None, bytes]:
+    """Return the site that is at this address or else has this id, and the path that follows."""
+    with contextlib.suppress(UsageError):  # not every id is an address
+        if held := naming.holder(sites, parse_url(text)):
+            return held
+    for site, path in naming.possible_ids(text).items():
+        if site in sites:
+            return site, path
+    return None, parse_url(text).path
+
+
+def _on_host(wanted: Address, sites: Mapping[str, Address]) -> list[str]:
+    """A name with a user means only that user's sites, and a bare host means every port."""
+    if wanted.user:
+        return [site for site, address in sites.items() if address.server == wanted.server]
+    is_any_port = wanted.server == Address(wanted.host).server
+    return [
+        site
+        for site, address in sites.items()
+        if address.host == wanted.host and (is_any_port or address.port == wanted.port)
+    ]
 
 
 def _category(text: str, context: Context) -> str:

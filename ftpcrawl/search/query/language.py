@@ -13,7 +13,8 @@ from dataclasses import replace
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.braces import expansions
 from ftpcrawl.model.names import decode, valid_text
-from ftpcrawl.model.urls import parse_url, without_password
+from ftpcrawl.model.sites import naming
+from ftpcrawl.model.urls import is_url, parse_url, without_password
 from ftpcrawl.search.query import globs
 from ftpcrawl.search.query.ast import (
     AllOf,
@@ -39,7 +40,6 @@ FIELDS = (*_PLACES, *FILTERS)
 _FIELD = rf"(?i:{'|'.join(FIELDS)}):"
 _WORD = re.compile(rf'[-(]*(?:{_FIELD})?(?P<quoted>["“][^"”]*["”])\)*(?=\s|$)|\S+')
 _TERM = re.compile(rf'(?s)(?P<field>{_FIELD})?(?:["“](?P<quoted>[^"”]*)["”]|["“]?(?P<bare>.+))?')
-_FTP_URL = re.compile(r"(?i)ftp(?:e?s)?://.")
 _OPEN, _CLOSE, _NOT, _OR = "(", ")", "-", "OR"
 
 _Token = str | Node
@@ -156,7 +156,7 @@ def _term(text: str, context: Context) -> Node | None:
     field, value = (term["field"] or "").lower()[:-1], term["quoted"] or term["bare"] or ""
     if field in FILTERS:
         return parse_filter(field, value, context)
-    if not field and term["bare"] and _FTP_URL.match(value):
+    if not field and term["bare"] and is_url(value) and not value.endswith("://"):
         return _pasted(value, context)
     if field and not value:
         raise FilterError(text, "it needs some text after the colon, with no space")
@@ -185,10 +185,13 @@ def _readings(place: Place, value: str) -> Iterator[Text]:
 def _pasted(url: str, context: Context) -> Node:
     """A link may be dead, so its path is looked for on every site."""
     try:
-        path = parse_url(url).path
+        location = parse_url(url)
     except UsageError:
         raise FilterError(without_password(url), "a URL is like ftp://host/path") from None
-    if path == b"/":
+    paths = [location.path]
+    if held := naming.holder(context.sites, location):
+        paths.append(held[1])
+    if b"/" in paths:
         return parse_filter("site", url, context)
-    texts = sorted({decode(path, charset) for charset in (None, *context.charsets)})
+    texts = sorted({decode(path, each) for path in paths for each in (None, *context.charsets)})
     return any_of(*(literal("anywhere", text) for text in texts))

@@ -1,15 +1,19 @@
 """A file of names or accessions to search for: one on each line, or a column of a table."""
 
+import contextlib
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.bases import NO_BASE
 from ftpcrawl.model.names import valid_text
+from ftpcrawl.model.sites import naming
+from ftpcrawl.model.urls import Address, parse_url
 from ftpcrawl.rows import undefused
 from ftpcrawl.search.query.ast import QueryError, Text
 from ftpcrawl.search.query.language import MAX_CHARACTERS, literal
@@ -36,7 +40,8 @@ class NameList(NamedTuple):
     remark: str  # a sentence about what was not taken for a name
 
 
-def read_names(path: Path, column: str | None = None) -> NameList:
+def read_names(path: Path, column: str | None, sites: Mapping[str, Address]) -> NameList:
+    based = {site: address for site, address in sites.items() if address.base != NO_BASE}
     lines = [line.strip(" \r\n\xa0") for line in read_text_file(path).lines]
     lines = [line for line in lines if line.strip(_SEPARATORS) and not line.startswith("sep=")]
     try:
@@ -47,14 +52,22 @@ def read_names(path: Path, column: str | None = None) -> NameList:
         if remark:
             remark += "; "
         remark += f"rows with nothing in that column: {empty:,}"
-    names = checked_names((name for cell in cells for name in _names_in(cell)), str(path))
+    names = checked_names((name for cell in cells for name in _names_in(cell, based)), str(path))
     return NameList(names, remark and f"{path}: {remark}.")
 
 
-def _names_in(cell: str) -> list[str]:
+def _names_in(cell: str, based: Mapping[str, Address]) -> list[str]:
     """A URL stands for its path. ENA puts semicolons between the files of a run."""
     urls = [_LOCATION.fullmatch(each) for each in re.split(r";(?=ftp[.:])", cell.strip())]
-    return [unquote(url[1]) for url in urls if url] if all(urls) else [cell]
+    return [_path_in(url, based) for url in urls if url] if all(urls) else [cell]
+
+
+def _path_in(url: re.Match[str], based: Mapping[str, Address]) -> str:
+    """Return the path that the site has for it, if it is the URL of a site that has a base."""
+    with contextlib.suppress(UsageError):  # it is of a scheme that no site has
+        if based and (held := naming.holder(based, parse_url(url[0]))):
+            return held[1].decode(errors="replace")
+    return unquote(url[1])
 
 
 def checked_names(given: Iterable[str], where: str) -> list[Text]:

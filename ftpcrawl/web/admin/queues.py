@@ -11,7 +11,7 @@ from ftpcrawl.model.urls import path_text
 from ftpcrawl.operations.admin import jobs, scans
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.search import keywords
-from ftpcrawl.operations.sites import proposals, registry
+from ftpcrawl.operations.sites import proposals
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.sites import report_url
 from ftpcrawl.web.rendering import redirect, render
@@ -25,7 +25,7 @@ _Text = Annotated[str, Form()]
 @router.get("/proposals")
 def proposals_page(request: Request, catalog: Database) -> Response:
     waiting = [
-        (p, path_text(p.folder), registry.at_address(catalog, p.address))
+        (p, path_text(p.folder), proposals.known_site(catalog, p))
         for p in proposals.waiting(catalog)
     ]
     return render(request, "admin/proposals.html", proposals=waiting)

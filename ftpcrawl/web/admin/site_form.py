@@ -10,10 +10,11 @@ from pydantic import ConfigDict, Json
 
 from ftpcrawl.config.options import AUTO, FIELDS, PER_SITE, setting_text
 from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.model.bases import Base
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.urls import PLAIN, Address, bracketed, parse_path, path_text
+from ftpcrawl.model.urls import Address, Location, parse_path, path_text
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.sites import checks, registry
 from ftpcrawl.operations.sites.edits import Edit, parse_edit, with_folder
@@ -27,13 +28,16 @@ router = APIRouter(prefix="/admin")
 _Name = Annotated[str, Query(alias="id")]
 _DETAILS = ("description", "interval", "hours", "mirror")
 # Fields that mean something only together, so a change to one is a change to all.
-_GROUPS = [("address", "port", "user"), ("audience", "published"), ("starts",)]
+_GROUPS = [("address", "port", "user"), ("base_on_site", "base_on_server")]
+_GROUPS += [("audience", "published"), ("starts",)]
 _GROUPS += [(name,) for name in (*_DETAILS, *PER_SITE)]
 
 
 class _SiteForm(SiteAddress):
     model_config = ConfigDict(extra="allow")  # the site options
 
+    base_on_site: str = "/"
+    base_on_server: str = "/"
     starts: str = ""
     audience: Literal["usual", "nobody", "whole", "folders"] = "usual"
     published: str = ""
@@ -46,10 +50,11 @@ class _SiteForm(SiteAddress):
     @classmethod
     def of(cls, site: Site) -> Self:
         address = site.address
-        host = bracketed(address.host)
         audience = "whole" if ROOT in site.published else "folders" if site.published else "nobody"
         values = {name: setting_text(value) for name, value in site.settings.items()} | {
-            "address": host if address.scheme == PLAIN else f"{address.scheme}://{host}",
+            "address": address.typed_host,
+            "base_on_site": path_text(address.base.on_site),
+            "base_on_server": path_text(address.base.on_server),
             "port": str(address.port),
             "user": address.user,
             "description": site.description,
@@ -76,10 +81,9 @@ class _SiteForm(SiteAddress):
         return changed_fields(_GROUPS, self.shown or current, current, self.texts())
 
     def edit_of(self, site: Site | None) -> tuple[Address, Edit]:
-        changed, (address, folder) = self.changes_to(site), self.location()
-        if site and "address" not in changed:
-            address = replace(site.address, password=address.password)
-        elif site and address.user != site.address.user:  # it will be a new site
+        changed = self.changes_to(site)
+        address, folder = self._location_of(site, changed)
+        if site and address.user != site.address.user:  # it will be a new site
             # Its audience and its lack of a schedule were not chosen for this account.
             inherited = {"audience", "interval"} if site.interval is None else {"audience"}
             inherited -= changed.keys()
@@ -87,12 +91,28 @@ class _SiteForm(SiteAddress):
             site = None
         options = {name: changed[name] for name in PER_SITE if changed.get(name)}
         edit = parse_edit(changed, options, [name for name in PER_SITE if site and name in changed])
-        has_starts = "starts" in changed or folder != ROOT
+        starts = []
+        if "starts" in changed or folder != address.base.on_site:
+            starts = with_folder(Location(address, folder), _paths(self.starts))
         return address, replace(
             edit,
-            starts=with_folder(folder, _paths(self.starts)) if has_starts else (),
+            starts=starts,
             published=self._folders_to_publish(site) if "audience" in changed else None,
         )
+
+    def _location_of(self, site: Site | None, changed: dict[str, str]) -> Location:
+        """Return the address with its base, and the site's own path for a folder in its URL."""
+        address, path = self.location()
+        if not site:
+            return Location(address, path)
+        if "address" not in changed:
+            address = replace(site.address, password=address.password)
+        base = site.address.base
+        if "base_on_site" in changed:
+            base = Base(parse_path(self.base_on_site), parse_path(self.base_on_server))
+        if not (folder := base.on_site if path == ROOT else base.to_site(path)):
+            raise UsageError("The folder in the address is outside the base on the server.")
+        return Location(replace(address, base=base), folder)
 
     def _folders_to_publish(self, site: Site | None) -> list[bytes] | None:
         """Folders that were typed are never taken for a wish to publish everything."""

@@ -166,7 +166,7 @@ def _whereabouts(view: View, place: Place) -> dict[str, Any]:
         "site": site,
         "path": place.path,
         "crumbs": _crumbs(site, place.path),
-        "ftp_url": site.address.url + quote_path(place.path),
+        "ftp_url": site.address.url_of(place.path),
         "mirror_url": site.mirror and site.mirror + quote_path(place.path),
     }
 
