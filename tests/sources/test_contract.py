@@ -184,17 +184,17 @@ def test_a_transfer_gives_the_range_that_was_asked_for(source, run):
     for start, stop in [(0, None), (5_000_000, None), (0, 10), (1_000_000, 1_000_999), (0, None)]:
         assert run(fetched(source, b"/pub/big.bin", version, start, stop)) == BIG[start:stop]
     assert run(fetched(source, b"/pub/empty", Version(0, NOON))) == b""
-    assert run(fetched(source, b"/pub/.hidden", Version(None, None))) == b"dot"
+    assert run(fetched(source, b"/many/3", Version(None, None))) == b"xxx"
 
 
 @with_bytes
 @pytest.mark.parametrize("version", [Version(2, NOON), Version(4, NOON), Version(3, NOON - 1)])
 def test_a_transfer_of_another_version_fails_alone(version, source, run):
     with pytest.raises(ChangedError):
-        run(fetched(source, b"/pub/.hidden", version))
+        run(fetched(source, b"/many/3", version))
     with pytest.raises(RefusedError):
         run(fetched(source, b"/none", version))
-    assert run(fetched(source, b"/pub/.hidden", Version(3, NOON))) == b"dot"
+    assert run(fetched(source, b"/many/3", Version(3, NOON))) == b"xxx"
 
 
 @with_bytes
@@ -226,7 +226,7 @@ def test_a_paused_transfer_can_be_resumed_or_cancelled(source, run):
         running.cancel()
         await asyncio.wait([running])
         count = len(pieces)
-        assert await fetched(source, b"/pub/.hidden", Version(3, NOON)) == b"dot"
+        assert await fetched(source, b"/many/3", Version(3, NOON)) == b"xxx"
         assert len(pieces) == count
 
     run(scenario())
