@@ -43,6 +43,7 @@ class Plan:
     options: Options
     given: Mapping[str, Any]
     job: JobArguments
+    own: Mapping[str, Any]  # the options of a spider's class
     sites: list[SitePlan] = field(default_factory=list)
     registered: list[str] = field(default_factory=list)  # to crawl from their own start directories
     ranges: list[tuple[Range, list[int]]] = field(default_factory=list)  # with their ports
@@ -54,7 +55,9 @@ class Plan:
         return bool(self.ranges) or self.scans_saved_ranges
 
 
-def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
+def make_plan(
+    arguments: Mapping[str, Any], options: Options, own: Mapping[str, Any] | None = None
+) -> Plan:
     rest = {name: value for name, value in arguments.items() if value is not None}
     for name in _SOURCES:
         if name in rest and not str(rest[name]).strip(", "):
@@ -66,7 +69,7 @@ def make_plan(arguments: Mapping[str, Any], options: Options) -> Plan:
     excluded = parse_ranges(setting_text(rest.pop("exclude_ranges", "")))
     registered: str | Sequence[str] = rest.pop("registered", [])
     job = JobArguments(*(rest.pop(f"_{name}", None) for name in JobArguments._fields))
-    plan = Plan(options, parse_site_options(rest), job, excluded_ranges=excluded)
+    plan = Plan(options, parse_site_options(rest), job, own or {}, excluded_ranges=excluded)
     plan.registered = split_urls(registered) if isinstance(registered, str) else list(registered)
     if job.catalogue and registered:  # a manager names one, whose id may have a comma
         plan.registered = [str(registered)]

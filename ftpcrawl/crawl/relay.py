@@ -5,9 +5,9 @@ Batches are far cheaper than items, so they are used wherever no such component 
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pydispatch import dispatcher
 from scrapy import signals
@@ -18,10 +18,8 @@ from ftpcrawl.model.entries import DIR, Entry
 from ftpcrawl.model.listings import Listing
 from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import join, lineage
-from ftpcrawl.model.sites.removal import is_placeholder
 from ftpcrawl.row_types import fsspec_url
-from ftpcrawl.walk.items import ListingsItem, bounded
-from ftpcrawl.walk.listing_queue import CHUNK_ENTRIES
+from ftpcrawl.walk.items import ListingsItem
 
 logger = logging.getLogger("ftpcrawl")
 _KNOW_BATCHES = (
@@ -95,7 +93,6 @@ class Relay:
         self._run = run
         self.turn = asyncio.Lock()
         self.dropped_folders: set[bytes] = set()
-        self._gathered: Listing | None = None  # the chunks so far of a large listing
 
     async def items(self, batch: ListingsItem) -> AsyncIterator[EntryItem | None]:
         """Yield the batch's entries, and leave in it what is to be stored."""
@@ -114,40 +111,23 @@ class Relay:
                 if self._run.is_stopping:
                     batch.listings = kept
                     return
-            kept += self._without(listing, dropped)
+            self._drop(listing, dropped)
+            kept.append(listing)
         batch.listings = kept
-
-    def parts(self, batch: ListingsItem) -> Iterator[ListingsItem]:
-        """Yield what `items` has left in a batch, as batches that have their entries in memory."""
         if batch.is_last:
-            if self.dropped_folders:
-                first = shown(min(self.dropped_folders))
-                note = "%s: folders that a pipeline dropped, with all below them: %d, such as %s"
-                logger.warning(note, batch.walk.id, len(self.dropped_folders), first)
-            yield batch
-        for listings in bounded(batch.listings, CHUNK_ENTRIES):
-            for each in listings:
-                if each.included and not each.left_out:  # it was gathered from its chunks
-                    each.narrow(each.included)
-            yield replace(batch, listings=listings)
+            self._warn_of_folders(batch.walk.id)
+
+    def _warn_of_folders(self, site: str) -> None:
+        if self.dropped_folders:
+            note = "%s: folders that a pipeline dropped, with all below them: %d, such as %s"
+            logger.warning(note, site, len(self.dropped_folders), shown(min(self.dropped_folders)))
 
     def is_dropped(self, folder: bytes) -> bool:
         return bool(self.dropped_folders) and not self.dropped_folders.isdisjoint(lineage(folder))
 
-    def _without(self, listing: Listing, dropped: set[Entry]) -> list[Listing]:
-        """A large listing's digest is of all its chunks, so they wait for the last."""
+    def _drop(self, listing: Listing, dropped: set[Entry]) -> None:
         path = listing.directory.path
         self.dropped_folders |= {join(path, each.name) for each in dropped if each.type == DIR}
         self.dropped_folders |= listing.followed & {join(path, each.name) for each in dropped}
         listing.entries = [entry for entry in listing.entries if entry not in dropped]
-        listing.is_sifted = not all(is_placeholder(each.name) for each in dropped)
-        if not listing.whole:
-            return [listing]
-        whole = self._gathered or replace(
-            listing, entries=[], left_out=[], count=0, whole=None, after=None, until=None
-        )
-        whole.add(listing.entries + listing.left_out, 0)
-        whole.followed |= listing.followed
-        whole.is_sifted |= listing.is_sifted
-        self._gathered = whole if listing.until else None
-        return [] if listing.until else [whole]
+        listing.dropped = list(dropped)

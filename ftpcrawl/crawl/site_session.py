@@ -43,7 +43,7 @@ class SiteSession:
         options, is_import = walk.options, walk.plan.is_import
         self._report_excludes()
         reach = options.depth, options.exact_times, options.exclude, is_import, *options.include
-        scope = sorted(walk.starts), *reach
+        scope = sorted(walk.starts), *reach, *([glob] for glob in walk.plan.own_excludes)
         # Which links were followed is not stored, so such a crawl cannot be taken up again.
         may_resume = may_resume and not options.follow_links and not is_import
         self.write = write = writer.begin(site, repr(scope), may_resume=may_resume)

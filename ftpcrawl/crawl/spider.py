@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any, Self
 
 from scrapy import Spider, signals
@@ -11,10 +12,11 @@ from scrapy.settings import BaseSettings
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.crawl.pipelines import Stats
-from ftpcrawl.crawl.plan import ARGUMENTS, Plan, make_plan
+from ftpcrawl.crawl.plan import Plan, make_plan
 from ftpcrawl.crawl.relay import Relay, relay_is_needed
 from ftpcrawl.crawl.run import Run
 from ftpcrawl.crawl.scheduler import Admission, DirectoryRequest, ListingResponse
+from ftpcrawl.crawl.subclasses import arguments_of
 from ftpcrawl.crawl.wiring import resolve_short_names, wire
 from ftpcrawl.errors import UsageError
 from ftpcrawl.walk.items import ListingsItem, Packer, bounded
@@ -40,11 +42,10 @@ class FtpSpider(Spider):
         if cls.parse is not Spider.parse:
             raise UsageError(f"{cls.__name__} has no pages to parse; use an item pipeline.")
         spider = super().from_crawler(crawler, *args, **kwargs)
-        # A subclass may have arguments of its own, and may give ours as attributes.
+        own: dict[str, Any] = {}
         if cls is not FtpSpider:
-            own = {name: getattr(spider, name, None) for name in ARGUMENTS}
-            kwargs = own | {"sites": own["sites"] or spider.start_urls or None}
-        spider._prepare(make_plan(kwargs, Options.load(crawler.settings)))
+            kwargs, own = arguments_of(spider, FtpSpider, kwargs, crawler.settings)
+        spider._prepare(make_plan(kwargs, Options.load(crawler.settings), own))
         return spider
 
     def _prepare(self, plan: Plan) -> None:
@@ -78,10 +79,10 @@ class FtpSpider(Spider):
         if not sites and not discovered:
             raise UsageError("No site is registered yet; name one, such as ftp://host/pub.")
         for site in sites:
-            yield site
+            yield replace(site, own=plan.own)
         if discovered:
             async for site in discovered:
-                yield site
+                yield replace(site, own=plan.own)
 
     async def parse_listings(self, response: Response) -> AsyncIterator[object]:
         assert isinstance(response, ListingResponse)
@@ -130,7 +131,6 @@ class FtpSpider(Spider):
             return
         async for item in relay.items(batch):
             yield item
-        for part in relay.parts(batch):
-            for stage in self.run.stages:
-                await stage(part)
-            self._stats.record(part)
+        for stage in self.run.stages:
+            await stage(batch)
+        self._stats.record(batch)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Final, Literal, NamedTuple
 
 from ftpcrawl.model.entries import DIR, FILE, Entry, Summary, name_fingerprint, summarize
-from ftpcrawl.model.globs import Inclusion
+from ftpcrawl.model.globs import Exclusion, Inclusion
 from ftpcrawl.model.paths import join
 from ftpcrawl.model.spool import EntrySpool
 
@@ -52,8 +52,10 @@ class Listing:
     followed: frozenset[bytes] = frozenset()  # the paths of those links that the crawl follows
     excluded_by: frozenset[str] = frozenset()  # the globs that left some entry out
     included: Inclusion | None = None  # if it tells of no other entries than these
-    is_sifted: bool = False  # a user's pipeline has dropped some of its entries
     left_out: list[Entry] = field(default_factory=list)  # for not being included
+    # The server has these too, but a user's code keeps them out of this crawl alone.
+    passed_over: list[Entry] = field(default_factory=list)  # any that are stored stay
+    dropped: list[Entry] = field(default_factory=list)  # any that are stored are taken out
 
     def add(self, entries: list[Entry], max_entries: int) -> None:
         """Add entries, which go to disk once there are more than `max_entries`."""
@@ -71,6 +73,19 @@ class Listing:
             self.included, entries, self.entries, self.left_out = included, self.entries, [], []
             for entry in entries:
                 (self.entries if self.covers(entry) else self.left_out).append(entry)
+
+    def pass_over(self, excluded: Exclusion) -> None:
+        entries, self.entries = self.entries, []
+        for entry in entries:
+            if glob := excluded(join(self.directory.path, entry.name)):
+                self.passed_over.append(entry)
+                self.excluded_by |= {glob}
+            else:
+                self.entries.append(entry)
+
+    @property
+    def withheld(self) -> list[Entry]:
+        return self.passed_over + self.dropped
 
     def covers(self, entry: Entry) -> bool:
         """Return whether it would have this entry, if the directory did."""
@@ -105,7 +120,7 @@ class Listing:
         return (self.signature % 2**64).to_bytes(8)
 
     def chunks(self, size: int) -> Iterator["Listing"]:
-        """This listing as listings of bounded size that have their entries in memory."""
+        """Yield this listing as listings of bounded size that have their entries in memory."""
         if not self.spool:
             yield self
             return
@@ -119,5 +134,5 @@ class Listing:
         yield replace(whole, entries=entries, after=after)
 
     def summary(self) -> Summary:
-        """Of the whole directory, also when this is a chunk or has been narrowed."""
-        return self.whole or summarize(self.entries + self.left_out)
+        """Return that of the whole directory, also when this is a chunk or has been narrowed."""
+        return self.whole or summarize(self.entries + self.left_out + self.withheld)

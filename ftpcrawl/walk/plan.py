@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import FIELDS, Options
-from ftpcrawl.model.globs import Inclusion, anchored
+from ftpcrawl.model.globs import Exclusion, Inclusion, anchored, exclusion
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.source_errors import StoppedError
 from ftpcrawl.model.urls import Address, Location
@@ -31,6 +31,8 @@ class SitePlan:
     defaults: Options
     given: Mapping[str, Any]  # options named for this run, which outrank the saved ones
     description: str | None = None
+    # Those of a spider's class, which hold for this run alone. They rank just below `given`.
+    own: Mapping[str, Any] = field(default_factory=dict)
     site: Site | None = None  # as it was when the plan was made; None with no catalogue
     is_registered: bool = False  # it comes from the catalogue, and not from a URL
     inner_starts: Collection[bytes] = ()  # that nobody named for it, so they cannot fail it
@@ -59,22 +61,32 @@ class SitePlan:
     @property
     def is_limited(self) -> bool:
         """True if it would not take in all that the site's own settings do below its starts."""
-        return self.is_import or bool(self.given.keys() & {"depth", "include"})
+        is_narrowed = {"depth", "include"} & {*self.given, *self.own} or "exclude" in self.own
+        return self.is_import or bool(is_narrowed)
 
     @cached_property
     def options(self) -> Options:
         saved, starts = (self.site.settings, self.site.starts) if self.site else ({}, self.starts)
-        own = self.defaults.overridden(saved, starts)
+        usual = self.defaults.overridden(saved, starts)
         if self.for_files:
             unset: dict[str, Any] = {name: FIELDS[name].default for name in _OF_THE_CATALOGUE}
-            own = replace(own, **unset)
-        given = {**self.given, "exclude": self.given_excludes}
-        return own.overridden(given | _WITHOUT_A_SERVER if self.is_import else given, self.starts)
+            usual = replace(usual, **unset)
+        given = {**self.own, **self.given, "exclude": self.given_excludes}
+        return usual.overridden(given | _WITHOUT_A_SERVER if self.is_import else given, self.starts)
 
     @cached_property
     def given_excludes(self) -> list[str]:
         """`./name` is below what this walk was given, and not below every start of the site."""
         return anchored(self.given.get("exclude", ()), self.starts)
+
+    @cached_property
+    def own_excludes(self) -> list[str]:
+        return anchored(self.own.get("exclude", ()), self.starts)
+
+    @cached_property
+    def passed_over(self) -> Exclusion | None:
+        """What this run leaves out although the site does not, so that none of it is deleted."""
+        return exclusion(self.own_excludes, self.options.charset)
 
     @cached_property
     def included(self) -> Inclusion | None:

@@ -64,7 +64,11 @@ def unmatched_globs(walk: SiteWalk) -> list[str]:
     # A crawl that was resumed, or cut short, has not seen all that a glob could match.
     if walk.tally.error or walk.tally.is_resumed:
         return []
-    excludes = [glob for glob in walk.plan.given_excludes if glob not in walk.tally.used_excludes]
+    excludes = [
+        glob
+        for glob in (*walk.plan.given_excludes, *walk.plan.own_excludes)
+        if glob not in walk.tally.used_excludes
+    ]
     includes = [glob for glob in walk.options.include if glob not in walk.tally.used_includes]
     return [
         *(wording.exclude_note(glob, 0) for glob in excludes),

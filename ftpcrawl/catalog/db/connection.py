@@ -42,6 +42,7 @@ _INDEXES = {
         pymongo.IndexModel(["site", "status", "key"], partialFilterExpression=INCOMPLETE),
         pymongo.IndexModel("site", partialFilterExpression=LINKED, name="linked"),
     ],
+    "withheld": [pymongo.IndexModel(["site", "key"])],
     "members": [pymongo.IndexModel("archive")],
     "changes": [
         pymongo.IndexModel(["at", "_id"]),
@@ -130,6 +131,7 @@ class Catalog:
         self.sites: Collection = self.database.sites
         self.directories: Collection = self.database.directories
         self.files: Collection = self.database.files
+        self.withheld: Collection = self.database.withheld
         self.members: Collection = self.database.members
         self.crawls: Collection = self.database.crawls
         self.site_crawls: Collection = self.database.site_crawls

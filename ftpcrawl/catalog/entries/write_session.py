@@ -3,9 +3,17 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.paths import ROOT, Link, is_within
+
+
+class Withheld(NamedTuple):
+    """What the chunks of a listing have kept out of the catalogue."""
+
+    digest: int  # of the names; 0 if there are none
+    passes_over: bool  # some were left out by a spider's own exclude
 
 
 @dataclass(eq=False)
@@ -25,6 +33,8 @@ class WriteSession:
     links: dict[bytes, Collection[Link]] = field(default_factory=dict)
 
     refused: set[bytes] = field(default_factory=set)  # of those directories
+    has_withheld: bool = False  # an earlier crawl has kept some of the site's entries aside
+    withheld_so_far: dict[bytes, Withheld] = field(default_factory=dict)  # by unfinished listing
     is_lost: bool = False  # the lease has passed to another writer
     has_changed: bool = False
 

@@ -26,7 +26,7 @@ from ftpcrawl.catalog.entries.documents import (
     subtree,
 )
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.catalog.writing import guard, progress, removal
+from ftpcrawl.catalog.writing import guard, progress, removal, withholding
 from ftpcrawl.catalog.writing.diff import Diff
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import DIR, Entry
@@ -59,6 +59,7 @@ class Commit:
         self._stored: dict[bytes, Document] = {}
 
     def run(self) -> None:
+        withholding.put_back_for(self._catalog, self._diffs)
         self._read_directories()
         self._drop_what_an_import_may_not_write()
         changed = [diff for diff in self._diffs if self._differs(diff)]
@@ -71,6 +72,7 @@ class Commit:
         # Whoever replays the history must meet a name's removal before its return.
         self._delete([diff for diff in changed if diff.has_retyped])
         self._write(changed)
+        self._set_aside(changed)
         self._delete(changed)
         self._commit(set(changed))
 
@@ -188,9 +190,20 @@ class Commit:
             rewrites = (rewrite for diff in changed for rewrite in diff.rewrites[is_directory])
             bulk.write(collection, rewrites)
 
+    def _set_aside(self, changed: list[Diff]) -> None:
+        """Remember the withheld entries that would be no news, if a later crawl stored them."""
+        documents = []
+        for diff in changed:
+            for child_id, entry in diff.unstored_withheld():
+                if not self._news_in(diff)(entry):
+                    fields = diff.describer.fields(entry)
+                    if entry.type == DIR:
+                        fields |= _new_state(diff, fields, tracked=False)
+                    documents.append({"_id": child_id, **fields, "first_seen": self._now})
+        withholding.set_aside(self._catalog, documents, are_stored=False)
+
     def _pending(self, diff: Diff, child_id: bytes, fields: Document, tracked: bool) -> Document:
-        depth = diff.session.depth(raw_path(fields))
-        state = {"status": PENDING, "depth": depth, "tracked": tracked, "first_seen": self._now}
+        state = _new_state(diff, fields, tracked=tracked) | {"first_seen": self._now}
         if tracked:
             state["added"] = self._now
         self._stored[child_id] = document = {"_id": child_id, **fields, **state}
@@ -225,7 +238,9 @@ class Commit:
         files: dict[tuple[WriteSession, bool], list[Document]] = defaultdict(list)
         for diff in changed:
             files[diff.session, self._is_tracked(diff)] += diff.gone_files
-            diff.gone_files = []
+            if diff.dropped_files:
+                withholding.take_out_files(self._catalog, diff.session, diff.dropped_files)
+            diff.gone_files, diff.dropped_files = [], []
         for (session, recorded), documents in files.items():
             removal.remove_files(self._catalog, session, documents, recorded=recorded)
 
@@ -236,6 +251,10 @@ class Commit:
             for path in gone:
                 if session.is_import and self._holds_crawled(session, path):
                     continue
+                if diff.drops(path):
+                    withholding.take_out_subtree(self._catalog, session, path)
+                    continue
+                withholding.put_back_below(self._catalog, session, path)  # they are gone too
                 included = diff.listing.included
                 if included and not included.matches(path):
                     removal.remove_included(
@@ -265,6 +284,10 @@ class Commit:
                 totals.recount(self._catalog, diff.session.site, [diff.path])
         bulk.write(self._catalog.directories, operations)
         progress.note(self._catalog, unchanged)
+
+
+def _new_state(diff: Diff, directory: Document, *, tracked: bool) -> Document:
+    return {"status": PENDING, "depth": diff.session.depth(raw_path(directory)), "tracked": tracked}
 
 
 def _was_crawled(directory: Document) -> bool:

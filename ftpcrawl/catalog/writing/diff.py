@@ -1,5 +1,6 @@
 """One listing on its way into the catalogue, and how it differs from what is there."""
 
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +17,7 @@ from ftpcrawl.catalog.entries.documents import (
     entry_of,
     raw_path,
 )
-from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.catalog.entries.write_session import Withheld, WriteSession
 from ftpcrawl.catalog.writing.removal import UNLIST
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import now
@@ -43,6 +44,7 @@ from ftpcrawl.model.listings import (
 
 HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
 _NARROWED = "only what --include matches was taken from it"
+_PASSED_OVER = "a spider's own exclude has left some of its entries out"
 _OPTIONAL_FIELDS = ("target", "raw_target", "raw_path", "unlisted", "hidden")
 
 
@@ -51,7 +53,8 @@ def digest_of(
 ) -> bytes:
     """Return a digest of everything that the documents of a listing's entries follow from.
 
-    `marks` are the links that were followed, and the globs that the listing was narrowed to.
+    `marks` are the links that were followed, the globs that the listing was narrowed to, and a
+    digest of the names that were withheld.
     """
     total = summary.digest + categories.digest + session.follows_links
     return ((total + sum(map(xxh3_128_intdigest, marks))) % 2**128).to_bytes(16)
@@ -68,13 +71,26 @@ class Diff:
         self.charset = charset
         self._categories = categories
         self.summary = listing.summary()
+        self._withheld = {name_fingerprint(entry.name): entry for entry in listing.withheld}
+        self._dropped = {name_fingerprint(entry.name) for entry in listing.dropped}
+        digest = sum(map(int.from_bytes, [*self._withheld, *self._dropped]))
+        self._so_far = self._with_earlier_chunks(Withheld(digest, bool(listing.passed_over)))
         self._found: set[bytes] = set()
         self.has_retyped = False  # a folder has taken a file's name, or a file a folder's
         self.gone_files: list[Document] = []
-        self.gone_directories: list[bytes] = []
+        self.gone_directories: list[bytes] = []  # with those that were dropped
+        self.dropped_files: list[Document] = []
         self.changed: list[Document] = []  # for the history
         self.rewrites: dict[bool, list[UpdateOne]] = {True: [], False: []}  # by "is a directory"
         self.empty_since: datetime | None = None  # set if the removal guard holds it back
+
+    def _with_earlier_chunks(self, own: Withheld) -> Withheld:
+        so_far, listing = self.session.withheld_so_far, self.listing
+        if listing.after and (earlier := so_far.pop(self.path, None)):
+            own = Withheld(own.digest + earlier.digest, own.passes_over or earlier.passes_over)
+        if listing.until:
+            so_far[self.path] = own
+        return own
 
     @cached_property
     def _listed(self) -> dict[bytes, Entry]:
@@ -83,6 +99,8 @@ class Diff:
     @cached_property
     def digest(self) -> bytes:
         marks = [*self.listing.followed, *(repr(glob).encode() for glob in self._globs)]
+        if self._so_far.digest:
+            marks.append(b"%d" % self._so_far.digest)
         return digest_of(self.summary, marks, self.session, self._categories)
 
     @property
@@ -107,7 +125,7 @@ class Diff:
     @property
     def is_exhaustive(self) -> bool:
         """Return whether the stored entries will be exactly those that the listing counts."""
-        return self.may_delete and not self.listing.included
+        return self.may_delete and not (self.listing.included or self._so_far.digest)
 
     def covers(self, child_id: bytes) -> bool:
         fingerprint, until = child_id[PREFIX_BYTES:], self.listing.until
@@ -119,9 +137,32 @@ class Diff:
             if (entry[1] == DIR) == directories and fingerprint not in found:
                 yield prefix + fingerprint, entry
 
+    def unstored_withheld(self) -> Iterator[tuple[bytes, Entry]]:
+        for fingerprint, entry in self._withheld.items():
+            if fingerprint not in self._found:
+                yield self.prefix + fingerprint, entry
+
+    def drops(self, path: bytes) -> bool:
+        return name_fingerprint(posixpath.basename(path)) in self._dropped
+
+    def decides_on(self, document: Document) -> bool:
+        """Return whether it would store this entry of its directory, or shows that it is gone."""
+        fingerprint = document["_id"][PREFIX_BYTES:]
+        if self.session.is_import or fingerprint in self._withheld:
+            return False
+        is_gone = self.listing.status == COMPLETE and self.listing.covers(entry_of(document))
+        return fingerprint in self._listed or is_gone
+
     def compare(self, document: Document) -> None:
         """Take note of one stored entry of this directory."""
         fingerprint, old = document["_id"][PREFIX_BYTES:], entry_of(document)
+        if fingerprint in self._withheld:
+            self._found.add(fingerprint)
+            if fingerprint in self._dropped and self.may_delete and old.type == DIR:
+                self.gone_directories.append(raw_path(document))
+            elif fingerprint in self._dropped and self.may_delete:
+                self.dropped_files.append(document)
+            return
         new = self._listed.get(fingerprint)
         is_link = bool(document.get("links"))  # that was followed, and may have been left out
         if not (new or self.listing.covers(old._replace(type=LINK) if is_link else old)):
@@ -181,7 +222,8 @@ class Diff:
             fields |= self._narrowing(stored)
             if not session.is_fresh:
                 stale = ["reason", "empty_since", "include"]
-                stale += ["links"] * (listing.directory.origin == LISTED)
+                if listing.directory.origin == LISTED:
+                    stale.append("links")
                 update["$unset"] = {name: True for name in stale if name not in fields}
         else:
             fields["reason"] = listing.reason
@@ -204,11 +246,12 @@ class Diff:
         return UpdateOne(selector, update)
 
     def _narrowing(self, stored: Document) -> Document:
-        """Return the fields of a directory of which no crawl has taken more than was included."""
-        is_whole = stored.get("status") == COMPLETE or not (
-            self.listing.left_out or self.listing.whole or stored.get("files")
-        )
-        if not self._globs or is_whole:
+        """Return the fields of a directory of which no crawl has taken more than it wanted."""
+        if stored.get("status") == COMPLETE:
+            return {}
+        if not self._globs:
+            return {"status": SKIPPED, "reason": _PASSED_OVER} if self._so_far.passes_over else {}
+        if not (self.listing.left_out or self.listing.whole or stored.get("files")):
             return {}
         fields: Document = {"status": SKIPPED, "reason": _NARROWED}
         if "include" in stored or not stored.get("tracked"):

@@ -9,6 +9,7 @@ from ftpcrawl.catalog.entries import totals
 from ftpcrawl.catalog.entries.documents import subtree
 from ftpcrawl.catalog.writing.diff import Diff
 from ftpcrawl.catalog.writing.removal import removable
+from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.sites.removal import LARGE, Removal, held_since, is_placeholder
 
 
@@ -25,13 +26,12 @@ def hold(catalog: Catalog, diff: Diff, stored: Document, at: datetime) -> dateti
         for gone in batched(diff.gone_directories, bulk.RANGES_PER_QUERY):
             lost_below += totals.entries_in(catalog, {"$or": [removable(session, p) for p in gone]})
     lost = lost_files + lost_below
-    shown = listing.entries + listing.left_out
+    shown = listing.entries + listing.left_out + listing.passed_over
     is_blank = not listing.whole and all(is_placeholder(each.name) for each in shown)
-    # A pipeline has seen each file that it drops, but nothing of what is in a folder.
-    is_meant = listing.is_sifted and not lost_below
-    if not lost or is_meant or (lost < LARGE and not is_blank):
+    if not lost or (lost < LARGE and not is_blank):
         return None
-    left = files_now
+    # A pipeline has seen each file that it drops, so those count as neither lost nor left.
+    left = files_now if listing.whole else files_now - sum(e.type != DIR for e in listing.dropped)
     if is_blank:
         left = 0
     elif not listing.whole:

@@ -22,7 +22,7 @@ from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs import crawls
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
-from ftpcrawl.catalog.writing import dirty_directories, progress, removal
+from ftpcrawl.catalog.writing import dirty_directories, progress, removal, withholding
 from ftpcrawl.model.globs import Exclusion
 from ftpcrawl.model.sites import bookkeeping
 from ftpcrawl.model.sites.purge import Purge
@@ -77,6 +77,7 @@ def apply(catalog: Catalog, session: WriteSession, site: Site) -> None:
             else:
                 removal.remove_files(catalog, session, batch, recorded=False)
                 totals.recount(catalog, site.id, set(map(posixpath.dirname, paths)))
+    withholding.forget(catalog, site.id, purge)
     if purge.is_total:
         for collection in (catalog.changes, catalog.usage, catalog.tombstones):
             bulk.delete(collection, {"site": site.id})

@@ -11,7 +11,7 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import totals
 from ftpcrawl.catalog.entries.documents import NEW_LINK, entry_id, is_held, raw_path, subtree
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.catalog.writing import removal
+from ftpcrawl.catalog.writing import removal, withholding
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.listings import COMPLETE, DENIED, PARTIAL
 from ftpcrawl.model.paths import Link, is_below_any, is_within, lineage, outermost
@@ -70,6 +70,7 @@ def settle(
                 continue
             session.starts = [start for start in session.starts if start != path]
             session.has_changed = True
+            withholding.put_back_below(catalog, session, path)
             removal.reopen_parents(catalog, session, [path])
             removal.remove_subtree(catalog, session, path, recorded=True)
         if fate in (Fate.FORGET, Fate.REMOVE):

@@ -50,6 +50,7 @@ class Writer:
                 site.id,
                 lambda stored: bookkeeping.crawl_begun(stored, session.generation, scope, now()),
             )
+        session.has_withheld = bool(catalog.withheld.find_one({"site": site.id}, ["_id"]))
         progress.stamp_noted(catalog, session)
         was_dirty = dirty_directories.settle(catalog, session)
         purging.apply(catalog, session, site)
