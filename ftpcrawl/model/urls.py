@@ -271,7 +271,7 @@ def without_password(text: str) -> str:
     """Hide whatever could be a password in text that may be a URL, however malformed."""
     if "@" in text:
         return re.sub(r"(?s):(?!//).*@", ":***@", text)
-    return re.sub(r"(?s)(?<=[^:/\[\]]):(?!/|\d{1,6}(?:/|$)).+", ":***", text)
+    return re.sub(r"(?s)(?<=[^:/\[\]]):(?!/|\d{1,6}(?:~\d+)?(?:/|$)).+", ":***", text)
 
 
 def is_sendable(argument: bytes) -> bool:

@@ -29,7 +29,7 @@ def at(url, folder="/"):
 def test_a_scheme_with_no_source_is_refused(url):
     with pytest.raises(UsageError, match="must begin with ftp://"):
         parse_url(url)
-    with pytest.raises(UsageError, match="must begin with ftp://"):
+    with pytest.raises(UsageError, match=f"'{url}' is not an FTP URL"):
         naming.possible_ids(url)
 
 

@@ -10,6 +10,7 @@ import zipfile
 
 import pytest
 
+from ftpcrawl.catalog import moved_sites
 from ftpcrawl.operations.files import browsing
 from ftpcrawl.operations.sites import registry
 from ftpcrawl.row_types import FoundRow
@@ -130,16 +131,28 @@ def test_sites_share_a_server_and_keep_their_starts_inside(ftpcrawl, catalog, ro
     assert shown(old.site)[1] == old.site
 
 
-@pytest.mark.parametrize("kind", ["proftpd", "pyftpdlib"])
-def test_a_link_may_lead_to_the_base(kind, ftpcrawl, catalog, root):
-    with old_and_new(root, kind, "", "/disk/2") as (old, new):
+def test_a_link_may_lead_to_the_base(ftpcrawl, catalog, root):
+    with old_and_new(root, "vsftpd", "", "/disk/2") as (old, new):
         write_files(root / "new", {"mirror": "-> disk/2"})
         ftpcrawl("crawl", old.url)
         before = catalog.entries(), catalog.statuses()
         ftpcrawl("sites", "move", old.site, f"{new.url}/mirror")
         ftpcrawl("crawl")
-    assert (catalog.entries(), catalog.statuses()) == before
-    assert changes(ftpcrawl) == []
+        assert (catalog.entries(), catalog.statuses()) == before
+        assert changes(ftpcrawl) == []
+
+
+def test_a_scan_finds_a_site_under_its_base(ftpcrawl, catalog, root):
+    with old_and_new(root, "pyftpdlib", "", "/mirror") as (old, new):
+        ftpcrawl("crawl", old.url)
+        ftpcrawl("sites", "move", old.site, f"{old.url}/mirror")
+        ftpcrawl("crawl", new.url)
+    catalog.sites.update_one({"_id": old.site}, {"$set": {"state": "offline"}})
+    catalog.sites.update_one({"_id": new.site}, {"$set": {"discovered": True}})
+    (site,) = moved_sites.note_moves(catalog, [new.site])
+    registry.move_to_where_found(catalog, site)
+    remaining = [(each.id, each.address.name) for each in registry.all_sites(catalog)]
+    assert remaining == [(old.site, f"{new.site}/mirror")]
 
 
 def test_the_form_keeps_or_changes_the_base_and_pages_follow_it(ftpcrawl, catalog, website, root):

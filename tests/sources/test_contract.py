@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -252,3 +253,16 @@ def test_a_rebased_source_has_only_its_base_and_the_way_there(run):
     assert [each.real for each in resolved] == [b"/pub", None, b"/pub/gnu/many"]
     with pytest.raises(RefusedError):
         source.fetch(b"/a", Version(7, NOON), print)
+
+
+def test_real_paths_are_the_sites_own_although_a_link_leads_to_its_base(root, run):
+    links = {"mirror": "-> disk", "disk/in": "-> pub", "disk/out": "-> ../pub"}
+    write_files(root, {"disk/pub/a": b"", "pub/b": b"", **links})
+
+    async def real_paths(address):
+        login = Login(replace(address, base=Base(on_server=b"/mirror")), Options(), False)
+        with contextlib.closing(open_source(login)) as source:
+            return [each.real for each in await source.resolve([b"/", b"/in", b"/out"])]
+
+    with FtpServer("vsftpd", root) as server:
+        assert run(real_paths(parse_url(server.url).address)) == [b"/", b"/pub", b"/../pub"]

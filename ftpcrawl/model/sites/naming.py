@@ -18,8 +18,11 @@ def possible_ids(text: str) -> dict[str, bytes]:
     """Return each id with which the text may begin, the likeliest first, and the path after it."""
     try:
         address, path = parse_url(text)
-    except UsageError:  # it may still be an id such as `host~2`, perhaps after `ftpes://`
-        login, rest = split_login(text)
+    except UsageError as error:  # it may still be an id such as `host~2`, perhaps after `ftpes://`
+        try:
+            login, rest = split_login(text)
+        except UsageError:
+            raise error from None
         return _cut_at_slashes(f"{login.user}@{rest}" if login.user else rest)
     as_typed = {} if is_url(text.strip()) else _cut_at_slashes(text.strip())
     return as_typed | {first_id(address): path, address.server: path}
