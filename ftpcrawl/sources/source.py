@@ -54,6 +54,7 @@ class Stat(NamedTuple):
     version: Version = Version(None, None)
     is_folder: bool = False
     refusal: str | None = None  # why asking for this path would not give this file
+    failure: str | None = None  # why it could not be asked about, though other paths can
 
 
 class Transfer(ABC):
@@ -143,7 +144,10 @@ class Source(Protocol):
         """Return what its parent shows of a path, which is a link as a link, or else None."""
 
     async def stat(self, asked: Sequence[Question]) -> Sequence[Stat]:
-        """Tell of each path, or of what it leads to. It may be given thousands at once."""
+        """Tell of each path, or of what it leads to. It may be given thousands at once.
+
+        It raises only if the site as a whole is at fault. One path's trouble is in its Stat.
+        """
 
     async def digest(self, path: bytes, size: int) -> Digest | None:
         """Return the digest that the server computes, if it offers one. That can take long."""

@@ -32,7 +32,8 @@ from ftpcrawl.transfer.wanted import (
     Wanted,
 )
 
-_ENDS_THE_RUN = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_MOST_CROWDED_OUT = 200  # files; more mean a disk that stays full
 
 
 class SiteFetch:
@@ -40,10 +41,27 @@ class SiteFetch:
         self._context, self._site, self._checksums = context, site, checksums
         self._reader, self._source = site.reader, site.source
         self._is_queue_empty = False
+        self._crowded_out: list[Wanted] = []  # they met a full disk, which another may have filled
 
     async def run(self) -> None:
-        """Give each file its final state. Raise OSError if no more can be written."""
-        await share_out(self._reader.connections, self._queue(), self._settle)
+        """Settle each file that finds room. Raise OSError if no more can be written."""
+        await share_out(self._reader.connections, self._queue(), self._settle_or_put_off)
+
+    async def retry_crowded_out(self) -> str | None:
+        """Fetch the rest one by one, with the disk to itself. Return why any still had no room.
+
+        Raise OSError if that was one which the free space allowed for, so that it can be resumed.
+        """
+        cause = None
+        for file in self._crowded_out:
+            try:
+                await self._settle(file)
+            except OSError as error:
+                if not _may_be_too_large(file, error):
+                    raise
+                cause = error.strerror
+                self._record(file.end(FAILED, "there is no room for it"))
+        return cause
 
     def _queue(self) -> Iterator[Wanted]:
         states = (*TO_FETCH, *IN_PLACE) if self._checksums else TO_FETCH
@@ -58,6 +76,14 @@ class SiteFetch:
         """Return how many more one file may use for its ranges."""
         return self._reader.connections - 1 if self._is_queue_empty else 0
 
+    async def _settle_or_put_off(self, file: Wanted) -> None:
+        try:
+            await self._settle(file)
+        except OSError as error:
+            if error.errno not in _NO_ROOM or len(self._crowded_out) >= _MOST_CROWDED_OUT:
+                raise
+            self._crowded_out.append(file)
+
     async def _settle(self, file: Wanted) -> None:
         try:
             if file.state in IN_PLACE:
@@ -69,9 +95,12 @@ class SiteFetch:
         except SourceError as error:
             file.end(FAILED, error)
         except OSError as error:
-            if error.errno in _ENDS_THE_RUN:
+            if error.errno in (*_NO_ROOM, errno.EROFS):
                 raise
             file.end(FAILED, f"it could not be saved ({error.strerror})")
+        self._record(file)
+
+    def _record(self, file: Wanted) -> None:
         self._context.wanted.save([file])
         self._context.progress.files += 1
 
@@ -136,4 +165,14 @@ class SiteFetch:
                 on_bytes(-received)
                 part.discard()
                 raise
+            except OSError as error:
+                if _may_be_too_large(file, error):  # the others need the room that it has taken
+                    on_bytes(-received)
+                    part.discard()
+                raise
             part.place(overwrites=context.overwrites)
+
+
+def _may_be_too_large(file: Wanted, error: OSError) -> bool:
+    """True if it ran out of room, where the first check could know no size or quota."""
+    return error.errno == errno.EDQUOT or (error.errno == errno.ENOSPC and file.size is None)

@@ -70,20 +70,19 @@ class GetJob:
         )
 
     def check_space(self) -> None:
-        context, progress = self.context, self.context.progress
+        """Refuse files that fit one by one, but not together. A larger one has already failed."""
+        progress = self.context.progress
         # An old version is there until the new one is whole.
         needed = progress.total_bytes - self._freed + self._largest_old
-        if progress.total_bytes and needed > (free := context.destination.free_bytes()):
-            raise FtpcrawlError(
-                f"The files need {human_size(needed)}, but {context.destination.path} has only "
-                f"{human_size(free)} free."
-            )
+        if progress.total_bytes and needed > self._free_bytes:
+            raise FtpcrawlError(f"The files {self._lack_of_space(needed)}.")
 
     async def fetch(self, *, verifies: bool) -> None:
         context = self.context
         states = (*TO_FETCH, *IN_PLACE) if verifies else TO_FETCH
         context.progress.total_files = context.wanted.count(*states)[0]
         context.progress.is_fetching = True
+        fetches: list[SiteFetch] = []
 
         async def fetch_site(site: GetSite) -> None:
             checksums = Checksums(site, context.wanted) if verifies else None
@@ -91,11 +90,15 @@ class GetJob:
                 await checksums.find()
                 self.troubles += [f"Checksums in {site.id}{each}." for each in checksums.troubles]
                 self.notes += [f"Checksums in {site.id}{each}." for each in checksums.notes]
-            await SiteFetch(context, site, checksums).run()
+            fetches.append(fetch := SiteFetch(context, site, checksums))
+            await fetch.run()
 
         context.wanted.save(map(self._made, context.wanted.each(ASKED)))
         try:
             await self.on_each_site(fetch_site)
+            for each in fetches:
+                if cause := await each.retry_crowded_out():
+                    self.notes.append(f"Cannot write in {context.destination.path}: {cause}.")
         finally:
             partial.remove_useless(context.destination, context.ledger)
 
@@ -116,10 +119,22 @@ class GetJob:
         state, reason = verdicts.verdict(file, there, record, overwrites=context.overwrites)
         if state in TO_FETCH:
             gaps = ledger.gaps(file.local, file.source, file.version)
-            context.progress.total_bytes += partial.missing_bytes(gaps, file.size)
+            missing = partial.missing_bytes(gaps, file.size)
+            if missing > self._free_bytes:
+                file.end(FAILED, f"it would {self._lack_of_space(missing)}")
+                return
+            context.progress.total_bytes += missing
             old = min(there.st_size, file.size or 0) if there else 0
             self._freed, self._largest_old = self._freed + old, max(self._largest_old, old)
         file.end(state, reason or file.reason)
+
+    @functools.cached_property
+    def _free_bytes(self) -> int:
+        return self.context.destination.free_bytes()
+
+    def _lack_of_space(self, needed: int) -> str:
+        folder, free = self.context.destination.path, human_size(self._free_bytes)
+        return f"need {human_size(needed)}, but {folder} has only {free} free"
 
     def _made(self, folder: Wanted) -> Wanted:
         try:

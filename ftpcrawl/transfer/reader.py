@@ -53,6 +53,8 @@ class Reader:
         """Return the version that the server has now."""
         listed = None if links is None else await self.plain_file(path, links)
         (told,) = await self.source.stat([Question(path, listed_size)])
+        if told.failure:
+            raise TryAgainError(told.failure)
         if told.refusal:
             raise RefusedError(told.refusal)
         if listed and listed.size not in (None, told.version.size):

@@ -72,7 +72,9 @@ def _question(file: Wanted) -> Question:
 def _answered(file: Wanted, stat: Stat) -> Wanted:
     if stat.is_folder:
         return file.end(SKIPPED, "it is a link to a folder")
-    return file.end(FAILED, stat.refusal) if stat.refusal else file.adopt(stat.version).end(ASKED)
+    if cause := stat.refusal or stat.failure:
+        return file.end(FAILED, cause)
+    return file.adopt(stat.version).end(ASKED)
 
 
 async def _list_for_times(site: GetSite, wanted: WantedFiles) -> None:

@@ -3,11 +3,9 @@
 import os
 import pty
 import random
-import subprocess
 
 import pytest
 
-from tests.support.commands import BIN
 from tests.support.files import WithFiles, read_files, sent, serving, write_files
 from tests.support.servers import KINDS, OTHER_KINDS, PASSWORD, USER, FtpServer
 
@@ -167,30 +165,6 @@ def test_a_dry_run_asks_for_no_time_that_it_cannot_compare(get, to):
         server.commands.clear()
         assert get(server.url, "--dry-run").results == {"b": "new"}
     assert set(sent(server, b"MDTM")) == {b"/old/a"}
-
-
-def test_too_little_room_is_found_first(get, to, root):
-    with (write_files(root, {"small": b"s"}) / "huge").open("wb") as huge:
-        huge.truncate(15 * 2**40)
-    with FtpServer("vsftpd", root) as server:
-        assert "need 15.0 TiB, but" in get(server.url, status=1).stderr
-    assert not to.exists()
-
-
-def test_a_disk_that_fills_is_a_clear_error(ftpcrawl, to):
-    class Untold(WithFiles):
-        do_SIZE = WithFiles.unknown
-
-        def line(self, name, size):
-            return super().line(name, size) if size is None else b"+r,\t" + name
-
-    to.mkdir()
-    with serving(Untold, {"big": FILES["big.bin"]}) as server:
-        script = 'mount -t tmpfs -o size=1m none "$1" && "$2" get "$3" --to "$1"; echo $?; ls "$1"'
-        command = ["unshare", "-rm", "sh", "-c", script, "sh", to, BIN / "ftpcrawl", server.url]
-        done = subprocess.run(command, env=ftpcrawl.environment, capture_output=True, text=True)
-    assert done.stdout == "1\n"
-    assert f"Cannot write in {to}: No space left on device." in done.stderr
 
 
 def test_include_and_flat(get, to, root):

@@ -79,6 +79,7 @@ async def entry(session: Session, path: bytes, method: str) -> Entry | None:
 
 
 async def stat(session: Session, questions: Sequence[Question]) -> list[Stat]:
+    await session.learn_escaping(each.path for each in questions)
     doubtful = [each.path for each in questions if each.may_be_folder and is_sendable(each.path)]
     folders = await _folders_among(session, doubtful)
     usual = [each for each in questions if each.path not in folders and _is_usual(each.path)]
@@ -129,16 +130,25 @@ async def _versions(session: Session, questions: Sequence[Question]) -> list[Ver
 async def _stat_unusual(session: Session, path: bytes) -> Stat:
     if not is_sendable(path):
         return Stat(refusal=UNSENDABLE)
-    abilities = session.abilities
     (told,) = await _versions(session, [Question(path)])
-    if told == (None, None) and 0xFF in path:  # see Session.enter
-        abilities.doubles_0xff = not abilities.doubles_0xff
+    if told == (None, None) and await _learn_doubling(session, path):
         (told,) = await _versions(session, [Question(path)])
-        abilities.doubles_0xff ^= told == (None, None)
     is_told = path[-1:].isspace() and any(told)
     if is_told and await _versions(session, [Question(path + b" ")]) == [told]:
         return Stat(refusal="the server drops the space that ends its name")
     return Stat(told)
+
+
+async def _learn_doubling(session: Session, path: bytes) -> bool:
+    """True if this path has just shown that the site wants 0xFF twice. See `Session.enter`."""
+    if session.abilities.doubles_0xff or 0xFF not in path:
+        return False
+    (told,) = await _versions(session, [Question(path.replace(b"\xff", b"\xff\xff"))])
+    # Unless the path itself is listed, that answer is about a file with two in its name.
+    if told == (None, None) or not await entry(session, path, "auto"):
+        return False
+    session.abilities.doubles_0xff = True
+    return True
 
 
 async def _is_another_file(session: Session, path: bytes, size: int) -> bool:
@@ -151,6 +161,7 @@ async def _is_another_file(session: Session, path: bytes, size: int) -> bool:
 
 async def digest(session: Session, path: bytes, size: int, timeout: float) -> Digest | None:
     """Return the digest that the server computes, if it offers a command for that."""
+    await session.learn_escaping([path])
     argument = session.argument(path)
     session.control.patience = timeout + size / _HASHED_PER_SECOND
     try:

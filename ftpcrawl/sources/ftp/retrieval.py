@@ -88,6 +88,7 @@ class Retrieval(Transfer):
     async def _retrieve(self, session: Session) -> None:
         control, channel = session.control, session.channel
         await session.go_binary()
+        await session.learn_escaping([self._path])
         await channel.prepare()
         await self._set_offset(session)  # RFC 3659, section 5.3: it must come last before RETR
         data = control.data

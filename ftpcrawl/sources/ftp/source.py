@@ -11,7 +11,7 @@ from ftpcrawl.model.entries import Entry, Version
 from ftpcrawl.model.listings import Directory
 from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.sites.traits import Findings, Traits
-from ftpcrawl.model.source_errors import SiteLostError, StoppedError, TryAgainError
+from ftpcrawl.model.source_errors import LimitError, SiteLostError, StoppedError, TryAgainError
 from ftpcrawl.sources.ftp import questions
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
 from ftpcrawl.sources.ftp.connection.errors import FtpError
@@ -21,6 +21,7 @@ from ftpcrawl.sources.ftp.connection.session import Session
 from ftpcrawl.sources.ftp.listing import probe
 from ftpcrawl.sources.ftp.listing.batches import BatchLister
 from ftpcrawl.sources.ftp.retrieval import Retrieval
+from ftpcrawl.sources.ftp.suspects import MOST_FAILED_FIRST, Suspects
 from ftpcrawl.sources.source import Listed, Question, Resolved, Stat, Take, back_off, wait
 
 _T = TypeVar("_T")
@@ -36,8 +37,11 @@ class FtpSource:
         self._options, self._for_files = login.options, for_files
         self._abilities = abilities = Abilities.presumed(login.options, known)
         abilities.checks_times = not for_files
+        if for_files:  # without MDTM, no file would be known to be unchanged
+            abilities.habits.most_fatal_paths = MOST_FAILED_FIRST
         self._connector = Connector(login, abilities)
         self._pool = Pool(self._connector, login.options, abilities, for_files=for_files)
+        self._suspects = Suspects(self, self._pool, login.options)
         self._lister = BatchLister(self._pool, login.options, abilities)
 
     @property
@@ -84,7 +88,13 @@ class FtpSource:
         return await self._lister.list(directories, max_entries)
 
     async def resolve(self, folders: Sequence[bytes]) -> Sequence[Resolved]:
-        return await self._ask(partial(questions.resolve, folders=folders))
+        try:
+            return await self._ask(partial(questions.resolve, folders=folders))
+        except TryAgainError as error:
+            if not self._for_files or len(folders) > 1:
+                raise
+            await self._suspects.require_answers()
+            return [Resolved(refusal=str(error))]
 
     async def entry(self, path: bytes) -> Entry | None:
         return await self._ask(partial(questions.entry, path=path, method=self._options.method))
@@ -97,13 +107,28 @@ class FtpSource:
             share = max(len(asked) // self.connections + 1, _LEAST_QUEUED_QUESTIONS)
             size = min(self._abilities.window // _BYTES_PER_QUESTION, share)
         stats, starts = [Stat()] * len(asked), range(0, len(asked), size)
+        workers = 1 if self._options.delay else min(self.connections, len(starts))
+        unanswered: list[int] = []
 
         async def ask_some(start: int) -> None:
             some = slice(start, start + size)
-            stats[some] = await self._ask(partial(questions.stat, questions=asked[some]))
+            if not self._suspects.is_site_suspect(len(unanswered) // size):
+                try:
+                    step = partial(questions.stat, questions=asked[some])
+                    stats[some] = await self._pool.attempt(step)
+                except (FtpError, LimitError):
+                    if len(starts) > workers:  # or a dead server would cost a wait for each group
+                        await self._suspects.require_answers()
+                else:
+                    self._suspects.note_answer(asked[start], stats[start])
+                    return
+            unanswered.extend(range(len(asked))[some])
 
-        workers = 1 if self._options.delay else min(self.connections, len(starts))
         await share_out(workers, starts, ask_some)
+        if unanswered:
+            answers = await self._suspects.stat([asked[index] for index in unanswered])
+            for index, answer in zip(unanswered, answers, strict=True):
+                stats[index] = answer
         return stats
 
     async def digest(self, path: bytes, size: int) -> Digest | None:

@@ -52,7 +52,8 @@ class Abilities:
     named_host: str | None = None  # by PASV, where that is not the server
     habits: Habits = field(default_factory=Habits)
     reasons: dict[str, str] = field(default_factory=dict)  # for what the probe chose, by subject
-    doubles_0xff: bool = False
+    doubles_0xff: bool = False  # as Telnet does, so a path must have each twice
+    is_0xff_tried: bool = False  # `doubles_0xff` is more than a default
     enters_foreign_names: bool = False  # PWD has shown that CWD keeps bytes that are not ASCII
     shows_dots: set[bytes] = field(default_factory=set)  # commands that list `.` and `..`
     never_cut: set[bytes] = field(default_factory=set)  # verbs whose listings are always whole

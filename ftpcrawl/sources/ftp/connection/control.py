@@ -80,7 +80,7 @@ class Control(FTPClientBasic):
 
     async def ask(self, *lines: bytes) -> list[Reply]:
         """Send commands, each after the reply to the last, and return their final replies."""
-        if self._habits.strikes and (avoided := [x for x in lines if self._habits.avoids(x[:4])]):
+        if self._habits.strikes and (avoided := [x for x in lines if self._habits.avoids(x)]):
             rest = [line for line in lines if line not in avoided]
             replies = iter(await self.ask(*rest) if rest else ())
             return [_AVOIDED if line in avoided else next(replies) for line in lines]
@@ -278,7 +278,7 @@ class Control(FTPClientBasic):
             head and not head.is_pipelined and isinstance(error, HungUpError | StalledError)
         )
         if head and is_its_doing and self._habits.is_untried_option(head.verb):
-            self._habits.strikes[head.verb] += 1
+            self._habits.note_fatal(head.lines[len(head.replies)])
             self.was_spent_on_trial = True
         self.error = self.error or error
         if self._ticker.running:

@@ -33,6 +33,7 @@ _NEVER_GUESSED = (b"AUTH", b"PROT", b"STAT", b"REST")
 # Commands that can be done without, and how often each may cost a connection. One could be chance,
 # which is of no harm where another command does as well.
 _STRIKES = {b"EPSV": 1, b"PASV": 1, **dict.fromkeys([b"FEAT", b"OPTS", b"MDTM", b"MLST"], 2)}
+_ABOUT_A_PATH = (b"MDTM", b"MLST")
 
 
 class Habits:
@@ -40,6 +41,8 @@ class Habits:
         self.closers: set[bytes] = set()  # see ReplyParser
         self.omits_final_reply = False  # of a transfer
         self.strikes = Counter[bytes]()
+        self.most_fatal_paths = 2  # before the command is blamed, and not the paths
+        self._fatal_lines = Counter[bytes]()  # commands about a path, which may be to blame
         self._answered: set[bytes] = set()  # verbs that have had a proper reply
         self._misnumbered: set[tuple[bytes, int]] = set()
 
@@ -64,5 +67,17 @@ class Habits:
     def pardon_passive_modes(self) -> None:
         del self.strikes[b"EPSV"], self.strikes[b"PASV"]
 
-    def avoids(self, verb: bytes) -> bool:
-        return self.is_untried_option(verb) and self.strikes[verb] >= _STRIKES[verb]
+    def note_fatal(self, line: bytes) -> None:
+        """Count a command that has cost a connection. One path is only one strike for its verb."""
+        verb = line[:4]
+        if verb in _ABOUT_A_PATH:
+            self._fatal_lines[line] += 1
+        if self._fatal_lines[line] <= 1:
+            self.strikes[verb] += 1
+
+    def avoids(self, line: bytes) -> bool:
+        verb = line[:4]
+        if not self.is_untried_option(verb):
+            return False
+        most = self.most_fatal_paths if verb in _ABOUT_A_PATH else _STRIKES[verb]
+        return self.strikes[verb] >= most or self._fatal_lines[line] >= _STRIKES[verb]

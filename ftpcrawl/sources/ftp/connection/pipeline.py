@@ -25,6 +25,7 @@ async def list_all(
     session: Session, command: bytes, places: Sequence[tuple[bytes, bytes]], receive: Receiver
 ) -> None:
     """List each of `places`: a path, and what PWD should say there."""
+    await session.learn_escaping(path for path, _ in places)
     await (_stats if is_stat(command) else _transfers)(session, command, places, receive)
 
 

@@ -19,6 +19,8 @@ _FIRST_LINE = re.compile(
 )  # firmware may omit the space
 _LAST_LINE = re.compile(rb"(?m)^([1-5]\d\d)(?: [^\n]*|\r?)\n\Z")
 _OTHER_SERVICE = re.compile(rb"SSH-|HTTP/")
+_TELNET_REFUSALS = (b"\xff\xfc", b"\xff\xfe")  # WONT and DONT, which no proper reply follows
+_TOOK_FOR_TELNET = "the server takes part of the name for a Telnet command"
 _EPSV_PORT = re.compile(rb"([!-/:-~])\1\1(\d{1,5})\1")  # RFC 2428, section 3
 _PASV_NUMBERS = re.compile(rb"\s*[,.]\s*".join([rb"(\d{1,3})"] * 6))
 _QUOTED_PATH = re.compile(rb'2\d\d[^"]*"(/.*)"', re.DOTALL)
@@ -70,6 +72,8 @@ class ReplyParser:
             else:
                 position = self._skip_noise(data, position)
         self._rest = data[end:]
+        if not self._code and self._rest.startswith(_TELNET_REFUSALS):
+            raise FtpError(_TOOK_FOR_TELNET)
         return replies + self.close_block(only_if_usual=True) if self._closers else replies
 
     def close_block(self, *, only_if_usual: bool = False) -> list[Reply]:
@@ -116,6 +120,8 @@ class ReplyParser:
 
     def _skip_noise(self, data: bytes, position: int) -> int:
         end = data.index(b"\n", position) + 1
+        if data.startswith(_TELNET_REFUSALS, position):
+            raise FtpError(_TOOK_FOR_TELNET)
         if _OTHER_SERVICE.match(data, position):
             raise FtpError(f"it is not an FTP server ({shown(data[position:end])})")
         self._noise += end - position

@@ -1,6 +1,7 @@
 """One logged-in connection, and the single steps that listing a directory is made of."""
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from ftpcrawl.model.paths import ROOT, join
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 _NO_DATA_CONNECTION = 425
 _DATA_NEEDS_TLS = (521, 522, 534)
 _NO_CWD_NEEDED = Reply(250, b"250")
-_NO_SUCH_NAME = b"ftpcrawl-no-such-name"
+NO_SUCH_NAME = b"ftpcrawl-no-such-name"
+_TELNET_INTERRUPT = b"\xff\xf4"  # RFC 959, section 4.1.3, has clients send it
 _GLOB = re.compile(rb"[*?\[{]")
 _NOT_LITERAL = Reply(
     502, b"the server refuses CWD, and would misread this path in a listing command"
@@ -60,17 +62,34 @@ class Session:
     def cwd_command(self, path: bytes) -> bytes:
         return _cwd_command(path, self.abilities.doubles_0xff)
 
+    async def learn_escaping(self, paths: Iterable[bytes]) -> None:
+        """Find out how the site takes 0xFF, before the first path that has one is sent.
+
+        It is я in CP1251, and Telnet's escape to some servers. Those read the next letter as a
+        command, and so go silent or answer for another file. Only they drop an "interrupt".
+        """
+        abilities = self.abilities
+        if abilities.is_0xff_tried or not any(0xFF in path for path in paths):
+            return
+        same_type = b"I" if self.is_binary else b"A"
+        escaped, garbled = await self.control.ask(
+            b"TYPE " + _TELNET_INTERRUPT + same_type, b"TYPE ??" + same_type
+        )
+        abilities.doubles_0xff |= escaped.code < 400 <= garbled.code  # firmware may accept both
+        abilities.is_0xff_tried = True
+
     async def enter(self, path: bytes) -> Reply:
         """Make this the directory that `list_here` lists."""
+        await self.learn_escaping([path])
         self.contents, self._place = None, path
         abilities, doubled = self.abilities, self.abilities.doubles_0xff
         if abilities.lists_by_path:
             return _NO_CWD_NEEDED
         (reply,) = await self.control.ask(_cwd_command(path, doubled))
-        if reply.code >= 500 and 0xFF in path:
-            (reply,) = await self.control.ask(_cwd_command(path, not doubled))
-            if reply.code < 400:
-                abilities.doubles_0xff = not doubled
+        if reply.code >= 500 and 0xFF in path and not doubled:
+            # A server may undo the doubling, and know nothing else of Telnet.
+            (reply,) = await self.control.ask(_cwd_command(path, True))
+            abilities.doubles_0xff |= reply.code < 400
         if 400 <= reply.code < 500:
             raise FtpError(str(reply))
         abilities.has_entered |= reply.code < 400
@@ -94,7 +113,7 @@ class Session:
     async def try_listing_by_path(self, path: bytes) -> bool:
         """Make the whole site do without CWD, if LIST heeds this path and shows something."""
         real = await self._text_of(path)
-        if real and real != await self._text_of(join(path, _NO_SUCH_NAME)):
+        if real and real != await self._text_of(join(path, NO_SUCH_NAME)):
             self.abilities.do_without_cwd()
         return self.abilities.lists_by_path
 
@@ -162,7 +181,7 @@ class Session:
     async def _list_by_path(self, command: bytes, path: bytes) -> Answer:
         # RFC 3659 makes MLSD take its argument as it is. LIST may glob it, or split it at spaces.
         is_misread = command != MLSD and (
-            _GLOB.search(path) or (b" " in path and await self._text_of(path + _NO_SUCH_NAME))
+            _GLOB.search(path) or (b" " in path and await self._text_of(path + NO_SUCH_NAME))
         )
         if is_misread or is_stat(command):
             return Answer(command, _NOT_LITERAL, None)
@@ -199,7 +218,6 @@ def stat_answer(command: bytes, reply: Reply) -> Answer:
 
 
 def _escaped(path: bytes, doubled: bool) -> bytes:
-    # 0xFF is Telnet's escape to some servers, and a letter (я in CP1251) to the rest.
     return path.replace(b"\xff", b"\xff\xff") if doubled else path
 
 

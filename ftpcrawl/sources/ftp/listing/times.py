@@ -44,6 +44,7 @@ class TimeRequests:
     async def ask(self, session: Session, path: bytes, entries: list[Entry]) -> list[int | None]:
         """Return the time of each entry of a directory, or None where the server tells none."""
         has_mlst = b"MLST" in session.abilities.features
+        await session.learn_escaping(entry.name for entry in entries)
         # The path is absolute, so no name can pass for the time in vsftpd's `MDTM time name`.
         commands = [
             (b"MLST " if has_mlst and (entry.type == DIR or len(entries) == 1) else b"MDTM ")
