@@ -110,24 +110,24 @@ def looking_inside(bench):
     for folder in tree.root.glob("runs/SRR*"):
         (folder / "README").write_text(f"Reads of {folder.name}, from a soil sample.\n" * 20)
     run("`crawl --inside`, the zip and the READMEs", "crawl", f"{tree.url}/runs", "--inside")
-    run("`search is:member member7`", "search", "is:member", "member7", times=3)
-    run("`search text:soil`", "search", "text:soil", times=3)
+    run("`search is:member member7`", "search", "is:member", "member7", "--limit=50", times=3)
+    run("`search text:soil`", "search", "text:soil", "--limit=50", times=3)
     run("`cat --member`", "cat", f"{tree.url}/runs/all.zip", "--member=part7/member7.dat")
 
 
 def searching(bench):
     tree, run = bench.tree, bench.run
     bench.time(SCRAPY, lambda: subprocess.check_output([BIN / "scrapy", "version"], cwd="/"), 5)
-    run(SEARCH, "search", "copyright", times=5)
+    run(SEARCH, "search", "copyright", "--limit=50", times=5)
     for words in (
         "search copyrihgt",
-        "search copyright --direct",
+        "search copyright --direct --limit=50",
         "search is:file --all --format=urls",
-        "search is:file --sort=path",
+        "search is:file --sort=path --limit=50",
         "search is:file --counts",
         "du",
         "du --by=ext",
-        "dupes",
+        "dupes --limit=50",
         "keywords",
         "sites list",
         "watch list",

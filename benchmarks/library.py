@@ -27,8 +27,8 @@ _SPACE = [
     "du --by year",
     "du --by ext --where size:>1mb",
     "search is:file --counts",
-    "dupes size:>1mb",
-    "dupes",
+    "dupes size:>1mb --limit=50",
+    "dupes --limit=50",
 ]
 
 

@@ -132,7 +132,7 @@ def store(sample):
         server = stack.enter_context(_vsftpd(sample.root))
         (url,) = _far(server)
         first = storage.crawl(options, url, sample.root)
-        searches = [storage.run(options, "search", "copyright") for _ in range(2)]
+        searches = [storage.run(options, "search", "copyright", "--limit=50") for _ in range(2)]
         yield Result("the first search after it", searches[0], "the second", searches[1], 0.8)
         bare = storage.bare_inserts(options)
         yield Result(f"first crawl, 30 ms, {where}", first, "bare insert_many", bare, 0)

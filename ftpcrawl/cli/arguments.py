@@ -1,5 +1,6 @@
 """What each command takes. `parameters` says how an attribute becomes an option."""
 
+import sys
 from typing import Literal, get_args
 
 import click
@@ -28,7 +29,7 @@ _USUAL_ROWS, _MOST_ROWS = 50, 2**62  # the second fits any database's limit
 _FORMAT = choice(_FORMATS, "how to print the rows").with_default("table")
 _FORMAT_OR_URLS = choice(_FORMATS_OR_URLS, "how to print the rows").with_default("table")
 _QUERY = words("[TERM]", "the words of a query")
-_LIMIT = number(f"rows to print; default: {_USUAL_ROWS}", least=1)
+_LIMIT = number(f"rows to print; default: {_USUAL_ROWS} on a terminal, or else all", least=1)
 _ALL = flag("print every row")
 _NAMES = local_path("FILE", "match any name in this file; - is standard input")
 _COLUMN = text("COLUMN", "of that file, by its heading or its number")
@@ -115,6 +116,7 @@ class DupesArguments(Arguments):
 class KeywordsArguments(Arguments):
     phrase = words("[WORD]", "only those related to these")
     limit = _LIMIT
+    all = _ALL
     remove = flag("stop showing this very phrase")
     format = _FORMAT
 
@@ -136,14 +138,13 @@ class ChangesArguments(Arguments):
     format = _FORMAT_OR_URLS
 
 
-def row_limit(arguments: SearchArguments | DupesArguments | KeywordsArguments) -> int:
-    return min(arguments.limit or _USUAL_ROWS, _MOST_ROWS)
-
-
-def row_limit_unless_all(arguments: SearchArguments | DupesArguments) -> int | None:
+def row_limit(arguments: SearchArguments | DupesArguments | KeywordsArguments) -> int | None:
+    """Return the most rows to print, or None for all: a program would take a part for the whole."""
     if arguments.all and arguments.limit:
         raise UsageError("Give --limit or --all, and not both.")
-    return None if arguments.all else row_limit(arguments)
+    if arguments.limit:
+        return min(arguments.limit, _MOST_ROWS)
+    return _USUAL_ROWS if sys.stdout.isatty() and not arguments.all else None
 
 
 # Fetching

@@ -87,3 +87,36 @@ def test_a_strict_search_fails_when_it_falls_short(rows, ftpcrawl, tmp_path):
         ftpcrawl("search", *words, "--strict", status=1)
     assert len(rows("search", "big", "--strict")) == 3
     assert ftpcrawl("search", "path:/x", "--strict", "--format=urls").stdout.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "count"),
+    [
+        (["search", "data"], 120),
+        (["search", "data", "--direct"], 120),
+        (["dupes"], 60),
+        (["keywords"], 60),
+    ],
+)
+def test_only_a_terminal_gets_a_part_of_the_rows_unasked(words, count, ftpcrawl, catalog):
+    store_files(catalog, "a", {f"/{d}/data {n}": 1 for d in "xy" for n in range(60)})
+    catalog.keywords.insert_many(
+        {"_id": f"p{n}", "text": f"p{n}", "count": 1, "last": None} for n in range(60)
+    )
+    piped = ftpcrawl(*words, "--format=jsonl")
+    assert (len(piped.rows), piped.stderr) == (count, "")
+    assert len(ftpcrawl(*words, "--format=jsonl", "--limit=3").rows) == 3
+    ours, theirs = pty.openpty()
+    shown = ftpcrawl.finish(ftpcrawl.start("ftpcrawl", *words, stdout=theirs))
+    os.close(ours), os.close(theirs)
+    assert "These are the first 50" in shown.stderr
+
+
+def test_a_long_search_is_counted_whole_and_stops_quietly_at_head(ftpcrawl, catalog):
+    store_files(catalog, "a", {f"/data{n}": 1 for n in range(10_001)})
+    counts = ftpcrawl("search", "data", "--counts", "--format=jsonl").rows
+    assert {"by": "site", "value": "a", "count": 10_001, "bytes": 10_001} in counts
+    with ftpcrawl.start("ftpcrawl", "search", "data", "--format=urls") as search:
+        assert search.stdout.readline().startswith("ftp://a/data")
+        search.stdout.close()
+        assert (search.stderr.read(), search.wait()) == ("", 141)

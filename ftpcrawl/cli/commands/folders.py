@@ -11,7 +11,7 @@ from ftpcrawl.cli.arguments import (
     DiffArguments,
     DuArguments,
     DupesArguments,
-    row_limit_unless_all,
+    row_limit,
 )
 from ftpcrawl.cli.commands.index import current_index
 from ftpcrawl.cli.terminal import progress_bar
@@ -41,7 +41,7 @@ def copies(arguments: CopiesArguments) -> None:
 
 
 def dupes(arguments: DupesArguments) -> None:
-    limit = row_limit_unless_all(arguments)
+    limit = row_limit(arguments)
     with open_catalog(Options.load()) as catalog:
         index = current_index(catalog)
         where = (

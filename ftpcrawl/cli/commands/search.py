@@ -12,7 +12,6 @@ from ftpcrawl.cli.arguments import (
     KeywordsArguments,
     SearchArguments,
     row_limit,
-    row_limit_unless_all,
 )
 from ftpcrawl.cli.commands.index import on_index
 from ftpcrawl.config.options import Options
@@ -32,6 +31,7 @@ from ftpcrawl.search.ranking.results import Page, Sort
 
 _IN_RED = "\x1b[1;31m%s\x1b[0m"
 _LARGEST_PAGE = 10_000  # more rows than this are streamed
+_COUNTED_PAGE = 50  # hits, which are not shown but may count as searched for
 
 
 def search(arguments: SearchArguments) -> int:
@@ -75,7 +75,7 @@ class _Search:
     def __init__(self, arguments: SearchArguments, catalog: Catalog) -> None:
         self._arguments = arguments
         self._catalog = catalog
-        self._limit = row_limit_unless_all(arguments)
+        self._limit = row_limit(arguments)
         self.query = " ".join(arguments.query)
         self._names = names_in(arguments, catalog)
         self.falls_short = False  # it has left out a match, or found nothing, or missed a name
@@ -88,7 +88,9 @@ class _Search:
             parts = self._parts(view.context(self._catalog))
             size = min(limit or _LARGEST_PAGE, _LARGEST_PAGE)
             counted = COUNTED if arguments.counts else ()
-            if size == _LARGEST_PAGE:
+            if arguments.counts:
+                size = _COUNTED_PAGE
+            elif size == _LARGEST_PAGE:
                 total = view.results.count(all_of(*parts))
                 if total > size:
                     return view, parts, Page(total, [])  # they will be streamed
@@ -173,8 +175,9 @@ def list_keywords(arguments: KeywordsArguments) -> None:
             if not keywords.hide(catalog, phrase):
                 raise UsageError("Nobody has searched for that phrase.")
             return
-        found = keywords.related(catalog, phrase, limit + 1)
-    rows = [(keyword["count"], keyword["last"], keyword["text"]) for keyword in found[:limit]]
-    RowWriter(sys.stdout, ("count", "last", "phrase"), arguments.format).write(rows)
-    if len(found) > limit:
-        print(f"These are the first {limit:,}; add --limit N for more.", file=sys.stderr)
+        found = keywords.each_related(catalog, phrase, limit and limit + 1)
+        rows = ((each["count"], each["last"], each["text"]) for each in found)
+        writer = RowWriter(sys.stdout, ("count", "last", "phrase"), arguments.format)
+        writer.write_all(islice(rows, limit))
+        if next(rows, None):
+            _note(f"These are the first {limit:,}; add --all or --limit N.")

@@ -1,6 +1,8 @@
 """Count searches, and show and hide the phrases that were searched for."""
 
 import contextlib
+from collections.abc import Iterator
+from itertools import islice
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.stats import keywords
@@ -19,14 +21,26 @@ def most_searched(
     catalog: Catalog, limit: int, sharing: str = "", *, is_public: bool = False
 ) -> list[Document]:
     """Return the most searched phrases, or those that share a word with `sharing`."""
-    words = statistics.words_of(statistics.phrase_of(sharing)) if sharing.strip() else None
-    return list(keywords.most_searched(catalog, limit, words, is_public=is_public))
+    return list(keywords.most_searched(catalog, limit, _words_of(sharing), is_public=is_public))
 
 
 def related(catalog: Catalog, query: str, limit: int, *, is_public: bool = False) -> list[Document]:
     """Return other phrases that share a word with the query, or two adjacent Chinese characters."""
-    found = most_searched(catalog, limit + 1, query, is_public=is_public)
-    return [keyword for keyword in found if keyword["_id"] != statistics.phrase_of(query)][:limit]
+    return list(each_related(catalog, query, limit, is_public=is_public))
+
+
+def each_related(
+    catalog: Catalog, query: str, limit: int | None, *, is_public: bool = False
+) -> Iterator[Document]:
+    """Yield what `related` returns. With no limit, that is all of them."""
+    most = limit + 1 if limit else 0  # to MongoDB, 0 is no limit
+    found = keywords.most_searched(catalog, most, _words_of(query), is_public=is_public)
+    own = statistics.phrase_of(query)
+    return islice((keyword for keyword in found if keyword["_id"] != own), limit)
+
+
+def _words_of(query: str) -> list[str] | None:
+    return statistics.words_of(statistics.phrase_of(query)) if query.strip() else None
 
 
 def hide(catalog: Catalog, phrase: str) -> bool:
