@@ -15,6 +15,8 @@ from ftpcrawl.catalog.entries.documents import entry_id, entry_of, raw_path
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import document_of, site_of
+from ftpcrawl.catalog.writing import recoding
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.config.options import AUTO
 from ftpcrawl.model.entries import DIR, LINK
 from ftpcrawl.model.globs import anchored
@@ -142,6 +144,19 @@ def _mark_entrances(catalog: Catalog, site: Site) -> list[Link]:
 
 def _from_3(catalog: Catalog) -> None:
     """Sites may gain a `base`. None has one yet, but a release that would ignore it is shut out."""
+    _reread_names(catalog)
+
+
+def _reread_names(catalog: Catalog) -> None:
+    """Format 3 read some names that are UTF-8 in their site's legacy charset."""
+    categories = Categories(catalog.options.home_folder)
+    for site in repository.all_sites(catalog):
+        if not site.charset:
+            continue
+        revision = site.revision + 1
+        recoding.reread(catalog, site.id, revision, site.charset, categories)
+        if catalog.directories.find_one({"site": site.id, "revision": revision}):
+            catalog.sites.update_one({"_id": site.id}, {"$max": {"revision": revision}})
 
 
 STEPS: dict[int, Callable[[Catalog], None]] = {1: _from_1, 2: _from_2, 3: _from_3}

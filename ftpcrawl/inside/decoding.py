@@ -1,14 +1,18 @@
 """Read as text the names in an archive, and descriptive files, which seldom say their charset."""
 
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ftpcrawl.inside.limits import UnreadableError
+from ftpcrawl.model import charsets
 from ftpcrawl.model.entries import Member
-from ftpcrawl.model.names import CharsetGuess, is_utf8, valid_text
+from ftpcrawl.model.names import decode, detected, is_utf8, valid_text
 
-_DOS = "cp437"  # what the zip format says that an unflagged name is in
-_DOS_LETTERS = bytes([*range(0x80, 0x9B), *range(0xA0, 0xA6), 0xE1])
+# Zip tools on Windows write the code pages of DOS, of which the format itself names CP437.
+_CHOICES = {**charsets.COMMON, "cp437": 0.5, "cp850": 2.5, "cp866": 2, "cp852": 4}
+_WORTH_OF_HINT = 2  # it settles a close call, since archives come to a site from anywhere
+_SAMPLE_NAMES = 64
 # ANSI colours, and the ^Z that ends a DOS text, with the padding after it.
 _DOS_CONTROLS = re.compile(rb"\x1b\[[0-9;]{0,32}[A-Za-z]|(?<![\0\x1a])\x1a[\0\x1a]*\Z")
 _TIMES = range(2**33)  # that every reader of a time can hold
@@ -18,29 +22,34 @@ def members_of(
     items: Sequence[tuple[str | bytes, int, int | None]], charset: str | None, hint: str | None
 ) -> list[Member]:
     """`charset` is one that the operator has set, and `hint` one that the site's names are in."""
-    legacy = [name for name, _, _ in items if isinstance(name, bytes) and not is_utf8(name)]
-    charset, is_legacy = charset or _guess(legacy, hint), set(legacy).__contains__
+    read = _name_reader([name for name, _, _ in items if isinstance(name, bytes)], charset, hint)
     members = []
     for name, size, mtime in items:
-        if isinstance(name, bytes):
-            name = name.decode(charset if is_legacy(name) else "utf-8", "replace")
+        text = "/".join(map(read, name.split(b"/"))) if isinstance(name, bytes) else name
         # Only now: a backslash's byte is also half of some characters. Windows tools write them.
-        parts = re.split(r"[/\\]", valid_text(name))
+        parts = re.split(r"[/\\]", valid_text(text))
         path = "/".join(part for part in parts if part not in ("", ".")) or "_"
         members.append(Member(path, size, mtime if mtime and mtime in _TIMES else None))
     return members
 
 
-def _guess(names: list[bytes], hint: str | None) -> str:
-    """A few accented letters among plain ones are from DOS. A Chinese name has none of those."""
-    letters = re.sub(rb"\.[^./]*$|[^A-Za-z\x80-\xff]", b"", b"\n".join(names), flags=re.MULTILINE)
-    high = re.sub(rb"[A-Za-z]", b"", letters)
-    if not high.translate(None, _DOS_LETTERS) and 3 * len(high) <= len(letters):
-        return _DOS
-    guess = CharsetGuess(hint=hint)
-    for name in names:
-        guess.add(name)
-    return guess.charset or hint or "gb18030"  # names that are UTF-8 only by chance are GBK
+def _name_reader(paths: list[bytes], given: str | None, hint: str | None) -> Callable[[bytes], str]:
+    """Return a function that gives the text of any one name in these paths."""
+    if given:
+        return functools.partial(decode, charset=given)
+    names = (name for path in paths if not path.isascii() for name in path.split(b"/"))
+    legacy = [name for name in dict.fromkeys(names) if not is_utf8(name)]
+    if not legacy:
+        return bytes.decode
+    sample = legacy[:: len(legacy) // _SAMPLE_NAMES + 1]
+    choices = charsets.favouring(_CHOICES, hint, _WORTH_OF_HINT)
+    if charsets.is_single_byte(found := detected(sample)):  # chardet knows more of those
+        choices = {**charsets.favouring(_CHOICES, found, 1), **choices}
+    usual = charsets.likeliest(sample, choices)
+    texts = {
+        name: name.decode(charsets.own_charset(name, usual, choices), "replace") for name in legacy
+    }
+    return lambda name: texts.get(name) or name.decode()
 
 
 def text_of(data: bytes) -> str:

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from ftpcrawl.inside.archives import Archive, Items, Parsers
 from ftpcrawl.inside.decoding import members_of
 from ftpcrawl.inside.limits import UnreadableError
-from ftpcrawl.model.names import LEGACY_CHARSETS
+from ftpcrawl.model.names import LEGACY_CHARSETS, composed
 from ftpcrawl.transfer.reader import RemoteFile
 
 
@@ -16,11 +16,16 @@ async def member_of(
     """Yield its bytes, or raise UnreadableError. `wanted` is its path, as a search shows it."""
 
     def choose(items: Items) -> int:
-        # The crawl that gave it its name may have known more of the site's charset.
-        for each in dict.fromkeys([charset, None, "cp437", *LEGACY_CHARSETS]):
-            paths = [member.path for member in members_of(items, each, None)]
-            if (path := wanted.strip("/")) in paths:
-                return len(paths) - 1 - paths[::-1].index(path)  # unpacking leaves the last
+        path = wanted.strip("/")
+        # The crawl that gave it its name may have known more of the site's charset, or less.
+        given = [(each, None) for each in (charset, "cp437", *LEGACY_CHARSETS)]
+        for reading in dict.fromkeys([(None, charset), (None, None), *given]):
+            paths = [member.path for member in members_of(items, *reading)]
+            alike = [at for at, each in enumerate(paths) if composed(each) == composed(path)]
+            if alike:
+                return max(
+                    alike, key=lambda at: (paths[at] == path, at)
+                )  # unpacking leaves the last
         raise UnreadableError("it has no such member")
 
     with contextlib.closing(Parsers()) as parsers:

@@ -3,8 +3,10 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from typing import NamedTuple
+
+from ftpcrawl.model.names import NameIndex
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384", 128: "sha512"}
 _NAMED = rb"(?:md5|sha-?(?:1|224|256|384|512))"
@@ -55,7 +57,7 @@ def subject_of(name: bytes) -> bytes | None:
 
 
 def read_checksums(
-    content: bytes, own_name: bytes, beside: Container[bytes], origin: str
+    content: bytes, own_name: bytes, beside: Collection[bytes], origin: str
 ) -> Iterator[tuple[bytes, Digest]]:
     """Yield each path that a checksum file tells of, relative to the file, with its digest.
 
@@ -68,6 +70,8 @@ def read_checksums(
     content = _GROUPED.sub(lambda found: b"".join(found[2].split()) + b"  " + found[1], content)
     lines = filter(None, map(_read_line, content.splitlines()))
     listed = [(name, digest) for name, digits in lines if (digest := _digest(digits, origin))]
+    if not content.isascii():
+        listed = _spelled_as_beside(listed, beside)
     names, subject = {name for name, _ in listed}, subject_of(own_name)
     last_parts = Counter(map(posixpath.basename, names))
     for name, digest in listed:
@@ -84,6 +88,20 @@ def read_checksums(
             # A list that was made by a redirection has a line for its own empty beginning.
             if spelling and (path := posixpath.normpath(spelling)) != own_name:
                 yield path, digest
+
+
+def _spelled_as_beside(
+    listed: list[tuple[bytes, Digest]], beside: Collection[bytes]
+) -> list[tuple[bytes, Digest]]:
+    """Put the folder's own bytes for each name that the list has only in another charset."""
+    own = {name for path, _ in listed for name in path.split(b"/")}
+    index = NameIndex({name.rstrip(b"/") for name in beside} - own)
+
+    def spelled(name: bytes) -> bytes:
+        is_there = name in beside or name + b"/" in beside
+        return name if is_there else index.find(name) or name
+
+    return [(b"/".join(map(spelled, path.split(b"/"))), digest) for path, digest in listed]
 
 
 def _from_subfolder(path: bytes, beside: Container[bytes]) -> bytes | None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import quote, unquote
 
 from ftpcrawl.model import braces
-from ftpcrawl.model.names import LEGACY_CHARSETS, decode
+from ftpcrawl.model.names import charsets_for, decode, is_utf8
 from ftpcrawl.model.paths import ROOT, outermost, quote_path
 
 _TOKEN = re.compile(r"\*\*/|\*+|\?|\[!?[^\]/]+\]|[/\\]+|[^*?\[/\\]+|\[")
@@ -140,12 +140,14 @@ def _searcher(pattern: str, charset: str) -> Callable[[bytes], re.Match[str] | N
     """Return a search for the pattern in each way that a path can be read."""
     search = re.compile(pattern, re.DOTALL).search
     # A site's charset may not be known yet when its first folders are listed.
-    charsets = LEGACY_CHARSETS if charset == "auto" else (charset,)
+    charsets = charsets_for(pattern) if charset == "auto" else [charset]
 
     def readings(path: bytes) -> Iterator[str]:
         yield _composed(path.decode(errors="surrogateescape"))
+        has_legacy_name = not is_utf8(path)
         for each in charsets:
-            yield _composed(decode(path, each))  # each name by itself, as paths are shown
+            if has_legacy_name:
+                yield _composed(decode(path, each))  # each name by itself, as paths are shown
             yield path.decode(each, "replace")
 
     return lambda path: (

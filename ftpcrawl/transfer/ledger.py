@@ -49,7 +49,7 @@ class Ledger:
     def __init__(self, home: Path, folder: Path, *, is_read_only: bool) -> None:
         """Wait until no other process has this folder's ledger open."""
         self.path = ledger_path(home, folder)
-        self._lock = None
+        self.is_read_only, self._lock = is_read_only, None
         if is_stored := not is_read_only or self.path.exists():
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._lock = self.path.with_suffix(".lock").open("w")
@@ -90,6 +90,17 @@ class Ledger:
         query = "SELECT source FROM files WHERE instr(local, ?)"
         return (row[0] for row in self._database.execute(query, (MARK,)))
 
+    def copies_not_in_ascii(self) -> Iterator[tuple[bytes, bytes]]:
+        """Yield the source and the place of each file whose local name may depend on a charset."""
+        query = (
+            "SELECT source, local FROM files WHERE local > ?"
+            " AND CAST(local AS TEXT) GLOB '*[^ -$&-~]*' ORDER BY local LIMIT 500"  # or it has a %
+        )
+        last = b""
+        while rows := self._database.execute(query, (last,)).fetchall():
+            yield from rows
+            last = rows[-1][1]
+
     def paths_below(self, site: str, folder: bytes, most: int) -> list[bytes]:
         """Return the server's paths of some of the files that were fetched from below a folder."""
         prefix = source_of(site, b"")
@@ -101,6 +112,9 @@ class Ledger:
     def put(self, local: bytes, record: Record) -> None:
         row = (local, record.source, *record.stamp, record.mtime, *(record.replaces or [None] * 2))
         self._database.execute("INSERT OR REPLACE INTO files VALUES (?,?,?,?,?,?,?)", row)
+
+    def drop(self, local: bytes) -> None:
+        self._database.execute("DELETE FROM files WHERE local = ?", (local,))
 
     def gaps(self, local: bytes, source: bytes, version: Version) -> Gaps | None:
         """Return what the partial file lacks, if it is known to hold part of this very version."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from ftpcrawl.model.local_names import caseless, local_path, marked
 from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.ledger import Ledger
+from ftpcrawl.transfer.renaming import follow_readings
 from ftpcrawl.transfer.wanted import Wanted, WantedFiles, split_source
 
 _TAKEN = "another file has its name here"
@@ -32,6 +33,7 @@ def name_all(
             if file is not keeper:
                 file.local, file.reason = marked(file.local, file.source), _TAKEN
         wanted.save(rivals)
+    follow_readings(wanted, destination, ledger)
 
 
 def _groups(wanted: WantedFiles, destination: Destination) -> Iterator[list[Wanted]]:

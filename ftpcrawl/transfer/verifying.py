@@ -5,13 +5,14 @@ import hashlib
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from ftpcrawl.concurrency import share_out
 from ftpcrawl.model import checksums
 from ftpcrawl.model.checksums import Digest
 from ftpcrawl.model.entries import DIR, Version
 from ftpcrawl.model.listings import COMPLETE, DENIED, START, Directory, Listing
-from ftpcrawl.model.names import shown
+from ftpcrawl.model.names import NameIndex, shown
 from ftpcrawl.model.paths import join, lineage, resolved
 from ftpcrawl.model.source_errors import FileError, RefusedError, SiteLostError, SourceError
 from ftpcrawl.transfer.context import GetSite
@@ -89,13 +90,31 @@ class Checksums:
         if not content or content.isspace():
             return
         folder, name = posixpath.split(path)
-        is_understood = False
+        is_understood, unmatched, matched = False, [], set()
         for named, digest in checksums.read_checksums(content, name, beside, shown(path)):
-            is_understood = True
-            for file in self._wanted.copies_of(self._site, resolved(folder, named)):
-                self._wanted.add_digest(file, digest, len(folder))
+            is_understood, listed = True, resolved(folder, named)
+            is_wanted = self._add_digest(listed, digest, folder)
+            if is_wanted and not named.isascii():
+                matched.add(listed)
+            elif not (is_wanted or named.isascii() or named in beside):
+                unmatched.append((listed, digest))
+        for listed, digest in unmatched:  # the list may be in another charset than the server
+            if (spelled := self._by_text.find(listed)) and spelled not in matched:
+                self._add_digest(spelled, digest, folder)
         if not is_understood:
             self.notes.append(f"{shown(path)} went unused: no line has a digest in a known form")
+
+    def _add_digest(self, path: bytes, digest: Digest, folder: bytes) -> bool:
+        """Return False if no wanted file has that path."""
+        files = self._wanted.copies_of(self._site, path)
+        for file in files:
+            self._wanted.add_digest(file, digest, len(folder))
+        return bool(files)
+
+    @cached_property
+    def _by_text(self) -> NameIndex:
+        files = self._wanted.each(site=self._site)
+        return NameIndex(path for file in files for path in (file.path, file.target) if path)
 
 
 async def check(descriptor: int, digests: Sequence[Digest]) -> None:

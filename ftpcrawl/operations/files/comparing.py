@@ -23,6 +23,7 @@ from ftpcrawl.model.local_names import local_path
 from ftpcrawl.model.paths import join
 from ftpcrawl.model.tree import Tree
 from ftpcrawl.operations.files.local_tree import LocalTree
+from ftpcrawl.operations.files.matching_names import match_by_text
 from ftpcrawl.operations.search import sizes
 from ftpcrawl.rows import Row
 
@@ -81,6 +82,7 @@ def differences(a: Side, b: Side) -> Iterator[Row]:
             rows = _keyed(number, side, side.tree.charset or a.tree.charset or b.tree.charset)
             database.executemany("INSERT OR IGNORE INTO nodes VALUES (?,?,?,?,?,?,?,?)", rows)
         _keep_spellings_apart(database)
+        match_by_text(database)
         yield from _Comparison(database, (a, b)).rows()
 
 

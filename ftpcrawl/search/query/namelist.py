@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import unquote_to_bytes
 
 from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.bases import NO_BASE
-from ftpcrawl.model.names import valid_text
+from ftpcrawl.model.names import CharsetGuess, decode, valid_text
 from ftpcrawl.model.sites import naming
 from ftpcrawl.model.urls import Address, parse_url
 from ftpcrawl.rows import undefused
@@ -66,8 +66,16 @@ def _path_in(url: re.Match[str], based: Mapping[str, Address]) -> str:
     """Return the path that the site has for it, if it is the URL of a site that has a base."""
     with contextlib.suppress(UsageError):  # it is of a scheme that no site has
         if based and (held := naming.holder(based, parse_url(url[0]))):
-            return held[1].decode(errors="replace")
-    return unquote(url[1])
+            return _text_of(held[1])
+    return _text_of(unquote_to_bytes(url[1]))
+
+
+def _text_of(path: bytes) -> str:
+    """A URL has the server's bytes, and does not say their charset."""
+    guess = CharsetGuess()
+    for name in path.split(b"/"):
+        guess.add(name)
+    return decode(path, guess.charset or "gb18030")  # what is UTF-8 only by chance is GBK
 
 
 def checked_names(given: Iterable[str], where: str) -> list[Text]:
