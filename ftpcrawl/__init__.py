@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ftpcrawl.api.catalog import Catalog
     from ftpcrawl.api.walk import walk
+    from ftpcrawl.crawl.files import FetchError
     from ftpcrawl.crawl.relay import EntryItem
     from ftpcrawl.crawl.spider import FtpSpider
     from ftpcrawl.crawl.wiring import Addon
@@ -20,6 +21,7 @@ __all__ = [
     "Catalog",
     "EntryItem",
     "EntryRow",
+    "FetchError",
     "FoundRow",
     "FtpSpider",
     "FtpcrawlError",
@@ -33,6 +35,7 @@ _MODULES = {
     "Catalog": "ftpcrawl.api.catalog",
     "EntryItem": "ftpcrawl.crawl.relay",
     "EntryRow": "ftpcrawl.row_types",
+    "FetchError": "ftpcrawl.crawl.files",
     "FoundRow": "ftpcrawl.row_types",
     "FtpSpider": "ftpcrawl.crawl.spider",
     "walk": "ftpcrawl.api.walk",

@@ -215,13 +215,18 @@ class Options:
     @classmethod
     def load(cls, settings: Mapping[Any, Any] | None = None) -> Self:
         """Read each from Scrapy's `settings`, or else the environment, or else what is saved."""
+        return cls(**cls.chosen(settings))
+
+    @classmethod
+    def chosen(cls, settings: Mapping[Any, Any] | None = None) -> dict[str, Any]:
+        """Return the values that `load` finds, without the defaults."""
         values = {}
         for name in FIELDS:
             variable = variable_of(name)
             given = settings.get(variable) if settings else None
             if text := (os.environ.get(variable, "") if given is None else str(given)).strip():
                 values[name] = _parse(name, text, variable)
-        return cls(**parse_saved(cls(**values).saved()) | values)
+        return parse_saved(cls(**values).saved()) | values
 
     @classmethod
     def named(cls, settings: Mapping[str, object]) -> Self:

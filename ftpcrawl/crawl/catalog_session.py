@@ -6,6 +6,7 @@ import logging
 import subprocess
 import time
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -20,7 +21,7 @@ from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.config.options import Options
 from ftpcrawl.crawl import registration
-from ftpcrawl.crawl.plan import Plan
+from ftpcrawl.crawl.plan import Plan, with_access
 from ftpcrawl.crawl.run import NoCatalog, Run
 from ftpcrawl.crawl.site_session import SiteSession, next_batch
 from ftpcrawl.errors import FtpcrawlError
@@ -28,7 +29,9 @@ from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import MEMBER
 from ftpcrawl.model.listings import START, Directory
 from ftpcrawl.model.sites import removal, schedule, wording
+from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.urls import Location
 from ftpcrawl.processes import Process, last_line, log_path, run_watches, spawn
 from ftpcrawl.walk import report
 from ftpcrawl.walk.items import ListingsItem
@@ -85,6 +88,16 @@ class CatalogSession(NoCatalog):
 
     async def on_their_sites(self, plans: list[SitePlan]) -> list[SitePlan]:
         return await self._call(lambda: registration.on_their_sites(self._catalog, plans))
+
+    async def for_file(self, plan: SitePlan) -> SitePlan:
+        def find() -> SitePlan:
+            if not (place := repository.at_location(self._catalog, Location(plan.address, path))):
+                return plan
+            on_site = replace(plan, starts=(place[1],))
+            return with_access(self._catalog, on_site, place[0], Who.OPERATOR)
+
+        (path,) = plan.starts
+        return await self._call(find)
 
     async def registered(self, names: list[str]) -> list[SitePlan]:
         run, catalog = self._run, self._catalog

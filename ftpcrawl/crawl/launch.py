@@ -9,6 +9,7 @@ from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcessBase
 from scrapy.settings import Settings
 
+from ftpcrawl.crawl.files import FetchError
 from ftpcrawl.crawl.run import Run, find_run, run_of
 from ftpcrawl.crawl.spider import FtpSpider
 from ftpcrawl.errors import FtpcrawlError
@@ -84,7 +85,8 @@ class _Supervisor(logging.Handler):
             cause = f"A file could not be written: {error}."
             record.msg = error if isinstance(error, FtpcrawlError) else cause
             record.args, record.exc_info = (), None
-        if self._run:
+        is_of_one_file = isinstance(error, FetchError) or record.name.startswith("scrapy.pipelines")
+        if self._run and not is_of_one_file:
             self._run.abort(record.getMessage(), quietly=True)
 
     def begin(self) -> None:

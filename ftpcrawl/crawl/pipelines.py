@@ -11,6 +11,7 @@ from scrapy.exceptions import CloseSpider
 from scrapy.statscollectors import StatsCollector
 from twisted.python.failure import Failure
 
+from ftpcrawl.crawl.files import FetchError
 from ftpcrawl.crawl.relay import Verdict, current_verdict
 from ftpcrawl.crawl.run import Run, run_of
 from ftpcrawl.errors import FtpcrawlError
@@ -79,8 +80,6 @@ class StorePipeline:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         run = run_of(crawler)
-        # A feed is written anew each time, so it needs the whole site.
-        run.may_resume = not crawler.settings.getdict("FEEDS")
         run.stages.append((pipeline := cls(run)).process_item)
         return pipeline
 
@@ -169,7 +168,8 @@ class Stats:
 
     def _on_error(self, failure: Failure) -> None:
         """Scrapy has logged it, and would carry on."""
-        self._run.abort(f"A component failed: {failure.value!r}.", quietly=True)
+        if not isinstance(failure.value, FetchError):  # which costs only its file
+            self._run.abort(f"A component failed: {failure.value!r}.", quietly=True)
 
     def _on_idle(self) -> None:
         if self._run.exit_status:

@@ -5,19 +5,29 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ftpcrawl.config.logins import read_netrc, with_login
 from ftpcrawl.config.options import PER_SITE, Options, parse_site_options, setting_text
 from ftpcrawl.config.seeds import Seeds, read_seeds
-from ftpcrawl.errors import UsageError
+from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.address_ranges import Range, is_among, parse_ports, parse_ranges
+from ftpcrawl.model.sites.access import Obstacle, Who, access
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.wording import REPLACED_ADVICE
 from ftpcrawl.model.urls import Address, split_urls
 from ftpcrawl.walk.plan import SitePlan
+
+if TYPE_CHECKING:
+    from ftpcrawl.catalog.db.connection import Catalog
 
 logger = logging.getLogger("ftpcrawl")
 
 _SOURCES = ("sites", "registered", "ranges", "seeds")
+_CAUSES = {
+    Obstacle.OTHER_SERVER: f"another server is at its address; {REPLACED_ADVICE}",
+    Obstacle.NOT_PASSED_ON: "its files are not passed on",
+}
 
 
 class JobArguments(NamedTuple):
@@ -44,6 +54,7 @@ class Plan:
     given: Mapping[str, Any]
     job: JobArguments
     own: Mapping[str, Any]  # the options of a spider's class
+    fallbacks: Mapping[str, Any] = field(default_factory=dict)  # from Scrapy's own settings
     sites: list[SitePlan] = field(default_factory=list)
     registered: list[str] = field(default_factory=list)  # to crawl from their own start directories
     ranges: list[tuple[Range, list[int]]] = field(default_factory=list)  # with their ports
@@ -53,6 +64,9 @@ class Plan:
     @property
     def has_ranges(self) -> bool:
         return bool(self.ranges) or self.scans_saved_ranges
+
+    def excludes(self, host: str) -> bool:
+        return is_among(host, [span for each in self.excluded_ranges for span in each.spans])
 
 
 def make_plan(
@@ -91,8 +105,7 @@ def make_plan(
 
 
 def _drop_excluded(plan: Plan) -> None:
-    spans = [span for each in plan.excluded_ranges for span in each.spans]
-    dropped = dict.fromkeys(each.id for each in plan.sites if is_among(each.address.host, spans))
+    dropped = dict.fromkeys(each.id for each in plan.sites if plan.excludes(each.address.host))
     plan.sites = [each for each in plan.sites if each.id not in dropped]
     if dropped and not (plan.sites or plan.has_ranges or plan.registered):
         raise UsageError("Every site that was named is in the excluded ranges.")
@@ -113,6 +126,16 @@ def plans_of(options: Options, urls: Sequence[str], given: Mapping[str, object])
         raise UsageError("Give the URL of a file or a folder; only `crawl` scans a range.")
     refuse_inside(plan.given)
     return plan.sites
+
+
+def with_access(catalog: "Catalog", plan: SitePlan, site: Site, who: Who) -> SitePlan:
+    """Give a plan for fetching its site and login, or raise FtpcrawlError if it must not fetch."""
+    from ftpcrawl.catalog.sites import logins
+
+    if obstacle := access(site, who, logins.options_of(catalog, site).downloads).obstacle:
+        raise FtpcrawlError(_CAUSES[obstacle])
+    address = logins.login_of(catalog, site, plan.address.password).address
+    return replace(plan, address=address.with_tls_of(plan.address), site=site)
 
 
 def _site_plans(seeds: Seeds, plan: Plan) -> list[SitePlan]:

@@ -5,16 +5,16 @@ Batches are far cheaper than items, so they are used wherever no such component 
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, make_dataclass
 
 from pydispatch import dispatcher
 from scrapy import signals
 from scrapy.crawler import Crawler
 
 from ftpcrawl.crawl.run import Run
-from ftpcrawl.model.entries import DIR, Entry
+from ftpcrawl.model.entries import DIR, FILE, Entry
 from ftpcrawl.model.listings import Listing
 from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import join, lineage
@@ -50,6 +50,31 @@ class EntryItem:
     def fsspec_url(self) -> str:
         """The URL with which fsspec opens it, once it is catalogued."""
         return fsspec_url(self.site, self.url, self.path)
+
+
+MakeItem = Callable[..., EntryItem]  # from the fields of a row
+
+
+def item_maker(crawler: Crawler) -> MakeItem:
+    """Where a FilesPipeline runs, items also have the two fields that it reads and fills."""
+    if not crawler.settings.get("FILES_STORE"):
+        return EntryItem
+    from scrapy.pipelines.files import FilesPipeline
+
+    if not (pipeline := crawler.get_item_pipeline(FilesPipeline)):
+        return EntryItem
+    urls, results = pipeline.files_urls_field, pipeline.files_result_field
+    if {urls, results} & {each.name for each in fields(EntryItem)}:
+        return EntryItem
+    with_files = make_dataclass("EntryItem", [(urls, list), (results, list)], bases=(EntryItem,))
+
+    def make(*row: object) -> EntryItem:
+        item: EntryItem = with_files(*row, [], [])
+        if item.type == FILE and item.size != 0:  # the pipeline takes an empty one for an error
+            getattr(item, urls).append(item.url)
+        return item
+
+    return make
 
 
 @dataclass
@@ -89,8 +114,8 @@ def relay_is_needed(crawler: Crawler, run: Run) -> bool:
 class Relay:
     """One site's. Its batches must come in order, so hold `turn` while making and passing them."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, make_item: MakeItem) -> None:
+        self._run, self._make_item = run, make_item
         self.turn = asyncio.Lock()
         self.dropped_folders: set[bytes] = set()
 
@@ -104,7 +129,7 @@ class Relay:
             dropped = set()
             for entry, row in zip(listing.matching(), batch.rows_of(listing), strict=True):
                 current_verdict.set(verdict := Verdict())
-                yield EntryItem(*row)
+                yield self._make_item(*row)
                 yield None  # Scrapy resumes here only when the item has passed the pipelines
                 if verdict.is_dropped and not verdict.has_reached_store:
                     dropped.add(entry)

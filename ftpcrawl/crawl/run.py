@@ -5,12 +5,14 @@ import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 
+from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from ftpcrawl.crawl.plan import Plan
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.listings import START, Directory
+from ftpcrawl.sources.source import Source
 from ftpcrawl.walk.items import ListingsItem
 from ftpcrawl.walk.plan import SitePlan
 from ftpcrawl.walk.site_walk import SiteWalk, counts_of
@@ -19,6 +21,7 @@ from ftpcrawl.walk.starts import settle_starts
 logger = logging.getLogger("ftpcrawl")
 
 _WATCH_SECONDS = 0.2
+_CLOSING = (EngineState.SPIDER_CLOSING, EngineState.STOPPING, EngineState.STOPPED)
 
 
 class NoCatalog:
@@ -27,6 +30,10 @@ class NoCatalog:
     async def on_their_sites(self, plans: list[SitePlan]) -> list[SitePlan]:
         """Return the plans for URLs, each with the paths that its site has for them."""
         return plans
+
+    async def for_file(self, plan: SitePlan) -> SitePlan:
+        """Return a plan whose one start is a file, with the path and login of that file's site."""
+        return plan
 
     async def registered(self, names: list[str]) -> list[SitePlan]:
         """Return the plans of these sites or, with no names, of all that can be crawled."""
@@ -52,6 +59,7 @@ class NoCatalog:
 class Run:
     def __init__(self, crawler: Crawler, plan: Plan) -> None:
         self._crawler = crawler
+        self.plan = plan
         self.options = plan.options
         self.given = plan.given
         self.job = plan.job
@@ -62,17 +70,22 @@ class Run:
         self.walks: list[SiteWalk] = []  # begun
         self.live: set[SiteWalk] = set()
         self.has_admitted_all = False
+        self.by_server: dict[str, dict[str, SiteWalk]] = {}  # and by id, once their plans are final
+        self.sources: Counter[Source] = Counter()  # that are open, and how many hold each
+        self.unfetched = 0  # requests for files that wait, or that the crawl's end has cut off
+        self.has_failed_to_fetch = False
+        self._has_told_of_pace = False
         self.error: str | None = None  # why the crawl as a whole ended early
         self.error_status = 1
         self._closing: asyncio.Future[None] | None = None
 
     @property
     def is_stopping(self) -> bool:
-        return bool(self._closing) or not self._crawler.engine.running
+        return bool(self._closing) or self._crawler.engine.state in _CLOSING
 
     @property
     def was_interrupted(self) -> bool:
-        return bool(self.live) or not self.has_admitted_all
+        return bool(self.live or self.unfetched) or not self.has_admitted_all
 
     @property
     def has_enough(self) -> bool:
@@ -85,11 +98,32 @@ class Run:
         if self.error:
             return self.error_status
         is_cut_short = self.was_interrupted and not self.has_enough
-        return int(is_cut_short or any(walk.has_failed for walk in self.walks))
+        has_failed = self.has_failed_to_fetch or any(walk.has_failed for walk in self.walks)
+        return int(is_cut_short or has_failed)
 
     @property
     def counts(self) -> Counter[str]:
         return counts_of(self.walks)
+
+    def hold(self, source: Source) -> None:
+        self.sources[source] += 1
+
+    def release(self, source: Source) -> None:
+        """Close it, unless something else still holds it."""
+        self.sources[source] -= 1
+        if not self.sources[source]:
+            del self.sources[source]
+            source.close()
+
+    def note_pace(self, plan: SitePlan) -> None:
+        """Say once that Scrapy's delay applies, since its project template sets a long one."""
+        if plan.falls_back_on("delay") and not self._has_told_of_pace:
+            self._has_told_of_pace = True
+            logger.warning(
+                "DOWNLOAD_DELAY makes this crawl wait %g s between a site's directories, and "
+                "between its files; to lift it, add -a delay=0, or set FTPCRAWL_DELAY = 0.",
+                plan.options.delay,
+            )
 
     def abort(self, message: str, status: int = 1, *, quietly: bool = False) -> None:
         if self.error:
@@ -107,8 +141,8 @@ class Run:
     def watch(self) -> None:
         if self.is_stopping:
             # Scrapy waits for downloads to end, and a stalled site would take minutes.
-            for walk in list(self.live):
-                walk.source.close()
+            for source in {*self.sources, *(walk.source for walk in self.live)}:
+                source.close()
         asyncio.get_running_loop().call_later(_WATCH_SECONDS, self.watch)
 
 

@@ -1,13 +1,17 @@
 """The way of a directory through Scrapy: its site is let in, and it is queued and listed.
 
+A user's requests for files wait beside it.
+
 Scrapy costs about half a millisecond a request and a tenth an item, as much as listing several
 directories. So requests and responses, like the items, carry a batch of directories.
 """
 
 import asyncio
+import heapq
+import itertools
 import logging
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -18,9 +22,11 @@ from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.utils.httpobj import urlparse_cached
 
+from ftpcrawl.crawl.relay import Verdict, current_verdict
 from ftpcrawl.crawl.run import Run, run_of
-from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.listings import Directory
 from ftpcrawl.sources.source import Listed
@@ -32,8 +38,10 @@ logger = logging.getLogger("ftpcrawl")
 
 
 _SHARE_AT_RISK, _LEAST_AT_RISK = 0.09, 12
-
-
+# Requests for files, from the start of a download to the end of its callback.
+_FILES_AT_ONCE, _FILES_OF_A_HOST = 32, 8
+_MOST_FILES_WAITING = 500
+_ROOM_POLL_SECONDS = 0.05
 SCHEME = "ftpcrawl"  # of a request for directories, whatever protocol will list them
 
 
@@ -97,7 +105,6 @@ class Admission:
                 yield request
             await admitting
             await self._run.catalog.finish_work()
-            self._run.has_admitted_all = True
         finally:
             admitting.cancel()
 
@@ -129,6 +136,9 @@ class Admission:
             logger.error("%s", walk.tally.error)
             self.leave(walk)
             return
+        self._run.hold(walk.source)
+        self._run.by_server.setdefault(walk.plan.address.server, {})[walk.id] = walk
+        self._run.note_pace(walk.plan)
         # A site ends when nothing is outstanding, so each batch waits for the next to be counted.
         held: list[Directory] = []
         async for directories in catalog.remaining(walk):
@@ -142,8 +152,10 @@ class Admission:
 class SiteScheduler(BaseScheduler):
     """Hands each site as many batches as it has connections, so no site waits for another."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    supports_skip_dupefilter_once = True  # it filters nothing
+
+    def __init__(self, run: Run, files: "FileQueue") -> None:
+        self._run, self._files = run, files
         self._frontier = Frontier()
         self._saturation = Saturation()
         self._backlogs: dict[SiteWalk, Backlog] = {}
@@ -151,20 +163,19 @@ class SiteScheduler(BaseScheduler):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(run_of(crawler))
+        run = run_of(crawler)
+        return cls(run, FileQueue(crawler, run))
 
     def open(self, spider: Any) -> None:
         self._callback = spider.parse_listings
 
     def has_pending_requests(self) -> bool:
-        return bool(self._backlogs)
+        return bool(self._backlogs or self._files)
 
     def enqueue_request(self, request: Request) -> bool:
         if not isinstance(request, DirectoryRequest):
-            message = "This spider takes no requests; give it `start_urls` or `sites`."
-            self._run.abort(message, UsageError.exit_status)
-            return False
-        if request.directories:
+            self._files.push(request)
+        elif request.directories:
             new = Backlog(self._frontier, request.walk.id)
             self._backlogs.setdefault(request.walk, new).add(request.directories)
         return True
@@ -185,7 +196,7 @@ class SiteScheduler(BaseScheduler):
             request = BatchRequest(walk, directories, entries_for_each(sites * slots), load)
             request.callback = self._callback
             return request
-        return None
+        return self._files.pop() if self._files else None
 
     def close(self, reason: str) -> None:
         self._frontier.close()
@@ -197,3 +208,80 @@ def _most_unstored(walk: SiteWalk) -> int:
         return sys.maxsize
     size = max(site.totals.directories if site.totals else 0, walk.tally.counts[DIR])
     return max(int(size * _SHARE_AT_RISK / (2 * walk.lister.slots)), _LEAST_AT_RISK)
+
+
+class FileQueue:
+    """A user's requests, by priority and then in order. A slow host holds up only its own."""
+
+    def __init__(self, crawler: Crawler, run: Run) -> None:
+        self._crawler, self._run = crawler, run
+        self._waiting: dict[str, list[tuple[int, int, Request]]] = defaultdict(list)  # by host
+        self._turns = itertools.count()
+        self._under_way: dict[Request, str] = {}  # and the host of each
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def push(self, request: Request) -> None:
+        host = urlparse_cached(request).netloc
+        heapq.heappush(self._waiting[host], (-request.priority, next(self._turns), request))
+        self._run.unfetched += 1
+
+    def pop(self) -> Request | None:
+        self._under_way = {r: host for r, host in self._under_way.items() if self._is_active(r)}
+        loads = Counter(self._under_way.values())
+        if loads.total() >= _FILES_AT_ONCE:
+            return None
+        host = min(self._waiting, key=loads.__getitem__)
+        if loads[host] >= _FILES_OF_A_HOST:
+            return None
+        *_, request = heapq.heappop(self._waiting[host])
+        if not self._waiting[host]:
+            del self._waiting[host]
+        self._under_way[request] = host
+        self._run.unfetched -= 1
+        return request
+
+    def _is_active(self, request: Request) -> bool:
+        engine = self._crawler.engine
+        is_with_its_callback = engine.scraper.slot and request in engine.scraper.slot.active
+        return bool(is_with_its_callback or request in engine.downloader.active)
+
+
+class Backpressure:
+    """The spider middleware that holds the spider's code back while many files wait."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._held_callbacks = 0  # of files
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(run_of(crawler))
+
+    async def process_start(self, start: AsyncIterator[object]) -> AsyncIterator[object]:
+        async for output in start:
+            yield output
+            await self._wait_for_room()
+        self._run.has_admitted_all = True
+
+    async def process_spider_output(
+        self, response: Response | None, result: AsyncIterator[object]
+    ) -> AsyncIterator[object]:
+        # This task may have inherited an entry's, which its own items must not decide.
+        current_verdict.set(Verdict())
+        async for output in result:
+            yield output
+            if self._run.unfetched < _MOST_FILES_WAITING:
+                continue
+            if isinstance(response, ListingResponse):
+                await self._wait_for_room()
+            # Each of these keeps a place, and the queue needs some in order to shorten.
+            elif self._held_callbacks < _FILES_OF_A_HOST // 2:
+                self._held_callbacks += 1
+                await self._wait_for_room()
+                self._held_callbacks -= 1
+
+    async def _wait_for_room(self) -> None:
+        while self._run.unfetched >= _MOST_FILES_WAITING and not self._run.is_stopping:
+            await asyncio.sleep(_ROOM_POLL_SECONDS)

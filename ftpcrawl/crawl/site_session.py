@@ -44,9 +44,11 @@ class SiteSession:
         self._report_excludes()
         reach = options.depth, options.exact_times, options.exclude, is_import, *options.include
         scope = sorted(walk.starts), *reach, *([glob] for glob in walk.plan.own_excludes)
-        # Which links were followed is not stored, so such a crawl cannot be taken up again.
-        may_resume = may_resume and not options.follow_links and not is_import
-        self.write = write = writer.begin(site, repr(scope), may_resume=may_resume)
+        # Which links and folders were followed is not stored, so such a crawl cannot be taken up.
+        if options.follow_links or is_import or walk.plan.is_selective:
+            may_resume = False
+        kind = "selective " if walk.plan.is_selective else ""
+        self.write = write = writer.begin(site, kind + repr(scope), may_resume=may_resume)
         write.follows_links, write.is_import = options.follow_links, is_import
         write.links, write.skips_guard = walk.links, site.accepts_server
         walk.tally.is_resumed = write.is_resumed

@@ -33,6 +33,9 @@ class SitePlan:
     description: str | None = None
     # Those of a spider's class, which hold for this run alone. They rank just below `given`.
     own: Mapping[str, Any] = field(default_factory=dict)
+    # From Scrapy's own settings. They outrank `defaults`, and yield to all the rest.
+    fallbacks: Mapping[str, Any] = field(default_factory=dict)
+    is_selective: bool = False  # a user's code decides which folders are listed
     site: Site | None = None  # as it was when the plan was made; None with no catalogue
     is_registered: bool = False  # it comes from the catalogue, and not from a URL
     inner_starts: Collection[bytes] = ()  # that nobody named for it, so they cannot fail it
@@ -62,12 +65,18 @@ class SitePlan:
     def is_limited(self) -> bool:
         """True if it would not take in all that the site's own settings do below its starts."""
         is_narrowed = {"depth", "include"} & {*self.given, *self.own} or "exclude" in self.own
-        return self.is_import or bool(is_narrowed)
+        is_shallower = self.falls_back_on("depth") and self.options.depth < self.defaults.depth
+        return self.is_import or self.is_selective or is_shallower or bool(is_narrowed)
+
+    def falls_back_on(self, option: str) -> bool:
+        """True if one of `fallbacks` is what sets this option."""
+        saved = self.site.settings if self.site else {}
+        return option in self.fallbacks and option not in {*self.given, *self.own, *saved}
 
     @cached_property
     def options(self) -> Options:
         saved, starts = (self.site.settings, self.site.starts) if self.site else ({}, self.starts)
-        usual = self.defaults.overridden(saved, starts)
+        usual = self.defaults.overridden({**self.fallbacks, **saved}, starts)
         if self.for_files:
             unset: dict[str, Any] = {name: FIELDS[name].default for name in _OF_THE_CATALOGUE}
             usual = replace(usual, **unset)

@@ -1,6 +1,7 @@
 """Which directories of a site to list next."""
 
 import posixpath
+from collections.abc import Callable
 
 from ftpcrawl.model.entries import DIR, FILE, Entry
 from ftpcrawl.model.listings import DENIED, LINKED, SKIPPED, START, Directory, Listing
@@ -11,12 +12,14 @@ from ftpcrawl.model.urls import path_text
 from ftpcrawl.walk.site_walk import SiteWalk
 from ftpcrawl.walk.tally import OUTSIDE_LINKS
 
+ShouldFollow = Callable[[Listing, Entry], bool]  # is asked of a folder, or a link, in a listing
+
 
 class Traversal:
     """Lists each directory once, whatever start directories and links lead to it."""
 
-    def __init__(self, walk: SiteWalk) -> None:
-        self._walk = walk
+    def __init__(self, walk: SiteWalk, should_follow: ShouldFollow | None = None) -> None:
+        self._walk, self._should_follow = walk, should_follow
         self._options = walk.options
         self._starts = set(walk.starts) - set(walk.holders)
         self._told = walk.lister.real_paths  # by the server
@@ -41,8 +44,8 @@ class Traversal:
                 listing.narrow(self._walk.plan.included)
             recorded.append(listing)
             self._entries += len(listing.entries)
-            for child in dict.fromkeys(self._children(listing)):  # a server may repeat a name
-                if obstacle := self._obstacle(child):
+            for child, entry in self._children(listing).items():
+                if obstacle := self._obstacle(child, listing, entry):
                     recorded.append(Listing(child, SKIPPED, obstacle))
                 else:
                     children.append(child)
@@ -81,22 +84,23 @@ class Traversal:
                 return Listing(directory, SKIPPED, f"it is listed as {shown(first)}")
         return listing
 
-    def _children(self, listing: Listing) -> list[Directory]:
+    def _children(self, listing: Listing) -> dict[Directory, Entry]:
+        """Return each once, though a server may repeat a name."""
         parent = listing.directory
         onward = [entry for entry in listing.entries if entry[1] != FILE]
         if not onward or parent.path in self._walk.holders:
-            return []
+            return {}
         folder, depth = join(parent.path, b""), parent.depth + 1
         lineage = parent.lineage + listing.lineage_mark
-        children = []
+        children = {}
         for entry in onward:
             path = folder + entry.name
             if path in self._starts:
                 continue
             if entry.type == DIR:
-                children.append(Directory(path, depth, lineage=lineage))
+                children[Directory(path, depth, lineage=lineage)] = entry
             elif self._follows(path, entry):
-                children.append(Directory(path, depth, LINKED))
+                children[Directory(path, depth, LINKED)] = entry
                 self._walk.links[path] = [(path, entry.target or ANY_TARGET)]
         if self._options.follow_links:
             listing.followed = frozenset(c.path for c in children if c.origin == LINKED)
@@ -112,11 +116,13 @@ class Traversal:
             self._read.add(path, target)
         return self._options.follow_links
 
-    def _obstacle(self, child: Directory) -> str | None:
+    def _obstacle(self, child: Directory, parent: Listing, entry: Entry) -> str | None:
         if child.depth > self._options.depth:
             return "it is beyond the depth limit"
         if self._is_over_limit():
             return "the site has reached its limit of entries"
+        if self._should_follow and not self._should_follow(parent, entry):
+            return "the spider's should_follow passed it over"
         return None
 
     def _is_over_limit(self) -> bool:

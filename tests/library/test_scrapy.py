@@ -107,7 +107,8 @@ def test_statistics_feeds_and_limits(with_pipeline, ftpcrawl, catalog, tmp_path)
             super().do_STAT(argument)
 
     with scripted(FailsOnce, TREE | {"bell\a": 0}) as server:
-        found = stats(with_pipeline(server.url, {}, "-O", xml := tmp_path / "feed.xml"))
+        found = stats(log := with_pipeline(server.url, {}, "-O", xml := tmp_path / "feed.xml"))
+        assert "WARNING" not in log
         sizes = [size for _, size in server.expected.values()]
         assert found["item_scraped_count"] == len(sizes)
         assert found["ftp/directories"] + 1 == found["ftp/status/complete"] == sizes.count(None) + 1
@@ -142,7 +143,7 @@ def test_the_examples_in_another_project(ftpcrawl, catalog, root, tmp_path):
         lines = (tmp_path / "myproject" / feed).read_text().splitlines()
         return sorted(json.loads(line)["name"] for line in lines)
 
-    make_tree(root, {"pub/a.nc": 1, "pub/a.bak": 1, "pub/b.txt": 1})
+    make_tree(root, {"pub/a.nc": 1, "pub/a.bak": 1, "pub/b.txt": 1, "pub/README": 1})
     scrapy("startproject", "myproject", cwd=tmp_path)
     with FtpServer("vsftpd", root) as server:
         for block in examples("scrapy.md", "python", server.site):
@@ -150,8 +151,9 @@ def test_the_examples_in_another_project(ftpcrawl, catalog, root, tmp_path):
                 file.write(block)
         for command in examples("scrapy.md", "sh", server.site):
             assert (done := scrapy(*shlex.split(command)[1:])).returncode == 0, done.stderr
-    assert (names("files.jsonl"), names("archive.jsonl")) == (["a.nc", "b.txt"], ["a.nc"])
-    assert ftpcrawl.search("is:file") == ["a.nc", "b.txt"]
+    assert (names("files.jsonl"), names("archive.jsonl")) == (["README", "a.nc", "b.txt"], ["a.nc"])
+    assert r"/pub/README says b'\x00'" in done.stderr
+    assert ftpcrawl.search("is:file") == ["README", "a.nc", "b.txt"]
     assert scrapy("crawl", "archive", "-a", "retries=0", "-a", "own=1").returncode == 1
 
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=root)
@@ -167,7 +169,7 @@ def test_the_examples_in_another_project(ftpcrawl, catalog, root, tmp_path):
         )
         scrapy("crawl", "web", "-O", "web.jsonl")
         web.shutdown()
-    assert names("web.jsonl") == ["a.bak", "a.nc", "b.txt"]
+    assert names("web.jsonl") == ["README", "a.bak", "a.nc", "b.txt"]
 
 
 SCRIPT = """

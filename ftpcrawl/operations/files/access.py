@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
-from ftpcrawl.crawl.plan import plans_of
+from ftpcrawl.crawl.plan import plans_of, with_access
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.bases import NO_BASE
-from ftpcrawl.model.sites.access import Obstacle, Who, access
+from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.sites.wording import REPLACED_ADVICE
 from ftpcrawl.model.urls import Location, is_url, parse_url, path_text
 from ftpcrawl.transfer.reader import Reader
 from ftpcrawl.walk.plan import SitePlan
@@ -22,11 +21,6 @@ if TYPE_CHECKING:
     from ftpcrawl.catalog.db.connection import Catalog
 
 logger = logging.getLogger("ftpcrawl")
-
-_CAUSES = {
-    Obstacle.OTHER_SERVER: f"another server is at its address; {REPLACED_ADVICE}",
-    Obstacle.NOT_PASSED_ON: "its files are not passed on",
-}
 
 
 def of_urls(options: Options, urls: Sequence[str], given: Mapping[str, object]) -> list[SitePlan]:
@@ -43,7 +37,7 @@ def of_site(catalog: "Catalog", site: Site, who: Who, given: Mapping[str, Any]) 
     """Return a plan with no start. If the site must not be used, its source tells why."""
     plan = SitePlan(site.address, (), catalog.options, given, site=site, for_files=True)
     try:
-        return _with_site(catalog, plan, site, who)
+        return with_access(catalog, plan, site, who)
     except FtpcrawlError as error:
         return replace(plan, refusal=str(error).rstrip("."))
 
@@ -109,14 +103,5 @@ def _if_registered(catalog: "Catalog", plan: SitePlan) -> SitePlan:
 
     with _doing_without_settings():
         if site := repository.at_address(catalog, plan.address):
-            return _with_site(catalog, plan, site, Who.OPERATOR)
+            return with_access(catalog, plan, site, Who.OPERATOR)
     return plan
-
-
-def _with_site(catalog: "Catalog", plan: SitePlan, site: Site, who: Who) -> SitePlan:
-    from ftpcrawl.catalog.sites import logins
-
-    if obstacle := access(site, who, logins.options_of(catalog, site).downloads).obstacle:
-        raise FtpcrawlError(_CAUSES[obstacle])
-    address = logins.login_of(catalog, site, plan.address.password).address
-    return replace(plan, address=address.with_tls_of(plan.address), site=site)
