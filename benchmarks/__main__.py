@@ -6,6 +6,7 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 from benchmarks import (
     clients,
@@ -15,6 +16,7 @@ from benchmarks import (
     growth,
     inside,
     library,
+    release,
     scenarios,
     search,
     trees,
@@ -28,7 +30,7 @@ from tests.support.trees import on_disk
 _MEMORY_MEGABYTES = 250
 _MEASURED = endurance.ALL | search.ALL | website.ALL | fleet.ALL | growth.ALL
 _MEASURED |= fetching.MEASURED | library.MEASURED | inside.ALL
-_COMPARED = scenarios.ALL | fetching.COMPARED | library.COMPARED
+_COMPARED = scenarios.ALL | fetching.COMPARED | library.COMPARED | release.COMPARED
 _NAMES = [*_COMPARED, *_MEASURED]
 
 
@@ -37,11 +39,16 @@ def main():
     parser.add_argument("only", nargs="*", help=f"any of {', '.join(_NAMES)}")
     parser.add_argument("--quick", action="store_true", help="a tenth of the paths")
     parser.add_argument("--seed", type=int, default=2, help="which sample of packages")
+    parser.add_argument("--against", type=Path, help="a checkout, for the release_ scenarios")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if unknown := set(arguments.only) - set(_NAMES):
         parser.error(f"no such scenario: {unknown.pop()}")
-    sample = scenarios.Sample(20_000 if arguments.quick else 200_000, arguments.seed)
+    sample = scenarios.Sample(
+        20_000 if arguments.quick else 200_000,
+        arguments.seed,
+        arguments.against and arguments.against.resolve(),
+    )
 
     if not arguments.isolated:
         # Fetch everything first: the namespace has no way out.
@@ -57,7 +64,7 @@ def main():
     version = subprocess.check_output([clients.program("rclone"), "version"], text=True).split()[1]
     print(f"{len(types):,} paths in {types.count('dir'):,} directories; sample {sample.seed}")
     print(f"{os.cpu_count()} {platform.machine()} cores; rclone {version}")
-    names = arguments.only or _NAMES
+    names = arguments.only or [name for name in _NAMES if name not in release.COMPARED]
     missed = _compare([_COMPARED[name] for name in names if name in _COMPARED], sample)
     missed |= _endure([_MEASURED[name] for name in names if name in _MEASURED], sample)
     # The targets are for the full tree: on a small one, start-up outweighs the listing.

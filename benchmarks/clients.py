@@ -69,9 +69,9 @@ def _check(client, found, wanted):
         raise SystemExit(f"{client}'s output differs from the disk: {difference}")
 
 
-def ftpcrawl(sites, style="table"):
+def ftpcrawl(sites, style="table", program=(FTPCRAWL,)):
     """`sites` maps each URL to the folder that it serves."""
-    timing, lines = run([FTPCRAWL, "list", *sites, f"--format={style}"])
+    timing, lines = run([*program, "list", *sites, f"--format={style}"])
     check_rows(sites, _READERS[style](lines))
     return timing
 

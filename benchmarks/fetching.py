@@ -41,7 +41,7 @@ def _environment(scratch):
     return os.environ | {"FTPCRAWL_HOME": str(scratch / "home"), "FTPCRAWL_MONGO_URI": ""}
 
 
-def _copy(client, url, root, scratch, *, is_rerun=False):
+def timed_copy(client, url, root, scratch, *, is_rerun=False):
     to = scratch / client.__name__
     if not is_rerun:
         shutil.rmtree(to, ignore_errors=True)
@@ -51,14 +51,14 @@ def _copy(client, url, root, scratch, *, is_rerun=False):
     return timing
 
 
-def _write_random(path, size, chance):
+def write_random(path, size, chance):
     with path.open("wb") as file:
         block = chance.randbytes(min(size, 2**20))
         for start in range(0, size, 2**20):
             file.write((start.to_bytes(8) + block)[: min(2**20, size - start)])
 
 
-def _small_files(sample, root):
+def write_small_files(sample, root):
     """Neighbouring folders of the sample, with up to six files of each, of up to 64 KiB."""
     chance, names = random.Random(sample.seed), []
     folders = sorted((folder, files) for folder, _, files in os.walk(sample.root) if files)
@@ -66,16 +66,16 @@ def _small_files(sample, root):
         names += [Path(folder, name) for name in sorted(files)[:6]]
     for source in names[:_SMALL_FILES]:
         (path := root / source.relative_to(sample.root)).parent.mkdir(parents=True, exist_ok=True)
-        _write_random(path, min(source.stat().st_size, 65_536), chance)
+        write_random(path, min(source.stat().st_size, 65_536), chance)
         os.utime(path, (source.stat().st_mtime,) * 2)
     return sum(1 for _ in os.walk(root))
 
 
 def _get_small_files(sample, kind, *options):
     with trees.scratch() as scratch, delayed_network(0.030):
-        folders = _small_files(sample, root := scratch / "root")
+        folders = write_small_files(sample, root := scratch / "root")
         with FtpServer(kind, root, list(options), host=NEAR) as server:
-            copy = partial(_copy, url=f"ftp://{FAR}:{server.port}", root=root, scratch=scratch)
+            copy = partial(timed_copy, url=f"ftp://{FAR}:{server.port}", root=root, scratch=scratch)
             case = f"{_SMALL_FILES:,} files in {folders} folders, 30 ms, {kind}"
             ours = copy(_get)
             yield Result(case, ours, "rclone copy", copy(_rclone), 2)
@@ -114,7 +114,8 @@ def get_dry(sample):
     yield Result("a dry run of the whole tree, loopback", timing, "rclone copy", peer, 2)
 
 
-def get_large(sample):
+def large_files(sample):
+    """Yield each case with a function that times a client on it, its target and its repeats."""
     cases = [
         ("2 GiB on loopback", 2 * 2**30, [], 0.8, 5),
         ("50 MB, 2 MB/s on each connection", 50_000_000, [f"anon_max_rate={_THROTTLE}"], 3, 1),
@@ -122,11 +123,18 @@ def get_large(sample):
     for case, size, options, target, times in cases:
         with trees.scratch() as scratch:
             (root := scratch / "root").mkdir()
-            _write_random(root / "large.bin", size, random.Random(sample.seed))
+            write_random(root / "large.bin", size, random.Random(sample.seed))
             os.utime(root / "large.bin", (time.time() - 60,) * 2)
             with FtpServer("vsftpd", root, options) as server:
-                copy = partial(_copy, url=f"{server.url}/large.bin", root=root, scratch=scratch)
-                ours, curl = in_turns(partial(copy, _get), partial(copy, _curl), times=times)
+                copy = partial(
+                    timed_copy, url=f"{server.url}/large.bin", root=root, scratch=scratch
+                )
+                yield case, copy, target, times
+
+
+def get_large(sample):
+    for case, copy, target, times in large_files(sample):
+        ours, curl = in_turns(partial(copy, _get), partial(copy, _curl), times=times)
         yield Result(case, ours, "curl", curl, target)
 
 
@@ -134,7 +142,7 @@ def get_many(_):
     root = trees.flat(100_000)
     with trees.scratch() as scratch, FtpServer("vsftpd", root) as server:
         for case, is_rerun in (("get of 100,000 files", False), ("the same, unchanged", True)):
-            seconds, megabytes = _copy(_get, server.url, root, scratch, is_rerun=is_rerun)
+            seconds, megabytes = timed_copy(_get, server.url, root, scratch, is_rerun=is_rerun)
             yield Figure(f"{case}, memory", megabytes, "MB", high=150)
             yield Figure(f"{case}, time", seconds, "s")
 
@@ -150,7 +158,7 @@ def get_kills(sample):
         def replace(name):
             nonlocal clock
             (path := root / name).parent.mkdir(parents=True, exist_ok=True)
-            _write_random(scratch / "next", sizes[name], chance)
+            write_random(scratch / "next", sizes[name], chance)
             os.utime(scratch / "next", (clock := clock + 1, clock))
             versions[name].add(hash((scratch / "next").read_bytes()))
             (scratch / "next").rename(path)

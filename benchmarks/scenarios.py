@@ -13,9 +13,9 @@ from benchmarks.clients import Timing
 from benchmarks.delay import FAR, NEAR, delayed_network
 from tests.support.servers import FtpServer, write_certificate
 
-_NO_STAT = "cmds_denied=STAT"
+NO_STAT = "cmds_denied=STAT"
 _CAMPUS_SITES = 40
-_MERGING_PORT = 2100  # the namespace is ours, so any port is free
+MERGING_PORT = 2100  # the namespace is ours, so any port is free
 
 
 class Result(NamedTuple):
@@ -30,6 +30,7 @@ class Result(NamedTuple):
 class Sample:
     paths: int
     seed: int
+    against: Path | None = None  # another checkout, for the scenarios that compare with one
 
     @property
     def root(self):
@@ -49,11 +50,11 @@ def in_turns(*runs, times=3):
     ]
 
 
-def _far(server):
+def far_sites(server):
     return {f"ftp://{FAR}:{server.port}": server.root}
 
 
-def _vsftpd(root, *options, **more):
+def far_vsftpd(root, *options, **more):
     return FtpServer("vsftpd", root, [f"pasv_address={FAR}", *options], host=NEAR, **more)
 
 
@@ -76,25 +77,25 @@ def lftp(sample):
 
 def vsftpd(sample):
     with (
-        delayed_network(0.030, [_MERGING_PORT]),
-        _vsftpd(sample.root) as plain,
-        _vsftpd(sample.root, _NO_STAT) as without_stat,
-        _vsftpd(sample.root, _NO_STAT, port=_MERGING_PORT) as merging,
+        delayed_network(0.030, [MERGING_PORT]),
+        far_vsftpd(sample.root) as plain,
+        far_vsftpd(sample.root, NO_STAT) as without_stat,
+        far_vsftpd(sample.root, NO_STAT, port=MERGING_PORT) as merging,
     ):
         # rclone neither uses STAT nor queues commands, so the three servers are one to it.
-        rclone, peer = clients.rclone(_far(plain)), "rclone"
-        (ours,) = in_turns(lambda: clients.ftpcrawl(_far(plain)))
+        rclone, peer = clients.rclone(far_sites(plain)), "rclone"
+        (ours,) = in_turns(lambda: clients.ftpcrawl(far_sites(plain)))
         yield Result("30 ms, vsftpd", ours, peer, rclone, 80)
-        ours = clients.ftpcrawl(_far(without_stat))
+        ours = clients.ftpcrawl(far_sites(without_stat))
         yield Result("30 ms, no STAT", ours, peer, rclone, 1.3)
-        ours = clients.ftpcrawl(_far(merging))
+        ours = clients.ftpcrawl(far_sites(merging))
         yield Result("30 ms, no STAT or pipelining", ours, peer, rclone, 1.25)
 
 
 def proftpd(sample):
     with delayed_network(0.030), FtpServer("proftpd", sample.root, host=NEAR) as server:
-        (ours,) = in_turns(lambda: clients.ftpcrawl(_far(server)))
-        rclone = clients.rclone(_far(server))
+        (ours,) = in_turns(lambda: clients.ftpcrawl(far_sites(server)))
+        rclone = clients.rclone(far_sites(server))
         yield Result("30 ms, ProFTPD", ours, "rclone", rclone, 20)
 
 
@@ -102,22 +103,22 @@ def ftps(sample):
     with tempfile.TemporaryDirectory() as scratch, delayed_network(0.030):
         certificate = write_certificate(Path(scratch, "server.pem"))
         forced = ["force_anon_logins_ssl=YES", "force_anon_data_ssl=YES"]
-        with _vsftpd(sample.root, *forced, certificate=certificate) as server:
-            (ours,) = in_turns(lambda: clients.ftpcrawl(_far(server)))
+        with far_vsftpd(sample.root, *forced, certificate=certificate) as server:
+            (ours,) = in_turns(lambda: clients.ftpcrawl(far_sites(server)))
             # Its data connections to vsftpd fail under TLS 1.3.
             tls = ["--ftp-explicit-tls", "--ftp-no-check-certificate", "--ftp-disable-tls13"]
-            rclone = clients.rclone(_far(server), *tls)
+            rclone = clients.rclone(far_sites(server), *tls)
         yield Result("30 ms, vsftpd, FTPS", ours, "rclone", rclone, 20)
 
 
 def campus(sample):
-    ports = range(_MERGING_PORT, _MERGING_PORT + _CAMPUS_SITES)
+    ports = range(MERGING_PORT, MERGING_PORT + _CAMPUS_SITES)
     with delayed_network(0.002, ports[::2]), contextlib.ExitStack() as servers:
         sites = {}
         for index, port in enumerate(ports):
-            options = [] if index % 2 else [_NO_STAT]
-            server = _vsftpd(sample.campus / str(index), *options, port=port)
-            sites |= _far(servers.enter_context(server))
+            options = [] if index % 2 else [NO_STAT]
+            server = far_vsftpd(sample.campus / str(index), *options, port=port)
+            sites |= far_sites(servers.enter_context(server))
         ours, rclone = in_turns(
             lambda: clients.ftpcrawl(sites), lambda: clients.rclone(sites, at_once=8)
         )
@@ -129,8 +130,8 @@ def store(sample):
         kind = "external" if not mongod else "emulated" if mongod.is_emulated() else "native"
         where = f"{kind} MongoDB"
         stack.enter_context(delayed_network(0.030))
-        server = stack.enter_context(_vsftpd(sample.root))
-        (url,) = _far(server)
+        server = stack.enter_context(far_vsftpd(sample.root))
+        (url,) = far_sites(server)
         first = storage.crawl(options, url, sample.root)
         searches = [storage.run(options, "search", "copyright", "--limit=50") for _ in range(2)]
         yield Result("the first search after it", searches[0], "the second", searches[1], 0.8)
@@ -139,7 +140,8 @@ def store(sample):
         stored = clients.Timing(storage.storing_seconds(options), first.megabytes)
         yield Result("until its last entry is stored", stored, "bare insert_many", bare, 0.85)
         again, listing = in_turns(
-            lambda: storage.crawl(options, url, sample.root), lambda: clients.ftpcrawl(_far(server))
+            lambda: storage.crawl(options, url, sample.root),
+            lambda: clients.ftpcrawl(far_sites(server)),
         )
         yield Result(f"unchanged recrawl, 30 ms, {where}", again, "ftpcrawl list", listing, 1 / 1.5)
 
