@@ -15,10 +15,11 @@ from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 from ftpcrawl.api import patterns
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.model.entries import DIR, FILE, LINK
+from ftpcrawl.model.entries import DIR, FILE, LINK, Version
 from ftpcrawl.operations import opening, tasks
 from ftpcrawl.operations.files import browsing
 from ftpcrawl.operations.files.browsing import Item, Place
+from ftpcrawl.operations.files.requests import OpenFile, ReadRange
 from ftpcrawl.worker import Worker
 
 logger = logging.getLogger("ftpcrawl")
@@ -51,13 +52,13 @@ class _Link:
         self._worker: Worker | None = None
         self._turn = threading.Lock()
 
-    def ask(self, place: Place, *request: object) -> Any:
-        """Return the worker's answer. See `operations.files.reading.serve`."""
+    def ask(self, place: Place, request: OpenFile | ReadRange) -> Any:
+        """Return the worker's answer."""
         with self._turn:
             options = self.catalog.options
             self._worker = self._worker or Worker(tasks.serve_ranges, options)
             try:
-                self._worker.send((place.site.id, place.path, *request))
+                self._worker.send(request)
                 cause, result = self._worker.receive()
             except BaseException:  # its answer would be taken for the next request's
                 self._worker = None
@@ -239,14 +240,14 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
         place = self._place(path)
         if place.item.type == DIR:
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
-        version = self.ask(place, place.item.size)
+        version = self.ask(place, OpenFile(place.site.id, place.path, place.item.size))
         # A reader may have taken the size from `info`.
-        if {place.item.size, options.pop("size", None)} - {None, version[0]}:
+        if {place.item.size, options.pop("size", None)} - {None, version.size}:
             raise ReadError(f"{path} has changed size since it was crawled; crawl its site again.")
         return _File(self, place, version, **options)
 
-    def ask(self, place: Place, *request: object) -> Any:
-        return self._link.ask(place, *request)
+    def ask(self, place: Place, request: OpenFile | ReadRange) -> Any:
+        return self._link.ask(place, request)
 
     def _place_if_any(self, name: str) -> Place | None:
         with self._catalog.explaining_errors():
@@ -310,14 +311,15 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
 class _File(AbstractBufferedFile):  # type: ignore[misc]
     def __init__(
-        self, fs: CatalogFileSystem, place: Place, version: tuple[int, int | None], **options: Any
+        self, fs: CatalogFileSystem, place: Place, version: Version, **options: Any
     ) -> None:
         self._place, self._version = place, version
-        super().__init__(fs, place.item.name, size=version[0], **options)
+        super().__init__(fs, place.item.name, size=version.size, **options)
 
     def _fetch_range(self, start: int, end: int) -> bytes:
         end = min(end, self.size)
-        return bytes(self.fs.ask(self._place, self._version, start, end)) if start < end else b""
+        request = ReadRange(self._place.site.id, self._place.path, self._version, start, end)
+        return bytes(self.fs.ask(self._place, request)) if start < end else b""
 
 
 def _warn_of(gaps: list[str]) -> None:

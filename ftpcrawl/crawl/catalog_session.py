@@ -1,5 +1,7 @@
 """The catalogue as a crawl sees it: asynchronous, and patient while the server is away."""
 
+from ftpcrawl.sources.source import Source
+from ftpcrawl.catalog.recognition import require_proof
 import asyncio
 import contextlib
 import logging
@@ -98,6 +100,10 @@ class CatalogSession(NoCatalog):
 
         (path,) = plan.starts
         return await self._call(find)
+
+    async def prove(self, plan: SitePlan, source: Source) -> None:
+        if plan.site:
+            await require_proof(self._catalog, plan.site, source)
 
     async def registered(self, names: list[str]) -> list[SitePlan]:
         run, catalog = self._run, self._catalog

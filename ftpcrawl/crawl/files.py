@@ -136,8 +136,9 @@ def _location_of(request: Request) -> Location:
 class _Channel:
     """One site's reader, at the site's pace. It lets go of its source once it has been idle."""
 
-    def __init__(self, run: Run, reader: Reader) -> None:
+    def __init__(self, run: Run, reader: Reader, unproved: SitePlan | None) -> None:
         self._run, self._reader = run, reader
+        self._proof = unproved and asyncio.create_task(run.catalog.prove(unproved, reader.source))
         self._places = asyncio.Semaphore(reader.connections)
         self._next_turn = 0.0
         self._users = 0
@@ -152,6 +153,8 @@ class _Channel:
         if self._closing:
             self._closing.cancel()
         try:
+            if self._proof:
+                await asyncio.shield(self._proof)
             async with self._places:
                 await wait(self._reader.source, self._next_turn - time.monotonic())
                 try:
@@ -209,10 +212,11 @@ class _Channels:
     def _channel(
         self, key: Source | Address, plan: SitePlan, source: Source | None = None
     ) -> _Channel:
+        """A `source` is a walk's, which has proved its server."""
         if not (key in self._channels and self._channels[key].is_open):
             self._channels = {k: each for k, each in self._channels.items() if each.is_open}
             reader = Reader(source or plan.open_source(), plan.options)
-            self._channels[key] = _Channel(self._run, reader)
+            self._channels[key] = _Channel(self._run, reader, None if source else plan)
         return self._channels[key]
 
 

@@ -1,5 +1,6 @@
 """From the spider's arguments to what it will crawl and scan. All are checked before it starts."""
 
+from ftpcrawl.model.sites.wording import NOT_THE_SITE
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -25,7 +26,7 @@ logger = logging.getLogger("ftpcrawl")
 
 _SOURCES = ("sites", "registered", "ranges", "seeds")
 _CAUSES = {
-    Obstacle.OTHER_SERVER: f"another server is at its address; {REPLACED_ADVICE}",
+    Obstacle.OTHER_SERVER: f"{NOT_THE_SITE}; {REPLACED_ADVICE}",
     Obstacle.NOT_PASSED_ON: "its files are not passed on",
 }
 
@@ -129,13 +130,17 @@ def plans_of(options: Options, urls: Sequence[str], given: Mapping[str, object])
 
 
 def with_access(catalog: "Catalog", plan: SitePlan, site: Site, who: Who) -> SitePlan:
-    """Give a plan for fetching its site and login, or raise FtpcrawlError if it must not fetch."""
+    """Give a plan for fetching its site and login, or else the reason why it must not fetch."""
     from ftpcrawl.catalog.sites import logins
 
+    plan = replace(plan, site=site)
     if obstacle := access(site, who, logins.options_of(catalog, site).downloads).obstacle:
-        raise FtpcrawlError(_CAUSES[obstacle])
-    address = logins.login_of(catalog, site, plan.address.password).address
-    return replace(plan, address=address.with_tls_of(plan.address), site=site)
+        return replace(plan, refusal=_CAUSES[obstacle])
+    try:
+        address = logins.login_of(catalog, site, plan.address.password).address
+    except FtpcrawlError as error:  # such as a password stored with another key
+        return replace(plan, refusal=str(error).rstrip("."))
+    return replace(plan, address=address.with_tls_of(plan.address))
 
 
 def _site_plans(seeds: Seeds, plan: Plan) -> list[SitePlan]:

@@ -35,6 +35,9 @@ class NoCatalog:
         """Return a plan whose one start is a file, with the path and login of that file's site."""
         return plan
 
+    async def prove(self, plan: SitePlan, source: Source) -> None:
+        """Give a catalogued site up unless its server is proved. Its source then tells why."""
+
     async def registered(self, names: list[str]) -> list[SitePlan]:
         """Return the plans of these sites or, with no names, of all that can be crawled."""
         return []

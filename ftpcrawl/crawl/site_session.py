@@ -8,6 +8,7 @@ from typing import Any
 
 from ftpcrawl.catalog.entries.documents import NEW_LINK
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
+from ftpcrawl.catalog.recognition import stored_sample
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.writing import progress, purging, renames, starts
 from ftpcrawl.catalog.writing.diff import HELD, Diff
@@ -16,13 +17,15 @@ from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.listings import DENIED, START, Directory, Listing
 from ftpcrawl.model.names import decode, printable, shown
-from ftpcrawl.model.paths import Link, is_below_any
+from ftpcrawl.model.paths import Link, is_below_any, outermost
 from ftpcrawl.model.sites import findings, roots, visibility, wording
 from ftpcrawl.model.sites.findings import Charsets, Crawled
+from ftpcrawl.model.sites.identity import contact_for
 from ftpcrawl.model.sites.site import CrawlResult, Site
 from ftpcrawl.model.sites.state import REPLACED, Contact, Event
 from ftpcrawl.sources.source import giving_up_on_failure
 from ftpcrawl.walk import preflight, report
+from ftpcrawl.walk.recognition import first_entries, identify
 from ftpcrawl.walk.site_walk import SiteWalk
 from ftpcrawl.walk.starts import respell_starts
 
@@ -83,11 +86,24 @@ class SiteSession:
         if self.write.is_fresh or site.accepts_server:
             self._identity = Contact(Event.RECOGNIZED)
             return
-        self._identity = await preflight.identify(
-            walk, site, lambda each: call(lambda: self._sample(each))
+        tops, depth = [*walk.starts, *outermost(site.starts)], walk.options.depth
+        verdict = await identify(
+            walk.source,
+            walk.lister,
+            site,
+            tops,
+            depth,
+            lambda each: call(partial(self._sample, each)),
         )
-        if site.after(self._identity, now()).state.name == REPLACED and not walk.source.error:
-            walk.abandon(f"was not crawled: {preflight.NOT_THE_SITE}; {wording.REPLACED_ADVICE}")
+        self._identity = contact_for(verdict)
+        if walk.source.error:
+            return
+        if site.after(self._identity, now()).state.name == REPLACED:
+            walk.abandon(f"was not crawled: {wording.NOT_THE_SITE}; {wording.REPLACED_ADVICE}")
+        elif verdict is None:
+            walk.abandon(f"was not crawled: {wording.UNRECOGNIZED}")
+        elif verdict != Event.RECOGNIZED:  # it has shown nothing, and nothing more may be asked
+            self.write.is_resumed = False
         elif not visibility.is_open(site):
             queue = self.remaining()
             while self.write.is_resumed and (some := await once(partial(next_batch, queue))):
@@ -174,11 +190,10 @@ class SiteSession:
                     "held: %s%s: %s", walk.id, printable(decode(path, walk.charset)), HELD
                 )
 
-    def _sample(self, listing: Listing) -> list[Entry]:
+    def _sample(self, listing: Listing) -> list[Entry] | None:
         if self._writer.is_unchanged(self.write, listing):
-            return preflight.first_entries(listing)
-        folder = listing.directory.path
-        return StoredTree(self._catalog, self._site).sample(folder, preflight.SAMPLE_ENTRIES)
+            return first_entries(listing)
+        return stored_sample(self._catalog, self._site, listing.directory.path)
 
     def _report_excludes(self) -> None:
         walk, purge = self._walk, self._site.purge

@@ -31,6 +31,10 @@ class StoppedError(SiteLostError):
     """We gave the site up ourselves, which shows nothing of it."""
 
 
+class UnprovedError(StoppedError):
+    """We gave the site up, since nothing shows that the server at its address is the site."""
+
+
 class LimitError(SourceError):
     """The server sent more than any real one does."""
 

@@ -253,6 +253,11 @@ def account_name(user: str, password: str | None) -> str:
     return "" if user.lower() == "anonymous" or (user.lower() == "ftp" and is_courtesy) else user
 
 
+def has_own_password(address: Address) -> bool:
+    """Return whether the login is one that an unrelated server would not accept as well."""
+    return not {address.user.lower(), (address.password or "").lower()} & set(_NO_SECRET)
+
+
 def _is_port(text: str) -> bool:
     return bool(re.fullmatch("[0-9]{1,5}", text)) and 0 < int(text) < 65_536
 

@@ -78,7 +78,9 @@ def get_changed(
 
 
 def serve_ranges(channel: Channel, options: Options) -> None:
-    """Answer the requests of the fsspec file system until it goes. See `reading.serve`."""
-    from ftpcrawl.operations.files import reading
+    """Answer the requests of the fsspec file system until it goes. See `range_serving`."""
+    from ftpcrawl.operations.files import range_serving
+    from ftpcrawl.operations.opening import open_catalog
 
-    reading.serve(channel, options)
+    with open_catalog(options) as catalog:
+        range_serving.serve(channel, catalog)

@@ -146,6 +146,9 @@ class LsLrSource:
     async def check(self) -> None:
         """The file has been read already."""
 
+    async def has_credential(self) -> bool:
+        return False
+
     async def list(self, directories: Sequence[Directory], max_entries: int) -> Listed:
         listings = []
         for directory in directories:

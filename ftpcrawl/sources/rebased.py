@@ -56,6 +56,9 @@ class RebasedSource:
     async def check(self) -> None:
         await self._source.check()
 
+    async def has_credential(self) -> bool:
+        return await self._source.has_credential()
+
     async def list(self, directories: Sequence[Directory], max_entries: int) -> Listed:
         listings, asked = [], []
         for directory in directories:

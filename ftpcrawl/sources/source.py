@@ -131,6 +131,12 @@ class Source(Protocol):
     async def check(self) -> None:
         """Log in, and add to `findings` whatever can be learnt without a listing."""
 
+    async def has_credential(self) -> bool:
+        """Return whether a certificate, a key or our password proves who the server is.
+
+        It may cost a login, so it is asked only if the server's tree has proved nothing.
+        """
+
     async def list(self, directories: Sequence[Directory], max_entries: int) -> Listed:
         """Return listings of some of the directories, and the others, to be asked for again.
 

@@ -257,7 +257,7 @@ def test_requests_from_start_use_the_stored_login(scrapy, ftpcrawl, catalog, roo
 
         catalog.sites.update_one({}, {"$set": {"state": "replaced"}})
         done = scrapy.crawl("starting", urls=good[0], status=1)
-        assert "could not be fetched: another server is at its address" in done.stderr
+        assert "could not be fetched: nothing proves that the server" in done.stderr
 
 
 def test_the_files_pipeline(scrapy, catalog, root, tmp_path):

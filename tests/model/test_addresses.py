@@ -144,5 +144,5 @@ def test_each_start_is_inside_the_base(starts, outside):
 
 
 def test_another_base_on_the_same_server_is_a_move():
-    moved = site_with(state=State("replaced")).moved_to(at("a", "/pub"), AT)
+    moved = site_with(state=State("offline")).moved_to(at("a", "/pub"), AT)
     assert (moved.state.name, moved.needs_crawl) == ("new", True)

@@ -11,6 +11,7 @@ from tests.support.records import AT, site_with
 STATES = "new       online   offline  login    refused  replaced"
 TABLE = {
     Event.LOGGED_IN: "online online online online online replaced",
+    Event.PROVED: "online online online online online online",
     Event.RECOGNIZED: "online online online online online online",
     Event.OTHER_SERVER: "replaced replaced replaced replaced replaced replaced",
     Event.UNREACHABLE: "offline offline offline offline offline replaced",
@@ -19,6 +20,7 @@ TABLE = {
     Event.PASSWORD_MISSING: "login login login login login replaced",
     Event.PASSWORD_REFUSED: "refused refused refused refused refused replaced",
     Event.LOGIN_EDITED: "new online offline new new replaced",
+    Event.MOVED: "new new new new new replaced",
     Event.SERVER_CHOSEN: "new new new new new new",
 }
 

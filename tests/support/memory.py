@@ -90,6 +90,9 @@ class MemorySource:
             raise self.error
         self.findings = Findings(Contact(Event.LOGGED_IN), has_logged_in=True)
 
+    async def has_credential(self):
+        return False
+
     async def list(self, directories, max_entries):
         if self.error:
             return [Listing(each, "failed", str(self.error)) for each in directories], []

@@ -1,24 +1,29 @@
-"""Tell whether the server at a site's address is still that site.
+"""Tell whether the server at a site's address is proved to be that site.
 
-FTP servers have no identity of their own, and DHCP hands addresses on. So the evidence is a sample
+DHCP hands addresses on, and most servers have no credential to show. So the evidence is a sample
 of the tree, taken from the same folders in the catalogue and on the server, and the greeting.
 """
 
 import posixpath
 import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ftpcrawl.model.durations import DAY, HOUR
+from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.sites.state import Event
+from ftpcrawl.model.paths import lineage
+from ftpcrawl.model.sites.removal import is_placeholder
+from ftpcrawl.model.sites.state import Contact, Event
+from ftpcrawl.model.sites.wording import NOT_THE_SITE
 
 # Unrelated servers have these too.
 _COMMON_NAME = re.compile(
     r"\..*|lost\+found|(?:readme|welcome|index|license|thumbs|desktop)(?:\.\w+)?|pub(?:lic)?"
     r"|incoming|(?:up|down)loads?|shared?|data|files|homes?|te?mp|bin|etc|lib|usr|dev|ftp|www"
     r"|doc(?:ument)?s?|software|music|movies?|videos?|photos?|pictures|backups?|new folder"
+    r"|images?|archives?|mirrors?|tools|misc|test|work|projects?|private|stuff|old|new|users?"
     r"|web\.config|共享|软件|电影|音乐|视频|图片|资料|文档|下载|上传|备份|新建文件夹",
     re.IGNORECASE,
 )
@@ -26,11 +31,18 @@ _COMMON_NAME = re.compile(
 _SYSTEM_FOLDER = re.compile(
     rb"(?i)/(?:[$#@]?recycler?(?:\.bin)?|system volume information|aspnet_client|@eadir)(?:/|$)"
 )
-_NAMES_THAT_PROVE = 3  # with no size, and under another greeting
-_SERIAL = re.compile(
-    rb"[a-f]*\d[\da-f]*|(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*",
-    re.IGNORECASE,
+# Cameras, phones and scanners give these to everybody's files.
+_DEVICE_NAME = re.compile(
+    rb"(?i)(?:_?(?:img|dscn?f?|pxl|vid|mvi|mov|gopr|dji|pict?|photo|image|video|scan|screenshot"
+    rb"|untitled|file|track|p)[\W_]*\d[^/]*|dcim|\d{3}[a-z]{5})"
 )
+_MONTH = rb"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SERIAL = re.compile(rb"(?i)[a-f]*\d[\da-f]*|%s" % _MONTH)
+# A series of bare numbers could be anybody's, so its path needs a word, a date or a month.
+_DATED = re.compile(rb"(?i)(?<!\d)(?:19|20)\d\d\W?[01]\d|%s" % _MONTH)
+_WORD = re.compile(rb"[a-z]{3}|[\x80-\xff]{2}", re.IGNORECASE)
+_SAME_TIME = 2 * DAY  # a listing's times may be rounded to the day, and be in another zone
+_NAMES_THAT_PROVE = 3  # under another greeting
 
 
 class Sampled(NamedTuple):
@@ -40,6 +52,13 @@ class Sampled(NamedTuple):
 
 
 Sample = Mapping[bytes, Sampled]  # by path
+
+
+def contact_for(verdict: Event | None) -> Contact:
+    """Return what a verdict shows of a site's state. None shows only that the login worked."""
+    if verdict == Event.OTHER_SERVER:
+        return Contact(verdict, NOT_THE_SITE)
+    return Contact(verdict or Event.LOGGED_IN)
 
 
 def greeting_mark(greeting: bytes) -> str:
@@ -52,48 +71,101 @@ def is_distinctive(path: bytes) -> bool:
     return not (_COMMON_NAME.fullmatch(name) or _SYSTEM_FOLDER.search(path))
 
 
+def vouches(path: bytes, stored: Sampled, found: Sampled) -> bool:
+    """Return whether one file shows by itself that it is the one that was crawled."""
+    is_known = stored.size and stored.mtime is not None and found.mtime is not None
+    return bool(is_known) and is_distinctive(path) and _is_unchanged(stored, found)
+
+
 @dataclass
 class Comparison:
     has_same_greeting: bool
-    last_crawled: float  # seconds since 1970
     stored: dict[bytes, Sampled] = field(default_factory=dict)
     listed: dict[bytes, Sampled] = field(default_factory=dict)
+    has_more: bool = False  # the server has entries in a folder that no crawl has listed
 
     def is_recognized(self) -> bool:
         """Return whether the samples prove that it is the same site, so no more are needed."""
-        own = {path: entry for path, entry in self.stored.items() if is_distinctive(path)}
-        for path, entry in own.items():
-            if entry.size and path in self.listed and self.listed[path].size == entry.size:
-                return True
-        seen = {mark for each in self.listed.items() for mark in self._marks(*each)}
-        familiar = [own[path] for path in own if not seen.isdisjoint(self._marks(path, own[path]))]
-        is_telling = self.has_same_greeting or any(entry.size for entry in familiar)
-        least = 1 if is_telling else _NAMES_THAT_PROVE
-        return len(familiar) >= max(least, len(own) / 2)
+        old, new = _distinctive(self.stored), _distinctive(self.listed)
+        old_files, new_files = _of_kind(old, is_folder=False), _of_kind(new, is_folder=False)
+        # A site may have grown or shrunk, so the share is of the smaller side.
+        share = 1 / 3 if self.has_same_greeting else 1 / 2
+        fewest_files = min(len(old_files), len(new_files))
+        if _unchanged(old_files, new_files) >= max(1, share * fewest_files):
+            return True
+        old, new = _named_by_people(old), _named_by_people(new)
+        if not self.has_same_greeting:
+            shared = len(old.keys() & new.keys())
+            return shared >= max(_NAMES_THAT_PROVE, len(old) / 2, len(new) / 2)
+        return any(
+            _has_most_names(_of_kind(old, is_folder=kind), _of_kind(new, is_folder=kind))
+            for kind in (True, False)
+        )
 
     def verdict(self) -> Event:
-        """Judge the samples once they are as large as they get. LOGGED_IN leaves it undecided."""
-        stored, listed = self.stored.keys(), self.listed.keys()
-        if not stored or self.is_recognized() or (self.has_same_greeting and stored <= listed):
+        """Judge the samples once they are as large as they get.
+
+        LOGGED_IN is for a server that shows nothing, as it would if a disk were not mounted.
+        """
+        if self.is_recognized():
             return Event.RECOGNIZED
-        if any(map(is_distinctive, listed - stored)):
-            is_same = self.has_same_greeting and self._has_rolled_over()
-            return Event.RECOGNIZED if is_same else Event.OTHER_SERVER
-        # It has only lost entries, as it would if a disk were not mounted.
-        is_strange = not self.has_same_greeting and any(map(is_distinctive, stored - listed))
-        return Event.OTHER_SERVER if is_strange else Event.LOGGED_IN
+        if not self.has_same_greeting:
+            return Event.OTHER_SERVER
+        if not _distinctive(self.stored) and self._keeps_common_entries():
+            return Event.RECOGNIZED
+        is_blank = all(any(map(is_placeholder, path.split(b"/"))) for path in self.listed)
+        return Event.LOGGED_IN if is_blank and not self.has_more else Event.OTHER_SERVER
 
-    def _marks(self, path: bytes, entry: Sampled) -> list[object]:
-        """Return what an entry keeps when it is moved, or succeeded by the next of a series."""
-        marks: list[object] = [_SERIAL.sub(b"#", path) if self.has_same_greeting else path]
-        return [*marks, (posixpath.basename(path), entry.size)] if entry.size else marks
+    def _keeps_common_entries(self) -> bool:
+        """Judge a site that has nothing of its own. Its folders alone vouch for nothing new."""
+        files = _of_kind(self.stored, is_folder=False)
+        is_intact = self.stored.keys() <= self.listed.keys() and all(
+            _is_unchanged(entry, self.listed[path]) for path, entry in files.items()
+        )
+        has_grown = bool(self.listed.keys() - self.stored.keys())
+        return is_intact and (not has_grown or not self.stored or bool(files))
 
-    def _has_rolled_over(self) -> bool:
-        """Return whether the folders are as they were, with files written since the last crawl."""
-        old, new = ({p for p, e in s.items() if e.is_folder} for s in (self.stored, self.listed))
-        top = min(path.count(b"/") for path in self.stored)
-        times = [entry.mtime or 0 for path, entry in self.listed.items() if path not in self.stored]
-        # A listing's times may be rounded to the day, or be in another zone.
-        if min(times) < self.last_crawled - DAY or any(p.count(b"/") == top for p in old ^ new):
-            return False
-        return bool(old and old == new) or max(times) > self.last_crawled + HOUR
+
+def _distinctive(sample: Sample) -> Sample:
+    return {path: entry for path, entry in sample.items() if is_distinctive(path)}
+
+
+def _named_by_people(sample: Sample) -> Sample:
+    return {p: e for p, e in sample.items() if not _DEVICE_NAME.fullmatch(posixpath.basename(p))}
+
+
+def _of_kind(sample: Sample, *, is_folder: bool) -> Sample:
+    return {path: entry for path, entry in sample.items() if entry.is_folder == is_folder}
+
+
+def _is_unchanged(old: Sampled, new: Sampled) -> bool:
+    is_same_time = old.mtime is None or new.mtime is None or abs(old.mtime - new.mtime) < _SAME_TIME
+    return old.size == new.size and is_same_time
+
+
+def _unchanged(old: Sample, new: Sample) -> int:
+    """Return how many files have their name, size and time, one to one and in any folder."""
+    unmatched = defaultdict(list)
+    for path, entry in new.items():
+        unmatched[posixpath.basename(path)].append(entry)
+    count = 0
+    for path, entry in old.items():
+        namesakes = unmatched[posixpath.basename(path)]
+        if twin := next((each for each in namesakes if _is_unchanged(entry, each)), None):
+            namesakes.remove(twin)
+            count += 1
+    return count
+
+
+def _has_most_names(old: Sample, new: Sample) -> bool:
+    """Return whether half are still there, or have each been succeeded by the next of a series."""
+    before, after = Counter(map(_series, old)), Counter(map(_series, new))
+    return (before & after).total() >= max(1, len(old) / 2, len(new) / 2)
+
+
+def _series(path: bytes) -> bytes:
+    """Return what a path has in common with the others of its series, or else the path."""
+    stem, _ = posixpath.splitext(path)
+    own = b"/".join(posixpath.basename(each) for each in lineage(stem) if is_distinctive(each))
+    is_telling = _DATED.search(own) or _WORD.search(_SERIAL.sub(b"#", own))
+    return _SERIAL.sub(b"#", path) if is_telling else path

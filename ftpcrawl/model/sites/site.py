@@ -140,11 +140,11 @@ class Site:
         return replace(self, needs_crawl=False) if is_same else self
 
     def moved_to(self, address: Address, at: datetime) -> "Site":
-        """Return the site at this address. The next crawl must still recognize its tree there."""
+        """Return the site at this address. The server there has yet to be proved."""
         site = replace(self, address=replace(address, password=None))
         if address.is_at(self.address):
             return site
-        site = replace(site.after(Contact(Event.SERVER_CHOSEN), at), failed_test=None)
+        site = replace(site.after(Contact(Event.MOVED), at), failed_test=None)
         return replace(site.needing_crawl(), found_at=None, failures=0, accepts_server=False)
 
     def after(self, contact: Contact, at: datetime) -> "Site":

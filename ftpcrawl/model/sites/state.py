@@ -11,21 +11,23 @@ ONLINE: Final = "online"
 OFFLINE: Final = "offline"
 LOGIN: Final = "login"  # it wants one
 REFUSED: Final = "refused"  # ours was refused
-REPLACED: Final = "replaced"  # another server is at its address
+REPLACED: Final = "replaced"  # nothing proves that the server at its address is still it
 DOWN: Final = (OFFLINE, LOGIN, REFUSED, REPLACED)
 
 
 class Event(Enum):
     LOGGED_IN = auto()
-    RECOGNIZED = auto()  # logged in, and the server has this site's tree
-    OTHER_SERVER = auto()  # logged in, and it has not
+    PROVED = auto()  # logged in, and the server is proved to be this site
+    RECOGNIZED = auto()  # the same, by a crawl
+    OTHER_SERVER = auto()  # logged in, and nothing proves it
     UNREACHABLE = auto()
     BUSY = auto()
     ANONYMOUS_REFUSED = auto()
     PASSWORD_MISSING = auto()
     PASSWORD_REFUSED = auto()
     LOGIN_EDITED = auto()
-    SERVER_CHOSEN = auto()  # the operator has moved the site, or accepted the other server
+    MOVED = auto()  # by the operator
+    SERVER_CHOSEN = auto()  # the operator has accepted the other server
 
 
 class Contact(NamedTuple):
@@ -50,17 +52,19 @@ class State:
 
 _LEADS_TO: dict[Event, StateName] = {
     Event.LOGGED_IN: ONLINE,
+    Event.PROVED: ONLINE,
     Event.RECOGNIZED: ONLINE,
     Event.OTHER_SERVER: REPLACED,
     Event.UNREACHABLE: OFFLINE,
     Event.ANONYMOUS_REFUSED: LOGIN,
     Event.PASSWORD_MISSING: LOGIN,
     Event.PASSWORD_REFUSED: REFUSED,
+    Event.MOVED: NEW,
     Event.SERVER_CHOSEN: NEW,
 }
-# A login alone cannot tell one server from another.
-_SETTLES_REPLACED = (Event.RECOGNIZED, Event.OTHER_SERVER, Event.SERVER_CHOSEN)
-_OPERATORS_OWN = (Event.LOGIN_EDITED, Event.SERVER_CHOSEN)
+# Neither a login nor an address can tell one server from another.
+_SETTLES_REPLACED = (Event.PROVED, Event.RECOGNIZED, Event.OTHER_SERVER, Event.SERVER_CHOSEN)
+_OPERATORS_OWN = (Event.LOGIN_EDITED, Event.MOVED, Event.SERVER_CHOSEN)
 
 
 def next_state(old: State, contact: Contact, at: datetime) -> State:

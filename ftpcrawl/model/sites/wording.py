@@ -7,6 +7,8 @@ from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import path_text
 
+NOT_THE_SITE = "nothing proves that the server at its address is still this site"
+UNRECOGNIZED = "too little of it could be listed to tell whether it is still this site"
 REPLACED_ADVICE = (
     "run `ftpcrawl sites confirm` if it is the same site, `sites move` if the site is elsewhere, "
     "or `sites remove`"

@@ -1,8 +1,8 @@
 """The sites to fetch from, with the logins and settings that the catalogue has for them."""
 
+import asyncio
 import contextlib
-import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +14,12 @@ from ftpcrawl.model.bases import NO_BASE
 from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import Location, is_url, parse_url, path_text
-from ftpcrawl.transfer.reader import Reader
 from ftpcrawl.walk.plan import SitePlan
+from ftpcrawl.walk.site_walk import SiteWalk
 
 if TYPE_CHECKING:
     from ftpcrawl.catalog.db.connection import Catalog
 
-logger = logging.getLogger("ftpcrawl")
 
 
 def of_urls(options: Options, urls: Sequence[str], given: Mapping[str, object]) -> list[SitePlan]:
@@ -36,35 +35,29 @@ def of_urls(options: Options, urls: Sequence[str], given: Mapping[str, object]) 
 def of_site(catalog: "Catalog", site: Site, who: Who, given: Mapping[str, Any]) -> SitePlan:
     """Return a plan with no start. If the site must not be used, its source tells why."""
     plan = SitePlan(site.address, (), catalog.options, given, site=site, for_files=True)
-    try:
-        return with_access(catalog, plan, site, who)
-    except FtpcrawlError as error:
-        return replace(plan, refusal=str(error).rstrip("."))
+    return with_access(catalog, plan, site, who)
 
 
-def open_reader(catalog: "Catalog", site: Site, who: Who) -> Reader:
-    """Return the way to a site's files. The caller closes its source."""
-    # A reader of the website is waiting, and can try again.
-    plan = of_site(catalog, site, who, {"retries": 0} if who == Who.READER else {})
-    return Reader(plan.open_source(), plan.options)
+async def prove(walk: SiteWalk) -> None:
+    """Give a catalogued site up unless its server is proved. Its source then tells why."""
+    if site := walk.plan.site:
+        from ftpcrawl.catalog.database import connect
+        from ftpcrawl.catalog.recognition import require_proof
 
-
-@contextlib.contextmanager
-def _doing_without_settings() -> Iterator[None]:
-    try:
-        yield
-    except FtpcrawlError as error:
-        logger.warning("Saved settings are not used: %s.", str(error).rstrip("."))
+        with contextlib.closing(await asyncio.to_thread(connect, walk.plan.defaults)) as catalog:
+            await require_proof(catalog, site, walk.source)
 
 
 def _catalog_if_any(options: Options, stack: contextlib.ExitStack) -> "Catalog | None":
-    """The embedded server is started if there is one, but never installed."""
-    if options.mongo_uri or EmbeddedServer(options).has_data():
-        from ftpcrawl.catalog.database import open_catalog
+    """The embedded server is started if there is one, but never installed.
 
-        with _doing_without_settings():
-            return stack.enter_context(open_catalog(options))
-    return None
+    One that cannot be read is an error, since it may hold the site's TLS, proxy and state.
+    """
+    if not (options.mongo_uri or EmbeddedServer(options).has_data()):
+        return None
+    from ftpcrawl.catalog.database import open_catalog
+
+    return stack.enter_context(open_catalog(options))
 
 
 def _by_site(
@@ -101,7 +94,5 @@ def _has_never_moved(site: Site) -> bool:
 def _if_registered(catalog: "Catalog", plan: SitePlan) -> SitePlan:
     from ftpcrawl.catalog.sites import repository
 
-    with _doing_without_settings():
-        if site := repository.at_address(catalog, plan.address):
-            return with_access(catalog, plan, site, Who.OPERATOR)
-    return plan
+    site = repository.at_address(catalog, plan.address)
+    return with_access(catalog, plan, site, Who.OPERATOR) if site else plan

@@ -74,6 +74,7 @@ async def _run(
     job = GetJob(context, sites, report.troubles, report.notes)
 
     async def find_wanted(site: GetSite) -> None:
+        await access.prove(site.walk)
         if site.walk.starts:
             await gathering.gather(site, context, is_flat=request.flat)
             report.notes += [f"{site.id}: {each}" for each in unmatched_globs(site.walk)]

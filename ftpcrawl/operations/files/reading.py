@@ -1,24 +1,19 @@
-"""Read one file from its server: as a stream, or in the ranges that a parent process asks for."""
+"""Read one file from its server as a stream, or one member of an archive."""
 
-import asyncio
 import contextlib
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from ftpcrawl import reactor
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.inside.limits import UnreadableError
-from ftpcrawl.model.entries import Version
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_plain, join
-from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.source_errors import RefusedError, SourceError
 from ftpcrawl.operations.files import access
-from ftpcrawl.transfer.reader import Reader, RemoteFile
+from ftpcrawl.transfer.reader import Reader
 from ftpcrawl.walk.site_walk import SiteWalk
 from ftpcrawl.walk.starts import find_files
-from ftpcrawl.worker import Channel
 
 
 def read(
@@ -40,6 +35,7 @@ def read(
 async def _read(walk: SiteWalk, member: str | None, take: Callable[[bytes], object]) -> None:
     (path,), size = walk.starts, None
     with contextlib.closing(walk.source):
+        await access.prove(walk)
         if not is_plain(path) and (found := await find_files(walk, [path])):
             folder, entry = found[path]
             path, size = join(folder, entry.name), entry.size
@@ -58,36 +54,3 @@ async def _read(walk: SiteWalk, member: str | None, take: Callable[[bytes], obje
             if (await walk.source.resolve([path]))[0].is_folder:
                 raise RefusedError("it is a folder; `ftpcrawl get` fetches those") from None
             raise
-
-
-def serve(channel: Channel, options: Options) -> None:
-    """Answer each request with a cause of failure, or else None, and then a result.
-
-    A request is a site and a path, and then either the catalogued size, for the file's version; or
-    a version and two offsets, for its bytes.
-    """
-    from ftpcrawl.catalog.sites import repository
-    from ftpcrawl.operations.opening import open_catalog
-
-    readers: dict[str, Reader] = {}
-
-    async def answer_all() -> None:
-        while True:
-            site, path, *rest = await asyncio.to_thread(channel.receive)
-            try:
-                if site not in readers or readers[site].source.error:
-                    record = repository.find(catalog, site)
-                    readers[site] = access.open_reader(catalog, record, Who.OPERATOR)
-                channel.send((None, await _answer(readers[site], path, *rest)))
-            except (SourceError, FtpcrawlError) as error:
-                channel.send((str(error).rstrip("."), None))
-
-    with open_catalog(options) as catalog:
-        reactor.run(answer_all)
-
-
-async def _answer(reader: Reader, path: bytes, known: Any, *ends: int) -> object:
-    if ends:
-        return await RemoteFile(reader, path, Version(*known)).read(*ends)
-    file = await reader.open(path, known)
-    return file.size, file.version.mtime

@@ -1,13 +1,14 @@
-"""Test whether sites let us in, and record their state."""
+"""Test whether sites let us in and are still themselves, and record their state."""
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.recognition import verdict_on
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import AUTO
@@ -16,6 +17,7 @@ from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.names import LEGACY_CHARSETS
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.findings import tested
+from ftpcrawl.model.sites.identity import contact_for
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import ONLINE, Contact, Event, State
 from ftpcrawl.model.sites.traits import Findings
@@ -40,14 +42,16 @@ async def check(
         starts, refusal = site.starts if with_starts else (), None
         async with turns:
             try:
-                found, refusal = await _try(logins.login_of(catalog, site), starts)
+                login = logins.login_of(catalog, site)
             except FtpcrawlError as unusable:  # such as a password stored with another key
                 found = Findings(Contact(Event.PASSWORD_MISSING, str(unusable)))
+            else:
+                found, refusal = await _try(login, starts, partial(verdict_on, catalog, site))
         contact = found.contact
         assert contact
         record = repository.record_contact
         await asyncio.to_thread(record, catalog, site, contact, saw_tls=found.offers_tls)
-        if with_starts and contact.event == Event.LOGGED_IN:
+        if with_starts and contact.event in (Event.LOGGED_IN, Event.PROVED):
             rule = partial(tested, tried=site, refusal=refusal, at=now())
             await asyncio.to_thread(repository.change, catalog, site.id, rule)
         state = site.after(contact, now()).state
@@ -86,7 +90,11 @@ async def try_unsaved(catalog: Catalog, site: Site | None, address: Address, edi
         raise UsageError(f"The test of {address.name} failed: {cause}.")
 
 
-async def _try(login: Login, starts: Sequence[bytes]) -> tuple[Findings, str | None]:
+async def _try(
+    login: Login,
+    starts: Sequence[bytes],
+    judge: Callable[[Source], Awaitable[Event | None]] | None = None,
+) -> tuple[Findings, str | None]:
     """Return what came of one login, and why a start cannot be entered, if one cannot."""
     source = open_source(login._replace(options=replace(login.options, retries=0)))
     with contextlib.closing(source):
@@ -95,6 +103,8 @@ async def _try(login: Login, starts: Sequence[bytes]) -> tuple[Findings, str | N
         findings = source.findings
         if source.error:
             return findings, None
+        if judge:
+            findings = findings._replace(contact=contact_for(await judge(source)))
         try:
             return findings, await _first_refusal(source, starts, login.options.charset)
         except SourceError as error:

@@ -14,9 +14,9 @@ from ftpcrawl.model.entries import FILE
 from ftpcrawl.model.sites import visibility
 from ftpcrawl.model.sites.access import Obstacle, Who
 from ftpcrawl.model.sites.state import Event
-from ftpcrawl.model.source_errors import ChangedError, RefusedError, SourceError
+from ftpcrawl.model.source_errors import ChangedError, RefusedError, SourceError, UnprovedError
 from ftpcrawl.model.tree import TreeEntry
-from ftpcrawl.operations.files.access import open_reader
+from ftpcrawl.operations.files.site_files import SiteFiles
 from ftpcrawl.operations.sites.checks import record_contact
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.transfer.reader import Links, RemoteFile
@@ -62,11 +62,11 @@ class SiteDownloads:
 
     def __init__(self, view: View, site_id: str) -> None:
         self._view, self._site = view, view.sites[site_id]
-        self._reader = open_reader(view.catalog, self._site, Who.READER)
+        self._files = SiteFiles(view.catalog, self._site, Who.READER)
 
     async def open(self, path: bytes, listed_size: int | None) -> RemoteFile:
         links = await asyncio.to_thread(self._allowed_links, path)
-        return await self._reader.open(path, listed_size, links)
+        return await self._files.open(path, listed_size, links)
 
     async def failure(self, error: Exception, path: bytes) -> Failure:
         """Return what to tell the reader of an error that a file has met."""
@@ -77,16 +77,18 @@ class SiteDownloads:
                 502 if isinstance(error, TooSlowError) else 404,
                 f"The archive cannot be read: {error}.",
             )
+        if isinstance(error, UnprovedError):
+            return _REPLACED
         if isinstance(error, ChangedError):
             return _CHANGED
-        contact = self._reader.source.findings.contact
+        contact = self._files.source.findings.contact
         return _BY_EVENT.get(contact.event, _BROKEN) if contact else _BROKEN
 
     def record_contact(self) -> None:
-        record_contact(self._view.catalog, self._site, self._reader.source.findings.contact)
+        record_contact(self._view.catalog, self._site, self._files.source.findings.contact)
 
     def close(self) -> None:
-        self._reader.source.close()
+        self._files.source.close()
 
     def _allowed_links(self, path: bytes) -> Links:
         if self._view.is_operator or visibility.shows_all_it_can_read(self._site):
@@ -96,7 +98,8 @@ class SiteDownloads:
     async def _is_still_listed(self, path: bytes) -> bool:
         """Many refusals do not tell whether the file is there."""
         try:
-            await self._reader.plain_file(path, await asyncio.to_thread(self._allowed_links, path))
+            links = await asyncio.to_thread(self._allowed_links, path)
+            await self._files.reader.plain_file(path, links)
         except SourceError:
             return False
         return True

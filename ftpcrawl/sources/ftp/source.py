@@ -16,7 +16,7 @@ from ftpcrawl.sources.ftp import questions
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.login import Connector
-from ftpcrawl.sources.ftp.connection.pool import Pool
+from ftpcrawl.sources.ftp.connection.pool import Pool, from_twisted
 from ftpcrawl.sources.ftp.connection.session import Session
 from ftpcrawl.sources.ftp.listing import probe
 from ftpcrawl.sources.ftp.listing.batches import BatchLister
@@ -81,6 +81,11 @@ class FtpSource:
 
     async def check(self) -> None:
         await self._ask(self._prepare)
+
+    async def has_credential(self) -> bool:
+        await self.check()
+        self.hang_up()  # the server may allow only one login
+        return await from_twisted(self._connector.has_credential())
 
     async def list(self, directories: Sequence[Directory], max_entries: int) -> Listed:
         if failures := int(directories[0].failures):

@@ -2,7 +2,9 @@
 
 import logging
 import re
+import secrets
 import socket
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred
@@ -14,7 +16,14 @@ from ftpcrawl.config.options import NO_PROXY
 from ftpcrawl.model.sites.identity import greeting_mark
 from ftpcrawl.model.sites.state import Event
 from ftpcrawl.model.source_errors import ContactError, LimitError, SiteLostError
-from ftpcrawl.model.urls import IMPLICIT_TLS, PLAIN, account_name, is_sendable, to_bytes
+from ftpcrawl.model.urls import (
+    IMPLICIT_TLS,
+    PLAIN,
+    account_name,
+    has_own_password,
+    is_sendable,
+    to_bytes,
+)
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
 from ftpcrawl.sources.ftp.connection.data_channel import DataChannel
 from ftpcrawl.sources.ftp.connection.errors import FtpError, HungUpError
@@ -48,6 +57,7 @@ class Connector:
         self._abilities = abilities
         self.has_logged_in = False
         self.greeting: str | None = None  # the part of it that does not vary
+        self._is_certified = self._was_password_accepted = False
         self._opening: set[Any] = set()
         self._fact_request = b""
         self._proxy: Proxy | None = None
@@ -82,6 +92,21 @@ class Connector:
         peer = self._address.host if self._proxy else control.transport.getPeer().host
         channel = DataChannel(control, peer, tls, self._proxy, abilities, self._options)
         return Session(control, channel, abilities)
+
+    async def has_credential(self) -> bool:
+        """An accepted password proves something only on a server that does not take any login."""
+        if self._is_certified or not self._was_password_accepted:
+            return self._is_certified
+        # Another user's name, since a wrong password could lock our own account.
+        nobody = f"ftpcrawl-{secrets.token_hex(4)}"
+        address = replace(self._address, user=nobody, password=secrets.token_hex(8), account="")
+        login = Login(address, self._options, self._offered_tls_before)
+        try:
+            session = await Connector(login, Abilities()).open()
+        except ContactError as error:
+            return error.event == Event.PASSWORD_REFUSED
+        session.control.quit()
+        return False
 
     def give_up(self) -> None:
         for opening in list(self._opening):
@@ -174,6 +199,7 @@ class Connector:
                 cause = "it needs a password; put one in the URL or in ~/.netrc"
                 raise SiteLostError(cause, Event.PASSWORD_MISSING)
             reply = await self._with_account(control, b"PASS " + to_bytes(password))
+            self._was_password_accepted = reply.code < 300 and has_own_password(address)
         if reply.code >= 300:
             event = Event.PASSWORD_REFUSED if address.user else Event.ANONYMOUS_REFUSED
             raise self._refusal("the login was refused", reply, event)
@@ -208,6 +234,7 @@ class Connector:
                 f"its certificate {distrust}, so no login was sent; if it is the right one, add "
                 f"--pin {tls.fingerprint} (under Scrapy, -a pin=...)"
             )
+        self._is_certified = bool(pin or address.user)
         return tls
 
     def _check_plaintext_is_allowed(self, reply: Reply) -> None:
