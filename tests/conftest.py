@@ -132,3 +132,10 @@ def mongosh(ftpcrawl, tmp_path):
     config.parent.mkdir(parents=True)
     config.write_text(json.dumps({"enableTelemetry": False, "updateURL": ""}))
     return lambda script: ftpcrawl("db", "shell", "--quiet", "--eval", script).stdout
+
+
+@pytest.fixture
+def settings(ftpcrawl, catalog):
+    """What the Python API needs, to use the catalogue of this test."""
+    names = ("home", "mongo_uri", "mongo_database")
+    return {name: ftpcrawl.environment[f"FTPCRAWL_{name.upper()}"] for name in names}

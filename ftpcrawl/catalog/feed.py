@@ -86,8 +86,15 @@ def written_after(catalog: Catalog, site: str, revision: int) -> Iterator[bytes]
     """Yield the directories that were changed or removed, and those that they were removed from."""
     wanted = {"site": site, "revision": {"$gt": revision}}
     yield from map(_path, catalog.directories.find(wanted, {"key": True}).batch_size(bulk.STEP))
-    for path in map(_path, catalog.tombstones.find(wanted).batch_size(bulk.STEP)):
+    named = catalog.tombstones.find(wanted | {"key": {"$exists": True}})
+    for path in map(_path, named.batch_size(bulk.STEP)):
         yield from (path, posixpath.dirname(path))
+
+
+def erased_after(catalog: Catalog, site: str, revision: int) -> Iterator[str]:
+    """Yield the marks of the removed directories whose paths are not kept, being excluded."""
+    wanted = {"site": site, "revision": {"$gt": revision}, "mark": {"$exists": True}}
+    return (each["mark"] for each in catalog.tombstones.find(wanted).batch_size(bulk.STEP))
 
 
 def _path(directory: Document) -> bytes:

@@ -13,10 +13,12 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import history
 from ftpcrawl.catalog.entries.documents import entry_id, entry_of, raw_path
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
+from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import document_of, site_of
 from ftpcrawl.catalog.writing import recoding
 from ftpcrawl.config.categories import Categories
+from ftpcrawl.catalog.writing import purging
 from ftpcrawl.config.options import AUTO
 from ftpcrawl.model.entries import DIR, LINK
 from ftpcrawl.model.globs import anchored
@@ -145,6 +147,15 @@ def _mark_entrances(catalog: Catalog, site: Site) -> list[Link]:
 def _from_3(catalog: Catalog) -> None:
     """Sites may gain a `base`. None has one yet, but a release that would ignore it is shut out."""
     _reread_names(catalog)
+    _erase_excluded_tombstones(catalog)
+
+
+def _erase_excluded_tombstones(catalog: Catalog) -> None:
+    for site in repository.all_sites(catalog):
+        if site.enforced_excludes:
+            *globs, charset = site.enforced_excludes
+            session = WriteSession(site.id, site.starts, site.generation, site.revision)
+            purging.erase_tombstones(catalog, session, Purge(tuple(globs), charset))
 
 
 def _reread_names(catalog: Catalog) -> None:

@@ -1,7 +1,5 @@
 """The catalogue as a crawl sees it: asynchronous, and patient while the server is away."""
 
-from ftpcrawl.sources.source import Source
-from ftpcrawl.catalog.recognition import require_proof
 import asyncio
 import contextlib
 import logging
@@ -16,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from ftpcrawl.catalog import database, moved_sites
 from ftpcrawl.catalog.db.connection import DatabaseLostError, Document
 from ftpcrawl.catalog.jobs import crawls, job_queue
+from ftpcrawl.catalog.recognition import require_proof
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writing import purging
@@ -35,6 +34,7 @@ from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import Location
 from ftpcrawl.processes import Process, last_line, log_path, run_watches, spawn
+from ftpcrawl.sources.source import Source
 from ftpcrawl.walk import report
 from ftpcrawl.walk.items import ListingsItem
 from ftpcrawl.walk.plan import SitePlan
@@ -180,8 +180,8 @@ class CatalogSession(NoCatalog):
             session = self._held[item.walk]
             session.charsets.add(item.charset)
             listings += [(session.write, listing, item.charset) for listing in item.listings]
-            if session.has_tls_to_note():
-                await self._call(session.note_tls)
+            if session.has_precautions_to_note():
+                await self._call(session.note_precautions)
         diffs = await self._call(lambda: self._writer.write(listings)) if listings else []
         if self._indexing:
             has_changed = any(diff.session.has_changed for diff in diffs)

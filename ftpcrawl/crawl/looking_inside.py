@@ -82,7 +82,7 @@ class LookInside:
     def _wants(self, file: Document) -> bool:
         walk, path = self._walk, raw_path(file)
         is_included = not walk.plan.included or walk.plan.included.matches(path)
-        if walk.plan.passed_over and walk.plan.passed_over(path):
+        if walk.lister.passed_over and walk.lister.passed_over(path):
             return False
         is_crawled = is_within_any(path, walk.starts) and is_included and self._site.keeps(path)
         return bool(is_crawled and self._job.wants(file))

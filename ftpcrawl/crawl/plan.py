@@ -1,6 +1,5 @@
 """From the spider's arguments to what it will crawl and scan. All are checked before it starts."""
 
-from ftpcrawl.model.sites.wording import NOT_THE_SITE
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,7 +14,7 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.address_ranges import Range, is_among, parse_ports, parse_ranges
 from ftpcrawl.model.sites.access import Obstacle, Who, access
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.sites.wording import REPLACED_ADVICE
+from ftpcrawl.model.sites.wording import NOT_THE_SITE, REPLACED_ADVICE
 from ftpcrawl.model.urls import Address, split_urls
 from ftpcrawl.walk.plan import SitePlan
 

@@ -7,7 +7,7 @@ from functools import partial
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import logins, repository
-from ftpcrawl.catalog.writing import starts
+from ftpcrawl.catalog.writing import purging, starts
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.paths import is_below_any, is_within_any, quote_path
 from ftpcrawl.model.sites import editing, findings, roots
@@ -29,7 +29,7 @@ def register(catalog: Catalog, plan: SitePlan) -> SitePlan | None:
 
     def with_excludes(site: Site) -> Site:
         site = findings.with_given_excludes(site, plan.given_excludes)
-        return logins.with_excludes(catalog, site)
+        return purging.with_excludes(catalog, site)
 
     if plan.is_registered:  # it may have been removed while it waited, and must not come back
         site = repository.change(catalog, plan.id, with_excludes)

@@ -41,7 +41,6 @@ class SiteSession:
         self._writer, self._catalog = writer, writer.catalog
         self._walk, self._site = walk, site
         self._identity: Contact | None = None  # whether the server has proved to be the site's
-        self._knows_tls = site.offered_tls
         self._held: dict[bytes, Listing | None] = {}  # None for one that came in chunks
         options, is_import = walk.options, walk.plan.is_import
         self._report_excludes()
@@ -125,13 +124,13 @@ class SiteSession:
             if diff.session is self.write and diff.empty_since and not diff.listing.until:
                 self._held[diff.path] = None if diff.listing.whole else diff.listing
 
-    def has_tls_to_note(self) -> bool:
-        return self._walk.source.findings.offers_tls and not self._knows_tls
+    def has_precautions_to_note(self) -> bool:
+        return findings.with_precautions(self._site, self._walk.source.findings) != self._site
 
-    def note_tls(self) -> None:
-        """Record it now, so that even after a kill the password is never sent in the clear."""
-        self._change(findings.offering_tls)
-        self._knows_tls = True
+    def note_precautions(self) -> None:
+        rule = partial(findings.with_precautions, server=self._walk.source.findings)
+        self._change(rule)
+        self._site = rule(self._site)
 
     def end(self, *, is_live: bool) -> None:
         walk, write, catalog = self._walk, self.write, self._catalog
@@ -160,6 +159,8 @@ class SiteSession:
 
         self._writer.end(write, rule, is_finished=is_finished)
         self._writer.record.add_site(walk.id, crawled.result)
+        if visibility.awaits_consent(rule(current)):
+            logger.warning("Visitors see nothing of %s: %s.", walk.id, wording.HIDDEN_LINKS)
 
     def _crawled(self, *, is_live: bool) -> Crawled:
         walk, plan, server = self._walk, self._walk.plan, self._walk.source.findings

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 
 from ftpcrawl.model import braces
 from ftpcrawl.model.names import charsets_for, decode, is_utf8
-from ftpcrawl.model.paths import ROOT, outermost, quote_path
+from ftpcrawl.model.paths import ROOT, Aliases, outermost, quote_path
 
 _TOKEN = re.compile(r"\*\*/|\*+|\?|\[!?[^\]/]+\]|[/\\]+|[^*?\[/\\]+|\[")
 _PATTERNS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
@@ -92,10 +92,13 @@ def anchored(globs: Sequence[str], starts: Sequence[bytes]) -> list[str]:
 
 
 class Exclusion:
-    """Called with a path, it returns the glob that leaves it out, if any does."""
+    """Called with a path, it returns the glob that leaves it out, if any does.
 
-    def __init__(self, globs: Sequence[str], charset: str) -> None:
-        self._globs = globs
+    What is left out under one of its paths is left out under each that leads there through links.
+    """
+
+    def __init__(self, globs: Sequence[str], charset: str, aliases: Aliases | None = None) -> None:
+        self._globs, self._aliases = globs, aliases
         readings = list(map(braces.readings, globs))
         choices = "|".join(f"({'|'.join(map(_translate, each))})" for each in readings)
         self._search = _searcher(f"(?:{choices})(?:/|$)", charset)
@@ -105,11 +108,15 @@ class Exclusion:
 
     def __call__(self, path: bytes) -> str | None:
         found = self._search(path)
+        if self._aliases and not found:
+            found = next(filter(None, map(self._search, self._aliases.of(path))), None)
         return found and self._globs[(found.lastindex or 1) - 1]
 
     def may_match_in(self, folder: bytes) -> bool:
         """Return False if no entry of this folder can match unless the folder itself does."""
-        return self._depths is None or folder.rstrip(b"/").count(b"/") + 1 in self._depths
+        if self._depths is None or self._aliases:
+            return True
+        return folder.rstrip(b"/").count(b"/") + 1 in self._depths
 
 
 class Inclusion:
@@ -132,8 +139,10 @@ class Inclusion:
         return bool(self.matches(path) or (may_be_folder and self._is_on_the_way(path)))
 
 
-def exclusion(globs: Sequence[str], charset: str = "auto") -> Exclusion | None:
-    return Exclusion(globs, charset) if globs else None
+def exclusion(
+    globs: Sequence[str], charset: str = "auto", aliases: Aliases | None = None
+) -> Exclusion | None:
+    return Exclusion(globs, charset, aliases) if globs else None
 
 
 def _searcher(pattern: str, charset: str) -> Callable[[bytes], re.Match[str] | None]:

@@ -6,8 +6,11 @@ import re
 from collections.abc import Collection, Iterable
 from urllib.parse import quote_from_bytes
 
+from xxhash import xxh3_64_hexdigest
+
 ROOT = b"/"
 Link = tuple[bytes, bytes]  # its path and its target
+_MOST_HOPS = 40  # as on Linux
 _ODD_NAME = re.compile(rb"[\0-\x1f\xff*?\[{\\~]|^[ -]|[ .]$")
 _URL_SAFE = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-~/"
 
@@ -72,6 +75,11 @@ def is_respelling(actual: bytes, expected: bytes) -> bool:
     )
 
 
+def folder_mark(site: str, path: bytes) -> str:
+    """Return what stands for a site's folder where its path is too long, or must not be kept."""
+    return xxh3_64_hexdigest(site.encode() + b"\0" + path)
+
+
 def is_url_safe(path: bytes) -> bool:
     return not path.translate(None, _URL_SAFE)
 
@@ -105,3 +113,33 @@ class RealPaths:
                 return join(real, rest) if rest else real
             ancestor, previous = posixpath.dirname(ancestor), ancestor
         return None
+
+
+class Aliases:
+    """The other paths that links give to a path. An outer link is added before those below it."""
+
+    def __init__(self, links: Iterable[Link] = ()) -> None:
+        self._leads_to: dict[bytes, bytes] = {}  # by each link's real path
+        for path, target in sorted(links):
+            self.add(path, target)
+
+    def __bool__(self) -> bool:
+        return bool(self._leads_to)
+
+    def add(self, path: bytes, target: bytes) -> None:
+        folder, name = posixpath.split(path)
+        folder = self.real(folder)
+        self._leads_to[join(folder, name)] = resolved(folder, target)
+
+    def of(self, path: bytes) -> list[bytes]:
+        """Return what the path becomes as each link on its way is replaced by its target."""
+        found: list[bytes] = []
+        while self._leads_to and len(found) < _MOST_HOPS:
+            link = next((each for each in lineage(path) if each in self._leads_to), None)
+            if not link:
+                break
+            found.append(path := resolved(self._leads_to[link], path[len(link) + 1 :]))
+        return found
+
+    def real(self, path: bytes) -> bytes:
+        return [path, *self.of(path)][-1]

@@ -7,6 +7,8 @@ Its rules:
 - No transfer starts part-way until the server has been seen to start where it is told. Its word is
   not enough: some accept an offset and then ignore it, or apply it to the next transfer.
 - A transfer that breaks off goes on from where it was, for as long as it gets further.
+- Where a link could lead to what is private, the way to the file is checked before its transfer
+  opens, and again before any of its bytes is passed on.
 """
 
 import asyncio
@@ -16,6 +18,7 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.entries import FILE, Entry, Version
@@ -28,6 +31,7 @@ from ftpcrawl.model.source_errors import (
     TryAgainError,
 )
 from ftpcrawl.sources.source import Question, Source, Take, Transfer, back_off, wait
+from ftpcrawl.transfer.streams import held_until
 from ftpcrawl.walk.locating import links_to
 
 _LEAST_PROGRESS = 16_384  # bytes, for a transfer that breaks off not to count as a failure
@@ -138,10 +142,18 @@ class RemoteFile:
         pieces: list[bytes] = []
         wanted = self._range(start, stop, may_skip=may_skip)
         await self.copy(wanted, lambda data, _: pieces.append(data), rewind=pieces.clear)
+        if self._links is not None and wanted.stop is None:  # any other range has been confirmed
+            await self.reader.plain_file(self.path, self._links)
         return b"".join(pieces)
 
-    async def stream(self, start: int = 0, stop: int | None = None) -> AsyncGenerator[bytes, None]:
+    def stream(self, start: int = 0, stop: int | None = None) -> AsyncGenerator[bytes, None]:
         """Yield a range, no faster than it is taken. The last piece comes only if all is well."""
+        pieces = self._stream(start, stop)
+        if self._links is None:
+            return pieces
+        return held_until(pieces, partial(self.reader.plain_file, self.path, self._links))
+
+    async def _stream(self, start: int, stop: int | None) -> AsyncGenerator[bytes, None]:
         wanted, pieces, has_news = self._range(start, stop), deque[bytes](), asyncio.Event()
 
         def take(data: bytes, _: int) -> None:
@@ -155,7 +167,8 @@ class RemoteFile:
             if not ended.cancelled():
                 ended.exception()  # so that it is not logged, if nobody reads that far
 
-        copying = asyncio.create_task(self.copy(wanted, take))
+        is_unguarded = self._links is None  # or else a second transfer would go unchecked
+        copying = asyncio.create_task(self.copy(wanted, take, may_retry=lambda: is_unguarded))
         copying.add_done_callback(on_end)
         try:
             while not copying.done() or len(pieces) > 1:
@@ -248,16 +261,3 @@ class RemoteFile:
             wanted.transfer = None
         if transfer.is_cut:
             await self.confirm()
-
-
-async def begun(pieces: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
-    """Wait for the first piece of a stream, so that a refusal is known before anything is sent."""
-    first = await anext(pieces)
-
-    async def whole() -> AsyncGenerator[bytes, None]:
-        async with contextlib.aclosing(pieces):
-            yield first
-            async for piece in pieces:
-                yield piece
-
-    return whole()

@@ -12,23 +12,29 @@ from dataclasses import replace
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.globs import Exclusion, exclusion
-from ftpcrawl.model.listings import FAILED, LISTED, SKIPPED, Directory, Listing, Origin
+from ftpcrawl.model.listings import FAILED, LINKED, LISTED, SKIPPED, Directory, Listing, Origin
 from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import RealPaths, is_respelling, join
 from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.model.spool import EntrySpool
 from ftpcrawl.sources.source import Listed, Source, wait
 from ftpcrawl.walk.endless_trees import EndlessTrees
+from ftpcrawl.walk.link_tracing import LinkTracer
 from ftpcrawl.walk.loops import Loops
 
 # Entries in memory: for each listing that waits for the walk, and for a look aside from it.
 _ENTRIES_AHEAD, _ENTRIES_ASIDE = 1_000, 10_000
+_EXCLUDED = "it is excluded"
 
 
 class Lister:
-    def __init__(self, source: Source, options: Options) -> None:
+    def __init__(self, source: Source, options: Options, passed_over: Sequence[str] = ()) -> None:
+        """`passed_over` are globs that only this walk leaves out, and that its caller applies."""
         self._source, self._options = source, options
-        self._excluded = exclusion(options.exclude, options.charset)
+        self._tracer = LinkTracer(source) if options.exclude or passed_over else None
+        aliases = self._tracer.aliases if self._tracer else None
+        self._excluded = exclusion(options.exclude, options.charset, aliases)
+        self.passed_over = exclusion(passed_over, options.charset, aliases)
         self._loops = Loops(source)
         self._endless_trees = EndlessTrees(options.depth, self._list_aside)
         self._ready: dict[tuple[bytes, Origin], Listing] = {}
@@ -60,7 +66,7 @@ class Lister:
         """Return listings of some of the directories, and the others, to be asked for again."""
         settled, unsettled = [], []
         for directory in directories:
-            if listing := self._without_asking(directory):
+            if listing := await self._without_listing(directory):
                 settled.append(listing)
                 max_entries -= len(listing.entries)
             else:
@@ -73,11 +79,16 @@ class Lister:
         self._next_turn = time.monotonic() + self._options.delay
         return settled + listings, again
 
-    def _without_asking(self, directory: Directory) -> Listing | None:
+    async def _without_listing(self, directory: Directory) -> Listing | None:
         if ready := self._ready.pop((directory.path, directory.origin), None):
             return replace(ready, directory=directory)
-        if directory.origin != LISTED and self._excluded and self._excluded(directory.path):
-            return Listing(directory, SKIPPED, "it is excluded")
+        if directory.origin != LISTED and self._tracer:
+            try:
+                await self._tracer.trace(directory.path)
+            except SourceError as error:
+                return Listing(directory, FAILED, str(error))
+            if self._excluded and self._excluded(directory.path):
+                return Listing(directory, SKIPPED, _EXCLUDED)
         if reason := self._endless_trees.reason_to_skip(directory.path):
             return Listing(directory, SKIPPED, reason)
         return None
@@ -88,6 +99,8 @@ class Lister:
             if listing.real and self._is_unwanted_link(listing.directory, listing.real):
                 reason = f"it is a link to {shown(listing.real)}"
                 listings[at] = Listing(listing.directory, SKIPPED, reason)
+            elif cause := self._reason_to_hide(listing):
+                listings[at] = Listing(listing.directory, SKIPPED, cause)
             elif ancestor := self._loops.repeated_ancestor(listing):
                 listings[at] = await self._unless_a_loop(listing, ancestor)
             if self._excluded:
@@ -102,6 +115,21 @@ class Lister:
             return True
         self.real_paths.learn(directory.path, real)
         return False
+
+    def _reason_to_hide(self, listing: Listing) -> str | None:
+        """Return why a folder may not be shown, now that the server has told where it is."""
+        if not (tracer := self._tracer):
+            return None
+        path = listing.directory.path
+        if listing.real:
+            tracer.learn(path, listing.real)
+            if self._excluded and self._excluded(path):
+                return _EXCLUDED
+        elif listing.directory.origin == LINKED and not tracer.is_traced(path):
+            return "the server does not tell where it leads, which may be excluded"
+        if self._options.follow_links:
+            tracer.note(listing)
+        return None
 
     async def _unless_a_loop(self, listing: Listing, ancestor: bytes) -> Listing:
         try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import FIELDS, Options
-from ftpcrawl.model.globs import Exclusion, Inclusion, anchored, exclusion
+from ftpcrawl.model.globs import Inclusion, anchored
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.source_errors import StoppedError
 from ftpcrawl.model.urls import Address, Location
@@ -90,12 +90,8 @@ class SitePlan:
 
     @cached_property
     def own_excludes(self) -> list[str]:
-        return anchored(self.own.get("exclude", ()), self.starts)
-
-    @cached_property
-    def passed_over(self) -> Exclusion | None:
         """What this run leaves out although the site does not, so that none of it is deleted."""
-        return exclusion(self.own_excludes, self.options.charset)
+        return anchored(self.own.get("exclude", ()), self.starts)
 
     @cached_property
     def included(self) -> Inclusion | None:

@@ -44,7 +44,7 @@ class SiteWalk:
 
     @cached_property
     def lister(self) -> Lister:
-        return Lister(self.source, self.options)
+        return Lister(self.source, self.options, self.plan.own_excludes)
 
     @property
     def charset(self) -> str | None:

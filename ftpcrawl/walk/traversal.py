@@ -38,8 +38,8 @@ class Traversal:
         children: list[Directory] = []
         for listing in listings:
             listing = self._judged(listing)
-            if self._walk.plan.passed_over:
-                listing.pass_over(self._walk.plan.passed_over)
+            if passed_over := self._walk.lister.passed_over:
+                listing.pass_over(passed_over)
             if self._walk.plan.included:
                 listing.narrow(self._walk.plan.included)
             recorded.append(listing)

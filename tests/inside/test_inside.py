@@ -172,7 +172,9 @@ def test_a_visitor_finds_browses_and_downloads_what_is_published(root, ftpcrawl,
     ftpcrawl("sites", "edit", server.site, "--downloads=0")
     for page in ("browse/{}/pub", "file/{}/pub/00INDEX.TXT", "search?q=text:sequencer"):
         assert "WVSEQ12" not in visitor.get("/" + page.format(server.site)).text
-    (hit,) = visitor.search("text:sequencer")["hits"]
+    assert visitor.paths("text:sequencer") == visitor.paths("text:*") == []
+    assert visitor.paths("00index -text:sequencer") == ["/pub/00INDEX.TXT"]
+    (hit,) = visitor.search("00index")["hits"]
     assert (hit["snippet"], hit["download_url"]) == (None, None)
     assert visitor.get("/new?q=is:member").status_code == 400
 

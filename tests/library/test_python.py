@@ -31,12 +31,6 @@ from tests.support.servers import KINDS, PASSWORD, USER, FtpServer, free_port
 from tests.support.trees import make_tree, on_disk
 
 
-@pytest.fixture
-def settings(ftpcrawl, catalog):
-    names = ("home", "mongo_uri", "mongo_database")
-    return {name: ftpcrawl.environment[f"FTPCRAWL_{name.upper()}"] for name in names}
-
-
 def test_the_examples_in_the_docs(ftpcrawl, catalog, root, tmp_path):
     write_files(root, {f"pub/stations/{year}.csv": b"id,t\n1,2\n3,4\n" for year in (2025, 2026)})
     (root / "pub/sst").mkdir()

@@ -57,9 +57,9 @@ def test_expiry(state, discovered, days, has_expired):
 
 
 def test_purges_add_up_and_a_glob_is_purged_once():
-    site = removal.with_excludes(site_with(), ["*.tmp"], "auto")
-    assert removal.with_excludes(site, ["*.tmp"], "auto") == site
-    assert removal.with_excludes(site, ["*.tmp"], "gbk").purges == 2
+    site = removal.with_purge_of(site_with(), ["*.tmp"], "auto")
+    assert removal.with_purge_of(site, ["*.tmp"], "auto") == site
+    assert removal.with_purge_of(site, ["*.tmp"], "gbk").purges == 2
     site = site.with_purge(Purge(kept=paths("/a /b"))).with_purge(Purge(kept=paths("/a/x /c")))
     assert list(filter(site.keeps, paths("/ /a /a/x/f /a/x/f.tmp /b /c"))) == [b"/a/x/f"]
     assert list(filter(site.purge.erases_history_of, paths("/b /f.tmp"))) == [b"/f.tmp"]

@@ -118,7 +118,7 @@ def test_a_site_is_proposed_approved_crawled_edited_and_removed(page, ftpcrawl, 
         page.get_by_role("link", name="Edit").click()
         page.get_by_text("Site options").click()
         page.locator("[name=exclude]").fill("old")
-        page.get_by_label("Start folders").fill("/")
+        page.locator("[name=starts]").fill("/")
         page.get_by_role("button", name="Save").click()
         page.get_by_role("button", name="Crawl now").click()
         expect(page.locator("table .chip.done")).to_have_count(2)

@@ -44,6 +44,16 @@ def _result_of(fields: Document) -> CrawlResult:
     return CrawlResult(fields["result"], fields["error"], counts, fields["ended"], fields["crawl"])
 
 
+def _purge_fields(purge: Purge) -> Document:
+    fields = {"globs": list(purge.globs), "charset": purge.charset, "kept": _quoted(purge.kept)}
+    return fields | {"links": list(map(list, purge.links))}
+
+
+def _purge_of(fields: Document) -> Purge:
+    links = tuple((path, target) for path, target in fields.get("links", ()))
+    return Purge(tuple(fields["globs"]), fields["charset"], _unquoted(fields["kept"]), links)
+
+
 def _record(kind: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
     return kind._asdict, lambda fields: kind(**fields)
 
@@ -63,10 +73,7 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "failed_test": _record(FailedTest),
     "lease": _record(Lease),
     "last_crawl": (result_fields, _result_of),
-    "purge": (
-        lambda p: {"globs": list(p.globs), "charset": p.charset, "kept": _quoted(p.kept)},
-        lambda d: Purge(tuple(d["globs"]), d["charset"], _unquoted(d["kept"])),
-    ),
+    "purge": (_purge_fields, _purge_of),
 }
 
 

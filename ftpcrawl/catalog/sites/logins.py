@@ -5,19 +5,12 @@ from dataclasses import replace
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.config.logins import Login, read_netrc, with_login
 from ftpcrawl.config.options import Options
-from ftpcrawl.model.sites import removal
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.urls import Address
 
 
 def options_of(catalog: Catalog, site: Site) -> Options:
     return catalog.options.overridden(site.settings, site.starts)
-
-
-def with_excludes(catalog: Catalog, site: Site) -> Site:
-    """Order the deletion of whatever the site's excludes, or the default ones, newly match."""
-    options = options_of(catalog, site)
-    return removal.with_excludes(site, options.exclude, options.charset)
 
 
 def login_of(catalog: Catalog, site: Site, password: str | None = None) -> Login:

@@ -16,19 +16,30 @@ from ftpcrawl.catalog.entries.documents import (
     children_prefix,
     in_ranges,
     is_directory,
+    path_of_key,
     raw_path,
 )
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs import crawls
-from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.catalog.writing import dirty_directories, progress, removal, withholding
 from ftpcrawl.model.globs import Exclusion
+from ftpcrawl.model.paths import Aliases
 from ftpcrawl.model.sites import bookkeeping
 from ftpcrawl.model.sites.purge import Purge
+from ftpcrawl.model.sites.removal import with_purge_of
 from ftpcrawl.model.sites.site import Site
 
 _PATHS = dict.fromkeys(("path", "raw_path", "key", "files"), True)
+
+
+def with_excludes(catalog: Catalog, site: Site) -> Site:
+    """Order the deletion of whatever the site's excludes, or the default ones, newly match."""
+    options = logins.options_of(catalog, site)
+    links = StoredTree(catalog, site).barriers().links if options.exclude else ()
+    return with_purge_of(site, options.exclude, options.charset, links)
 
 
 def covered(catalog: Catalog, site: str, purge: Purge) -> Iterator[Document]:
@@ -55,8 +66,9 @@ def size_of(document: Document) -> int:
 
 def count_by_glob(catalog: Catalog, site: str, purge: Purge) -> Counter[str]:
     """Return how many stored entries each of its globs removes. Two may count the same ones."""
-    counts, each = Counter[str](), [Exclusion([glob], purge.charset) for glob in purge.globs]
-    for document in covered(catalog, site, Purge(purge.globs, purge.charset)) if each else ():
+    counts, aliases = Counter[str](), Aliases(purge.links)
+    each = [Exclusion([glob], purge.charset, aliases) for glob in purge.globs]
+    for document in covered(catalog, site, purge.only_globs()) if each else ():
         for glob in filter(None, [excluded(raw_path(document)) for excluded in each]):
             counts[glob] += size_of(document)
     return counts
@@ -85,12 +97,31 @@ def apply(catalog: Catalog, session: WriteSession, site: Site) -> None:
         crawls.forget_site(catalog, site.id)
         repository.delete_if_removed(catalog, site.id)
     elif purge.globs:
-        changes = catalog.changes.find({"site": site.id}, {"key": True})
-        erased = (c["_id"] for c in changes if purge.erases_history_of(unquote_to_bytes(c["key"])))
-        for ids in batched(erased, bulk.STEP):
-            catalog.changes.delete_many({"_id": {"$in": ids}})
+        _erase_history(catalog, site.id, purge)
+        erase_tombstones(catalog, session, purge)
     left = None if purge.is_total else totals.of_site(catalog, site.id)
     repository.change(catalog, site.id, lambda stored: bookkeeping.purged(stored, site, left))
+
+
+def _erase_history(catalog: Catalog, site: str, purge: Purge) -> None:
+    changes = catalog.changes.find({"site": site}, ["key", "renamed.from"])
+    for batch in batched(changes, bulk.STEP):
+        erased = [c["_id"] for c in batch if purge.erases_history_of(unquote_to_bytes(c["key"]))]
+        if erased:
+            catalog.changes.delete_many({"_id": {"$in": erased}})
+        for change in batch:
+            if "renamed" in change and purge.erases_history_of(change["renamed"]["from"]):
+                catalog.changes.update_one({"_id": change["_id"]}, {"$unset": {"renamed": True}})
+                catalog.changes.update_many({"moved": change["_id"]}, {"$unset": {"moved": True}})
+
+
+def erase_tombstones(catalog: Catalog, session: WriteSession, purge: Purge) -> None:
+    """Leave an excluded directory's tombstone only the mark by which an index knows its entries."""
+    named = catalog.tombstones.find({"site": session.site, "key": {"$exists": True}}, ["key"])
+    paths = (path_of_key(each["key"]) for each in named.batch_size(bulk.STEP))
+    for batch in batched(filter(purge.erases_history_of, paths), bulk.RANGES_PER_QUERY):
+        removal.reopen_parents(catalog, session, batch)  # a tombstone's path led a reader there
+        bulk.write(catalog.tombstones, (removal.nameless_tombstone(session, p) for p in batch))
 
 
 def finish(catalog: Catalog, site_id: str) -> bool:

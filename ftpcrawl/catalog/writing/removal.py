@@ -22,7 +22,7 @@ from ftpcrawl.catalog.entries.documents import (
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.model.globs import Inclusion
 from ftpcrawl.model.listings import DENIED, PENDING
-from ftpcrawl.model.paths import is_within
+from ftpcrawl.model.paths import folder_mark, is_within
 
 # So that the next crawl lists a directory and compares each entry. A denied one stays hidden.
 REOPEN: list[Document] = [
@@ -104,3 +104,10 @@ def reopen_parents(catalog: Catalog, session: WriteSession, leaving: Iterable[by
 def tombstone(session: WriteSession, path: bytes) -> ReplaceOne[Document]:
     fields = {"site": session.site, "key": directory_key(path), "revision": session.revision + 1}
     return ReplaceOne({"_id": entry_id(session.site, path)}, fields, upsert=True)
+
+
+def nameless_tombstone(session: WriteSession, path: bytes) -> ReplaceOne[Document]:
+    """Its revision is new, for a reader that looks for it while it loses its path."""
+    mark, revision = folder_mark(session.site, path), session.revision + 1
+    fields = {"site": session.site, "mark": mark, "revision": revision}
+    return ReplaceOne({"_id": entry_id(session.site, path)}, fields)

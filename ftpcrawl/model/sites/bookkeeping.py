@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import datetime
 
 from ftpcrawl.model.sites.naming import first_id
-from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import Site, Totals, Unfinished
 from ftpcrawl.model.sites.state import Contact
 
@@ -48,7 +47,7 @@ def purged(site: Site, begun: Site, left: Totals | None) -> Site:
     """Strike off the purge that the site had as `begun`. One ordered since stays pending."""
     pending = site.purge if site.purges > begun.purges else None
     if pending and begun.purge and pending.kept == begun.purge.kept and not site.removed:
-        pending = Purge(pending.globs, pending.charset)  # only its later excludes are left
+        pending = pending.only_globs()  # only its later excludes are left
     return replace(site, purge=pending, totals=left if site.totals else None)
 
 

@@ -70,7 +70,9 @@ def after_crawl(site: Site, crawled: Crawled) -> Site:
     if crawled.pin is not None and server.traits.tls:  # it is now known to be right
         site = replace(site, settings={**site.settings, "pin": crawled.pin})
     if server.traits.method:
-        site = replace(site, traits=server.traits)
+        is_whole = bool(walked) and all(is_within_any(start, walked) for start in site.starts)
+        hides_links = server.hides_links or (site.hides_links and not is_whole)
+        site = replace(site, traits=server.traits, hides_links=hides_links)
     return replace(site, offered_tls=server.offers_tls, greeting=server.greeting)
 
 
@@ -82,8 +84,13 @@ def with_given_excludes(site: Site, globs: list[str]) -> Site:
     return replace(site, settings={**site.settings, "exclude": own})
 
 
-def offering_tls(site: Site) -> Site:
-    return replace(site, offered_tls=True)
+def with_precautions(site: Site, server: Findings) -> Site:
+    """Record what must be known of its server before any entry is stored, or after a kill."""
+    return replace(
+        site,
+        offered_tls=site.offered_tls or server.offers_tls,
+        hides_links=site.hides_links or server.hides_links,
+    )
 
 
 def looked_inside(site: Site, mark: tuple[int, str] | None, left: int) -> Site:

@@ -4,13 +4,15 @@ A disk that is not mounted, a share that is down and a mistyped folder all look 
 So one that would take much and leave next to nothing waits for a week, or for the operator.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ftpcrawl.model.clock import is_believable
+from ftpcrawl.model.paths import Link
 from ftpcrawl.model.sites.purge import EVERYTHING, Purge
+from ftpcrawl.model.sites.roots import ANY_TARGET
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import OFFLINE, REPLACED
 
@@ -42,13 +44,16 @@ def is_placeholder(name: bytes) -> bool:
     return name.startswith(b".") or name == b"lost+found"
 
 
-def with_excludes(site: Site, globs: Sequence[str], charset: str) -> Site:
+def with_purge_of(
+    site: Site, globs: Sequence[str], charset: str, links: Collection[Link] = ()
+) -> Site:
     """Order the deletion of what these globs match, unless an earlier order has covered it."""
     enforced = (*globs, charset) if globs else ()
     done = site.enforced_excludes[:-1] if site.enforced_excludes[-1:] == (charset,) else ()
     new = tuple(glob for glob in globs if glob not in done)
     site = replace(site, enforced_excludes=enforced)
-    return site.with_purge(Purge(new, charset)) if new else site
+    known = tuple(sorted(link for link in links if link[1] != ANY_TARGET))
+    return site.with_purge(Purge(new, charset, links=known)) if new else site
 
 
 def removed(site: Site) -> Site:

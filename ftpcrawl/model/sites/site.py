@@ -79,6 +79,7 @@ class Site:
     paused: bool = False
     discovered: bool = False  # a scan found it, and nobody has named or edited it since
     accepts_server: bool = False  # the next crawl takes whatever it finds for this site
+    accepts_hidden_links: bool = False  # part of it is published although its server hides links
     removed: bool = False  # only its purge is left to do
 
     # What contacts with its server have found.
@@ -86,6 +87,7 @@ class Site:
     found_at: str | None = None  # another address that has its tree
     greeting: str | None = None
     offered_tls: bool = False
+    hides_links: bool = False
     traits: Traits = field(default_factory=Traits)
     charset: str | None = None
     charset_sample: tuple[bytes, ...] = ()

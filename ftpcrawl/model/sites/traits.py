@@ -32,4 +32,5 @@ class Findings(NamedTuple):
     greeting: str | None = None  # the part of it that does not vary
     offers_tls: bool = False
     tells_sizes: bool = False  # so a link whose size it does not tell leads to no file
+    hides_links: bool = False  # its listings may show a link as what it leads to
     traits: Traits = Traits()

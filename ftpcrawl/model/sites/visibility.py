@@ -31,10 +31,16 @@ class Barriers(NamedTuple):
 class Visibility:
     folders: tuple[bytes, ...]
     hidden: Mapping[bytes, tuple[bytes, ...]]  # each with the folders below it that are not
+    has_excludes: bool = False
 
     @property
     def is_whole(self) -> bool:
         return ROOT in self.folders
+
+    @property
+    def shows_targets(self) -> bool:
+        """True if nothing is private that a link's target could name."""
+        return self.is_whole and not (self.hidden or self.has_excludes)
 
     def shows(self, path: bytes) -> bool:
         above = (self.hidden[folder] for folder in lineage(path) if folder in self.hidden)
@@ -43,7 +49,20 @@ class Visibility:
 
 def is_shown(site: Site) -> bool:
     """Return whether visitors may see anything of the site, its name included."""
-    return bool(site.published) and not site.state.is_closed
+    return bool(site.published) and not site.state.is_closed and not awaits_consent(site)
+
+
+def awaits_consent(site: Site) -> bool:
+    """Return whether a link that its server hides could lead from what is published to the rest."""
+    if not (site.published and site.hides_links) or site.accepts_hidden_links:
+        return False
+    has_excluded_place = any(glob.startswith("/") for glob in site.enforced_excludes)
+    has_private_rest = bool(site.address.user) and ROOT not in site.starts
+    return ROOT not in site.published or has_excluded_place or has_private_rest
+
+
+def accepting_hidden_links(site: Site) -> Site:
+    return replace(site, accepts_hidden_links=True)
 
 
 def visibility(site: Site, barriers: Barriers) -> Visibility:
@@ -65,7 +84,7 @@ def visibility(site: Site, barriers: Barriers) -> Visibility:
         # A start directory is listed by itself, so it has a denial of its own or none.
         starts = below(denied, site.starts)
         hidden[denied] = tuple(s for s in starts if is_within_any(s, hidden.get(denied, [ROOT])))
-    return Visibility(folders, hidden)
+    return Visibility(folders, hidden, bool(site.enforced_excludes))
 
 
 def is_open(site: Site) -> bool:

@@ -5,10 +5,15 @@ from collections.abc import Sequence
 from ftpcrawl.model.bases import NO_BASE
 from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.visibility import awaits_consent
 from ftpcrawl.model.urls import path_text
 
 NOT_THE_SITE = "nothing proves that the server at its address is still this site"
 UNRECOGNIZED = "too little of it could be listed to tell whether it is still this site"
+HIDDEN_LINKS = (
+    "its server shows a link as what it leads to, so one could lead to what is not published; run "
+    "`ftpcrawl sites confirm` to publish it all the same"
+)
 REPLACED_ADVICE = (
     "run `ftpcrawl sites confirm` if it is the same site, `sites move` if the site is elsewhere, "
     "or `sites remove`"
@@ -28,11 +33,11 @@ def exclude_note(glob: str, count: int) -> str:
 
 def unseen_note(site: Site, folder: bytes) -> str:
     """Return why visitors see nothing of a folder that is published."""
-    cause = (
-        "the server has refused an anonymous login since its last crawl"
-        if site.state.is_closed
-        else "crawl its URL, and then run `ftpcrawl sites confirm` if a link leads there"
-    )
+    cause = "crawl its URL, and then run `ftpcrawl sites confirm` if a link leads there"
+    if site.state.is_closed:
+        cause = "the server has refused an anonymous login since its last crawl"
+    elif awaits_consent(site):
+        cause = HIDDEN_LINKS
     return f"Visitors see nothing of {folder_text(site, folder)} yet: {cause}."
 
 

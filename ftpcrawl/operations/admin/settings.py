@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 
 from ftpcrawl.catalog.database import open_catalog
-from ftpcrawl.catalog.sites import logins, repository
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.passwords import derived_secret
+from ftpcrawl.catalog.writing import purging
 from ftpcrawl.config.options import SAVED_SETTINGS, Options, as_saved
 from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.errors import FtpcrawlError
@@ -30,5 +31,5 @@ def save(old: Options, new: Options, texts: Mapping[str, str]) -> None:
     # While the database is away, each site's next crawl sees to it.
     with contextlib.suppress(FtpcrawlError), open_catalog(new) as catalog:
         for site in repository.all_sites(catalog):
-            repository.change(catalog, site.id, partial(logins.with_excludes, catalog))
+            repository.change(catalog, site.id, partial(purging.with_excludes, catalog))
         deletion.in_background(catalog)

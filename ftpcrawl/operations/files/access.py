@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from ftpcrawl.crawl.plan import plans_of, with_access
-from ftpcrawl.errors import FtpcrawlError, UsageError
+from ftpcrawl.errors import UsageError
 from ftpcrawl.model.bases import NO_BASE
 from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.sites.site import Site
@@ -19,7 +19,6 @@ from ftpcrawl.walk.site_walk import SiteWalk
 
 if TYPE_CHECKING:
     from ftpcrawl.catalog.db.connection import Catalog
-
 
 
 def of_urls(options: Options, urls: Sequence[str], given: Mapping[str, object]) -> list[SitePlan]:

@@ -138,13 +138,16 @@ def stop(catalog: Catalog, site: Site) -> str | None:
 
 
 def confirm(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
-    """Let the next crawl believe what was held, or that another server is this site."""
+    """Accept what was held back: a removal, a link, a publication, or another server."""
     path, links = StoredTree(catalog, site).spelled(path), _links(catalog, site)
     count, folders = starts.confirm(catalog, site, path), overlap([path], site.published)
     meant = _change(catalog, site, lambda s: visibility.with_meant_links(s, folders, links))
     count += len(set(meant.published_links) - set(site.published_links))
     if is_replaced := site.state.name == REPLACED and path == ROOT:
         _change(catalog, site, lambda stored: editing.accepting_server(stored, now()))
+    if visibility.awaits_consent(site) and folders:
+        _change(catalog, site, visibility.accepting_hidden_links)
+        count += 1
     if not (count or is_replaced):
         raise UsageError(f"No directory there is held; see `ftpcrawl sites show {site.id}`.")
     _change(catalog, site, editing.confirmed)
@@ -208,7 +211,7 @@ def _rule(
             site = visibility.published(site, edit.published, links)
         if token or "password" in edit.unset:
             site = editing.with_password(site, token, now())
-        return editing.edited(logins.with_excludes(catalog, site))
+        return editing.edited(purging.with_excludes(catalog, site))
 
     return rule
 
@@ -274,7 +277,7 @@ def _follow_up(catalog: Catalog, before: Site | None, site: Site, edit: Edit) ->
     counts = deletion.start(catalog, site)
     old = before.settings.get("exclude", ()) if before else ()
     new = [glob for glob in site.settings.get("exclude", ()) if glob not in old and site.generation]
-    unseen = _unseen(catalog, site) if edit.published else []
+    unseen = _unseen(catalog, site) if edit.published or visibility.awaits_consent(site) else []
     is_deleting = bool(site.purge) and deletion.is_pending(catalog, site.id)
     return Outcome(site, {glob: counts[glob] for glob in new}, unseen, is_deleting)
 

@@ -13,9 +13,9 @@ from ftpcrawl.catalog.writing import starts
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.jobs import Job
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites import schedule, visibility
 from ftpcrawl.model.sites.site import FAILED, Site, Totals
-from ftpcrawl.model.sites.wording import base_note
+from ftpcrawl.model.sites.wording import HIDDEN_LINKS, base_note
 from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import plain
@@ -98,7 +98,7 @@ def row(site: Site) -> SiteRow:
 
 
 class Trouble(NamedTuple):
-    kind: str  # a site's state; or moved, held, failed, test, job, scan, node or watch
+    kind: str  # a site's state; or moved, held, unseen, failed, test, job, scan, node or watch
     subject: str  # a site's id; or the name of the range, node or watch
     cause: str | None
 
@@ -126,6 +126,8 @@ def _of_site(site: Site, *, is_held: bool) -> Iterator[Trouble]:
         yield Trouble("test", site.id, site.standing_refusal)
     if is_held:
         yield Trouble("held", site.id, None)
+    elif visibility.awaits_consent(site):
+        yield Trouble("unseen", site.id, HIDDEN_LINKS)
 
 
 def _of_job(job: Job) -> Trouble:

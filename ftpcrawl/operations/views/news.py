@@ -107,7 +107,7 @@ def page(
 def _public(view: View, found: list[Document]) -> Iterator[Document]:
     visible = (each for each in found if view.is_public(each["site"], raw_path(each)))
     for change in history.still_present(view.catalog, visible, is_once=False):
-        yield change if view.public[change["site"]].is_whole else change | {"target": None}
+        yield change if view.sees_targets(change["site"]) else change | {"target": None}
 
 
 def _place(token: str) -> tuple[datetime, bytes]:

@@ -52,7 +52,7 @@ class View:
         return self.index.sites
 
     def context(self) -> Context:
-        return self.index.context(self.catalog)
+        return replace(self.index.context(self.catalog), without_text=self._sites_without_text)
 
     def limited(self) -> Self:
         """Return a view for one request, whose searches raise TooCostlyError past its budget."""
@@ -72,6 +72,9 @@ class View:
 
     def is_public(self, site: str, path: bytes) -> bool:
         return site in self.public and self.public[site].shows(path)
+
+    def sees_targets(self, site: str) -> bool:
+        return self.is_operator or self.public[site].shows_targets
 
     def entry(self, site: str, path: bytes) -> TreeEntry | None:
         """Return what a crawl has found at this path, if the reader may see it."""
@@ -146,8 +149,12 @@ class View:
 
     def totals(self, site_id: str) -> Totals:
         site = self.sites[site_id]
-        hides_nothing = self.is_operator or not self.public[site_id].hidden
-        if site.totals and not site.purge and self._sees_all_of(site_id) and hides_nothing:
+        public = None if self.is_operator else self.public[site_id]
+        if (
+            site.totals
+            and not site.purge
+            and (not public or (public.is_whole and not public.hidden))
+        ):
             return Totals(site.totals.files, site.totals.bytes)
         return folders.totals(self.index.results, Among("site", (site_id,)))
 
@@ -164,6 +171,9 @@ class View:
         node = all_of(folders.copies_of(file.name, file.size), usable)
         hits = self.page(node, Sort(), 0, limit + 1).hits
         return [hit for hit in hits if (hit.site, hit.raw_path) != (site, file.path)][:limit]
+
+    def _sites_without_text(self) -> tuple[str, ...]:
+        return tuple(site for site in self.sites if not self.most_downloads(site))
 
     def _may_see(self, site: str, path: bytes) -> bool:
         return site in self.sites and (self.is_operator or self.is_public(site, path))
@@ -183,11 +193,8 @@ class View:
         """Take out a link's target and a folder's reason, where they may name what is private."""
         if self.is_operator:
             return entry
-        return entry._replace(target=entry.target if self._sees_all_of(site) else None, reason=None)
-
-    def _sees_all_of(self, site: str) -> bool:
-        return self.is_operator or self.public[site].is_whole
+        return entry._replace(target=entry.target if self.sees_targets(site) else None, reason=None)
 
     def _shown(self, hit: Hit) -> Hit:
         """Take out a link's target, where it may name what is private."""
-        return hit._replace(target=None) if hit.target and not self._sees_all_of(hit.site) else hit
+        return hit._replace(target=None) if hit.target and not self.sees_targets(hit.site) else hit

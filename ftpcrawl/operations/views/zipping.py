@@ -19,7 +19,7 @@ from ftpcrawl.search.folders import Totals
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import BY_PATH, QueryError, all_of
 from ftpcrawl.search.ranking.results import Sort
-from ftpcrawl.transfer.reader import begun
+from ftpcrawl.transfer.streams import begun
 
 MOST = Totals(2_000, 20 * 2**30)
 _FIRST_TIME, _LAST_TIME = 315_619_200, 4_354_732_800  # that a zip can hold

@@ -16,7 +16,7 @@ from ftpcrawl.catalog.stats import usage
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.search.index.documents import as_entries
-from ftpcrawl.search.index.schema import directory_tag, term
+from ftpcrawl.search.index.schema import directory_tag, tag, term
 from ftpcrawl.search.index.storage import IndexWriter
 from ftpcrawl.search.query.folding import fold
 
@@ -79,6 +79,8 @@ class Follower:
                 if reached[site.id].purges != site.purges:
                     # First: whatever is deleted before this finds it is in the feed by then.
                     self._replace(site, feed.purged(catalog, site))
+                for mark in feed.erased_after(catalog, site.id, since):
+                    writer.delete(term("tags", tag("in", mark)))
                 self._replace(site, feed.changed(catalog, site, since))
                 note_read([site])
         for done in self._read_whole(unread):

@@ -6,9 +6,9 @@ import unicodedata
 from typing import NamedTuple
 
 import tantivy
-from xxhash import xxh3_64_hexdigest
 
 from ftpcrawl.catalog.entries.words import UNSPACED
+from ftpcrawl.model.paths import folder_mark
 from ftpcrawl.model.urls import Address
 from ftpcrawl.rows import Row, iso_time
 
@@ -120,7 +120,7 @@ def tag(kind: str, value: str) -> str:
 
 
 def directory_tag(site: str, path: bytes, *, deep: bool) -> str:
-    return tag("under" if deep else "in", xxh3_64_hexdigest(site.encode() + b"\0" + path))
+    return tag("under" if deep else "in", folder_mark(site, path))
 
 
 def text_words(folded: str) -> list[str]:

@@ -34,6 +34,7 @@ class Context:
     categories: Collection[str]
     now: int
     charsets: Collection[str] = ()  # of the sites' names that are not UTF-8
+    without_text: Callable[[], tuple[str, ...]] = tuple  # the sites whose texts are not to be found
 
 
 def parse_filter(name: str, value: str, context: Context) -> Node:

@@ -18,6 +18,7 @@ from ftpcrawl.model.urls import is_url, parse_url, without_password
 from ftpcrawl.search.query import globs
 from ftpcrawl.search.query.ast import (
     AllOf,
+    Among,
     AnyOf,
     FilterError,
     Node,
@@ -165,6 +166,8 @@ def _term(text: str, context: Context) -> Node | None:
     place = _PLACES[field] if field else "anywhere"
     readings = _readings(place, value) if term["bare"] else [literal(place, value)]
     texts = [text for text in itertools.islice(readings, MAX_TERMS + 1) if text.folded]
+    if texts and place == "text" and (sites := context.without_text()):
+        return all_of(any_of(*texts), Not(Among("site", sites)))
     return any_of(*texts) if texts else None
 
 

@@ -68,6 +68,7 @@ class FtpSource:
             connector.greeting,
             offers_tls=abilities.offers_tls,
             tells_sizes=b"SIZE" in abilities.features,
+            hides_links=abilities.may_hide_links,
             traits=abilities.traits(),
         )
 

@@ -18,7 +18,8 @@ from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.views import archives, downloads, zipping
 from ftpcrawl.operations.views.downloads import Failure, SiteDownloads
 from ftpcrawl.operations.views.view import View
-from ftpcrawl.transfer.reader import RemoteFile, begun
+from ftpcrawl.transfer.reader import RemoteFile
+from ftpcrawl.transfer.streams import begun
 from ftpcrawl.web.access import Downloader, visitor_of
 from ftpcrawl.web.rendering import render
 from ftpcrawl.web.services import services_of

@@ -20,7 +20,9 @@ NARROW_WINDOW, _WIDE_WINDOW = 3_000, 64_000
 _VSFTPD = re.compile(rb"213-Status follows:\r\n213 End of status\r\n|226 Directory send OK\.\r\n")
 _PYFTPDLIB = re.compile(rb'213-Status of ".*":\r\n213 End of status\.\r\n', re.DOTALL)
 _PROFTPD = re.compile(rb"21[12]-Status of \.:\r\n21[12] End of status\r\n")
-
+# These show a link as what it leads to, in every kind of listing: aioftp, GridFTP and Twisted.
+_AIOFTP = re.compile(rb"2\d\d (?:list|mlsd) transfer done\r\n")
+_GREETING_THAT_HIDES_LINKS = re.compile(r"^welcome$|GridFTP|^Twisted ")
 
 _MODE_NAMES = {EPSV: "passive, by EPSV", PASV: "passive, by PASV", ACTIVE: "active"}
 
@@ -59,6 +61,8 @@ class Abilities:
     never_cut: set[bytes] = field(default_factory=set)  # verbs whose listings are always whole
     times_agree: bool = False  # MDTM uses the zone of the listings, so it cannot reveal it
     checks_times: bool = True  # a job that asks for each file's time has no need to
+    hides_links: bool = False  # in any listing
+    mlsd_shows_links: bool = False  # RFC 3659 has no type for them
     prints_years: bool = False  # of old entries
     login_limit: int | None = None
     utc_offset: int | None = None  # seconds, at the latest time that was checked
@@ -96,7 +100,16 @@ class Abilities:
             self.mlsd_is_whole = self.prints_years = True
         elif _PROFTPD.fullmatch(reply_text):
             self.never_cut, self.waits_for_close = {MLSD}, True
-            self.mlsd_is_whole = self.prints_years = True
+            self.mlsd_is_whole = self.prints_years = self.mlsd_shows_links = True
+        elif _AIOFTP.fullmatch(reply_text):
+            self.hides_links = True
+
+    def recognize_greeting(self, mark: str) -> None:
+        self.hides_links |= bool(_GREETING_THAT_HIDES_LINKS.search(mark))
+
+    @property
+    def may_hide_links(self) -> bool:
+        return self.hides_links or (self.command == MLSD and not self.mlsd_shows_links)
 
     def explanation(self) -> list[str]:
         """Return sentences that say how the site was listed, and why."""

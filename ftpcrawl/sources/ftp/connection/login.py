@@ -158,6 +158,7 @@ class Connector:
         if greeting.code >= 400:
             raise self._refusal("it turned the connection away", greeting, Event.UNREACHABLE)
         self.greeting = greeting_mark(greeting.text)
+        self._abilities.recognize_greeting(self.greeting)
         if not tls and (address.user or address.scheme != PLAIN or abilities.uses_tls):
             (reply,) = await control.ask(b"AUTH TLS")
             if reply.code < 400:

@@ -69,6 +69,7 @@ class ListingParser:
         self._day_first = False
         self._doubles_cr: bool | None = None
         self.guesses_years = False  # it has met a dialect whose dates may lack the year
+        self.hides_links = False  # it has met a dialect that shows links as what they lead to
         self.set_clock(now)
 
     def set_clock(self, now: float) -> None:
@@ -113,10 +114,11 @@ class ListingParser:
 
     def _parse_by_line(self, block: bytes) -> Parsed:
         self._day_first = self._day_first or any(d.DAY_FIRST.search(block) for d in (dos, ibm))
+        parse_dos = functools.partial(dos.parse_line, day_first=self._day_first)
         dialects: list[_LineParser] = [
             functools.partial(machine.parse_mlsd_line, is_spaced=b"; " in block),
             unix.parse_line,
-            functools.partial(dos.parse_line, day_first=self._day_first),
+            parse_dos,
             functools.partial(ibm.parse_line, day_first=self._day_first),
             machine.parse_eplf_line,
             vms.parse_line,
@@ -126,6 +128,7 @@ class ListingParser:
         def parse_line(line: bytes) -> tuple[str, Entry] | None:
             for dialect in dialects:
                 if found := dialect(line, now):
+                    self.hides_links |= dialect in (parse_dos, machine.parse_eplf_line)
                     return found
             return None
 

@@ -43,6 +43,7 @@ class ListingReader:
             if index:
                 await _next_turn()  # a huge listing must not hold up other sites
             entries, dots, lines = self._parser.parse(block)
+            self._abilities.hides_links |= self._parser.hides_links
             if to_ask and self._parser.guesses_years and command != MLSD:
                 await self._years.check(to_ask, directory.path, entries)
             await self._clock.to_utc(to_ask, directory.path, entries)
