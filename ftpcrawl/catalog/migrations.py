@@ -16,9 +16,8 @@ from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.documents import document_of, site_of
-from ftpcrawl.catalog.writing import recoding
+from ftpcrawl.catalog.writing import purging, recoding
 from ftpcrawl.config.categories import Categories
-from ftpcrawl.catalog.writing import purging
 from ftpcrawl.config.options import AUTO
 from ftpcrawl.model.entries import DIR, LINK
 from ftpcrawl.model.globs import anchored

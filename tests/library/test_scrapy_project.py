@@ -284,3 +284,12 @@ def test_few_requests_wait_at_once(scrapy, root):
         done = scrapy.crawl("flood", *quiet, url=server.url, delay=0, status=1)
     failed, most_waiting = map(int, done.stdout.split())
     assert (failed, most_waiting < 550) == (1_400, True)
+
+
+def test_a_request_asks_its_server_for_proof(scrapy, ftpcrawl, root):
+    make_tree(root, {"README": 1, "thesis.pdf": 2})
+    with FtpServer("vsftpd", root) as server:
+        ftpcrawl("crawl", server.url)
+        (root / "thesis.pdf").rename(root / "salaries.xls")
+        done = scrapy.crawl("starting", urls=f"{server.url}/README", delay=0, status=1)
+    assert outcomes(done) == {"README": ("failed", "True")}

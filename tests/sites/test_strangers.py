@@ -67,7 +67,7 @@ def test_each_kind_of_contact_asks_for_proof(ftpcrawl, catalog, website, setting
         contacts = [
             lambda: ftpcrawl("sites", "check", status=1),
             lambda: ftpcrawl("get", server.url, "--to", tmp_path, "--overwrite", status=1),
-            lambda: ftpcrawl("get", "name:README", "--to", tmp_path, "--flat", status=1),
+            lambda: ftpcrawl("get", "--query=README", "--to", tmp_path, "--flat", status=1),
             lambda: ftpcrawl("cat", f"ftp://{readme}", status=1),
             by_fsspec,
             by_website,
