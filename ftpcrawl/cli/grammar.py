@@ -137,6 +137,12 @@ _WATCH_ACTIONS = [
     command(
         "run", "changes.run_watches", "deliver what is waiting, now", arguments.RunWatchesArguments
     ),
+    command(
+        "resume",
+        "changes.resume_watches",
+        "let watches deliver again after a restore",
+        arguments.RunWatchesArguments,
+    ),
     command("remove", "changes.remove_watch", "delete a watch", arguments.NameArguments),
 ]
 
@@ -177,7 +183,10 @@ _DATABASE_ACTIONS = [
         arguments.BackupArguments,
     ),
     command(
-        "restore", "db.restore", "fill an empty database from a backup", arguments.BackupArguments
+        "restore",
+        "db.restore",
+        "fill a database that has no site from a backup",
+        arguments.BackupArguments,
     ),
     command("purge", "db.purge", "finish deleting what was excluded or removed"),
     command("shard", "db.shard", "spread the collections over a cluster's shards"),

@@ -243,11 +243,7 @@ class Options:
             return {}
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(f"Cannot read {path}: {error}.") from None
-        if "{" in (text := texts.get("exclude", "")):
-            # It may be from a release that split it at every comma, and must hide no less now.
-            globs = dict.fromkeys([*split_globs(text), *split_at_every_comma(text)])
-            texts["exclude"] = join_globs(list(globs))
-        return texts
+        return as_read(texts)
 
     def overridden(self, values: Mapping[str, Any], starts: Sequence[bytes] = ()) -> Self:
         """Return the options of a site that has these values and start directories.
@@ -319,6 +315,15 @@ def as_saved(texts: Mapping[str, str]) -> dict[str, str]:
     if "{" not in (text := texts.get("exclude", "")):
         return dict(texts)
     return {**texts, "exclude": join_globs(split_globs(text), escapes_every_comma=True)}
+
+
+def as_read(texts: Mapping[str, str]) -> dict[str, str]:
+    """Return settings that were kept, with excludes that hide no less than they did."""
+    if "{" not in (text := texts.get("exclude", "")):
+        return dict(texts)
+    # It may be from a release that split it at every comma.
+    globs = dict.fromkeys([*split_globs(text), *split_at_every_comma(text)])
+    return {**texts, "exclude": join_globs(list(globs))}
 
 
 def parse_saved(texts: Mapping[str, str]) -> dict[str, Any]:

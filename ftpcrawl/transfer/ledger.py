@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.entries import Version
@@ -45,34 +45,45 @@ def ledger_path(home: Path, folder: Path) -> Path:
     return home / "downloads" / blake2b(bytes(folder), digest_size=16).hexdigest()
 
 
+def locked(ledger: Path, folder: object) -> IO[str]:
+    """Wait until no other process has the ledger open. Closing what it returns lets them in."""
+    ledger.parent.mkdir(0o700, parents=True, exist_ok=True)
+    lock = ledger.with_suffix(".lock").open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        logger.warning("Waiting for another `get` into %s.", folder)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    return lock
+
+
+def prepare(database: sqlite3.Connection) -> None:
+    """Make a connection ready to be used as a ledger, which may be new."""
+    # With an exclusive lock the log needs no shared memory, which a home on NFS lacks.
+    database.executescript(
+        """PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = NORMAL;
+        CREATE TABLE IF NOT EXISTS files (
+            local PRIMARY KEY, source, size, mtime_ns, mtime, old_size, old_mtime_ns
+        ) WITHOUT ROWID;
+        CREATE INDEX IF NOT EXISTS by_source ON files (source);
+        CREATE TABLE IF NOT EXISTS partials (
+            local PRIMARY KEY, source, size, mtime, gaps, boot, saved
+        ) WITHOUT ROWID;"""
+    )
+
+
 class Ledger:
     def __init__(self, home: Path, folder: Path, *, is_read_only: bool) -> None:
         """Wait until no other process has this folder's ledger open."""
         self.path = ledger_path(home, folder)
         self.is_read_only, self._lock = is_read_only, None
         if is_stored := not is_read_only or self.path.exists():
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._lock = self.path.with_suffix(".lock").open("w")
-            try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                logger.warning("Waiting for another `get` into %s.", folder)
-                fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self._lock = locked(self.path, folder)
         self._database = sqlite3.connect(
             self.path if is_stored else "", isolation_level=None, check_same_thread=False
         )
-        # With an exclusive lock the log needs no shared memory, which a home on NFS lacks.
-        self._database.executescript(
-            """PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;
-            PRAGMA synchronous = NORMAL;
-            CREATE TABLE IF NOT EXISTS files (
-                local PRIMARY KEY, source, size, mtime_ns, mtime, old_size, old_mtime_ns
-            ) WITHOUT ROWID;
-            CREATE INDEX IF NOT EXISTS by_source ON files (source);
-            CREATE TABLE IF NOT EXISTS partials (
-                local PRIMARY KEY, source, size, mtime, gaps, boot, saved
-            ) WITHOUT ROWID;"""
-        )
+        prepare(self._database)
         # Most runs then need no lookup for each file.
         self._may_have_partials = bool(self._database.execute("SELECT 1 FROM partials").fetchone())
 

@@ -87,6 +87,7 @@ def test_a_released_format_opens_whole(version, kind, ftpcrawl, catalog):
 @pytest.mark.parametrize("kind", ["database", "backup"])
 def test_format_3_keeps_its_ids_its_watches_and_its_cursors(kind, ftpcrawl, catalog):
     stored, manifest = load(3, kind, ftpcrawl, catalog)
+    ftpcrawl("watch", "resume")
     for name in ("sites", "watches", "cursors"):
         assert stored[name]
         assert list(catalog.database[name].find()) == stored[name]

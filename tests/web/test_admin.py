@@ -213,6 +213,10 @@ def test_a_watch_is_added_tried_and_removed(catalog, website):
     def act(action):
         return operator.submit("/admin/watches/act", "/admin/watches", name="isos", action=action)
 
+    assert "A restore has paused it" not in page.text
+    catalog.database.watches.update_one({}, {"$set": {"paused": True}})
+    assert 'value="resume"' in operator.get("/admin/watches").text
+    assert 'value="resume"' not in act("resume").text
     assert "was not delivered" in act("test").text
     with webhook(port) as posts:
         assert ("was sent" in act("test").text, len(posts)) == (True, 1)

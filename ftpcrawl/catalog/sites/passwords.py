@@ -43,11 +43,15 @@ def decrypt(options: Options, token: bytes) -> str:
 
 
 def encrypt_anew(catalog: Catalog, old_key: str) -> None:
-    """Put every stored password under this home's key."""
+    """Put the passwords that are under the old key under this home's. The others stay."""
     old = replace(catalog.options, key=old_key)
     for collection in (catalog.sites, catalog.database.proposals, catalog.database.watches):
         for each in collection.find({"password": {"$type": "binData"}}):
-            token = encrypt(catalog.options, decrypt(old, each["password"]))
+            try:
+                password = decrypt(old, each["password"])
+            except FtpcrawlError:
+                continue
+            token = encrypt(catalog.options, password)
             collection.update_one(
                 {"_id": each["_id"]}, {"$set": {"password": token}, "$inc": {"version": 1}}
             )

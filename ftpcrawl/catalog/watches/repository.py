@@ -1,7 +1,7 @@
 """The documents of cursors and watches."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from datetime import datetime
 
@@ -13,7 +13,13 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.positions import Position, Positions
 from ftpcrawl.model.watch import Watch
 
-_FIELDS = [each.name for each in fields(Watch) if each.name not in ("name", "positions")]
+PAUSED = {"paused": True}  # in the document of a paused watch; `save` leaves it alone
+# Each field's name in a document. Every collection has its encrypted secret in `password`.
+_STORED_AS = {
+    each.name: each.name
+    for each in fields(Watch)
+    if each.name not in ("name", "positions", *PAUSED)
+} | {"encrypted_url": "password", "sites_known_down": "down"}
 
 
 @contextlib.contextmanager
@@ -58,6 +64,10 @@ def remove(catalog: Catalog, watch: Watch) -> None:
     catalog.database.watches.delete_one({"_id": watch.name})
 
 
+def resume(catalog: Catalog, watch: Watch) -> None:
+    catalog.database.watches.update_one({"_id": watch.name}, {"$unset": PAUSED})
+
+
 @contextlib.contextmanager
 def held(catalog: Catalog, name: str) -> Iterator[Watch | None]:
     """Yield the watch, which may then be saved, or None if another process has it."""
@@ -81,15 +91,23 @@ def rewind_to_sites(catalog: Catalog) -> None:
             collection.update_one({"_id": each["_id"]}, update)
 
 
+def skip_history(catalog: Catalog, *, but: Sequence[str]) -> None:
+    """Move every other watch to the present, since the past of a restored site is no news to it."""
+    sites = catalog.sites.find({}, ["added", "revision"])
+    present = [[site["_id"], site["added"], site["revision"]] for site in sites]
+    others = {"_id": {"$nin": list(but)}}
+    catalog.database.watches.update_many(others, {"$set": {"positions": present}})
+
+
 def _watch(document: Document) -> Watch:
-    values = {name: document[name] for name in _FIELDS if name in document}
-    return Watch(document["_id"], positions=_positions(document), **values)
+    values = {name: document[key] for name, key in _STORED_AS.items() if key in document}
+    paused = document.get("paused", False)
+    return Watch(document["_id"], positions=_positions(document), paused=paused, **values)
 
 
 def _document(watch: Watch) -> Document:
-    return {name: getattr(watch, name) for name in _FIELDS} | {
-        "positions": _listed(watch.positions)
-    }
+    values = {key: getattr(watch, name) for name, key in _STORED_AS.items()}
+    return values | {"positions": _listed(watch.positions)}
 
 
 def _positions(document: Document) -> Positions:

@@ -78,13 +78,25 @@ def test_watch(arguments: NameArguments) -> None:
         print(watches.test(catalog, watches.find(catalog, arguments.name)))
 
 
+def resume_watches(arguments: RunWatchesArguments) -> None:
+    with open_catalog(Options.load()) as catalog:
+        named = [watches.find(catalog, name) for name in arguments.names]
+        for watch in named or watches.all_watches(catalog):
+            watches.resume(catalog, watch)
+
+
 def run_watches(arguments: RunWatchesArguments) -> int:
     status = 0
     with open_catalog(Options.load()) as catalog:
         named = [watches.find(catalog, name) for name in arguments.names]
         # Messages first, since a download may take hours.
         for watch in sorted(named or watches.all_watches(catalog), key=lambda w: bool(w.folder)):
-            if error := watches.deliver(catalog, watch.name):
+            if watch.paused:
+                advice = f"`ftpcrawl watch resume {watch.name}` lets it deliver"
+                print(printable(f"The watch {watch.name} is paused; {advice}."), file=sys.stderr)
+                if named:
+                    status = 1
+            elif error := watches.deliver(catalog, watch.name):
                 print(printable(f"The watch {watch.name} failed: {error}"), file=sys.stderr)
                 status = 1
     return status

@@ -11,6 +11,7 @@ from ftpcrawl.cli.arguments import BackupArguments, ShellArguments
 from ftpcrawl.cli.parameters import Arguments
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.model.names import printable
 from ftpcrawl.operations.admin import database
 from ftpcrawl.operations.opening import open_catalog, without_secrets
 from ftpcrawl.operations.sites import deletion
@@ -36,13 +37,17 @@ def shard(_: Arguments) -> None:
 
 def back_up(arguments: BackupArguments) -> None:
     path = Path(arguments.file)
-    database.back_up(Options.load(), path)
+    for note in database.back_up(Options.load(), path):
+        print(note, file=sys.stderr)
     print(f"Wrote {path}. It holds the key to the stored passwords, so keep it private.")
 
 
 def restore(arguments: BackupArguments) -> None:
-    database.restore(Options.load(), Path(arguments.file))
+    paused = database.restore(Options.load(), Path(arguments.file))
     print("Restored.")
+    if paused:
+        print(printable(f"These watches are paused: {', '.join(paused)}."))
+        print("Once the original no longer delivers them, run `ftpcrawl watch resume`.")
 
 
 def purge(_: Arguments) -> None:

@@ -70,18 +70,20 @@ def shard(options: Options) -> dict[str, int]:
         return sharding.shard(catalog)
 
 
-def back_up(options: Options, path: Path) -> None:
+def back_up(options: Options, path: Path) -> list[str]:
+    """Return sentences on anything that the backup lacks."""
     if path.exists() or not path.absolute().parent.is_dir():
         raise UsageError(f"{path} must be a new file, in a folder that exists.")
     with open_catalog(options) as catalog:
         try:
-            backup.back_up(catalog, path)
+            return backup.back_up(catalog, path)
         except OSError as error:  # it would name a temporary file
             raise FtpcrawlError(f"Cannot write {path.absolute()}: {error.strerror}.") from error
 
 
-def restore(options: Options, path: Path) -> None:
+def restore(options: Options, path: Path) -> list[str]:
+    """Return the names of the watches that are now paused."""
     if not path.is_file():
         raise UsageError(f"There is no file {path}.")
     with open_catalog(options, is_checked=False) as catalog:
-        backup.restore(catalog, path)
+        return backup.restore(catalog, path)

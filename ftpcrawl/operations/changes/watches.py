@@ -15,7 +15,7 @@ from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import passwords, repository
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.catalog.watches import repository as watches
-from ftpcrawl.catalog.watches.repository import all_watches, find, remove
+from ftpcrawl.catalog.watches.repository import all_watches, find, remove, resume
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model import watch as rules
 from ftpcrawl.model.entries import DIR, LINK
@@ -30,10 +30,10 @@ from ftpcrawl.operations.changes.messages import digest
 from ftpcrawl.operations.files.requests import Request
 from ftpcrawl.rows import Row
 
-__all__ = ["all_watches", "find", "remove"]
+__all__ = ["all_watches", "find", "remove", "resume"]
 Spans = dict[str, history.Span]
 _MOST_OWED, _MOST_LINKS = 1_000, 10_000
-FIELDS = ("name", "watches", "site", "action", "delivered", "failures", "error")
+FIELDS = ("name", "watches", "site", "action", "delivered", "failures", "error", "paused")
 
 
 def add(catalog: Catalog, watch: Watch, url: str | None) -> None:
@@ -48,7 +48,7 @@ def add(catalog: Catalog, watch: Watch, url: str | None) -> None:
     watch = replace(watch, site=_selection(catalog, watch).filter.site)
     if url is not None:
         scheme = messages.scheme_of(url)
-        watch = replace(watch, scheme=scheme, password=passwords.encrypt(catalog.options, url))
+        watch = replace(watch, scheme=scheme, encrypted_url=passwords.encrypt(catalog.options, url))
     else:
         watch = replace(watch, folder=str(_writable(watch.folder or "")))
     sites = repository.all_sites(catalog)
@@ -58,7 +58,8 @@ def add(catalog: Catalog, watch: Watch, url: str | None) -> None:
 
 def row(watch: Watch) -> Row:
     what = "states" if watch.states else watch.query or "everything"
-    what += f" ({', '.join(watch.only)})" * bool(watch.only)
+    if watch.only:
+        what += f" ({', '.join(watch.only)})"
     action = f"get {watch.folder}" if watch.folder else f"notify {watch.scheme}://***"
     return (
         watch.name,
@@ -68,6 +69,7 @@ def row(watch: Watch) -> Row:
         watch.delivered,
         watch.all_failures,
         watch.error,
+        watch.paused,
     )
 
 
@@ -90,7 +92,7 @@ def deliver(catalog: Catalog, name: str) -> str | None:
     """Deliver what a watch has waiting, or return why that failed. It is then still waiting."""
     with watches.held(catalog, name) as watch:
         # A crawl that ends meanwhile finds the watch taken, and leaves its news to this process.
-        while watch:
+        while watch and not watch.paused:
             watch, had_news = _deliver_once(catalog, watch)
             watches.save(catalog, watch)
             if not had_news:
@@ -102,7 +104,8 @@ def _deliver_once(catalog: Catalog, watch: Watch) -> tuple[Watch, bool]:
     """Return the watch afterwards, and whether it has delivered anything new."""
     sites, at = repository.all_sites(catalog), catalog.server_time()
     if watch.states:
-        watches.save(catalog, watch := rules.with_states(watch, sites))
+        watch = rules.with_states(watch, sites)
+        watches.save(catalog, watch)
     at_rest = [site for site in watch.sites_among(sites) if not is_leased(site, at)]
     spans, positions = advance(watch.positions, at_rest)
     deliver_by = _tell_states if watch.states else _fetch if watch.folder else _tell_changes
@@ -179,7 +182,7 @@ def _selection(catalog: Catalog, watch: Watch) -> selection.Selection:
 
 
 def _notify(catalog: Catalog, watch: Watch, summary: str, lines: Sequence[str]) -> None:
-    url = passwords.decrypt(catalog.options, watch.password or b"")
+    url = passwords.decrypt(catalog.options, watch.encrypted_url or b"")
     messages.send(
         url, printable(f"ftpcrawl {watch.name}: {summary}"), "\n".join(map(printable, lines))
     )

@@ -1,4 +1,4 @@
-"""See, add, try and remove watches. One that writes to this machine's disk is added in a shell."""
+"""See, add, try, resume and remove watches. One that writes to the disk is added in a shell."""
 
 from typing import Annotated, Literal
 
@@ -52,13 +52,18 @@ def act(
     request: Request,
     catalog: Database,
     name: Annotated[str, Form()],
-    action: Annotated[Literal["test", "remove"], Form()],
+    action: Annotated[Literal["test", "resume", "remove"], Form()],
 ) -> Response:
     try:
         watch = watches.find(catalog, name)
         if action == "remove":
             watches.remove(catalog, watch)
-        notice = "good", "Removed." if action == "remove" else watches.test(catalog, watch)
+            notice = "good", "Removed."
+        elif action == "resume":
+            watches.resume(catalog, watch)
+            notice = "good", "Saved."
+        else:
+            notice = "good", watches.test(catalog, watch)
     except FtpcrawlError as error:
         notice = "bad", str(error)
     return redirect(request, "/admin/watches", notice)
