@@ -27,7 +27,9 @@ def log_path(options: Options, name: str) -> Path:
 def python_environment() -> dict[str, str]:
     """Return one in which another interpreter finds this very package, even in scrapyd's egg."""
     here = str(Path(__file__).parents[1])
-    paths = [here] * (here != sysconfig.get_path("purelib")) + [os.environ.get("PYTHONPATH", "")]
+    paths = [os.environ.get("PYTHONPATH", "")]
+    if here != sysconfig.get_path("purelib"):
+        paths.insert(0, here)
     return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 

@@ -197,9 +197,10 @@ class RowWriter:
         if not self.passed_over:
             return ""
         folders, links = (self.passed_over[kind] for kind in (DIR, LINK))
-        advice = " `ftpcrawl get` fetches a link that leads to a file." * bool(links)
+        advice = " `ftpcrawl get` fetches a link that leads to a file." if links else ""
         kinds = [counted(folders, "folder"), counted(links, "link")]
-        kinds += [counted(members, "member")] if (members := self.passed_over[MEMBER]) else []
+        if members := self.passed_over[MEMBER]:
+            kinds.append(counted(members, "member"))
         left_out = f"{', '.join(kinds[:-1])} and {kinds[-1]}"
         return f"A list of URLs has only files, so {left_out} were left out.{advice}"
 

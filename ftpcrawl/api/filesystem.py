@@ -18,7 +18,7 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.entries import DIR, FILE, LINK, Version
 from ftpcrawl.operations import opening, tasks
 from ftpcrawl.operations.files import browsing
-from ftpcrawl.operations.files.browsing import Item, Place
+from ftpcrawl.operations.files.browsing import Located, Node
 from ftpcrawl.operations.files.requests import OpenFile, ReadRange
 from ftpcrawl.worker import Worker
 
@@ -52,7 +52,7 @@ class _Link:
         self._worker: Worker | None = None
         self._turn = threading.Lock()
 
-    def ask(self, place: Place, request: OpenFile | ReadRange) -> Any:
+    def ask(self, place: Located, request: OpenFile | ReadRange) -> Any:
         """Return the worker's answer."""
         with self._turn:
             options = self.catalog.options
@@ -98,7 +98,7 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     def info(self, path: str, **_: Any) -> Info:
         name = self._strip_protocol(path)
-        return _info(self._place(name).item if name else Item("", DIR))
+        return _info(self._place(name).item if name else Node("", DIR))
 
     def ls(self, path: str, detail: bool = True, **_: Any) -> list[Info] | list[str]:
         found = self._below(self._strip_protocol(path), 1)
@@ -246,14 +246,14 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
             raise ReadError(f"{path} has changed size since it was crawled; crawl its site again.")
         return _File(self, place, version, **options)
 
-    def ask(self, place: Place, request: OpenFile | ReadRange) -> Any:
+    def ask(self, place: Located, request: OpenFile | ReadRange) -> Any:
         return self._link.ask(place, request)
 
-    def _place_if_any(self, name: str) -> Place | None:
+    def _place_if_any(self, name: str) -> Located | None:
         with self._catalog.explaining_errors():
             return browsing.place_of(self._catalog, name)
 
-    def _place(self, name: str) -> Place:
+    def _place(self, name: str) -> Located:
         if place := self._place_if_any(name):
             return place
         cause = "It is not in the catalogue"
@@ -261,7 +261,7 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
             cause += f", but {gap!r} was not listed in full"
         raise FileNotFoundError(errno.ENOENT, cause, name)
 
-    def _meant(self, name: str) -> Place | None:
+    def _meant(self, name: str) -> Located | None:
         """Return what is at a name that may be a glob, if it is taken to mean just that."""
         return self._place_if_any(name) if name and "*" not in name else None
 
@@ -311,7 +311,7 @@ class CatalogFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
 class _File(AbstractBufferedFile):  # type: ignore[misc]
     def __init__(
-        self, fs: CatalogFileSystem, place: Place, version: Version, **options: Any
+        self, fs: CatalogFileSystem, place: Located, version: Version, **options: Any
     ) -> None:
         self._place, self._version = place, version
         super().__init__(fs, place.item.name, size=version.size, **options)
@@ -337,7 +337,7 @@ def _answer(found: dict[str, Info], *, withdirs: bool, detail: bool) -> dict[str
     return {name: found[name] for name in names} if detail else names
 
 
-def _info(item: Item) -> Info:
+def _info(item: Node) -> Info:
     name, kind, size, mtime, is_link = item
     return {
         "name": name,

@@ -15,7 +15,7 @@ _WILDCARD = re.compile(r"[*?\[]")
 _IPV6_ADDRESS = re.compile(r"^([^/]*?)\[(?=[\da-fA-F.]*:[\da-fA-F:.]*\])")
 
 
-class Search(NamedTuple):
+class GlobSearch(NamedTuple):
     root: str
     levels: int | None  # below it; with 0, only the root itself is meant
     of_any: re.Pattern[str]  # for a path from the root
@@ -37,7 +37,7 @@ def is_glob(name: str) -> bool:
     return _has_wildcard(name) or next(braces.expansions(name)) != name
 
 
-def searches(glob: str, maxdepth: int | None) -> Iterator[Search]:
+def searches(glob: str, maxdepth: int | None) -> Iterator[GlobSearch]:
     """Yield what to look for. `maxdepth` is how far a `**` may go."""
     if braces.has_too_many(glob):
         raise UsageError(f"Braces may stand for at most {braces.MOST_READINGS:,} patterns.")
@@ -51,7 +51,7 @@ def searches(glob: str, maxdepth: int | None) -> Iterator[Search]:
     for (root, levels), found in places.items():
         of_any = [each for each in found if not each.endswith("/")]
         of_folders = [each for each in found if each.endswith(("/", "**"))]
-        yield Search(root, levels, _compiled(of_any), _compiled(of_folders))
+        yield GlobSearch(root, levels, _compiled(of_any), _compiled(of_folders))
 
 
 def _has_wildcard(name: str) -> bool:

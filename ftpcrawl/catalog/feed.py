@@ -145,6 +145,7 @@ def purged(catalog: Catalog, site: Site) -> Iterator[bytes]:
     seen: set[bytes] = set()
     for document in purging.covered(catalog, site.id, site.purge) if site.purge else ():
         path = raw_path(document)
-        folders = {posixpath.dirname(path), *[path] * is_directory(document)} - seen
+        parent = posixpath.dirname(path)
+        folders = ({parent, path} if is_directory(document) else {parent}) - seen
         seen |= folders
         yield from folders

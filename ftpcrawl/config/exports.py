@@ -43,7 +43,9 @@ def _of_nmap_xml(root: Element) -> Rows:
         addresses = [each for each in host.iter("address") if each.get("addrtype") != "mac"]
         for port in host.iterfind("ports/port[@protocol='tcp']/state[@state='open']/.."):
             service = next(port.iter("service"), Element("service"))
-            name = "ssl|" * (service.get("tunnel") == "ssl") + service.get("name", "")
+            name = service.get("name", "")
+            if service.get("tunnel") == "ssl":
+                name = f"ssl|{name}"
             yield from _if_ftp(addresses[0].get("addr", ""), port.get("portid", ""), name)
 
 

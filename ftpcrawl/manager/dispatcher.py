@@ -11,7 +11,7 @@ from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import is_leased
 from ftpcrawl.manager import planner
-from ftpcrawl.manager.nodes import Load, LocalNode, Node, NodeError, nodes_of
+from ftpcrawl.manager.nodes import LocalNode, Node, NodeError, Runs, nodes_of
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.durations import HOUR
 from ftpcrawl.model.jobs import QUEUED, RUNNING, Job, RunReport
@@ -37,7 +37,7 @@ class Dispatcher:
         self._nodes: dict[str, Node] = {}
         self.take_settings()
         self._resting: dict[str, datetime] = {}
-        self._loads: dict[str, Load] = {}  # of the nodes that answer
+        self._loads: dict[str, Runs] = {}  # of the nodes that answer
         self._sent: set[str] = set()  # runs that a node has confirmed to this manager
         self._checking: Process | None = None
         self._delivering: dict[str, Process] = {}  # by the name of its log
@@ -91,7 +91,7 @@ class Dispatcher:
         return {site.id: site for site in repository.all_sites(self._catalog)}
 
     def _ask_nodes(self) -> None:
-        def ask(node: Node) -> Load | NodeError:
+        def ask(node: Node) -> Runs | NodeError:
             try:
                 return node.load()
             except NodeError as error:

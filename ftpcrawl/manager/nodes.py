@@ -27,7 +27,7 @@ class NodeError(Exception):
     pass
 
 
-class Load(NamedTuple):
+class Runs(NamedTuple):
     """The ids of a node's unfinished runs."""
 
     running: set[str]
@@ -40,7 +40,7 @@ class Node(Protocol):
     @property
     def places(self) -> int: ...
 
-    def load(self) -> Load: ...
+    def load(self) -> Runs: ...
 
     def start(self, run: str, title: str, arguments: dict[str, str]) -> None: ...
 
@@ -67,12 +67,12 @@ class LocalNode:
     def places(self) -> int:
         return self.options.node_jobs or _JOBS_PER_CORE * len(os.sched_getaffinity(0))
 
-    def load(self) -> Load:
+    def load(self) -> Runs:
         for process in [p for p, at in self._deadlines.items() if at <= time.monotonic()]:
             process.kill()  # one that hangs would keep its place for ever
             del self._deadlines[process]
         self._processes = {run: p for run, p in self._processes.items() if p.poll() is None}
-        return Load(set(self._processes), set())
+        return Runs(set(self._processes), set())
 
     def start(self, run: str, title: str, arguments: dict[str, str]) -> None:
         as_job = json.dumps({**arguments, "_job": run})
@@ -114,9 +114,9 @@ class ScrapydNode:
             login = (unquote(each or "").encode() for each in (parts.username, parts.password))
             self._session.auth = HTTPBasicAuth(*login)
 
-    def load(self) -> Load:
+    def load(self) -> Runs:
         jobs = self._ask("GET", "listjobs")
-        return Load({job["id"] for job in jobs["running"]}, {job["id"] for job in jobs["pending"]})
+        return Runs({job["id"] for job in jobs["running"]}, {job["id"] for job in jobs["pending"]})
 
     def start(self, run: str, title: str, arguments: dict[str, str]) -> None:
         job = {"project": _PROJECT, "spider": "ftp", "jobid": run, "setting": self._settings}

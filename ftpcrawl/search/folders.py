@@ -18,7 +18,7 @@ WITH_TEXT = literal("text", "*")
 _FIRST_YEAR = 1970
 
 
-class Totals(NamedTuple):
+class FolderTotals(NamedTuple):
     files: int  # and links
     bytes: int
 
@@ -27,21 +27,21 @@ def inside(site: str, path: bytes, *, deep: bool = False) -> Node:
     return Within(((site, path),), deep)
 
 
-def totals(results: Results, node: Node) -> Totals:
+def totals(results: Results, node: Node) -> FolderTotals:
     files = AllOf((node, FILES_AND_LINKS))
     sums = {"files": {"value_count": {"field": "weight"}}, "bytes": {"sum": {"field": "size"}}}
     found = results.aggregate(files, sums)
-    return Totals(*(int(found[name]["value"] or 0) for name in Totals._fields))
+    return FolderTotals(*(int(found[name]["value"] or 0) for name in FolderTotals._fields))
 
 
-def totals_by(results: Results, node: Node, buckets: dict[str, Any]) -> dict[str, Totals]:
+def totals_by(results: Results, node: Node, buckets: dict[str, Any]) -> dict[str, FolderTotals]:
     """`buckets` is a tantivy aggregation that divides the files."""
     sums = {**buckets, "aggs": {"bytes": {"sum": {"field": "size"}}}}
     found = results.aggregate(AllOf((node, FILES_AND_LINKS)), {"parts": sums})["parts"]["buckets"]
-    return {b["key"]: Totals(b["doc_count"], int(b["bytes"]["value"] or 0)) for b in found}
+    return {b["key"]: FolderTotals(b["doc_count"], int(b["bytes"]["value"] or 0)) for b in found}
 
 
-def totals_of_each(results: Results, node: Node, field: str) -> dict[str | None, Totals]:
+def totals_of_each(results: Results, node: Node, field: str) -> dict[str | None, FolderTotals]:
     """Divide the files by site, category, ext or year. Those that have none are under None."""
     if field == "year":
         years = range(_FIRST_YEAR, datetime.now(UTC).year + 2)
@@ -55,14 +55,14 @@ def totals_of_each(results: Results, node: Node, field: str) -> dict[str | None,
         parts = totals_by(results, node, by_value(field))
     files, size = totals(results, node)
     files -= sum(each.files for each in parts.values())
-    rest = Totals(files, size - sum(each.bytes for each in parts.values()))
-    with_rest: dict[str | None, Totals] = dict(parts.items())
+    rest = FolderTotals(files, size - sum(each.bytes for each in parts.values()))
+    with_rest: dict[str | None, FolderTotals] = dict(parts.items())
     if files:
         with_rest[None] = rest
     return with_rest
 
 
-def totals_as_counted(results: Results, node: Node, field: str) -> dict[str, Totals]:
+def totals_as_counted(results: Results, node: Node, field: str) -> dict[str, FolderTotals]:
     """Divide the files as a search's counts do, where one may have several endings."""
     if field == "ext":
         return _totals_by_kind(results, node, attrgetter("endings"))
@@ -71,12 +71,12 @@ def totals_as_counted(results: Results, node: Node, field: str) -> dict[str, Tot
 
 def _totals_by_kind(
     results: Results, node: Node, values_of: Callable[[Kind], Iterable[str]]
-) -> dict[str, Totals]:
-    parts: dict[str, Totals] = {}
+) -> dict[str, FolderTotals]:
+    parts: dict[str, FolderTotals] = {}
     for kind, each in totals_by(results, node, by_value("kind")).items():
         for value in values_of(Kind.parse(kind)):
             files, size = parts.get(value, (0, 0))
-            parts[value] = Totals(files + each.files, size + each.bytes)
+            parts[value] = FolderTotals(files + each.files, size + each.bytes)
     return parts
 
 

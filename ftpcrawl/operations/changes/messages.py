@@ -21,12 +21,12 @@ from ftpcrawl.rows import Row, human_size
 _MOST_LINES, _MOST_OF_A_FOLDER, _MOST_RENAMES = 100, 10, 30
 
 
-class Digest(NamedTuple):
+class Summary(NamedTuple):
     summary: str
     lines: list[str]
 
 
-def digest(catalog: Catalog, changes: Iterable[tuple[Document, Row]]) -> Digest | None:
+def digest(catalog: Catalog, changes: Iterable[tuple[Document, Row]]) -> Summary | None:
     """A renamed folder is one event, and a busy folder does not crowd out the others."""
     totals, renames = Counter[str](), dict[bytes, None]()
     in_folder, shown = Counter[tuple[str, str]](), dict[tuple[str, str], list[str]]()
@@ -45,22 +45,26 @@ def digest(catalog: Catalog, changes: Iterable[tuple[Document, Row]]) -> Digest 
             in_folder[key] += 1
     lines = []
     for (kind, folder), some in shown.items():
-        rest = in_folder[kind, folder] - len(some)
-        lines += some + [f"and {rest:,} more {kind} in {folder}"] * bool(rest)
+        lines += some
+        if rest := in_folder[kind, folder] - len(some):
+            lines.append(f"and {rest:,} more {kind} in {folder}")
     if elsewhere := totals.total() - in_folder.total():
         lines.append(f"and {elsewhere:,} more elsewhere; `ftpcrawl changes` has them all")
     lines += map(_rename_line, history.with_ids(catalog, list(renames)[:_MOST_RENAMES]))
     if len(renames) > _MOST_RENAMES:
         lines.append(f"and {len(renames) - _MOST_RENAMES:,} more renamed")
     parts = [f"{totals[kind]:,} {kind}" for kind in history.KINDS if totals[kind]]
-    parts += [f"{counted(len(renames), 'folder')} renamed"] * bool(renames)
-    return Digest(", ".join(parts), list(map(printable, lines))) if parts else None
+    if renames:
+        parts.append(f"{counted(len(renames), 'folder')} renamed")
+    return Summary(", ".join(parts), list(map(printable, lines))) if parts else None
 
 
 def _line(row: ChangeRow) -> str:
     sizes = [human_size(size) for size in (row.old_size, row.size) if size is not None]
-    amount = f" ({' -> '.join(sizes)})" if sizes else "/" * (row.type == DIR)
-    return f"{row.change}: {row.site}{row.path}{amount}"
+    line = f"{row.change}: {row.site}{row.path}"
+    if sizes:
+        return f"{line} ({' -> '.join(sizes)})"
+    return f"{line}/" if row.type == DIR else line
 
 
 def _rename_line(change: Document) -> str:

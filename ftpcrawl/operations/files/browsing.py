@@ -24,7 +24,7 @@ from ftpcrawl.model.urls import to_bytes
 from ftpcrawl.row_types import ENCODED
 
 
-class Item(NamedTuple):
+class Node(NamedTuple):
     name: str  # SITE/PATH
     type: EntryType  # of a link, that of what it leads to, if that is catalogued
     size: int | None = None
@@ -32,18 +32,18 @@ class Item(NamedTuple):
     is_link: bool = False
 
 
-class Place(NamedTuple):
+class Located(NamedTuple):
     site: Site
     path: bytes
-    item: Item  # its name is plain text, unless that would mean another path
+    item: Node  # its name is plain text, unless that would mean another path
     encoded_name: str  # it means the same, and has no character of a glob
 
 
-def sites(catalog: Catalog) -> list[Item]:
-    return [Item(site.id, DIR) for site in repository.all_sites(catalog)]
+def sites(catalog: Catalog) -> list[Node]:
+    return [Node(site.id, DIR) for site in repository.all_sites(catalog)]
 
 
-def place_of(catalog: Catalog, name: str) -> Place | None:
+def place_of(catalog: Catalog, name: str) -> Located | None:
     """Return what is at a name. Links on the way are followed, as far as the catalogue goes."""
     site, typed = _site_and_rest(catalog, name)
     if not site:
@@ -74,7 +74,7 @@ def gap_above(catalog: Catalog, name: str) -> str | None:
     return site.id + gap.text if gap else None
 
 
-def below(catalog: Catalog, place: Place, levels: int | None, gaps: list[str]) -> Iterator[Item]:
+def below(catalog: Catalog, place: Located, levels: int | None, gaps: list[str]) -> Iterator[Node]:
     """Yield what is in a folder, down to so many levels.
 
     `gaps` gains the name of each folder for which that answer may be short or out of date.
@@ -147,17 +147,17 @@ def _child(tree: Tree, folder: bytes, name: bytes) -> bytes:
     return tree.spelled(join(folder, name))
 
 
-def _place(site: Site, tree: Tree, entry: TreeEntry, name: str) -> Place:
+def _place(site: Site, tree: Tree, entry: TreeEntry, name: str) -> Located:
     end, encoded = tree.resolve(entry), _encoded(site, entry.path)
     if not end and tree.has_folder(entry.path):  # a link that a crawl went through
-        return Place(site, entry.path, Item(name, DIR), encoded)
+        return Located(site, entry.path, Node(name, DIR), encoded)
     path = end.path if end and end.type == DIR else entry.path
-    return Place(site, path, _item(tree, entry, name), encoded)
+    return Located(site, path, _item(tree, entry, name), encoded)
 
 
-def _item(tree: Tree, entry: TreeEntry, name: str) -> Item:
+def _item(tree: Tree, entry: TreeEntry, name: str) -> Node:
     is_link = entry.type == LINK
     end = tree.resolve(entry) if is_link else entry
     if end and end.type == FILE:
-        return Item(name, FILE, end.size, end.mtime, is_link)
-    return Item(name, DIR if end else LINK, is_link=is_link)
+        return Node(name, FILE, end.size, end.mtime, is_link)
+    return Node(name, DIR if end else LINK, is_link=is_link)

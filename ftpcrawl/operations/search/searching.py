@@ -70,7 +70,7 @@ def unmatched(
         own = name.typed.rpartition("/")[2]
         ending, category = classify(own)
         has_ending = category != OTHER or ending[:1].isalpha()  # NC_000913.3 has none
-        in_folder = [name] * (own != name.typed)
+        in_folder = [name] if own != name.typed else []
         if has_ending and is_found(literal("whole", own), *in_folder):
             continue
         # A name that ends as files do is a file's, and old_x.mrc or x.mrc.bak is not x.mrc.
@@ -95,6 +95,6 @@ def count_rows(results: Results, node: Node, page: Page) -> list[Row]:
     """Return what each of a page's counts is by, its value, the count and the bytes."""
     rows: list[Row] = [("total", None, page.total, folders.totals(results, node).bytes)]
     for by, counts in page.counts.items():
-        totals, none = folders.totals_as_counted(results, node, by), folders.Totals(0, 0)
+        totals, none = folders.totals_as_counted(results, node, by), folders.FolderTotals(0, 0)
         rows += [(by, value, n, totals.get(value, none).bytes) for value, n in counts.items()]
     return rows

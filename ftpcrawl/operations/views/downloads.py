@@ -22,21 +22,27 @@ from ftpcrawl.operations.views.view import View
 from ftpcrawl.transfer.reader import Links, RemoteFile
 
 
-class Failure(NamedTuple):
+class DownloadFailure(NamedTuple):
     status: int  # of HTTP
     cause: str
 
 
-_NOT_PASSED_ON = Failure(403, "This site's files are not passed on here. Use an FTP client.")
-_REPLACED = Failure(502, "Another server is now at this site's address.")
-_GONE = Failure(404, "The server no longer has this file.")
-_UNREADABLE = Failure(403, "The server has this file, but does not let it be read.")
-_CHANGED = Failure(502, "The file has changed on its server since it was listed, or is changing.")
-_BROKEN = Failure(502, "The server answered, but the transfer failed. Try again later.")
-_NO_LOGIN = Failure(502, "The server no longer accepts our login. An operator must see to that.")
+_NOT_PASSED_ON = DownloadFailure(
+    403, "This site's files are not passed on here. Use an FTP client."
+)
+_REPLACED = DownloadFailure(502, "Another server is now at this site's address.")
+_GONE = DownloadFailure(404, "The server no longer has this file.")
+_UNREADABLE = DownloadFailure(403, "The server has this file, but does not let it be read.")
+_CHANGED = DownloadFailure(
+    502, "The file has changed on its server since it was listed, or is changing."
+)
+_BROKEN = DownloadFailure(502, "The server answered, but the transfer failed. Try again later.")
+_NO_LOGIN = DownloadFailure(
+    502, "The server no longer accepts our login. An operator must see to that."
+)
 _BY_EVENT = {
-    Event.BUSY: Failure(503, "The file's server is busy. Try again later."),
-    Event.UNREACHABLE: Failure(502, "The file's server is offline. Try again later."),
+    Event.BUSY: DownloadFailure(503, "The file's server is busy. Try again later."),
+    Event.UNREACHABLE: DownloadFailure(502, "The file's server is offline. Try again later."),
     Event.ANONYMOUS_REFUSED: _NO_LOGIN,
     Event.PASSWORD_MISSING: _NO_LOGIN,
     Event.PASSWORD_REFUSED: _NO_LOGIN,
@@ -49,7 +55,7 @@ def plain_file(view: View, site_id: str, path: bytes) -> TreeEntry | None:
     return file if file and file.type == FILE else None
 
 
-def obstacle(view: View, site_id: str) -> Failure | None:
+def obstacle(view: View, site_id: str) -> DownloadFailure | None:
     """Return why nothing can be fetched from the site, if that is known without connecting."""
     found = view.access(site_id).obstacle
     if found == Obstacle.NOT_PASSED_ON:
@@ -68,12 +74,12 @@ class SiteDownloads:
         links = await asyncio.to_thread(self._allowed_links, path)
         return await self._files.open(path, listed_size, links)
 
-    async def failure(self, error: Exception, path: bytes) -> Failure:
+    async def failure(self, error: Exception, path: bytes) -> DownloadFailure:
         """Return what to tell the reader of an error that a file has met."""
         if isinstance(error, RefusedError):
             return _UNREADABLE if await self._is_still_listed(path) else _GONE
         if isinstance(error, UnreadableError):
-            return Failure(
+            return DownloadFailure(
                 502 if isinstance(error, TooSlowError) else 404,
                 f"The archive cannot be read: {error}.",
             )

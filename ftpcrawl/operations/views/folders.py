@@ -8,7 +8,7 @@ from ftpcrawl.model.paths import ROOT
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search import folders
-from ftpcrawl.search.folders import Totals
+from ftpcrawl.search.folders import FolderTotals
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import all_of
 from ftpcrawl.search.query.language import literal
@@ -17,13 +17,13 @@ from ftpcrawl.search.ranking.results import Page, Sort
 MOST_MEASURED = 2_000  # subfolders, each of which takes a pass over its entries
 
 
-class Folder(NamedTuple):
+class FolderPage(NamedTuple):
     view: View
     site: str
     path: bytes
     roots: list[Hit] | None  # what it leads to, if it is above all that was crawled or published
 
-    def totals(self, path: bytes | None = None) -> Totals:
+    def totals(self, path: bytes | None = None) -> FolderTotals:
         """Return those of a subfolder, or else its own."""
         inside = folders.inside(self.site, path or self.path, deep=True)
         return folders.totals(self.view.index.results, inside)
@@ -75,10 +75,10 @@ class Folder(NamedTuple):
         return self.view.page(node, sort, offset, limit)
 
 
-def folder_at(view: View, site: str, path: bytes) -> Folder | None:
+def folder_at(view: View, site: str, path: bytes) -> FolderPage | None:
     """Return None if the reader may see nothing there."""
     if view.is_folder(site, path):
-        return Folder(view, site, path, None)
+        return FolderPage(view, site, path, None)
     if site not in view.sites or not ((tops := view.roots_below(site, path)) or path == ROOT):
         return None
     charset = view.sites[site].charset
@@ -86,4 +86,4 @@ def folder_at(view: View, site: str, path: bytes) -> Folder | None:
         Hit(site, decode(top, charset), top, DIR, None, None, None, None, FOLDERS, "", None)
         for top in tops
     ]
-    return Folder(view, site, path, roots)
+    return FolderPage(view, site, path, roots)

@@ -30,7 +30,7 @@ _MOST_RENAMES = 50
 _EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
 
 
-class Event(NamedTuple):
+class Addition(NamedTuple):
     hit: Hit
     files: int | None = None  # if it is a folder that came with its contents from another place
     old_path: str | None = None  # for an operator, since it may have been private
@@ -43,7 +43,7 @@ def new_among(node: Node) -> Node:
     return all_of(Between("news", 0, None), node)
 
 
-def latest(view: View, node: Node, limit: int) -> list[Event]:
+def latest(view: View, node: Node, limit: int) -> list[Addition]:
     """Return the newest of the matches, where all that moved with a folder is one event."""
     events, moved = [], []
     for change in renames.latest(view.catalog, _MOST_RENAMES):
@@ -62,8 +62,8 @@ def latest(view: View, node: Node, limit: int) -> list[Event]:
         if view.index.results.count(all_of(node, contents)):
             hit = Hit(site, change["path"], path, DIR, None, None, None, None, FOLDERS, "", at)
             files = folders.totals(view.index.results, contents).files
-            events.append(Event(hit, files, renamed["from_text"] if view.is_operator else None))
-    events += map(Event, view.page(all_of(node, *map(Not, moved)), Sort("news"), 0, limit).hits)
+            events.append(Addition(hit, files, renamed["from_text"] if view.is_operator else None))
+    events += map(Addition, view.page(all_of(node, *map(Not, moved)), Sort("news"), 0, limit).hits)
     return sorted(events, key=lambda event: -(event.hit.news or 0))[:limit]
 
 

@@ -19,7 +19,7 @@ from ftpcrawl.model.tree import INCOMPLETE, Tree, TreeEntry
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
-from ftpcrawl.search.folders import Totals
+from ftpcrawl.search.folders import FolderTotals
 from ftpcrawl.search.index.budget import Budget
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import Among, Node, all_of
@@ -29,7 +29,7 @@ from ftpcrawl.search.ranking.results import Page, Sort
 _OPERATORS_SHARE = 20  # times a visitor's budget
 
 
-class Destination(NamedTuple):
+class LinkEnd(NamedTuple):
     path: bytes
     is_folder: bool
 
@@ -103,15 +103,15 @@ class View:
         gap = self._tree(site).gap_above(path) if self._may_see(site, path) else None
         return bool(gap and gap.leaves_stale)
 
-    def destination(self, site: str, link: bytes) -> Destination | None:
+    def destination(self, site: str, link: bytes) -> LinkEnd | None:
         """Return where a link leads, if that is catalogued and the reader may see the whole way."""
         if not (entry := self._stored(site, link)) or entry.type != LINK:
             return None
         if end := self._tree(site).resolve(entry, partial(self._may_see, site)):
-            return Destination(end.path, end.type == DIR)
+            return LinkEnd(end.path, end.type == DIR)
         # A crawl that followed it has stored what is behind it under its own path.
         has_contents = self.index.results.count(folders.inside(site, link))
-        return Destination(link, True) if has_contents else None
+        return LinkEnd(link, True) if has_contents else None
 
     def is_folder(self, site: str, path: bytes) -> bool:
         """True if the reader may browse it, as they may a link that a crawl went through."""
@@ -147,7 +147,7 @@ class View:
             tops = tuple(path for path in published if self.is_public(site_id, path))
         return outermost([top for top in tops if is_below_any(top, [folder]) and site.keeps(top)])
 
-    def totals(self, site_id: str) -> Totals:
+    def totals(self, site_id: str) -> FolderTotals:
         site = self.sites[site_id]
         public = None if self.is_operator else self.public[site_id]
         if (
@@ -155,7 +155,7 @@ class View:
             and not site.purge
             and (not public or (public.is_whole and not public.hidden))
         ):
-            return Totals(site.totals.files, site.totals.bytes)
+            return FolderTotals(site.totals.files, site.totals.bytes)
         return folders.totals(self.index.results, Among("site", (site_id,)))
 
     def other_copies(self, hit: Hit) -> int:

@@ -15,18 +15,18 @@ from ftpcrawl.operations.views.downloads import SiteDownloads
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.rows import human_size
 from ftpcrawl.search import folders
-from ftpcrawl.search.folders import Totals
+from ftpcrawl.search.folders import FolderTotals
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import BY_PATH, QueryError, all_of
 from ftpcrawl.search.ranking.results import Sort
 from ftpcrawl.transfer.streams import begun
 
-MOST = Totals(2_000, 20 * 2**30)
+MOST = FolderTotals(2_000, 20 * 2**30)
 _FIRST_TIME, _LAST_TIME = 315_619_200, 4_354_732_800  # that a zip can hold
 _LEFT_OUT = "NOT INCLUDED.txt"
 
 
-def fits(totals: Totals) -> bool:
+def fits(totals: FolderTotals) -> bool:
     return 0 < totals.files <= MOST.files and totals.bytes <= MOST.bytes
 
 

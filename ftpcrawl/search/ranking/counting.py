@@ -21,7 +21,7 @@ _TOTAL = {"total": {"filter": "*"}}
 Counts = dict[str, dict[str, int]]
 
 
-class Tally:
+class MatchCounter:
     """The total and the counts of one query, which are read at most once."""
 
     def __init__(self, lookup: Lookup, query: Query, fields: tuple[str, ...]) -> None:

@@ -14,7 +14,7 @@ from ftpcrawl.search.index.matches import Match, either, every, scored
 from ftpcrawl.search.index.matching import IN_PATH, WORD, matching
 from ftpcrawl.search.index.schema import tag
 from ftpcrawl.search.query.ast import AllOf, AnyOf, Node, Not, Text, terms_of, wanted_texts
-from ftpcrawl.search.ranking.counting import Tally
+from ftpcrawl.search.ranking.counting import MatchCounter
 
 # A word and a whole name are substrings too, and add to that score.
 _AS_WORD, _AS_WHOLE_NAME, _OFFLINE = 2, 4, -0.5
@@ -49,7 +49,7 @@ class Ranking:
         return [address for _, address in self._weighed(query, offset, limit)]
 
     def by_relevance(
-        self, lookup: Lookup, match: Match, node: Node, offset: int, limit: int, tally: Tally
+        self, lookup: Lookup, match: Match, node: Node, offset: int, limit: int, tally: MatchCounter
     ) -> list[DocAddress]:
         if not _always_scores(node):
             match = scored(IN_PATH, match)  # a weight multiplies the score, so it cannot be zero
@@ -87,7 +87,7 @@ class Ranking:
         return top(self._searcher, query, offset, limit, weight_by_field="weight", count=False)[1]
 
     def _sorted(
-        self, hits: list[tuple[float, DocAddress]], least: float, tally: Tally
+        self, hits: list[tuple[float, DocAddress]], least: float, tally: MatchCounter
     ) -> list[DocAddress]:
         """Return those that score at least so much. They come by score, and then as indexed."""
         addresses = [address for _, address in hits]

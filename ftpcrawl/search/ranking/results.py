@@ -18,7 +18,7 @@ from ftpcrawl.search.index.matches import Match, every, scored
 from ftpcrawl.search.index.matching import matching
 from ftpcrawl.search.index.schema import Hit, tag
 from ftpcrawl.search.query.ast import BY_PATH, Node, QueryError
-from ftpcrawl.search.ranking.counting import MOST_VALUES, Counts, Tally
+from ftpcrawl.search.ranking.counting import MOST_VALUES, Counts, MatchCounter
 from ftpcrawl.search.ranking.path_order import by_path
 from ftpcrawl.search.ranking.relevance import Ranking, top
 
@@ -135,10 +135,10 @@ class Results:
     def _visible(self, match: Match) -> Query:
         return match.query().and_must_not_match(self._hidden) if self._hidden else match.query()
 
-    def _tally(self, match: Match, fields: tuple[str, ...]) -> Tally:
+    def _tally(self, match: Match, fields: tuple[str, ...]) -> MatchCounter:
         counting = _COUNTING_ONE * match.size if fields else 0
         self.budget.spend(match.cost + counting)
-        return Tally(self._lookup, self._visible(match), fields)
+        return MatchCounter(self._lookup, self._visible(match), fields)
 
     def _counts(self, node: Node, fields: tuple[str, ...]) -> tuple[int, Counts]:
         tally = self._tally(matching(self._lookup, node), fields)
@@ -161,7 +161,7 @@ class Results:
         return Page(tally.total(), hits, tally.counts())
 
     def _ordered(
-        self, match: Match, node: Node, sort: Sort, offset: int, limit: int, tally: Tally
+        self, match: Match, node: Node, sort: Sort, offset: int, limit: int, tally: MatchCounter
     ) -> list[DocAddress]:
         """Ties keep the order of the index."""
         if not match.size:
@@ -182,7 +182,7 @@ class Results:
         return [address for _, address in hits]
 
     def _by_relevance(
-        self, match: Match, node: Node, offset: int, limit: int, tally: Tally
+        self, match: Match, node: Node, offset: int, limit: int, tally: MatchCounter
     ) -> list[DocAddress]:
         """The members of archives come after everything else."""
         rank, members = self._ranking.by_relevance, self._lookup.term("tags", tag("is", MEMBER))

@@ -60,7 +60,7 @@ def site_page(request: Request, view: Reader) -> Response:
         folder_count=results.count(all_of(its_own, folders.DIRECTORIES)),
         gaps=view.gaps(name, ROOT, _GAPS),
         by_type=by_type,
-        by_age={age: by_age.get(age, folders.Totals(0, 0)) for age in ages},
+        by_age={age: by_age.get(age, folders.FolderTotals(0, 0)) for age in ages},
     )
 
 

@@ -16,7 +16,7 @@ from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.views import archives, downloads, zipping
-from ftpcrawl.operations.views.downloads import Failure, SiteDownloads
+from ftpcrawl.operations.views.downloads import DownloadFailure, SiteDownloads
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.transfer.reader import RemoteFile
 from ftpcrawl.transfer.streams import begun
@@ -93,7 +93,7 @@ async def _from_site(
                     response.held = held.pop_all()
                 return response
             except TooManyError as error:
-                failure, headers = Failure(error.status_code, error.detail), error.headers
+                failure, headers = DownloadFailure(error.status_code, error.detail), error.headers
             except (SourceError, UnreadableError) as error:
                 logger.warning("A download from %s failed: %s.", place.site, error)
                 failure = await source.failure(error, place.path)
@@ -105,7 +105,7 @@ async def _from_site(
 
 
 def _failure_page(
-    request: Request, view: View, place: Place, entry: TreeEntry, failure: Failure
+    request: Request, view: View, place: Place, entry: TreeEntry, failure: DownloadFailure
 ) -> Response:
     values = {"view": view, "site": view.sites[place.site], "entry": entry, "path": place.path}
     hits = view.working_copies(place.site, entry, _COPIES)

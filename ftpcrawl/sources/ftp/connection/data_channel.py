@@ -46,7 +46,7 @@ class DataChannel:
 
     @property
     def is_plain(self) -> bool:
-        """It is whether data comes by a passive TCP connection, with no TLS and no proxy."""
+        """True if data comes by a passive TCP connection, with no TLS and no proxy."""
         return not (self.secure or self._proxy or self._mode == ACTIVE)
 
     async def prepare(self) -> None:

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from ftpcrawl.sources.ftp.connection.abilities import is_stat
 from ftpcrawl.sources.ftp.connection.errors import OutOfStepError
 from ftpcrawl.sources.ftp.connection.replies import ENTERED, STATUS_CODES, Reply, working_directory
-from ftpcrawl.sources.ftp.connection.session import Answer, Session, stat_answer
+from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session, stat_answer
 
 if TYPE_CHECKING:
     from ftpcrawl.sources.ftp.connection.control import Exchange
 
 # Takes the next directory's answer: CWD's refusal, a listing, or None if the server was elsewhere.
 # Returns whether it wants more.
-Receiver = Callable[[Answer | None], bool]
+Receiver = Callable[[ListAnswer | None], bool]
 
 
 async def list_all(
@@ -80,10 +80,10 @@ async def _transfers(
             break
 
 
-async def list_unproved(session: Session, command: bytes, path: bytes) -> Answer | None:
+async def list_unproved(session: Session, command: bytes, path: bytes) -> ListAnswer | None:
     """For a site that takes one command at a time, where PWD would cost a round trip."""
     entered, answer = await session.transfer(command, path, session.cwd_command(path), command)
-    return _if_entered(entered, Answer(command, answer.reply, answer.raw, False))
+    return _if_entered(entered, ListAnswer(command, answer.reply, answer.raw, False))
 
 
 async def bursts(session: Session, commands: list[bytes]) -> list[Reply]:
@@ -96,15 +96,15 @@ async def bursts(session: Session, commands: list[bytes]) -> list[Reply]:
     return replies
 
 
-def _proved(entered: Reply, answer: Answer, here: Reply, real: bytes) -> Answer | None:
+def _proved(entered: Reply, answer: ListAnswer, here: Reply, real: bytes) -> ListAnswer | None:
     if here.code != 257 or here.after_noise or (entered.code < 400 and entered.code not in ENTERED):
         raise OutOfStepError(f"the replies were out of step ({entered}; {here})")
     return _if_entered(entered, answer if working_directory(here, real) == real else None)
 
 
-def _if_entered(entered: Reply, answer: Answer | None) -> Answer | None:
+def _if_entered(entered: Reply, answer: ListAnswer | None) -> ListAnswer | None:
     if entered.code >= 500:
-        return Answer(b"CWD", entered, None)  # what was listed is the previous directory
+        return ListAnswer(b"CWD", entered, None)  # what was listed is the previous directory
     return answer if entered.code < 400 else None
 
 

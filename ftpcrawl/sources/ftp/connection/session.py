@@ -27,7 +27,7 @@ _NOT_LITERAL = Reply(
 )
 
 
-class Answer(NamedTuple):
+class ListAnswer(NamedTuple):
     """What a listing command gave."""
 
     command: bytes
@@ -117,14 +117,16 @@ class Session:
             self.abilities.do_without_cwd()
         return self.abilities.lists_by_path
 
-    async def list_here(self, command: bytes) -> Answer:
+    async def list_here(self, command: bytes) -> ListAnswer:
         if self.abilities.lists_by_path:
             return await self._list_by_path(command, self._place)
         if is_stat(command):
             return await self._stat(command)
         return (await self.transfer(command, self._place, command))[1]
 
-    async def transfer(self, command: bytes, path: bytes, *lines: bytes) -> tuple[Reply, Answer]:
+    async def transfer(
+        self, command: bytes, path: bytes, *lines: bytes
+    ) -> tuple[Reply, ListAnswer]:
         """Send `lines` in turn, of which the last lists `path`. Return the first reply too."""
         channel = self.channel
         await channel.prepare()  # first, so that its handshake overlaps any CWD
@@ -149,7 +151,9 @@ class Session:
         assert self.control.data
         self.control.data.is_awaited = True
 
-    async def finish_transfer(self, command: bytes, entered: bytes | None, reply: Reply) -> Answer:
+    async def finish_transfer(
+        self, command: bytes, entered: bytes | None, reply: Reply
+    ) -> ListAnswer:
         """A listing is whole only after its final reply and the end of its data, in any order."""
         data = self.control.data
         assert data
@@ -164,27 +168,27 @@ class Session:
         if reply is OMITTED and data.sink.ends_in_a_line:
             raise FtpError("the listing broke off in a line")
         self.channel.note_success()
-        return Answer(command, reply, data.sink)
+        return ListAnswer(command, reply, data.sink)
 
     def abandon(self, error: Exception) -> None:
         """After a failure, late replies could be taken for the next command's."""
         self.channel.note_failure(error)
         self.control.fail(error)
 
-    async def _stat(self, command: bytes) -> Answer:
+    async def _stat(self, command: bytes) -> ListAnswer:
         # PWD marks the end: a name with a line break in it can forge the last line of a reply.
         reply, mark = await self.control.ask(command, b"PWD")
         if mark.after_noise:
             raise OutOfStepError(f"STAT was followed by an unexpected reply ({mark})")
         return stat_answer(command, reply)
 
-    async def _list_by_path(self, command: bytes, path: bytes) -> Answer:
+    async def _list_by_path(self, command: bytes, path: bytes) -> ListAnswer:
         # RFC 3659 makes MLSD take its argument as it is. LIST may glob it, or split it at spaces.
         is_misread = command != MLSD and (
             _GLOB.search(path) or (b" " in path and await self._text_of(path + NO_SUCH_NAME))
         )
         if is_misread or is_stat(command):
-            return Answer(command, _NOT_LITERAL, None)
+            return ListAnswer(command, _NOT_LITERAL, None)
         return (await self.transfer(command, path, b"%s %s" % (command, self.argument(path))))[1]
 
     async def _text_of(self, path: bytes) -> bytes:
@@ -202,19 +206,19 @@ class Session:
 
     def _refused(
         self, command: bytes, entered: bytes | None, reply: Reply, received: RawListing
-    ) -> Answer:
+    ) -> ListAnswer:
         self.check_data_connection(reply)
         if received.size:
             raise FtpError(f"the listing broke off ({reply})")
         if refusals.says_empty(reply, entered):
-            return Answer(command, reply, received)
+            return ListAnswer(command, reply, received)
         if reply.code < 500 and entered and not refusals.is_denial(reply):
             raise FtpError(str(reply))
-        return Answer(command, reply, None)
+        return ListAnswer(command, reply, None)
 
 
-def stat_answer(command: bytes, reply: Reply) -> Answer:
-    return Answer(command, reply, reply.listing if reply.code in STATUS_CODES else None)
+def stat_answer(command: bytes, reply: Reply) -> ListAnswer:
+    return ListAnswer(command, reply, reply.listing if reply.code in STATUS_CODES else None)
 
 
 def _escaped(path: bytes, doubled: bool) -> bytes:

@@ -15,7 +15,7 @@ from ftpcrawl.sources.ftp.connection import pipeline
 from ftpcrawl.sources.ftp.connection.abilities import NARROW_WINDOW, Abilities
 from ftpcrawl.sources.ftp.connection.errors import FtpError, HungUpError, StalledError
 from ftpcrawl.sources.ftp.connection.pool import Pool
-from ftpcrawl.sources.ftp.connection.session import Answer, Session
+from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
 from ftpcrawl.sources.ftp.listing.lister import DirectoryLister, RelistError
 from ftpcrawl.sources.source import Listed
 
@@ -29,15 +29,15 @@ _UNSENDABLE = "its path has a line break, which would end a command"
 @dataclass
 class Batch:
     todo: deque[Directory]
-    room: int  # for more entries in memory
+    max_entries: int  # that it may still take into memory
     listings: list[Listing] = field(default_factory=list)
-    fetched: deque[tuple[Directory, Answer | None]] = field(default_factory=deque)
+    fetched: deque[tuple[Directory, ListAnswer | None]] = field(default_factory=deque)
     postponed: list[Directory] = field(default_factory=list)
     goes_on: bool = True  # nothing has failed, and there is room
 
     def add(self, listing: Listing) -> None:
         self.listings.append(listing)
-        self.room -= len(listing.entries)
+        self.max_entries -= len(listing.entries)
 
 
 class BatchLister:
@@ -68,7 +68,7 @@ class BatchLister:
     async def _work(self, batch: Batch, session: Session) -> None:
         batch.goes_on &= await self._finish_fetched(session, batch)
         while batch.goes_on and batch.todo and session.is_alive:
-            batch.goes_on = await self._advance(session, batch) and batch.room > 0
+            batch.goes_on = await self._advance(session, batch) and batch.max_entries > 0
 
     async def _advance(self, session: Session, batch: Batch) -> bool:
         abilities, head = self._abilities, batch.todo[0]
@@ -76,9 +76,9 @@ class BatchLister:
         is_slow = abilities.lists_by_path or (abilities.stat and not abilities.pipelining)
         if is_slow or not (abilities.is_probed and is_routine(head)):
             return await self._list_one(session, batch, batch.todo.popleft(), None)
-        spare_bytes = batch.room * _BYTES_PER_LINE
+        spare_bytes = batch.max_entries * _BYTES_PER_LINE
 
-        def receive(answer: Answer | None) -> bool:
+        def receive(answer: ListAnswer | None) -> bool:
             nonlocal spare_bytes
             directory = batch.todo.popleft()
             if answer and answer.raw:
@@ -123,14 +123,14 @@ class BatchLister:
         return True
 
     async def _list_one(
-        self, session: Session, batch: Batch, directory: Directory, answer: Answer | None
+        self, session: Session, batch: Batch, directory: Directory, answer: ListAnswer | None
     ) -> bool:
         had_served = session.has_served
         try:
             if answer:
-                batch.add(await self._lister.finish(session, directory, answer, batch.room))
+                batch.add(await self._lister.finish(session, directory, answer, batch.max_entries))
             else:
-                batch.add(await self._lister.list(session, directory, batch.room))
+                batch.add(await self._lister.list(session, directory, batch.max_entries))
         except RelistError:
             batch.todo.appendleft(directory)
         except (FtpError, LimitError) as error:

@@ -37,7 +37,9 @@ class Truncation:
         # exceed it, so only one that is as large as any before it can have been cut.
         return lines > largest or (lines == largest and any(n % 100 == 0 for n in _sizes(listing)))
 
-    async def check(self, session: Session, command: bytes, listing: Listing, room: int) -> Listing:
+    async def check(
+        self, session: Session, command: bytes, listing: Listing, max_entries: int
+    ) -> Listing:
         """List the current directory by other commands, and return the fullest listing."""
         abilities, lines = self._abilities, listing.count + listing.dots
         is_cut = self._is_suspect(command, listing)
@@ -46,7 +48,7 @@ class Truncation:
             if other[:4] == command[:4] or (other == MLSD and b"MLST" not in abilities.features):
                 continue
             answer = await session.list_here(other)
-            second = await self._reader.read(session, listing.directory, answer, room)
+            second = await self._reader.read(session, listing.directory, answer, max_entries)
             if not second.count:
                 continue
             if second.status == COMPLETE and not self._is_suspect(other, second):
@@ -99,7 +101,9 @@ class DotFiles:
         self._has_worked = False
         self._failures = 0
 
-    async def fuller_than(self, session: Session, listing: Listing, room: int) -> Listing | None:
+    async def fuller_than(
+        self, session: Session, listing: Listing, max_entries: int
+    ) -> Listing | None:
         """Return the directory with its dot files, if this listing by MLSD lacks them."""
         abilities = self._abilities
         if listing.has_dot_file:
@@ -108,7 +112,7 @@ class DotFiles:
         try:
             await session.return_to(listing.directory.path)
             answer = await session.list_here(LIST_ALL)
-            other = await self._reader.read(session, listing.directory, answer, room)
+            other = await self._reader.read(session, listing.directory, answer, max_entries)
         except FtpError as error:
             if self._has_worked:
                 raise

@@ -13,7 +13,7 @@ from ftpcrawl.model.paths import RealPaths, has_odd_name, is_respelling, join
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.connection.abilities import LIST_ALL, MLSD, Abilities, is_stat
 from ftpcrawl.sources.ftp.connection.replies import working_directory
-from ftpcrawl.sources.ftp.connection.session import Answer, Session
+from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
 from ftpcrawl.sources.ftp.connection.similarity import Similarity
 from ftpcrawl.sources.ftp.listing.completeness import DotFiles, Truncation
 from ftpcrawl.sources.ftp.listing.probe import Probe
@@ -35,7 +35,7 @@ class DirectoryLister:
         self._some_folders: list[bytes] | None = []  # to try CWD on; None once that is settled
         self._method_failures: Counter[bytes] = Counter()
 
-    async def list(self, session: Session, directory: Directory, room: int) -> Listing:
+    async def list(self, session: Session, directory: Directory, max_entries: int) -> Listing:
         """List it one command at a time."""
         abilities, path = self._abilities, directory.path
         # A retry avoids STAT, in case it was the cause.
@@ -54,15 +54,15 @@ class DirectoryLister:
             if self._options.exact_times and abilities.is_probed:
                 raise RelistError
         else:
-            listing = await self._read(session, directory, command, room)
-            command, listing = await self._second_opinion(session, command, listing, room)
-        return await self._settle(session, command, listing, room)
+            listing = await self._read(session, directory, command, max_entries)
+            command, listing = await self._second_opinion(session, command, listing, max_entries)
+        return await self._settle(session, command, listing, max_entries)
 
     async def finish(
-        self, session: Session, directory: Directory, answer: Answer, room: int
+        self, session: Session, directory: Directory, answer: ListAnswer, max_entries: int
     ) -> Listing:
         """Read an answer that has been fetched. If it is unproved, no CWD has been sent since."""
-        listing = await self._reader.read(session, directory, answer, room)
+        listing = await self._reader.read(session, directory, answer, max_entries)
         if answer.command == b"CWD":
             await self._doubt_cwd(session)
             return listing
@@ -71,8 +71,8 @@ class DirectoryLister:
         is_in_doubt = not answer.is_proved and (not last or last.fits(listing, time.time()))
         if is_in_doubt and (elsewhere := await self._check_place(session, directory)):
             return elsewhere
-        command, listing = await self._second_opinion(session, answer.command, listing, room)
-        return await self._settle(session, command, listing, room)
+        command, listing = await self._second_opinion(session, answer.command, listing, max_entries)
+        return await self._settle(session, command, listing, max_entries)
 
     async def _doubt_cwd(self, session: Session) -> None:
         """After a refusal, list by path if CWD enters none of the first folders that were seen."""
@@ -88,17 +88,21 @@ class DirectoryLister:
             raise RelistError
 
     async def _read(
-        self, session: Session, directory: Directory, command: bytes, room: int
+        self, session: Session, directory: Directory, command: bytes, max_entries: int
     ) -> Listing:
-        return await self._reader.read(session, directory, await session.list_here(command), room)
+        return await self._reader.read(
+            session, directory, await session.list_here(command), max_entries
+        )
 
     async def _settle(
-        self, session: Session, command: bytes, listing: Listing, room: int
+        self, session: Session, command: bytes, listing: Listing, max_entries: int
     ) -> Listing:
         directory, abilities = listing.directory, self._abilities
         session.contents, session.has_served = Similarity.of(listing), True
         is_unproved = command == MLSD and listing.status == COMPLETE and not abilities.mlsd_is_whole
-        if is_unproved and (fuller := await self._dot_files.fuller_than(session, listing, room)):
+        if is_unproved and (
+            fuller := await self._dot_files.fuller_than(session, listing, max_entries)
+        ):
             command, listing = LIST_ALL, fuller
         if self._some_folders == []:
             names = (e.name for e in listing.entries if e.type == DIR and e.name[:1].isalnum())
@@ -106,13 +110,13 @@ class DirectoryLister:
             self._some_folders = [join(directory.path, name) for name in sendable]
         if listing.status == COMPLETE and self._truncation.needs_checking(command, listing):
             await session.return_to(directory.path)
-            listing = await self._truncation.check(session, command, listing, room)
+            listing = await self._truncation.check(session, command, listing, max_entries)
         if self._probe.reopen_for(listing):
             raise RelistError
         return listing
 
     async def _second_opinion(
-        self, session: Session, command: bytes, listing: Listing, room: int
+        self, session: Session, command: bytes, listing: Listing, max_entries: int
     ) -> tuple[bytes, Listing]:
         if listing.status == COMPLETE:
             return command, listing
@@ -121,7 +125,7 @@ class DirectoryLister:
         if not other or self._options.method != AUTO:
             return command, listing
         await session.return_to(listing.directory.path)
-        second = await self._read(session, listing.directory, other, room)
+        second = await self._read(session, listing.directory, other, max_entries)
         # An empty answer is no evidence against a refusal, unless it is how the site always lists.
         is_usual = other == abilities.transfer and not abilities.shows_dots and not listing.count
         if second.status == COMPLETE and (second.has_content or is_usual):

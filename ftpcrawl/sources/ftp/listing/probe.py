@@ -19,7 +19,7 @@ from ftpcrawl.sources.ftp.connection.abilities import (
 )
 from ftpcrawl.sources.ftp.connection.errors import FtpError, OutOfStepError
 from ftpcrawl.sources.ftp.connection.refusals import NOT_UNDERSTOOD
-from ftpcrawl.sources.ftp.connection.session import Answer, Session
+from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
 from ftpcrawl.sources.ftp.listing.reader import ListingReader, agree
 
 _ROOM = 20_000
@@ -165,9 +165,9 @@ class Probe:
             await _require_queue(session, path)
         if listing.count > _SMALL_ENOUGH_TO_REPEAT:
             return
-        answers: list[Answer | None] = []
+        answers: list[ListAnswer | None] = []
 
-        def receive(answer: Answer | None) -> bool:
+        def receive(answer: ListAnswer | None) -> bool:
             answers.append(answer)
             return True
 
@@ -190,7 +190,7 @@ class Probe:
             session.asks_early = False
 
     async def _require_same(
-        self, session: Session, answer: Answer | None, listing: Listing
+        self, session: Session, answer: ListAnswer | None, listing: Listing
     ) -> None:
         again = answer and await self._reader.read(session, listing.directory, answer, _ROOM)
         if not again or again.status != COMPLETE or again.signature != listing.signature:

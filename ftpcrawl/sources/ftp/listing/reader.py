@@ -13,7 +13,7 @@ from ftpcrawl.model.listings import DENIED, PARTIAL, Directory, Listing
 from ftpcrawl.sources.ftp.connection import refusals
 from ftpcrawl.sources.ftp.connection.abilities import MLSD, Abilities, is_stat
 from ftpcrawl.sources.ftp.connection.replies import Reply
-from ftpcrawl.sources.ftp.connection.session import Answer, Session
+from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
 from ftpcrawl.sources.ftp.formats.parser import UNREADABLE, ListingParser, Unparsed
 from ftpcrawl.sources.ftp.listing.times import Clock, Years
 
@@ -28,7 +28,7 @@ class ListingReader:
         self._clock, self._years = Clock(options, abilities), Years(abilities)
 
     async def read(
-        self, session: Session, directory: Directory, answer: Answer, room: int
+        self, session: Session, directory: Directory, answer: ListAnswer, max_entries: int
     ) -> Listing:
         command, reply, raw, _ = answer
         if raw is None:
@@ -47,7 +47,7 @@ class ListingReader:
             if to_ask and self._parser.guesses_years and command != MLSD:
                 await self._years.check(to_ask, directory.path, entries)
             await self._clock.to_utc(to_ask, directory.path, entries)
-            listing.add(entries, room)
+            listing.add(entries, max_entries)
             listing.dots += dots
             unparsed.add(lines)
 
