@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from ftpcrawl.inside import kinds, limits
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.parser_process import RANGE, REFUSAL, Task, serve
-from ftpcrawl.model.source_errors import CannotResumeError
+from ftpcrawl.model.source_errors import CannotResumeError, ChangedError
 from ftpcrawl.rows import human_size
 from ftpcrawl.transfer.reader import RemoteFile
 from ftpcrawl.worker import Worker
@@ -48,19 +48,53 @@ class Parsers:
         self._threads.shutdown(wait=False)
 
 
+class _Onward:
+    """Ranges of a file in rising order, out of one transfer of all of it."""
+
+    def __init__(self, file: RemoteFile) -> None:
+        self._pieces = file.stream()
+        self._held, self._held_from = bytearray(), 0
+
+    async def read(self, start: int, stop: int) -> bytes:
+        if start < self._held_from:
+            raise UnreadableError(f"it is over {_LIMIT}, and its server has no REST")
+        while True:
+            passed = min(start - self._held_from, len(self._held))
+            del self._held[:passed]
+            self._held_from += passed
+            if self._held_from + len(self._held) >= stop:
+                return bytes(self._held[: stop - start])
+            if (piece := await anext(self._pieces, None)) is None:
+                raise ChangedError("it has changed since it was listed")
+            self._held += piece
+
+    async def close(self) -> None:
+        await self._pieces.aclose()
+
+
 class Archive:
     """Its methods raise UnreadableError, or what the remote file's do."""
 
     def __init__(self, parsers: Parsers, file: RemoteFile, name: str) -> None:
         self._parsers, self._file, self._size = parsers, file, file.size
         self._format = check_name(name, self._size)
-        self._whole: bytes | None = None  # from a server that cannot start part-way
+        self._most_read = (
+            limits.MOST_READ_THROUGH if self._format.is_scattered else limits.MOST_READ
+        )
+        # For a server that cannot start part-way.
+        self._whole: bytes | None = None
+        self._onward: _Onward | None = None
         self._requests = 0
         self._is_listed = False
+        self.may_be_cut = False  # known once it is listed
 
     async def items(self) -> Items:
-        async with self._listed() as (worker, items):
-            worker.send(None)
+        try:
+            async with self._listed() as (worker, items):
+                worker.send(None)
+        finally:
+            if self._onward:
+                await self._onward.close()
         return items
 
     async def member(self, choose: Callable[[Items], int]) -> AsyncGenerator[bytes, None]:
@@ -85,10 +119,10 @@ class Archive:
         start = max(size + first.start, 0) if first.start < 0 else min(first.start, size)
         data = await self._read(start, min(first.stop or size, size))
         async with self._parsers.one() as worker:
-            await self._parsers.call(worker.send, Task(self._format.reader, size, (start, data)))
+            await self._parsers.call(worker.send, Task(self._format, size, (start, data)))
             try:
                 async with asyncio.timeout(limits.MOST_SECONDS):
-                    items = await self._answer(worker)
+                    items, self.may_be_cut = await self._answer(worker)
             except TimeoutError:
                 raise limits.TooSlowError("it takes too long to read") from None
             self._is_listed = True
@@ -106,9 +140,12 @@ class Archive:
     async def _read(self, start: int, stop: int) -> bytes:
         if self._whole is not None or start == stop:
             return (self._whole or b"")[start:stop]
+        if self._onward:
+            return await self._onward.read(start, stop)
         self._requests += 1
-        if not self._is_listed and self._file.received + stop - start > limits.MOST_READ:
-            raise UnreadableError(f"its table of contents is over {_LIMIT}")
+        most = human_size(self._most_read)
+        if not self._is_listed and self._file.received + stop - start > self._most_read:
+            raise UnreadableError(f"its table of contents is over {most}")
         if not self._is_listed and self._requests > limits.MOST_REQUESTS:
             raise UnreadableError(
                 f"its table of contents is in over {limits.MOST_REQUESTS:,} places"
@@ -116,8 +153,11 @@ class Archive:
         try:
             return await self._file.read(start, stop, may_skip=False)
         except CannotResumeError:
-            if self._size > limits.MOST_READ:
-                raise UnreadableError(f"it is over {_LIMIT}, and its server has no REST") from None
+            if self._size > self._most_read:
+                raise UnreadableError(f"it is over {most}, and its server has no REST") from None
+        if self._size > limits.MOST_READ:
+            self._onward = _Onward(self._file)
+            return await self._onward.read(start, stop)
         self._whole = await self._file.read(0, self._size)
         return self._whole[start:stop]
 

@@ -13,6 +13,7 @@ from ftpcrawl.model.names import decode, detected, is_utf8, valid_text
 _CHOICES = {**charsets.COMMON, "cp437": 0.5, "cp850": 2.5, "cp866": 2, "cp852": 4}
 _WORTH_OF_HINT = 2  # it settles a close call, since archives come to a site from anywhere
 _SAMPLE_NAMES = 64
+_MOST_JUDGED = 2**17  # bytes of names, one by one, since this runs outside the parser's limits
 # ANSI colours, and the ^Z that ends a DOS text, with the padding after it.
 _DOS_CONTROLS = re.compile(rb"\x1b\[[0-9;]{0,32}[A-Za-z]|(?<![\0\x1a])\x1a[\0\x1a]*\Z")
 _TIMES = range(2**33)  # that every reader of a time can hold
@@ -46,9 +47,11 @@ def _name_reader(paths: list[bytes], given: str | None, hint: str | None) -> Cal
     if charsets.is_single_byte(found := detected(sample)):  # chardet knows more of those
         choices = {**charsets.favouring(_CHOICES, found, 1), **choices}
     usual = charsets.likeliest(sample, choices)
-    texts = {
-        name: name.decode(charsets.own_charset(name, usual, choices), "replace") for name in legacy
-    }
+    texts, judged = {}, 0
+    for name in legacy:
+        judged += len(name)
+        own = charsets.own_charset(name, usual, choices) if judged <= _MOST_JUDGED else usual
+        texts[name] = name.decode(own, "replace")
     return lambda name: texts.get(name) or name.decode()
 
 

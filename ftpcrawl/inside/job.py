@@ -22,6 +22,7 @@ from ftpcrawl.transfer.reader import Reader
 from ftpcrawl.walk.tally import LEFT, READ, RECEIVED
 
 logger = logging.getLogger("ftpcrawl")
+_EDITION = 2  # of the rules for reading archives. Raise it to have doubtful ones read again.
 
 
 class InsideJob:
@@ -38,15 +39,16 @@ class InsideJob:
     @property
     def settings(self) -> str:
         """With other ones, files that have not changed may need a look."""
-        return repr((self._texts, self._charset))
+        return repr((self._texts, self._charset, _EDITION))
 
     @property
     def is_over_budget(self) -> bool:
         return self._tally[RECEIVED] >= self._options.inside_megabytes * 10**6
 
     def wants(self, file: Document) -> bool:
-        if (inside := file.get("inside")) is not None:  # unless its names were read another way
-            return bool(inside.get("charset", self._charset) != self._charset)
+        if (inside := file.get("inside")) is not None:
+            has_other_charset = inside.get("charset", self._charset) != self._charset
+            return has_other_charset or _is_outdated(file["name"], inside)
         if kinds.format_of(file["name"]):
             return True
         return bool(file["size"] != 0 and self._is_text(file["name"]))
@@ -87,7 +89,7 @@ class InsideJob:
                 self._tally[LEFT] += 1
                 return None
             logger.warning("not looked inside: %s: %s", name, printable(str(error)))
-            finding = Finding(file, {"reason": str(error)})
+            finding = Finding(file, {"reason": str(error), "edition": _EDITION})
         self._tally.update({READ: 1, MEMBER: len(finding.members)})
         return finding
 
@@ -101,13 +103,26 @@ class InsideJob:
             _check_size(file, size, is_archive=is_archive)
             if not is_archive:
                 return Finding(file, {"text": decoding.text_of(await remote.read(0, size))})
-            items = await Archive(self._parsers, remote, file["name"]).items()
+            archive = Archive(self._parsers, remote, file["name"])
+            items = await archive.items()
         finally:
             self._tally[RECEIVED] += remote.received
         members = await asyncio.to_thread(decoding.members_of, items, self._charset, self._hint)
         is_doubtful = any(isinstance(name, bytes) and not name.isascii() for name, _, _ in items)
         inside: Document = {"charset": self._charset} if is_doubtful else {}
-        return Finding(file, inside | {"members": len(members)}, members)
+        if archive.may_be_cut:
+            inside["reason"] = limits.MAY_BE_CUT
+            name = printable(file["site"] + file["path"])
+            logger.warning("may have more inside: %s: %s", name, limits.MAY_BE_CUT)
+        return Finding(file, inside | {"members": len(members), "edition": _EDITION}, members)
+
+
+def _is_outdated(name: str, inside: Document) -> bool:
+    """True if an earlier edition refused it, guessed its names, or may have missed a cut in it."""
+    kind = kinds.format_of(name)
+    if not kind or inside.get("edition", 1) >= _EDITION:
+        return False
+    return "reason" in inside or "charset" in inside or kind.reader not in ("zips", "seven_zips")
 
 
 def _check_size(file: Document, size: int, *, is_archive: bool) -> None:

@@ -16,20 +16,22 @@ TEXTS = (
 
 
 class Format(NamedTuple):
-    reader: str  # the function in `formats`
+    reader: str  # its module in `formats`
     first: range  # the bytes that its reader wants first; from the end, if negative
     has_separate_members: bool = False  # one can be read without the rest
+    is_scattered: bool = False  # it has no table: each member's header lies just before its bytes
 
 
-_ZIP = Format("of_zip", range(-65_536, 0), True)
+_ZIP = Format("zips", range(-65_536, 0), has_separate_members=True)
 WHOLE = range(2**63 - 1)
-_COMPRESSED_TAR = Format("of_tar", WHOLE)
+_COMPRESSED_TAR = Format("tars", WHOLE)
 _FORMATS = {
     "zip jar war ear whl egg apk aar nupkg ipa xpi cbz": _ZIP,
-    "iso": Format("of_iso", range(32_768, 163_840), True),  # ECMA-119: descriptors, from sector 16
-    "7z": Format("of_7z", range(32)),
-    "rar cbr": Format("of_rar", range(32_768)),
-    "tar": Format("of_tar", range(32_768)),
+    # ECMA-119: descriptors, from sector 16
+    "iso": Format("iso_images", range(32_768, 163_840), has_separate_members=True),
+    "7z": Format("seven_zips", range(32)),
+    "rar cbr": Format("rars", range(32_768), is_scattered=True),
+    "tar": Format("tars", range(32_768), is_scattered=True),
     "tgz tbz tbz2 txz tar.gz tar.bz2 tar.xz": _COMPRESSED_TAR,
 }
 _BY_ENDING = {ending: kind for endings, kind in _FORMATS.items() for ending in endings.split()}

@@ -1,32 +1,37 @@
 """Parse archives in a worker, where limits on memory and processor time can be enforced.
 
-It has no network. It asks its parent for each range of the file that a library reads.
+It has no network, and runs no other program. It asks its parent for each range that it reads.
 """
 
 import contextlib
 import errno
+import importlib
 import io
 import os
 import resource
 import signal
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ftpcrawl.inside import formats, limits
-from ftpcrawl.inside.formats import Item
+from ftpcrawl.inside import limits
+from ftpcrawl.inside.formats.items import Item, UnmarkedEndError
+from ftpcrawl.inside.kinds import Format
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.worker import Channel
 
 RANGE, MEMBERS, PIECE, END, REFUSAL = range(5)  # what the worker says, each with one value
 _LEAST_AHEAD, _MOST_AHEAD, _MOST_AHEAD_IN_MEMBER = 2**15, 2**20, 2**23
 _AHEAD_OF_HEADER = 2**12
-_SCATTERED = ("of_tar", "of_rar")  # each member's header lies just before its bytes
+_STRAIGHT_AHEAD = 2**22
+_FEWEST_TO_JUDGE, _MOST_SKIPPING = 32, limits.MOST_REQUESTS * 3 // 4  # ranges
+_STARTS_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.system", "os.fork")
 _MOST_CACHED = limits.MOST_READ
 
 
 class Task(NamedTuple):
-    reader: str
+    format: Format
     size: int
     block: tuple[int, bytes]  # that the parent has fetched already, with its place
 
@@ -41,7 +46,9 @@ class _RemoteFile(io.RawIOBase):
         self._blocks = deque([task.block])
         self._ahead, self.most_ahead = _LEAST_AHEAD, _MOST_AHEAD
         # Reading the bytes between such headers would use up the limit on a large file.
-        self._is_sparing = task.reader in _SCATTERED and task.size > limits.MOST_READ
+        self._is_sparing = task.format.is_scattered and task.size > limits.MOST_READ
+        self._requests, self._received = 0, len(task.block[1])
+        self._is_going_straight = False
 
     def readable(self) -> bool:
         return True
@@ -74,18 +81,34 @@ class _RemoteFile(io.RawIOBase):
         widest_gap = least if self._is_sparing else self._ahead
         goes_on = 0 <= start - last_start - len(last) < widest_gap
         self._ahead = min(2 * self._ahead, self.most_ahead) if goes_on else least
+        if self._is_sparing and self._should_go_straight(start):
+            self._is_going_straight, self._ahead = True, _STRAIGHT_AHEAD
         later = [at for at, _ in self._blocks if at > start]
         self._channel.send((RANGE, (start, min(max(end, start + self._ahead), self._size, *later))))
         self._blocks.appendleft((start, self._channel.receive()))
+        self._requests, self._received = (
+            self._requests + 1,
+            self._received + len(self._blocks[0][1]),
+        )
         while len(self._blocks) > 1 and sum(len(data) for _, data in self._blocks) > _MOST_CACHED:
             self._blocks.pop()
         return self._blocks[0]
+
+    def _should_go_straight(self, start: int) -> bool:
+        """True if skipping from header to header would take too many ranges, and the rest fits."""
+        if self._received + self._size - start > limits.MOST_READ_THROUGH:
+            return False
+        foreseen = self._requests * self._size / max(start, 1)
+        return self._is_going_straight or (
+            self._requests >= _FEWEST_TO_JUDGE and foreseen > _MOST_SKIPPING
+        )
 
 
 def serve(channel: Channel) -> None:
     """Answer each task with the members. The parent may then name one, whose bytes follow."""
     resource.setrlimit(resource.RLIMIT_DATA, (limits.MOST_MEMORY,) * 2)
     signal.signal(signal.SIGPROF, _give_up)
+    sys.addaudithook(_refuse_programs)
     while True:
         task = channel.receive()
         try:
@@ -96,14 +119,23 @@ def serve(channel: Channel) -> None:
 
 def _do(channel: Channel, task: Task) -> None:
     file = _RemoteFile(channel, task)
+    reader = importlib.import_module(f"ftpcrawl.inside.formats.{task.format.reader}")
+    items, may_be_cut = [], False
     with _as_refusals():
         signal.setitimer(signal.ITIMER_PROF, limits.MOST_PROCESSOR_SECONDS)
         try:
-            items = list(_within_limits(getattr(formats, task.reader)(file), task.size))
+            for item in _within_limits(reader.items(file), task.size):
+                items.append(item)
+        except UnmarkedEndError:
+            may_be_cut = True
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
-    channel.send((MEMBERS, [item[:3] for item in items]))
+    if items and all(item.is_encrypted for item in items):
+        raise UnreadableError(limits.ENCRYPTED)
+    channel.send((MEMBERS, ([item[:3] for item in items], may_be_cut)))
     if (wanted := channel.receive()) is not None:
+        if items[wanted].is_encrypted:
+            raise UnreadableError(limits.ENCRYPTED)
         file.most_ahead = _MOST_AHEAD_IN_MEMBER
         with _as_refusals():
             for piece in items[wanted].pieces():
@@ -141,6 +173,12 @@ def _as_refusals() -> Iterator[None]:
     except Exception as error:
         detail = " ".join(str(error).split())[:100] or type(error).__name__
         raise UnreadableError(f"it is corrupt, or not what its name says ({detail})") from None
+
+
+def _refuse_programs(event: str, _: object) -> None:
+    """No limit would hold for a program that a library ran on a server's bytes."""
+    if event in _STARTS_A_PROGRAM:
+        raise PermissionError("a parser may run no other program")
 
 
 def _give_up(*_: object) -> None:

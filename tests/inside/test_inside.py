@@ -3,13 +3,24 @@
 import io
 import random
 import re
+import subprocess
+import sys
 import zipfile
 
 import pytest
 
 from ftpcrawl.inside.decoding import members_of, text_of
-from ftpcrawl.inside.formats import of_tar
-from tests.support.archives import iso_of, rar_of, seven_zip_of, tar_of, with_field, zip_of
+from ftpcrawl.inside.formats import tars
+from tests.support.archives import (
+    RAR_START,
+    iso_of,
+    rar_member,
+    rar_of,
+    seven_zip_of,
+    tar_of,
+    with_field,
+    zip_of,
+)
 from tests.support.files import WithFiles, sent, serving, write_files
 from tests.support.servers import FtpServer
 from tests.support.website import wait_until
@@ -72,11 +83,13 @@ def test_a_bad_archive_is_named_and_not_read_again(ftpcrawl, catalog):
         "README": (bytes(300_000), "is over"),
     }
     files = {name: content for name, (content, _) in cases.items()}
+    files["old.rar"] = RAR_START + rar_member("a", b"1", version=20)  # RAR 2 marks no end
     with serving(WithFiles, files | {"nested.zip": zip_of({"in.zip": plain})}) as server:
-        found = reasons(ftpcrawl("crawl", server.url, "--inside"))
+        found = reasons(outcome := ftpcrawl("crawl", server.url, "--inside"))
+        assert re.findall(r"may have more inside: \S*/(\S+):", outcome.stderr) == ["old.rar"]
         assert found.keys() == cases.keys()
         assert all(why in found[name] for name, (_, why) in cases.items()), found
-        assert members(ftpcrawl) == [("nested.zip", "in.zip", len(plain))]
+        assert members(ftpcrawl) == [("nested.zip", "in.zip", len(plain)), ("old.rar", "a", 1)]
         server.commands.clear()
         ftpcrawl("crawl", server.url, "--inside")
         assert sent(server, b"RETR") == []
@@ -87,9 +100,49 @@ def test_a_server_without_rest(ftpcrawl, catalog):
         do_REST = WithFiles.unknown
 
     large = zip_of({"a": bytes(17 * 2**20)}, method=zipfile.ZIP_STORED)
-    with serving(NoRest, {"small.zip": zip_of({"a": NOISE}), "large.zip": large}) as server:
+    files = {"small.zip": zip_of({"a": NOISE}), "large.zip": large}
+    files["large.tar"] = tar_of({"a": bytes(17 * 2**20), "b": b"1"}, "w")
+    with serving(NoRest, files) as server:
         assert "no REST" in reasons(ftpcrawl("crawl", server.url, "--inside"))["large.zip"]
-    assert members(ftpcrawl) == [("small.zip", "a", len(NOISE))]
+    in_tar = [("large.tar", "a", 17 * 2**20), ("large.tar", "b", 1)]
+    assert members(ftpcrawl) == [*in_tar, ("small.zip", "a", len(NOISE))]
+
+
+def test_a_large_tar_of_many_members_is_read_straight_through(ftpcrawl, catalog):
+    tar = tar_of({str(n): NOISE[:8_192] for n in range(2_100)}, "w")
+    with serving(WithFiles, {"a.tar": tar}) as server:
+        assert reasons(ftpcrawl("crawl", server.url, "--inside")) == {}
+        assert len(sent(server, b"RETR")) < 50
+    assert catalog.files.find_one()["inside"]["members"] == 2_100
+
+
+def test_a_member_is_given_whole_or_not_at_all(ftpcrawl):
+    image = iso_of({"d/a": NOISE}, "joliet")
+    mixed = with_field(zip_of({"re\u0301sume\u0301": b"one", "secret": b"two"}), 8, b"\1")
+    with serving(WithFiles, {"cut.iso": image[:-50_000], "mixed.zip": mixed}) as server:
+
+        def cat(archive, member, status):
+            return ftpcrawl("cat", f"{server.url}/{archive}", "--member", member, status=status)
+
+        assert "cut short" in cat("cut.iso", "d/a", 1).stderr
+        assert "encrypted" in cat("mixed.zip", "secret", 1).stderr
+        assert cat("mixed.zip", "résumé", 0).stdout == "one"
+
+
+def test_what_an_earlier_release_refused_is_looked_at_again(ftpcrawl, catalog):
+    with serving(
+        WithFiles, dict.fromkeys(["refused.zip", "read.zip"], zip_of({"a": b"1"}))
+    ) as server:
+        ftpcrawl("crawl", server.url, "--inside")
+        for name, inside in ("refused.zip", {"reason": "encrypted"}), ("read.zip", {"members": 1}):
+            catalog.files.update_one({"name": name}, {"$set": {"inside": inside}})
+        revision, settings = catalog.sites.find_one()["looked_inside"]
+        earlier = [revision, settings.rpartition(",")[0] + ")"]
+        catalog.sites.update_one({}, {"$set": {"looked_inside": earlier}})
+        server.commands.clear()
+        ftpcrawl("crawl", server.url, "--inside")
+        assert sent(server, b"RETR") == [b"/refused.zip"]
+    assert catalog.files.distinct("inside.members") == [1]
 
 
 def test_a_refusal_is_not_final_and_a_large_tar_is_read_by_its_headers(root, ftpcrawl, catalog):
@@ -193,6 +246,15 @@ def test_a_name_with_no_flag_is_read_in_its_own_charset(name, charset):
     assert members_of([(name.encode(charset), 1, None)], None, None)[0].path == name
 
 
+def test_a_parser_can_run_no_program():
+    script = (
+        "import subprocess, types; from ftpcrawl.inside.parser_process import serve; "
+        "serve(types.SimpleNamespace(receive=lambda: subprocess.run(['true'])))"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "may run no other program" in ended.stderr
+
+
 def test_a_dos_text_loses_its_colours_and_its_padding():
     assert text_of(b"\x1b[1;32mWave\x1b[0m sequencer\r\n\x1a\0\0") == "Wave sequencer\r\n"
 
@@ -200,4 +262,4 @@ def test_a_dos_text_loses_its_colours_and_its_padding():
 def test_a_pax_tar_keeps_the_bytes_of_a_name():
     name = "数据结构讲义.txt".encode("gbk")
     tar = tar_of({name.decode(errors="surrogateescape"): b""})
-    assert [item.name for item in of_tar(io.BytesIO(tar))] == [name]
+    assert [item.name for item in tars.items(io.BytesIO(tar))] == [name]

@@ -2,12 +2,15 @@
 
 import io
 import struct
+import subprocess
 import tarfile
 import zipfile
 import zlib
 
 import py7zr
 import pycdlib
+
+from ftpcrawl.catalog.db.embedded.packages import cached, unpack_debian
 
 
 class _Unflagged(zipfile.ZipInfo):
@@ -67,16 +70,45 @@ def tar_of(members, mode="w:gz"):
     return file.getvalue()
 
 
+def rar_block(kind, flags, body, inner=b""):
+    """`inner` is a block within this one, which its CRC does not cover."""
+    header = struct.pack("<BHH", kind, flags, 7 + len(body) + len(inner)) + body
+    return struct.pack("<H", zlib.crc32(header) & 0xFFFF) + header + inner
+
+
+def rar_member(path, content, kind=0x74, flags=0, method=0x30, version=29):
+    name, size = path.replace("/", "\\").encode("gbk"), len(content)
+    fields = size, size, 2, zlib.crc32(content), 0x50220000, version, method, len(name), 0x20
+    return rar_block(kind, 0x8000 | flags, struct.pack("<IIBIIBBHI", *fields) + name) + content
+
+
+RAR_MARK, RAR_END = b"Rar!\x1a\x07\0", rar_block(0x7B, 0x4000, b"")
+RAR_START = RAR_MARK + rar_block(0x73, 0, bytes(6))
+
+
 def rar_of(members):
     """No free program writes RAR, so this lays out version 4's blocks, uncompressed."""
+    return RAR_START + b"".join(rar_member(*each) for each in members.items()) + RAR_END
 
-    def block(kind, flags, body):
-        header = struct.pack("<BHH", kind, flags, 7 + len(body)) + body
-        return struct.pack("<H", zlib.crc32(header) & 0xFFFF) + header
 
-    blocks = [b"Rar!\x1a\x07\0", block(0x73, 0, bytes(6))]
-    for path, content in members.items():
-        name, size = path.replace("/", "\\").encode("gbk"), len(content)
-        fields = size, size, 2, zlib.crc32(content), 0x50220000, 20, 0x30, len(name), 0x20
-        blocks += [block(0x74, 0x8000, struct.pack("<IIBIIBBHI", *fields) + name), content]
-    return b"".join([*blocks, block(0x7B, 0x4000, b"")])
+def rar5_of(members):
+    """Version 5, with a comment that is not UTF-8. Each number must be under 128."""
+
+    def block(*header):
+        header = bytes([len(header), *header])
+        return struct.pack("<I", zlib.crc32(header)) + header
+
+    def member(kind, name, data):
+        return block(kind, 2, len(data), 0, len(data), 0, 0, 1, len(name), *name.encode()) + data
+
+    files = b"".join(member(2, *each) for each in members.items())
+    start = b"Rar!\x1a\x07\1\0" + block(1, 0, 0) + member(3, "CMT", b"\xff")
+    return start + files + block(5, 0, 0)
+
+
+def run_tool(name, *arguments):
+    """Run genisoimage or mkzftree, from Debian's package."""
+    root = cached("genisoimage", lambda root: unpack_debian(["genisoimage"], root))
+    libraries = ":".join(map(str, root.glob("usr/lib/*-linux-gnu")))
+    command, environment = [root / "usr/bin" / name, *arguments], {"LD_LIBRARY_PATH": libraries}
+    return subprocess.run(command, env=environment, capture_output=True, check=True).stdout

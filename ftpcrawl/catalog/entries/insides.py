@@ -39,7 +39,7 @@ class Details(NamedTuple):
     category: str | None
     members: int
     text: str | None
-    reason: str | None  # why it was not looked inside
+    reason: str | None  # why it was not looked inside, or why it may have more members
 
 
 def folders_after(catalog: Catalog, site: str, revision: int, key: str) -> list[str]:
