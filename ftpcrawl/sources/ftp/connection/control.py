@@ -48,7 +48,7 @@ class Exchange(FTPCommand):
 
     @property
     def verb(self) -> bytes:
-        """It is the first four bytes of the command whose reply is next."""
+        """The first four bytes of the command whose reply is next."""
         return self.lines[len(self.replies)][:4]
 
 

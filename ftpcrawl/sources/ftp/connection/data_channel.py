@@ -41,7 +41,7 @@ class DataChannel:
 
     @property
     def passive_commands(self) -> list[bytes]:
-        """It is the command that asks for the next data connection, unless the mode is active."""
+        """The command that asks for the next data connection, unless the mode is active."""
         return [] if self._mode == ACTIVE else [self._mode]
 
     @property
