@@ -8,6 +8,7 @@ from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.inside.decoding import members_of
 from ftpcrawl.model.globs import Exclusion
 from ftpcrawl.model.names import CharsetGuess, decode
+from ftpcrawl.model.sites.identity import Comparison, Sampled
 
 UNICODE = (
     *("Dvořák à Paris.pdf", "résumé.pdf", "français.txt", "Ștefan.doc", "București", "Ơn đã"),
@@ -108,3 +109,9 @@ def test_a_glob_matches_in_any_charset_that_a_site_may_be_guessed_to_have(name, 
 def test_each_line_of_a_list_of_names_is_read_as_a_name_is(lines, tmp_path):
     (tmp_path / "names").write_bytes(b"".join(line.encode(each) for line, each in lines.items()))
     assert list(filter(None, read_text_file(tmp_path / "names").lines)) == list(lines)
+
+
+def test_a_site_that_converts_its_names_is_still_the_site():
+    names, file = ["/数据结构.ppt", "/操作系统.doc", "/复习.doc"], Sampled(False, 9, 0)
+    stored, listed = ({name.encode(each): file for name in names} for each in ("gbk", "utf-8"))
+    assert Comparison(True, stored, listed).is_recognized()

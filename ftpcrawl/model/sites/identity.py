@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ftpcrawl.model.durations import DAY
-from ftpcrawl.model.names import decode
+from ftpcrawl.model.names import NameIndex, decode
 from ftpcrawl.model.paths import lineage
 from ftpcrawl.model.sites.removal import is_placeholder
 from ftpcrawl.model.sites.state import Contact, Event
@@ -86,7 +86,9 @@ class Comparison:
 
     def is_recognized(self) -> bool:
         """Return whether the samples prove that it is the same site, so no more are needed."""
-        old, new = _distinctive(self.stored), _distinctive(self.listed)
+        spelled = NameIndex(self.listed.keys() - self.stored.keys())  # it may have a new charset
+        stored = {spelled.find(path) or path: entry for path, entry in self.stored.items()}
+        old, new = _distinctive(stored), _distinctive(self.listed)
         old_files, new_files = _of_kind(old, is_folder=False), _of_kind(new, is_folder=False)
         # A site may have grown or shrunk, so the share is of the smaller side.
         share = 1 / 3 if self.has_same_greeting else 1 / 2
