@@ -187,9 +187,7 @@ class CatalogSession(NoCatalog):
             has_changed = any(diff.session.has_changed for diff in diffs)
             stored = sum(len(diff.listing.entries) for diff in diffs)
             self._indexing.note_stored(stored, has_changed=has_changed)
-        held = [diff for diff in diffs if diff.empty_since]
         for item in items:
-            self._held[item.walk].note_held(held)
             if self._held[item.walk].write.is_lost:
                 item.walk.abandon("was taken over by another crawl")
         for item in items:

@@ -10,8 +10,7 @@ from ftpcrawl.catalog.entries.documents import NEW_LINK
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.recognition import stored_sample
 from ftpcrawl.catalog.sites import logins, repository
-from ftpcrawl.catalog.writing import progress, purging, renames, starts
-from ftpcrawl.catalog.writing.diff import HELD, Diff
+from ftpcrawl.catalog.writing import judgement, progress, purging, renames, starts
 from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import Entry
@@ -41,7 +40,6 @@ class SiteSession:
         self._writer, self._catalog = writer, writer.catalog
         self._walk, self._site = walk, site
         self._identity: Contact | None = None  # whether the server has proved to be the site's
-        self._held: dict[bytes, Listing | None] = {}  # None for one that came in chunks
         options, is_import = walk.options, walk.plan.is_import
         self._report_excludes()
         reach = options.depth, options.exact_times, options.exclude, is_import, *options.include
@@ -118,12 +116,6 @@ class SiteSession:
                 if each.depth <= depth and (is_covered or each.origin == START):
                     yield each
 
-    def note_held(self, diffs: list[Diff]) -> None:
-        """Keep the listings that the guard has held back, for another try at the end."""
-        for diff in diffs:
-            if diff.session is self.write and diff.empty_since and not diff.listing.until:
-                self._held[diff.path] = None if diff.listing.whole else diff.listing
-
     def has_precautions_to_note(self) -> bool:
         return findings.with_precautions(self._site, self._walk.source.findings) != self._site
 
@@ -144,7 +136,8 @@ class SiteSession:
         if self.charsets - {walk.charset} and not write.is_lost:
             self._writer.recode(write, walk.charset)
         if is_finished and not write.is_lost:
-            self._review_held()
+            self._settle_losses()
+        if is_finished and not write.is_lost:
             forgotten = starts.settle(catalog, write, current, walk.starts, walk.options.depth)
             if write.has_changed and not write.is_fresh:
                 renames.mark(catalog, walk.id, (current.unfinished or write).began, walk.charset)
@@ -181,15 +174,11 @@ class SiteSession:
             pin=plan.given.get("pin"),
         )
 
-    def _review_held(self) -> None:
-        """Ask the guard again, now that what was moved to a subfolder has been found there."""
+    def _settle_losses(self) -> None:
         walk = self._walk
-        for path, listing in sorted(self._held.items(), reverse=True):
-            diffs = self._writer.write([(self.write, listing, walk.charset)]) if listing else []
-            if all(diff.empty_since for diff in diffs):
-                logger.warning(
-                    "held: %s%s: %s", walk.id, printable(decode(path, walk.charset)), HELD
-                )
+        self._writer.settle_losses(self.write, walk.plan.included)
+        for path, reason in judgement.held(self._catalog, self.write):
+            logger.warning("held: %s%s: %s", walk.id, printable(decode(path, walk.charset)), reason)
 
     def _sample(self, listing: Listing) -> list[Entry] | None:
         if self._writer.is_unchanged(self.write, listing):

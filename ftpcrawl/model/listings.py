@@ -23,6 +23,12 @@ LISTED: Final = 0
 START: Final = 1
 LINKED: Final = 2
 
+# Why a complete listing may lack entries all the same. What it shows is there.
+Doubt = Literal["empty", "unreadable", "unended"]
+EMPTY: Final = "empty"  # with no proof that the folder could be read
+MAYBE_UNREADABLE: Final = "unreadable"  # empty, from a server that is known to list those so
+UNENDED: Final = "unended"  # nothing has marked its end, so it may have been cut
+
 _ALWAYS_IN_MEMORY = 1_000  # entries: a spool has a fixed cost
 
 
@@ -39,6 +45,7 @@ class Listing:
     directory: Directory
     status: Status = COMPLETE
     reason: str = ""  # why it is not complete
+    doubt: Doubt | None = None
     entries: list[Entry] = field(default_factory=list)
     spool: EntrySpool | None = None  # holds the entries instead, if they are many
     count: int = 0

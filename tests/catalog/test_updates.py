@@ -131,7 +131,7 @@ def test_a_disk_that_is_unmounted(ending, ftpcrawl, catalog):
         ftpcrawl("crawl", server.url)
         server.show({"small": None, "disk/lost+found": None})
         assert f"held: {server.site}/disk: " in ftpcrawl("crawl", server.url).stderr
-        assert catalog.files.count_documents({}) == 120
+        assert catalog.files.count_documents({}) == 121
         assert (
             "partial: /disk: it suddenly looks empty"
             in ftpcrawl("sites", "show", server.site).stdout
@@ -140,7 +140,8 @@ def test_a_disk_that_is_unmounted(ending, ftpcrawl, catalog):
             ftpcrawl("sites", "confirm", server.site)
         elif ending == "a week passes":
             earlier = datetime.now(UTC) - timedelta(days=7, minutes=1)
-            catalog.directories.update_one({"path": "/disk"}, {"$set": {"empty_since": earlier}})
+            held = {"empty_since": {"$exists": True}}
+            catalog.directories.update_many(held, {"$set": {"empty_since": earlier}})
         else:
             server.show(full)
         assert ftpcrawl("crawl", server.url).stderr == ""

@@ -28,6 +28,7 @@ def store(catalog, site, listings, *, may_resume=False, step=500):
     session = writer.begin(writer.leases.take(site), "scope", may_resume=may_resume)
     for batch in batched(listings.items(), step):
         writer.write([(session, _listing(*each, start), None) for each in batch])
+    writer.settle_losses(session)
     result = CrawlResult("done", None, report.counts(Counter()), now(), writer.record.id)
 
     def findings(each):
@@ -43,17 +44,20 @@ def _listing(path, entries, start):
     return listing
 
 
-def store_files(catalog, site, files):
-    """`files` maps each path, as text, to a size or to a size and a time."""
+def store_files(catalog, site, files, **how):
+    """`files` maps each path, as text, to a size, to a size and a time, or to None for a folder."""
     children = {b"/": {}}
     for path, about in files.items():
         size, mtime = about if isinstance(about, tuple) else (about, None)
         folder, name = posixpath.split(path.encode())
         entry = Entry(name, "file", size, mtime, mtime and "second")
+        if about is None:
+            entry = entry._replace(type="dir")
+            children.setdefault(path.encode(), {})
         while True:
             children.setdefault(folder, {})[entry.name] = entry
             if folder == b"/":
                 break
             folder, name = posixpath.split(folder)
             entry = Entry(name, "dir", None, None, None)
-    store(catalog, site, {path: list(children[path].values()) for path in sorted(children)})
+    store(catalog, site, {path: list(children[path].values()) for path in sorted(children)}, **how)

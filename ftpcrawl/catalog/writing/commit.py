@@ -2,7 +2,8 @@
 
 A directory is committed last: its digest is cleared, then its history, subdirectories and files
 are written and what is gone is deleted, and only then is it given a digest and its status. Each
-step is batched over all the directories, and can be repeated.
+step is batched over all the directories, and can be repeated. One that has lost much is completed
+only at the end of the crawl: see `guard`.
 """
 
 import functools
@@ -23,10 +24,9 @@ from ftpcrawl.catalog.entries.documents import (
     entry_id,
     in_ranges,
     raw_path,
-    subtree,
 )
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.catalog.writing import guard, progress, removal, withholding
+from ftpcrawl.catalog.writing import guard, losses, progress, removal, withholding
 from ftpcrawl.catalog.writing.diff import Diff
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import DIR, Entry
@@ -40,6 +40,8 @@ _STATE = dict.fromkeys(
         "tracked",
         "depth",
         "empty_since",
+        "reason",
+        "loss",
         "files",
         "imported",
         "links",
@@ -74,6 +76,7 @@ class Commit:
         self._write(changed)
         self._set_aside(changed)
         self._delete(changed)
+        self._note_losses([diff for diff in changed if diff.postpones])
         self._commit(set(changed))
 
     def _read_directories(self) -> None:
@@ -91,7 +94,7 @@ class Commit:
                 stored = self._stored.get(diff.id)
                 if not stored and diff.id not in announced and not self._is_open_ground(diff):
                     continue
-                if stored and _was_crawled(stored):
+                if stored and losses.was_crawled(stored):
                     continue
                 announced.update(child for child, _ in diff.new(directories=True))
             kept.append(diff)
@@ -101,7 +104,7 @@ class Commit:
         if diff.listing.directory.origin == LISTED:
             return False
         parent = entry_id(diff.session.site, posixpath.dirname(diff.path))
-        return not _was_crawled(self._catalog.directories.find_one({"_id": parent}) or {})
+        return not losses.was_crawled(self._catalog.directories.find_one({"_id": parent}) or {})
 
     def _differs(self, diff: Diff) -> bool:
         if diff.listing.status == COMPLETE:
@@ -124,9 +127,7 @@ class Commit:
     def _ask_guard(self, known: list[Diff]) -> None:
         for diff in known:
             if diff.may_delete and diff.id in self._stored and not diff.session.skips_guard:
-                diff.empty_since = guard.hold(self._catalog, diff, self._stored[diff.id], self._now)
-            if diff.empty_since:
-                diff.gone_directories = []
+                guard.review(self._catalog, diff, self._stored[diff.id])
 
     def _open(self, changed: list[Diff]) -> None:
         by_session: dict[WriteSession, list[bytes]] = defaultdict(list)
@@ -243,30 +244,27 @@ class Commit:
             diff.gone_files, diff.dropped_files = [], []
         for (session, recorded), documents in files.items():
             removal.remove_files(self._catalog, session, documents, recorded=recorded)
+        guard.mark_files(self._catalog, [diff for diff in changed if diff.missing_files])
 
     def _delete_directories(self, changed: list[Diff]) -> None:
         for diff in changed:
             session, recorded = diff.session, self._is_tracked(diff)
             gone, diff.gone_directories = diff.gone_directories, []
             for path in gone:
-                if session.is_import and self._holds_crawled(session, path):
-                    continue
                 if diff.drops(path):
                     withholding.take_out_subtree(self._catalog, session, path)
-                    continue
-                withholding.put_back_below(self._catalog, session, path)  # they are gone too
-                included = diff.listing.included
-                if included and not included.matches(path):
-                    removal.remove_included(
+                else:
+                    included = diff.listing.included
+                    losses.remove_directory(
                         self._catalog, session, path, included, recorded=recorded
                     )
-                else:
-                    removal.remove_subtree(self._catalog, session, path, recorded=recorded)
 
-    def _holds_crawled(self, session: WriteSession, path: bytes) -> bool:
-        return any(
-            map(_was_crawled, self._catalog.directories.find(subtree(session.site, path), _STATE))
-        )
+    def _note_losses(self, postponing: list[Diff]) -> None:
+        guard.mark_directories(self._catalog, postponing)
+        for diff in postponing:
+            if not diff.listing.until:
+                stored, is_news = self._stored[diff.id], self._is_tracked(diff)
+                diff.loss = guard.loss(self._catalog, diff, stored, is_news=is_news)
 
     def _commit(self, changed: set[Diff]) -> None:
         operations: list[Any] = []
@@ -280,7 +278,7 @@ class Commit:
             else:
                 unchanged[diff.session].append(diff.id)
         for diff in changed:
-            if not (diff.is_exhaustive or diff.listing.until):
+            if not diff.listing.until and (diff.loss or not diff.is_exhaustive):
                 totals.recount(self._catalog, diff.session.site, [diff.path])
         bulk.write(self._catalog.directories, operations)
         progress.note(self._catalog, unchanged)
@@ -288,11 +286,6 @@ class Commit:
 
 def _new_state(diff: Diff, directory: Document, *, tracked: bool) -> Document:
     return {"status": PENDING, "depth": diff.session.depth(raw_path(directory)), "tracked": tracked}
-
-
-def _was_crawled(directory: Document) -> bool:
-    is_refused = directory.get("status") == DENIED
-    return ("files" in directory or is_refused) and not directory.get("imported")
 
 
 def _links(diff: Diff) -> Document:

@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 from functools import cached_property
 
 from pymongo import UpdateOne
@@ -41,11 +40,12 @@ from ftpcrawl.model.listings import (
     SKIPPED,
     Listing,
 )
+from ftpcrawl.model.sites.removal import POSTPONED
 
-HELD = "it suddenly looks empty; its entries stay for 7 days, or until `ftpcrawl sites confirm`"
+OF_AN_INCOMPLETE_ONE = ("reason", "empty_since", "loss", "include")  # fields of a directory
 _NARROWED = "only what --include matches was taken from it"
 _PASSED_OVER = "a spider's own exclude has left some of its entries out"
-_OPTIONAL_FIELDS = ("target", "raw_target", "raw_path", "unlisted", "hidden")
+_OPTIONAL_FIELDS = ("target", "raw_target", "raw_path", "unlisted", "hidden", "missing")
 
 
 def digest_of(
@@ -82,7 +82,12 @@ class Diff:
         self.dropped_files: list[Document] = []
         self.changed: list[Document] = []  # for the history
         self.rewrites: dict[bool, list[UpdateOne]] = {True: [], False: []}  # by "is a directory"
-        self.empty_since: datetime | None = None  # set if the removal guard holds it back
+        # If it `postpones`, what it lacks is only marked, to be judged when the crawl ends.
+        self.postpones = False
+        self.missing_files: list[bytes] = []  # their ids, until they are marked
+        self.marked_files = 0
+        self.missing_directories: list[bytes] = []
+        self.loss: Document | None = None
 
     def _with_earlier_chunks(self, own: Withheld) -> Withheld:
         so_far, listing = self.session.withheld_so_far, self.listing
@@ -120,7 +125,7 @@ class Diff:
 
     @property
     def may_delete(self) -> bool:
-        return self.listing.status == COMPLETE and not self.empty_since
+        return self.listing.status == COMPLETE
 
     @property
     def is_exhaustive(self) -> bool:
@@ -141,6 +146,9 @@ class Diff:
         for fingerprint, entry in self._withheld.items():
             if fingerprint not in self._found:
                 yield self.prefix + fingerprint, entry
+
+    def shows(self, path: bytes) -> bool:
+        return name_fingerprint(posixpath.basename(path)) in self._listed
 
     def drops(self, path: bytes) -> bool:
         return name_fingerprint(posixpath.basename(path)) in self._dropped
@@ -174,6 +182,8 @@ class Diff:
             self.has_retyped |= bool(new)
             if self.may_delete and old.type == DIR:
                 self.gone_directories.append(raw_path(document))
+            elif self.postpones and not new:
+                self.missing_files.append(document["_id"])
             elif self.may_delete:
                 self.gone_files.append(document)
             return
@@ -187,6 +197,8 @@ class Diff:
         update: Document = {"$set": {k: v for k, v in fields.items() if document.get(k) != v}}
         if stale := [name for name in _OPTIONAL_FIELDS if name in document and name not in fields]:
             update["$unset"] = dict.fromkeys(stale, True)
+        if new.type == DIR and not same_time:
+            update["$set"]["modified_in"] = self.session.generation
         was_retargeted = old.target and old.target != new.target
         if new.type != DIR and (not same_time or new[1:3] != old[1:3] or was_retargeted):
             before = {name: document.get(name) for name in ("type", "size", "mtime")}
@@ -215,13 +227,12 @@ class Diff:
         selector: Document = {"_id": self.id}
         fields: Document = {"status": listing.status, "depth": session.depth(self.path)}
         update: Document = {"$set": fields}
-        if self.empty_since:
-            fields |= {"status": PARTIAL, "reason": HELD, "empty_since": self.empty_since}
-        elif listing.status == COMPLETE:
-            fields |= {"digest": self.digest, "generation": session.generation}
-            fields |= self._narrowing(stored)
+        if listing.status == COMPLETE:
+            fields["generation"] = session.generation
+            completed = self._completed(stored, has_changed=has_changed)
+            fields |= _postponed(stored, self.loss, completed) if self.loss else completed
             if not session.is_fresh:
-                stale = ["reason", "empty_since", "include"]
+                stale = [] if self.loss else list(OF_AN_INCOMPLETE_ONE)
                 if listing.directory.origin == LISTED:
                     stale.append("links")
                 update["$unset"] = {name: True for name in stale if name not in fields}
@@ -233,8 +244,6 @@ class Diff:
                 selector["status"] = {"$ne": DENIED}
         if has_changed:
             fields["revision"] = session.revision + 1
-        if has_changed and self.is_exhaustive:
-            fields |= {"files": self.summary.files, "bytes": self.summary.bytes}
         if session.is_import:
             fields["imported"] = True
         elif listing.status in (COMPLETE, PARTIAL):
@@ -244,6 +253,13 @@ class Diff:
         ):
             update.setdefault("$unset", {})["imported"] = True
         return UpdateOne(selector, update)
+
+    def _completed(self, stored: Document, *, has_changed: bool) -> Document:
+        """Return the fields that vouch for its entries."""
+        fields: Document = {"status": COMPLETE, "digest": self.digest, **self._narrowing(stored)}
+        if has_changed and self.is_exhaustive:
+            fields |= {"files": self.summary.files, "bytes": self.summary.bytes}
+        return fields
 
     def _narrowing(self, stored: Document) -> Document:
         """Return the fields of a directory of which no crawl has taken more than it wanted."""
@@ -257,6 +273,14 @@ class Diff:
         if "include" in stored or not stored.get("tracked"):
             fields["include"] = sorted({*stored.get("include", ()), *self._globs})
         return fields
+
+
+def _postponed(stored: Document, loss: Document, completed: Document) -> Document:
+    """Return the fields of a directory that is to be `completed` once its loss is carried out."""
+    fields = {"status": PENDING, "reason": POSTPONED, "loss": loss | {"then": completed}}
+    if stored.get("status") == PARTIAL and "empty_since" in stored:  # it stays held meanwhile
+        fields |= {"status": PARTIAL, "reason": stored["reason"]}
+    return fields
 
 
 def _step(entry: Entry) -> float:

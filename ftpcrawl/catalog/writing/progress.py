@@ -38,9 +38,8 @@ def remaining(catalog: Catalog, session: WriteSession, starts: list[bytes]) -> I
     start_keys = set(map(directory_key, starts))
     for start in starts:
         top, queued = directory_key(start), None
-        stored = catalog.directories.find(
-            subtree(session.site, start), {"key": True, "generation": True, "unlisted": True}
-        )
+        fields = ["key", "generation", "unlisted", "missing"]
+        stored = catalog.directories.find(subtree(session.site, start), fields)
         has_begun = False
         for directory in stored.sort("key"):
             key = directory["key"]
@@ -49,7 +48,8 @@ def remaining(catalog: Catalog, session: WriteSession, starts: list[bytes]) -> I
             has_begun = True
             if queued and key.startswith(queued):
                 continue  # it will be reached from above
-            if key != top and (key in start_keys or directory.get("unlisted")):
+            is_missing = directory.get("missing", {}).get("generation") == session.generation
+            if key != top and (key in start_keys or directory.get("unlisted") or is_missing):
                 queued = key  # no walk from this start leads into it
             elif directory.get("generation") != session.generation:
                 queued, depth = key, key.count("/") - top.count("/")

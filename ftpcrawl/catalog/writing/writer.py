@@ -2,18 +2,28 @@
 
 from datetime import timedelta
 
+from ftpcrawl.batches import batched
+from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import totals
-from ftpcrawl.catalog.entries.documents import entry_id
+from ftpcrawl.catalog.entries.documents import entry_id, raw_path
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs.crawls import CrawlRecord
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.leases import Leases
-from ftpcrawl.catalog.writing import dirty_directories, progress, purging, recoding
+from ftpcrawl.catalog.writing import (
+    dirty_directories,
+    judgement,
+    losses,
+    progress,
+    purging,
+    recoding,
+)
 from ftpcrawl.catalog.writing.commit import Commit
 from ftpcrawl.catalog.writing.diff import Diff, digest_of
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import has_passed, now
+from ftpcrawl.model.globs import Inclusion
 from ftpcrawl.model.listings import COMPLETE, Listing
 from ftpcrawl.model.paths import outermost
 from ftpcrawl.model.sites import bookkeeping
@@ -95,14 +105,37 @@ class Writer:
             paths = [diff.path for diff in diffs if diff.session.site == site]
             dirty_directories.report(self.catalog, site, paths)
 
+    def settle_losses(self, session: WriteSession, included: Inclusion | None = None) -> None:
+        """Hold or carry out what a finished crawl has postponed. It listed only the `included`."""
+        catalog, unjudged = self.catalog, judgement.unjudged(session)
+        if not catalog.directories.find_one(unjudged, ["_id"]):
+            return
+        site = repository.get(catalog, session.site)
+        if self._has_lost_lease(session) or not (site and site.unfinished):
+            return
+        session.has_changed = True
+        judgement.Judgement(catalog, session, site.unfinished).run()
+        believed = catalog.directories.find(unjudged).batch_size(bulk.RANGES_PER_QUERY)
+        for directories in batched(believed, bulk.RANGES_PER_QUERY):
+            if self._has_lost_lease(session):
+                return
+            losses.carry_out(catalog, session, directories, included)
+            session.is_lost = bool(self.leases.publish({session.site: session.revision + 1}, set()))
+            session.revision += 1
+            if session.is_lost:
+                dirty_directories.report(catalog, session.site, list(map(raw_path, directories)))
+
+    def _has_lost_lease(self, session: WriteSession) -> bool:
+        session.is_lost |= bool(self.leases.lost_among([session.site]))
+        return session.is_lost
+
     def recode(self, session: WriteSession, charset: str | None) -> None:
         recoding.recode(self.catalog, session, charset, self._categories)
 
     def end(self, session: WriteSession, findings: repository.Rule, *, is_finished: bool) -> None:
         """Add a crawl's findings to its site, and give up the lease."""
         catalog, site_id = self.catalog, session.site
-        session.is_lost |= bool(self.leases.lost_among([site_id]))
-        if session.is_lost:
+        if self._has_lost_lease(session):
             return
         stored = repository.get(catalog, site_id)
         counted = stored.totals if stored else None

@@ -27,7 +27,8 @@ def succeeded(old: Site, new: Site) -> Site:
 
 
 def crawl_begun(site: Site, generation: int, scope: str, at: datetime) -> Site:
-    return replace(site, generation=generation, unfinished=Unfinished(scope, at, at))
+    entries = site.totals.directories + site.totals.files if site.totals else None
+    return replace(site, generation=generation, unfinished=Unfinished(scope, at, at, entries))
 
 
 def crawl_ended(site: Site, totals: Totals, *, is_finished: bool) -> Site:

@@ -2,6 +2,7 @@
 
 A disk that is not mounted, a share that is down and a mistyped folder all look like a deletion.
 So one that would take much and leave next to nothing waits for a week, or for the operator.
+So do small ones that add up to that, and any that rests on a listing which is in doubt.
 """
 
 from collections.abc import Collection, Sequence
@@ -10,6 +11,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ftpcrawl.model.clock import is_believable
+from ftpcrawl.model.listings import EMPTY, MAYBE_UNREADABLE, UNENDED, Doubt
 from ftpcrawl.model.paths import Link
 from ftpcrawl.model.sites.purge import EVERYTHING, Purge
 from ftpcrawl.model.sites.roots import ANY_TARGET
@@ -20,6 +22,15 @@ WAIT = timedelta(days=7)
 LARGE = 100  # entries
 _LOST_FOR_EACH_LEFT = 20
 
+_WAYS_OUT = "its entries stay for 7 days, or until `ftpcrawl sites confirm`"
+POSTPONED = "what it no longer shows is judged when the crawl ends"
+HELD = f"it suddenly looks empty; {_WAYS_OUT}"
+DOUBTED: dict[Doubt, str] = {
+    EMPTY: f"it looks empty, but may be unreadable; unless its time changes, {_WAYS_OUT}",
+    MAYBE_UNREADABLE: f"it looks empty, as unreadable folders do on this server; {_WAYS_OUT}",
+    UNENDED: f"its listing may have been cut; unless the next crawl agrees, {_WAYS_OUT}",
+}
+
 
 class Removal(NamedTuple):
     lost: int  # entries that would be deleted
@@ -27,16 +38,50 @@ class Removal(NamedTuple):
     is_of_start: bool = False  # all of a start directory is at stake, however small that is
 
 
+def is_slight(removal: Removal) -> bool:
+    """True if so much is left that the removal is believed whatever else the crawl finds."""
+    return removal.lost <= removal.left
+
+
+def is_emptied(removal: Removal) -> bool:
+    """True if next to nothing is left. The losses of such folders are added up over a crawl."""
+    return removal.lost >= max(1, removal.left * _LOST_FOR_EACH_LEFT)
+
+
 def is_doubtful(removal: Removal) -> bool:
     if removal.is_of_start and removal.lost and not removal.left:
         return True
-    return removal.lost >= max(LARGE, removal.left * _LOST_FOR_EACH_LEFT)
+    return removal.lost >= LARGE and is_emptied(removal)
+
+
+def is_made_up_for(lost: int, shrinkage: int | None) -> bool:
+    """True if the site has gained most of it elsewhere, as when files are moved or roll over.
+
+    `shrinkage` is how many entries fewer the whole site would have than before the crawl.
+    """
+    return shrinkage is not None and 2 * shrinkage < lost
+
+
+def has_second_sign(doubt: Doubt, *, was_modified: bool, is_repeated: bool) -> bool:
+    """True if something else bears out a listing that is in doubt.
+
+    Deleting from a folder changes its time, and shutting it does not. An unreadable folder looks
+    the same at each crawl, but a broken transfer seldom breaks in the same place.
+    """
+    if doubt == UNENDED:
+        return is_repeated
+    return doubt == EMPTY and was_modified
+
+
+def waiting_since(first_seen: datetime | None, at: datetime) -> datetime | None:
+    """Return when the wait for a removal began, or None if it is over."""
+    since = first_seen if first_seen and is_believable(first_seen, at) else at
+    return since if at - since < WAIT else None
 
 
 def held_since(removal: Removal, first_seen: datetime | None, at: datetime) -> datetime | None:
     """Return None if the removal may go ahead, and otherwise when its wait began."""
-    since = first_seen if first_seen and is_believable(first_seen, at) else at
-    return since if is_doubtful(removal) and at - since < WAIT else None
+    return waiting_since(first_seen, at) if is_doubtful(removal) else None
 
 
 def is_placeholder(name: bytes) -> bool:

@@ -38,6 +38,7 @@ class Unfinished(NamedTuple):
     scope: str
     began: datetime
     active: datetime  # when it last stored a complete listing
+    entries_before: int | None = None  # that the site had when it began
 
 
 class FailedTest(NamedTuple):

@@ -85,6 +85,11 @@ class Abilities:
         return self.pipelining or bool(self.keeps_queue and not self.is_probed)
 
     @property
+    def is_recognized(self) -> bool:
+        """True if its replies have shown it to be vsftpd, pyftpdlib or ProFTPD."""
+        return bool(self.never_cut)
+
+    @property
     def command(self) -> bytes:
         return self.stat or self.transfer
 

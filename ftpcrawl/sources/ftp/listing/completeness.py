@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ftpcrawl.model.entries import LINK
-from ftpcrawl.model.listings import COMPLETE, PARTIAL, Listing
+from ftpcrawl.model.listings import COMPLETE, PARTIAL, UNENDED, Listing
 from ftpcrawl.sources.ftp.connection.abilities import LIST_ALL, MLSD, Abilities, is_stat
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.refusals import NOT_UNDERSTOOD
@@ -84,6 +84,31 @@ class Truncation:
 def _sizes(listing: Listing) -> set[int]:
     """Return what a server may have counted. It can count `.` and `..` without sending them."""
     return {listing.count, listing.count + listing.dots, listing.count + 2}
+
+
+_MOST_REPEATS = 2
+
+
+async def with_known_end(
+    reader: ListingReader, session: Session, command: bytes, listing: Listing, max_entries: int
+) -> Listing:
+    """List again a directory whose listing had no final reply, and so may have been cut.
+
+    From a server that never sends one, two listings that agree are the best that can be had.
+    """
+    for _ in range(_MOST_REPEATS):
+        await session.return_to(listing.directory.path)
+        answer = await session.list_here(command)
+        again = await reader.read(session, listing.directory, answer, max_entries)
+        if again.status == COMPLETE and again.count and again.doubt != UNENDED:
+            return again
+        if again.signature == listing.signature and not reader.has_had_final_reply:
+            return listing
+        if again.status == COMPLETE and again.count > listing.count:
+            listing = again
+    listing.status = PARTIAL
+    listing.reason = "the listing ended without the server's reply, so it may have been cut"
+    return listing
 
 
 _MOST_FAILURES = 3  # of a `LIST -a` that has never worked

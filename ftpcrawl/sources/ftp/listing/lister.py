@@ -7,7 +7,7 @@ from collections import Counter
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.model.entries import DIR
-from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, LISTED, Directory, Listing
+from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, LISTED, UNENDED, Directory, Listing
 from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import RealPaths, has_odd_name, is_respelling, join
 from ftpcrawl.model.urls import is_sendable
@@ -15,7 +15,7 @@ from ftpcrawl.sources.ftp.connection.abilities import LIST_ALL, MLSD, Abilities,
 from ftpcrawl.sources.ftp.connection.replies import working_directory
 from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
 from ftpcrawl.sources.ftp.connection.similarity import Similarity
-from ftpcrawl.sources.ftp.listing.completeness import DotFiles, Truncation
+from ftpcrawl.sources.ftp.listing.completeness import DotFiles, Truncation, with_known_end
 from ftpcrawl.sources.ftp.listing.probe import Probe
 from ftpcrawl.sources.ftp.listing.reader import ListingReader, refused
 
@@ -104,6 +104,8 @@ class DirectoryLister:
             fuller := await self._dot_files.fuller_than(session, listing, max_entries)
         ):
             command, listing = LIST_ALL, fuller
+        if listing.status == COMPLETE and listing.doubt == UNENDED:
+            listing = await with_known_end(self._reader, session, command, listing, max_entries)
         if self._some_folders == []:
             names = (e.name for e in listing.entries if e.type == DIR and e.name[:1].isalnum())
             sendable = itertools.islice(filter(is_sendable, names), _FOLDERS_TO_TRY)

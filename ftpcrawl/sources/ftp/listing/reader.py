@@ -9,16 +9,26 @@ from twisted.internet.defer import Deferred
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.entries import FILE, LINK
-from ftpcrawl.model.listings import DENIED, PARTIAL, Directory, Listing
+from ftpcrawl.model.listings import (
+    DENIED,
+    EMPTY,
+    MAYBE_UNREADABLE,
+    PARTIAL,
+    UNENDED,
+    Directory,
+    Doubt,
+    Listing,
+)
 from ftpcrawl.sources.ftp.connection import refusals
 from ftpcrawl.sources.ftp.connection.abilities import MLSD, Abilities, is_stat
-from ftpcrawl.sources.ftp.connection.replies import Reply
 from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
+from ftpcrawl.sources.ftp.connection.replies import OMITTED, Reply
 from ftpcrawl.sources.ftp.formats.parser import UNREADABLE, ListingParser, Unparsed
 from ftpcrawl.sources.ftp.listing.times import Clock, Years
 
 _TRUNCATED = re.compile(rb"(?im)^2\d\d[ -][^\"/\n]*(?:truncated|tronqu|too many (?:files|entries))")
 _admits_a_cut = functools.lru_cache(4)(_TRUNCATED.search)  # most replies are all alike
+_AIOFTP = re.compile(rb"2\d\d (?:mlsd|list) transfer done\s*")
 
 
 class ListingReader:
@@ -26,6 +36,7 @@ class ListingReader:
         self._abilities = abilities
         self._parser = ListingParser(time.time())
         self._clock, self._years = Clock(options, abilities), Years(abilities)
+        self.has_had_final_reply = False  # to a listing that came over a data connection
 
     async def read(
         self, session: Session, directory: Directory, answer: ListAnswer, max_entries: int
@@ -53,6 +64,10 @@ class ListingReader:
 
         if listing.dots:
             self._abilities.shows_dots.add(command)
+        if reply is OMITTED:
+            listing.doubt = UNENDED
+        elif reply.code < 400 and not is_stat(command):
+            self.has_had_final_reply = True
         if unparsed.count:
             unparsed.mark(listing)
         elif not listing.has_content:
@@ -60,9 +75,17 @@ class ListingReader:
             was_said = not is_stat(command) and UNREADABLE.search(reply.text)
             if was_said or command in self._abilities.shows_dots:
                 listing.status, listing.reason = DENIED, f"it could not be read ({reply})"
+            else:
+                listing.doubt = self._doubt_of_empty(reply)
         elif _admits_a_cut(reply.text):
             listing.status, listing.reason = PARTIAL, f"the server cut the listing ({reply})"
         return listing
+
+    def _doubt_of_empty(self, reply: Reply) -> Doubt | None:
+        # It has said in words that there are no files, or is known to tell when it cannot read.
+        if reply.code >= 400 or self._abilities.is_recognized:
+            return None
+        return MAYBE_UNREADABLE if _AIOFTP.fullmatch(reply.text) else EMPTY
 
 
 def refused(command: bytes, reply: Reply, directory: Directory) -> Listing:
