@@ -37,7 +37,10 @@ def test_an_archive_is_searchable_and_then_crawled(root, ftpcrawl, catalog, tmp_
         assert catalog.entries() == on_disk(root)
         ftpcrawl("crawl")
     assert catalog.directories.count_documents({"imported": True}) == 0
-    assert catalog.changes.count_documents({}) == 0
+    assert {change["path"]: change["change"] for change in catalog.changes.find()} == {
+        **dict.fromkeys(["/pub/a b", "/pub/a b/c"], "removed"),
+        **dict.fromkeys(["/pub/moved", "/pub/moved/c"], "added"),
+    }
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ step is batched over all the directories, and can be repeated. One that has lost
 only at the end of the crawl: see `guard`.
 """
 
-import functools
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -26,12 +25,11 @@ from ftpcrawl.catalog.entries.documents import (
     raw_path,
 )
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.catalog.writing import guard, losses, progress, removal, withholding
+from ftpcrawl.catalog.writing import guard, losses, news, progress, removal, withholding
 from ftpcrawl.catalog.writing.diff import Diff
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.entries import DIR, Entry
-from ftpcrawl.model.globs import Inclusion
-from ftpcrawl.model.listings import COMPLETE, DENIED, LISTED, PARTIAL, PENDING, SKIPPED, Listing
+from ftpcrawl.model.entries import DIR, LINK, Entry
+from ftpcrawl.model.listings import COMPLETE, DENIED, LINKED, LISTED, PARTIAL, PENDING, SKIPPED
 
 _STATE = dict.fromkeys(
     [
@@ -44,13 +42,13 @@ _STATE = dict.fromkeys(
         "loss",
         "files",
         "imported",
+        "has_imported_times",
         "links",
         "include",
     ],
     True,
 )
 _MOST_HELD = 10_000  # files that are gone
-_inclusion = functools.lru_cache(16)(Inclusion)
 
 
 class Commit:
@@ -71,6 +69,8 @@ class Commit:
         self._compare(known, self._catalog.directories)
         self._ask_guard(known)
         self._compare(known, self._catalog.files)
+        for diff in known:
+            diff.compare_imported()
         # Whoever replays the history must meet a name's removal before its return.
         self._delete([diff for diff in changed if diff.has_retyped])
         self._write(changed)
@@ -84,6 +84,9 @@ class Commit:
         for batch in batched(ids, bulk.STEP):
             found = self._catalog.directories.find({"_id": {"$in": batch}}, _STATE)
             self._stored |= {directory["_id"]: directory for directory in found}
+        for diff in self._diffs:
+            stored = self._stored.get(diff.id, {})
+            diff.has_imported_times = "imported" in stored or "has_imported_times" in stored
 
     def _drop_what_an_import_may_not_write(self) -> None:
         """Keep what a crawl has found, in a directory that it listed and in those below."""
@@ -164,8 +167,16 @@ class Commit:
                     self._delete_files(known)
 
     def _write(self, changed: list[Diff]) -> None:
-        catalog, new_directories, changes = self._catalog, [], []
-        for diff in changed:
+        catalog, differing = self._catalog, set(changed)
+        new_directories: list[Document] = []
+        changes: list[history.Change] = []
+        for diff in sorted(self._diffs, key=lambda each: len(each.path)):  # parents first
+            if entrance := self._entrance(diff):
+                new_directories.append(entrance)
+                if entrance["tracked"] and diff in differing and not self._is_a_link(diff):
+                    changes.append((diff.session, history.ADDED, entrance))
+            if diff not in differing:
+                continue
             is_news = self._news_in(diff)
             for child_id, entry in diff.new(directories=True):
                 fields, tracked = diff.describer.fields(entry), is_news(entry)
@@ -176,20 +187,30 @@ class Commit:
                 added = (file for file in self._new_files([diff]) if "added" in file)
                 changes += [(diff.session, history.ADDED, file) for file in added]
                 changes += [(diff.session, history.CHANGED, file) for file in diff.changed]
-        for diff in self._diffs:
-            # No parent's listing has made its document. If it was refused, it may not exist.
-            is_unlisted = diff.listing.directory.origin != LISTED and diff.id not in self._stored
-            if is_unlisted and diff.listing.status not in (DENIED, SKIPPED):
-                parent, name = posixpath.split(diff.path)
-                fields = diff.describer_of(parent).fields(Entry(name, DIR, None, None, None))
-                fields |= {"unlisted": True, **_links(diff)}
-                new_directories.append(self._pending(diff, diff.id, fields, tracked=False))
         history.record(catalog, changes)
         bulk.insert(catalog.directories, new_directories)
         bulk.insert(catalog.files, self._new_files(changed))
         for collection, is_directory in ((catalog.directories, True), (catalog.files, False)):
             rewrites = (rewrite for diff in changed for rewrite in diff.rewrites[is_directory])
             bulk.write(collection, rewrites)
+
+    def _entrance(self, diff: Diff) -> Document | None:
+        """Return a document for its directory, if no parent's listing has made one."""
+        if diff.listing.directory.origin == LISTED or diff.id in self._stored:
+            return None
+        if diff.listing.status in (DENIED, SKIPPED):  # it may not exist
+            return None
+        parent, name = posixpath.split(diff.path)
+        fields = diff.describer_of(parent).fields(Entry(name, DIR, None, None, None))
+        fields |= {"unlisted": True, **_links(diff)}
+        is_new = news.is_new_entrance(self._catalog, diff.session, diff.path, self._stored)
+        return self._pending(diff, diff.id, fields, tracked=is_new)
+
+    def _is_a_link(self, diff: Diff) -> bool:
+        """True if the history has it as a link, and so not as a folder too."""
+        if diff.listing.directory.origin == LINKED:
+            return True
+        return bool(self._catalog.files.find_one({"_id": diff.id, "type": LINK}, ["_id"]))
 
     def _set_aside(self, changed: list[Diff]) -> None:
         """Remember the withheld entries that would be no news, if a later crawl stored them."""
@@ -221,15 +242,10 @@ class Commit:
                 yield fields
 
     def _is_tracked(self, diff: Diff) -> bool:
-        """Return whether its differences are news: it was listed before, or is itself new."""
-        return not diff.session.is_import and bool(self._stored.get(diff.id, {}).get("tracked"))
+        return news.is_tracked(self._stored.get(diff.id, {}))
 
     def _news_in(self, diff: Diff) -> Callable[[Entry], bool]:
-        """Return a test for the entries that an earlier crawl would have stored if it met them."""
-        is_tracked, globs = self._is_tracked(diff), self._stored.get(diff.id, {}).get("include")
-        if not (is_tracked and globs):
-            return lambda _: is_tracked
-        return Listing(diff.listing.directory, included=_inclusion(tuple(globs))).covers
+        return news.news_in(diff.path, self._stored.get(diff.id, {}))
 
     def _delete(self, changed: list[Diff]) -> None:
         self._delete_files(changed)

@@ -21,11 +21,8 @@ from ftpcrawl.catalog.writing.removal import UNLIST
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import (
-    DAY,
     DIR,
-    FURTHEST_ZONE_SECONDS,
     LINK,
-    PRECISION_SECONDS,
     Entry,
     Summary,
     name_fingerprint,
@@ -41,8 +38,10 @@ from ftpcrawl.model.listings import (
     Listing,
 )
 from ftpcrawl.model.sites.removal import POSTPONED
+from ftpcrawl.model.times import agree_but_for_zone, is_same_time, step
 
-OF_AN_INCOMPLETE_ONE = ("reason", "empty_since", "loss", "include")  # fields of a directory
+# The fields that a directory loses when it is completed, unless they are set anew.
+OF_AN_INCOMPLETE_ONE = ("reason", "empty_since", "loss", "include", "has_imported_times")
 _NARROWED = "only what --include matches was taken from it"
 _PASSED_OVER = "a spider's own exclude has left some of its entries out"
 _OPTIONAL_FIELDS = ("target", "raw_target", "raw_path", "unlisted", "hidden", "missing")
@@ -88,6 +87,8 @@ class Diff:
         self.marked_files = 0
         self.missing_directories: list[bytes] = []
         self.loss: Document | None = None
+        self.has_imported_times = False  # its stored entries may be in any zone
+        self._zone_unknown: list[tuple[Document, Entry, Entry]] = []
 
     def _with_earlier_chunks(self, own: Withheld) -> Withheld:
         so_far, listing = self.session.withheld_so_far, self.listing
@@ -188,10 +189,23 @@ class Diff:
                 self.gone_files.append(document)
             return
         self._found.add(fingerprint)
+        if self.has_imported_times and new.type != DIR:
+            self._zone_unknown.append((document, old, new))
+            return
         same_time = is_same_time(old, new)
-        if same_time and _step(old) < _step(new):  # a loss of precision is not a change
+        if same_time and step(old) < step(new):  # a loss of precision is not a change
             new = new._replace(mtime=old.mtime, precision=old.precision)
-        if new.type == old.type and not new.target:  # nor is a method that tells no targets
+        self._update(document, old, new, same_time=same_time or self.has_imported_times)
+
+    def compare_imported(self) -> None:
+        """Compare the files from an import, whose zone shows only when all have been seen."""
+        waiting, self._zone_unknown = self._zone_unknown, []
+        agreed = agree_but_for_zone([(old, new) for _, old, new in waiting]) if waiting else []
+        for (document, old, new), same_time in zip(waiting, agreed, strict=True):
+            self._update(document, old, new, same_time=same_time)
+
+    def _update(self, document: Document, old: Entry, new: Entry, *, same_time: bool) -> None:
+        if new.type == old.type and not new.target:  # a method may tell no targets
             new = new._replace(target=old.target)
         fields = self.describer.fields(new)
         update: Document = {"$set": {k: v for k, v in fields.items() if document.get(k) != v}}
@@ -199,12 +213,11 @@ class Diff:
             update["$unset"] = dict.fromkeys(stale, True)
         if new.type == DIR and not same_time:
             update["$set"]["modified_in"] = self.session.generation
-        was_retargeted = old.target and old.target != new.target
-        if new.type != DIR and (not same_time or new[1:3] != old[1:3] or was_retargeted):
+        if new.type != DIR and (not same_time or _is_other(old, new)):
             before = {name: document.get(name) for name in ("type", "size", "mtime")}
             self.changed.append({"_id": document["_id"], **fields, "before": before})
             update.setdefault("$unset", {})["inside"] = True
-            update["$set"] |= {} if self.session.is_import else {"replaced": now()}
+            update["$set"]["replaced"] = now()
         if update["$set"] or stale:
             self.rewrites[new.type == DIR].append(UpdateOne({"_id": document["_id"]}, update))
 
@@ -227,6 +240,8 @@ class Diff:
         selector: Document = {"_id": self.id}
         fields: Document = {"status": listing.status, "depth": session.depth(self.path)}
         update: Document = {"$set": fields}
+        if self.has_imported_times and (self.loss or not self.is_exhaustive):
+            fields["has_imported_times"] = True
         if listing.status == COMPLETE:
             fields["generation"] = session.generation
             completed = self._completed(stored, has_changed=has_changed)
@@ -246,7 +261,7 @@ class Diff:
             fields["revision"] = session.revision + 1
         if session.is_import:
             fields["imported"] = True
-        elif listing.status in (COMPLETE, PARTIAL):
+        if listing.status in (COMPLETE, PARTIAL):
             fields["tracked"] = True
         if listing.status in (COMPLETE, PARTIAL, DENIED) and not (
             session.is_import or session.is_fresh
@@ -259,6 +274,8 @@ class Diff:
         fields: Document = {"status": COMPLETE, "digest": self.digest, **self._narrowing(stored)}
         if has_changed and self.is_exhaustive:
             fields |= {"files": self.summary.files, "bytes": self.summary.bytes}
+        if self.has_imported_times and not self.is_exhaustive:
+            fields["has_imported_times"] = True
         return fields
 
     def _narrowing(self, stored: Document) -> Document:
@@ -275,23 +292,16 @@ class Diff:
         return fields
 
 
+def _is_other(old: Entry, new: Entry) -> bool:
+    """True if more than its time shows a change. Unknown against known shows none."""
+    is_resized = None not in (old.size, new.size) and old.size != new.size
+    is_retargeted = bool(old.target) and old.target != new.target
+    return old.type != new.type or is_resized or is_retargeted
+
+
 def _postponed(stored: Document, loss: Document, completed: Document) -> Document:
     """Return the fields of a directory that is to be `completed` once its loss is carried out."""
     fields = {"status": PENDING, "reason": POSTPONED, "loss": loss | {"then": completed}}
     if stored.get("status") == PARTIAL and "empty_since" in stored:  # it stays held meanwhile
         fields |= {"status": PARTIAL, "reason": stored["reason"]}
     return fields
-
-
-def _step(entry: Entry) -> float:
-    return PRECISION_SECONDS[entry.precision] if entry.precision else float("inf")
-
-
-def is_same_time(one: Entry, other: Entry) -> bool:
-    """Return whether they agree, as far as the less precise of the two can tell."""
-    fine, coarse = sorted((one, other), key=_step)
-    if fine.mtime is None or coarse.mtime is None:
-        return True
-    # A day is on the server's calendar, and a time is in UTC.
-    slack = FURTHEST_ZONE_SECONDS if coarse.precision == DAY != fine.precision else 0
-    return -slack <= fine.mtime - coarse.mtime < _step(coarse) + slack

@@ -13,11 +13,11 @@ from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries.documents import entry_of, raw_path
 from ftpcrawl.catalog.entries.history import ADDED, REMOVED
-from ftpcrawl.catalog.writing.diff import is_same_time
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import DIR
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import lineage
+from ftpcrawl.model.times import is_same_time
 
 _MOST_CHANGES = 500_000  # of one crawl, which are held in memory
 _MOST_NEWS = 100  # in a renamed folder, that a feed can tell from what moved

@@ -17,6 +17,7 @@ from ftpcrawl.model.entries import (
     Entry,
 )
 from ftpcrawl.model.paths import join
+from ftpcrawl.model.times import ZONE_STEP
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
 from ftpcrawl.sources.ftp.connection.errors import OutOfStepError
@@ -64,7 +65,6 @@ def time_in(reply: Reply) -> int | None:
     return machine_stamp(found[1])[0] if found else None
 
 
-_ZONE_STEP = 900  # every zone is a whole number of quarter hours from UTC
 # Summer time lasts longer than this, so two samples this close that agree have no change between.
 _STEADY_HOURS = 60 * 24
 
@@ -129,7 +129,7 @@ class Clock:
         offset = (entry.mtime or 0) - (utc or 0) // 60 * 60
         # It is no zone's if the file has just changed.
         is_zone = (
-            utc is not None and not offset % _ZONE_STEP and abs(offset) <= FURTHEST_ZONE_SECONDS
+            utc is not None and not offset % ZONE_STEP and abs(offset) <= FURTHEST_ZONE_SECONDS
         )
         self._times.note_outcome(entry, was_useful=is_zone)
         if is_zone:
