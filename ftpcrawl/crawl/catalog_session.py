@@ -144,6 +144,7 @@ class CatalogSession(NoCatalog):
         if walk.options.inside:
             task = asyncio.create_task(self._look_inside(walk))
             self._looking[walk] = _Look(asyncio.Event(), task)
+        await session.look_for_rewrites(self._call)
         await session.preflight(self._call, self._once)
         return None
 

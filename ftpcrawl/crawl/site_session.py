@@ -10,7 +10,7 @@ from ftpcrawl.catalog.entries.documents import NEW_LINK
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.recognition import stored_sample
 from ftpcrawl.catalog.sites import logins, repository
-from ftpcrawl.catalog.writing import judgement, progress, purging, renames, starts
+from ftpcrawl.catalog.writing import judgement, progress, purging, recent_files, renames, starts
 from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import Entry
@@ -25,6 +25,7 @@ from ftpcrawl.model.sites.state import REPLACED, Contact, Event
 from ftpcrawl.sources.source import giving_up_on_failure
 from ftpcrawl.walk import preflight, report
 from ftpcrawl.walk.recognition import first_entries, identify
+from ftpcrawl.walk.rewrites import Rewrites
 from ftpcrawl.walk.site_walk import SiteWalk
 from ftpcrawl.walk.starts import respell_starts
 
@@ -33,7 +34,7 @@ Call = Callable[[Callable[[], Any]], Awaitable[Any]]  # runs a blocking function
 
 
 class SiteSession:
-    """One site's database work during a crawl. Call every method but `preflight` in a thread."""
+    """One site's database work during a crawl. Call each method that is not async in a thread."""
 
     def __init__(self, writer: Writer, walk: SiteWalk, site: Site, *, may_resume: bool) -> None:
         """Begin the crawl of a site whose lease has just been taken."""
@@ -105,6 +106,18 @@ class SiteSession:
             queue = self.remaining()
             while self.write.is_resumed and (some := await once(partial(next_batch, queue))):
                 self.write.is_resumed = not await preflight.is_diverted(walk, some)
+
+    async def look_for_rewrites(self, call: Call) -> None:
+        """Have the walk notice the rewrites that its listings would hide."""
+        walk, catalog = self._walk, self._catalog
+        if walk.plan.is_import:
+            return
+        walk.lister.rewrites = Rewrites(
+            walk.source,
+            walk.plan.included,
+            await call(lambda: recent_files.oldest(catalog, walk.id)),
+            lambda folders: call(lambda: recent_files.recall(catalog, walk.id, folders)),
+        )
 
     def remaining(self) -> Iterator[Directory]:
         """Yield what an interrupted crawl left to do, or nothing if this one begins afresh."""

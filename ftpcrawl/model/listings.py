@@ -1,6 +1,6 @@
 """A directory to list, and what came of listing it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Final, Literal, NamedTuple
 
@@ -40,6 +40,14 @@ class Directory(NamedTuple):
     failures: float = 0  # tries so far, weighted by how much each was this directory's fault
 
 
+class Recent(NamedTuple):
+    """Notes on those files of a folder that could be rewritten and keep their listed times."""
+
+    oldest: int | None  # of those times; None if there are no such files
+    times: Mapping[bytes, int]  # the exact times of some, by the fingerprints of their names
+    periods: Mapping[int, int]  # for the others' listed times, the latest that they can stand for
+
+
 @dataclass(slots=True)
 class Listing:
     directory: Directory
@@ -63,6 +71,8 @@ class Listing:
     # The server has these too, but a user's code keeps them out of this crawl alone.
     passed_over: list[Entry] = field(default_factory=list)  # any that are stored stay
     dropped: list[Entry] = field(default_factory=list)  # any that are stored are taken out
+    recent: Recent | None = None  # None if it has not been examined for those
+    rewritten: frozenset[bytes] = frozenset()  # the names of files that only look unchanged
 
     def add(self, entries: list[Entry], max_entries: int) -> None:
         """Add entries, which go to disk once there are more than `max_entries`."""

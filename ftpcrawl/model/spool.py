@@ -36,5 +36,10 @@ class EntrySpool:
         while chunk := rows.fetchmany(size):
             yield list(map(Entry._make, chunk))
 
+    def since(self, mtime: int) -> Iterator[Entry]:
+        """Yield the entries that have this time or a later one."""
+        query = "SELECT name, type, size, mtime, precision, target FROM entries WHERE mtime >= ?"
+        return map(Entry._make, self._database.execute(query, [mtime]))
+
     def __del__(self) -> None:
         self._database.close()

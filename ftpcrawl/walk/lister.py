@@ -21,6 +21,7 @@ from ftpcrawl.sources.source import Listed, Source, wait
 from ftpcrawl.walk.endless_trees import EndlessTrees
 from ftpcrawl.walk.link_tracing import LinkTracer
 from ftpcrawl.walk.loops import Loops
+from ftpcrawl.walk.rewrites import Rewrites
 
 # Entries in memory: for each listing that waits for the walk, and for a look aside from it.
 _ENTRIES_AHEAD, _ENTRIES_ASIDE = 1_000, 10_000
@@ -40,6 +41,7 @@ class Lister:
         self._ready: dict[tuple[bytes, Origin], Listing] = {}
         self._next_turn = 0.0
         self.real_paths = RealPaths()  # as the server has told them
+        self.rewrites: Rewrites | None = None  # only a catalogue remembers enough for that
 
     @property
     def slots(self) -> int:
@@ -74,7 +76,10 @@ class Lister:
         if not unsettled:
             return settled, []
         await wait(self._source, self._next_turn - time.monotonic())
+        asked_at = time.time()
         listings, again = await self._ask(unsettled, max_entries)
+        if self.rewrites:
+            await self.rewrites.examine(listings, asked_at)
         await self._endless_trees.watch(listings)
         self._next_turn = time.monotonic() + self._options.delay
         return settled + listings, again

@@ -7,8 +7,12 @@ import time
 import pytest
 
 from ftpcrawl.model.entries import Entry
+from ftpcrawl.model.listings import Directory
+from ftpcrawl.model.source_errors import TryAgainError
 from ftpcrawl.model.times import agree_but_for_zone
-from tests.support.files import NOON
+from ftpcrawl.walk.rewrites import Rewrites
+from tests.support.files import NOON, WithFiles, sent, serving
+from tests.support.memory import File, MemorySource
 from tests.support.scripted import Uneven, scripted
 from tests.support.servers import FtpServer
 from tests.support.stored import store, store_files
@@ -91,3 +95,76 @@ def test_a_difference_of_zone_is_common_to_a_folder(times, expected):
         for old, new in times
     ]
     assert agree_but_for_zone(pairs) == expected
+
+
+class ToTheMinute(WithFiles):
+    def line(self, name, size):
+        _, mtime = self.server.files.get(b"/" + name, (None, NOON))
+        date = time.strftime("%b %d %H:%M", time.gmtime(mtime)).encode()
+        return super().line(name, size).replace(b"Mar 05  2020", date)
+
+    def do_STAT(self, _):
+        """As vsftpd words it, so that no question is spent on the zone or the year."""
+        self.reply("213-Status follows:", *self.lines(), "213 End of status")
+
+    def transfer(self, lines):
+        self.reply("150 Here it comes")
+        self.send_data(lines)
+        self.reply("226 Directory send OK.")
+
+
+def test_a_rewrite_within_the_minute_reaches_a_watch(ftpcrawl, catalog, tmp_path):
+    minute = int(time.time()) // 60 * 60
+    with serving(ToTheMinute, dict.fromkeys(["older", "same", "twice"], b"")) as server:
+        server.show({"older": 3})
+        server.files = {b"/older": (b"old", minute - HOUR), b"/same": (b"one", minute + 50)}
+        ftpcrawl("crawl", server.url)
+        ftpcrawl("watch", "add", "w", "twice", "--get", tmp_path / "copy")
+        server.show({"older": 3, "same": 3, "twice": 3})
+        for content, second in ((b"one", 5), (b"two", 40), (b"two", 40)):
+            server.files[b"/twice"] = content, minute + second
+            ftpcrawl("crawl")
+            assert (tmp_path / "copy" / server.site / "twice").read_bytes() == content
+    assert history(catalog) == [("added", "/same"), ("added", "/twice"), ("changed", "/twice")]
+    assert set(sent(server, b"MDTM")) == {b"/same", b"/twice"}
+
+
+class Rough(MemorySource):
+    """Lists times to the minute, and counts the questions that it is asked."""
+
+    asked, is_down = 0, False
+
+    def children(self, folder):
+        entries = super().children(folder)
+        return [each._replace(mtime=each.mtime // 60 * 60, precision="minute") for each in entries]
+
+    async def stat(self, asked):
+        if self.is_down:
+            raise TryAgainError("it is busy")
+        self.asked += len(asked)
+        return await super().stat(asked)
+
+
+@pytest.mark.parametrize(("ahead", "asked_at_once"), [(0, 100), (HOUR, 1_500)])
+def test_a_fresh_tree_is_asked_about_only_until_its_minute_is_over(ahead, asked_at_once, run):
+    source, notes = Rough({}), {}
+    source.tree |= {b"/%d" % n: File(b"", NOON + ahead + 5) for n in range(1_500)}
+
+    async def recall(_):
+        return notes
+
+    async def listed_at(at):
+        """Return the names of the rewritten files, and the number of questions."""
+        source.asked, oldest = 0, notes[b"/"].oldest if notes else None
+        listings, _ = await source.list([Directory(b"/")], 0)
+        await Rewrites(source, None, oldest, recall).examine(listings, at)
+        notes[b"/"] = listings[0].recent
+        return listings[0].rewritten, source.asked
+
+    assert run(listed_at(NOON + 10)) == (set(), asked_at_once)
+    source.tree |= dict.fromkeys([b"/0", b"/1400"], File(b"", NOON + ahead + 30))
+    source.is_down = True
+    assert run(listed_at(NOON + 40)) == (set(), 0)
+    source.is_down = False
+    assert run(listed_at(NOON + DAY)) == ({b"0", b"1400"}, 1_500)
+    assert run(listed_at(NOON + DAY)) == (set(), 0)

@@ -28,6 +28,7 @@ _TEXT: Document = {"default_language": "none", "language_override": "_language"}
 _NOT_UTF8: Document = {"partialFilterExpression": {"raw_path": {"$exists": True}}, "name": "legacy"}
 INCOMPLETE: Document = {"status": {"$in": [DENIED, FAILED, PARTIAL, PENDING, SKIPPED]}}
 LINKED: Document = {"links.0": {"$exists": True}}
+HAS_RECENT: Document = {"recent.oldest": {"$exists": True}}
 SEARCHED_BY_SEVERAL: Document = {"marks.2": {"$exists": True}}
 _INDEXES = {
     "sites": [pymongo.IndexModel("address", unique=True, sparse=True)],
@@ -41,6 +42,7 @@ _INDEXES = {
         pymongo.IndexModel(["site", "revision"]),
         pymongo.IndexModel(["site", "status", "key"], partialFilterExpression=INCOMPLETE),
         pymongo.IndexModel("site", partialFilterExpression=LINKED, name="linked"),
+        pymongo.IndexModel(["site", "recent.oldest"], partialFilterExpression=HAS_RECENT),
     ],
     "withheld": [pymongo.IndexModel(["site", "key"])],
     "members": [pymongo.IndexModel("archive")],

@@ -40,6 +40,7 @@ _STATE = dict.fromkeys(
         "empty_since",
         "reason",
         "loss",
+        "recent",
         "files",
         "imported",
         "has_imported_times",
@@ -110,9 +111,9 @@ class Commit:
         return not losses.was_crawled(self._catalog.directories.find_one({"_id": parent}) or {})
 
     def _differs(self, diff: Diff) -> bool:
-        if diff.listing.status == COMPLETE:
+        if diff.listing.status == COMPLETE and not diff.listing.rewritten:
             return self._stored.get(diff.id, {}).get("digest") != diff.digest
-        return diff.listing.status == PARTIAL
+        return diff.listing.status in (COMPLETE, PARTIAL)
 
     def _note_entrances(self) -> None:
         """Record the links that lead to a directory, before anything is stored behind them."""

@@ -17,6 +17,7 @@ from ftpcrawl.catalog.entries.documents import (
     raw_path,
 )
 from ftpcrawl.catalog.entries.write_session import Withheld, WriteSession
+from ftpcrawl.catalog.writing import recent_files
 from ftpcrawl.catalog.writing.removal import UNLIST
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import now
@@ -213,7 +214,8 @@ class Diff:
             update["$unset"] = dict.fromkeys(stale, True)
         if new.type == DIR and not same_time:
             update["$set"]["modified_in"] = self.session.generation
-        if new.type != DIR and (not same_time or _is_other(old, new)):
+        is_rewritten = new.name in self.listing.rewritten
+        if new.type != DIR and (not same_time or is_rewritten or _is_other(old, new)):
             before = {name: document.get(name) for name in ("type", "size", "mtime")}
             self.changed.append({"_id": document["_id"], **fields, "before": before})
             update.setdefault("$unset", {})["inside"] = True
@@ -233,6 +235,10 @@ class Diff:
         state = (stored.get("status"), stored.get("depth"), stored.get("imported", False))
         wanted = (COMPLETE, self.session.depth(self.path), self.session.is_import)
         is_no_longer_linked = stored.get("links") and self.listing.directory.origin == LISTED
+        if self.listing.recent and recent_files.field_of(self.listing.recent) != stored.get(
+            "recent"
+        ):
+            return False
         return self.listing.status == COMPLETE and state == wanted and not is_no_longer_linked
 
     def commit(self, stored: Document, *, has_changed: bool) -> UpdateOne:
@@ -257,6 +263,10 @@ class Diff:
                 selector["status"] = {"$in": [PENDING, SKIPPED]}
             elif listing.status == FAILED:  # only a listing may bring back what a denial hides
                 selector["status"] = {"$ne": DENIED}
+        if listing.recent and (recent := recent_files.field_of(listing.recent)):
+            fields["recent"] = recent
+        elif listing.recent and "recent" in stored:
+            update.setdefault("$unset", {})["recent"] = True
         if has_changed:
             fields["revision"] = session.revision + 1
         if session.is_import:
