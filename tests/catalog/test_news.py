@@ -1,5 +1,6 @@
 """News is any difference from what was known, however it was learnt."""
 
+import asyncio
 import os
 import subprocess
 import time
@@ -146,7 +147,7 @@ class Rough(MemorySource):
 
 
 @pytest.mark.parametrize(("ahead", "asked_at_once"), [(0, 100), (HOUR, 1_500)])
-def test_a_fresh_tree_is_asked_about_only_until_its_minute_is_over(ahead, asked_at_once, run):
+def test_a_fresh_tree_is_asked_about_only_until_its_minute_is_over(ahead, asked_at_once):
     source, notes = Rough({}), {}
     source.tree |= {b"/%d" % n: File(b"", NOON + ahead + 5) for n in range(1_500)}
 
@@ -161,10 +162,10 @@ def test_a_fresh_tree_is_asked_about_only_until_its_minute_is_over(ahead, asked_
         notes[b"/"] = listings[0].recent
         return listings[0].rewritten, source.asked
 
-    assert run(listed_at(NOON + 10)) == (set(), asked_at_once)
+    assert asyncio.run(listed_at(NOON + 10)) == (set(), asked_at_once)
     source.tree |= dict.fromkeys([b"/0", b"/1400"], File(b"", NOON + ahead + 30))
     source.is_down = True
-    assert run(listed_at(NOON + 40)) == (set(), 0)
+    assert asyncio.run(listed_at(NOON + 40)) == (set(), 0)
     source.is_down = False
-    assert run(listed_at(NOON + DAY)) == ({b"0", b"1400"}, 1_500)
-    assert run(listed_at(NOON + DAY)) == (set(), 0)
+    assert asyncio.run(listed_at(NOON + DAY)) == ({b"0", b"1400"}, 1_500)
+    assert asyncio.run(listed_at(NOON + DAY)) == (set(), 0)

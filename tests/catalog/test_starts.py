@@ -22,6 +22,7 @@ def test_a_hidden_one_stays_until_it_has_long_been_refused(ftpcrawl, catalog):
         assert found(ftpcrawl, "name:secret") == []
         ftpcrawl("crawl", f"{server.url}/secret")
         assert found(ftpcrawl, "name:secret") == ["/secret"]
+        assert catalog.changes.delete_many({"change": "added"}).deleted_count == 4
         server.show({"x": 1, "y": 1} | SECRET)
         server.denied = [b"/secret"]
         assert f"denied: {server.site}/secret: " in ftpcrawl("crawl").stderr

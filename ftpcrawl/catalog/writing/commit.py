@@ -87,7 +87,8 @@ class Commit:
             self._stored |= {directory["_id"]: directory for directory in found}
         for diff in self._diffs:
             stored = self._stored.get(diff.id, {})
-            diff.has_imported_times = "imported" in stored or "has_imported_times" in stored
+            diff.is_as_imported = "imported" in stored
+            diff.has_imported_times = diff.is_as_imported or "has_imported_times" in stored
 
     def _drop_what_an_import_may_not_write(self) -> None:
         """Keep what a crawl has found, in a directory that it listed and in those below."""

@@ -88,7 +88,8 @@ class Diff:
         self.marked_files = 0
         self.missing_directories: list[bytes] = []
         self.loss: Document | None = None
-        self.has_imported_times = False  # its stored entries may be in any zone
+        self.is_as_imported = False  # no crawl has listed it since
+        self.has_imported_times = False  # some of its stored entries may be in any zone
         self._zone_unknown: list[tuple[Document, Entry, Entry]] = []
 
     def _with_earlier_chunks(self, own: Withheld) -> Withheld:
@@ -190,10 +191,12 @@ class Diff:
                 self.gone_files.append(document)
             return
         self._found.add(fingerprint)
-        if self.has_imported_times and new.type != DIR:
+        same_time = is_same_time(old, new)
+        # Those that a crawl has already put right would pass for a zone of their own.
+        may_be_imported = self.has_imported_times and (self.is_as_imported or not same_time)
+        if may_be_imported and new.type != DIR:
             self._zone_unknown.append((document, old, new))
             return
-        same_time = is_same_time(old, new)
         if same_time and step(old) < step(new):  # a loss of precision is not a change
             new = new._replace(mtime=old.mtime, precision=old.precision)
         self._update(document, old, new, same_time=same_time or self.has_imported_times)
