@@ -145,6 +145,8 @@ def _mark_entrances(catalog: Catalog, site: Site) -> list[Link]:
 
 def _from_3(catalog: Catalog) -> None:
     """Sites may gain a `base`. None has one yet, but a release that would ignore it is shut out."""
+    with contextlib.suppress(OperationFailure):  # it has been dropped, or was never made
+        catalog.changes.drop_index("expires_1")  # it would not wait for watches and cursors
     _reread_names(catalog)
     _erase_excluded_tombstones(catalog)
 

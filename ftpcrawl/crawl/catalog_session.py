@@ -16,6 +16,7 @@ from ftpcrawl.catalog.db.connection import DatabaseLostError, Document
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.recognition import require_proof
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.watches import expiry
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writing import purging
 from ftpcrawl.catalog.writing.writer import Writer
@@ -230,6 +231,8 @@ class CatalogSession(NoCatalog):
             await self._end(walk, is_live=True)
         await self._call(self._review_vanished_sites)
         run = self._run
+        if not run.was_interrupted:
+            await self._call(lambda: expiry.expire(self._catalog))
         status = crawls.FAILED if run.exit_status else crawls.FINISHED
         status = crawls.INTERRUPTED if run.was_interrupted and not run.error else status
         error = run.error or next(

@@ -4,10 +4,13 @@ Each change has the revision of its site that published it, and those only rise.
 """
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ftpcrawl.model.sites.site import Site
+
+# How much longer than the history is kept a change waits for a reader that stays away.
+LONGEST_EXTRA_WAIT = timedelta(days=365)
 
 
 class Position(NamedTuple):
@@ -18,12 +21,21 @@ class Position(NamedTuple):
 Positions = Mapping[str, Position]  # by site
 
 
+def reached(positions: Positions, site: Site) -> int:
+    """Return the revision up to which a reader has had the site's changes."""
+    known = positions.get(site.id)
+    return known.revision if known and known.added == site.added else 0
+
+
+def missed_note(sites: Iterable[str]) -> str:
+    return f"It has missed changes of {', '.join(sites)}, which expired before it came for them."
+
+
 def advance(old: Positions, sites: Iterable[Site]) -> tuple[dict[str, tuple[int, int]], Positions]:
     """Return the revisions that each site has published since, and the position after them."""
     spans, new = {}, dict(old)
     for site in sites:
-        known = old.get(site.id)
-        start = known.revision if known and known.added == site.added else 0
+        start = reached(old, site)
         if site.revision > start:
             spans[site.id] = start, site.revision
             new[site.id] = Position(site.added, site.revision)

@@ -51,7 +51,6 @@ _INDEXES = {
         pymongo.IndexModel(["site", "revision"]),
         pymongo.IndexModel("renamed.at", sparse=True),
         pymongo.IndexModel(["site", "at"]),
-        pymongo.IndexModel("expires", expireAfterSeconds=0),
     ],
     "crawls": [
         pymongo.IndexModel("job"),
@@ -138,6 +137,7 @@ class Catalog:
         self.crawls: Collection = self.database.crawls
         self.site_crawls: Collection = self.database.site_crawls
         self.changes: Collection = self.database.changes
+        self.horizons: Collection = self.database.horizons
         self.progress: Collection = self.database.progress
         self.tombstones: Collection = self.database.tombstones
         self.suspects: Collection = self.database.suspects

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from hashlib import blake2b
 from operator import itemgetter
 from typing import Final, NamedTuple
@@ -33,7 +33,6 @@ def record(catalog: Catalog, changes: list[Change]) -> None:
     if not catalog.options.history_days:
         return
     at = now()
-    expires = at + timedelta(catalog.options.history_days)
 
     def document(session: WriteSession, change: str, entry: Document) -> Document:
         kind = entry.get("type", DIR)
@@ -44,7 +43,7 @@ def record(catalog: Catalog, changes: list[Change]) -> None:
         fields |= {"change": change, "type": kind, "key": quote_path(raw_path(entry))}
         fields["_id"] = blake2b(identity, digest_size=16).digest()
         # A cursor that has passed this revision must not meet the change again under a later one.
-        return fields | {"at": at, "expires": expires, "revision": session.revision + 1}
+        return fields | {"at": at, "revision": session.revision + 1}
 
     bulk.insert_new(catalog.changes, (document(*change) for change in changes))
 

@@ -23,10 +23,14 @@ _STORED_AS = {
 
 
 @contextlib.contextmanager
-def cursor(catalog: Catalog, name: str) -> Iterator[Document]:
-    """Yield its `positions`, and when it `moved`. They are stored only if the block ends well."""
+def cursor(catalog: Catalog, name: str, site: str | None) -> Iterator[Document]:
+    """Yield its `positions`, and when it `moved`. They are stored only if the block ends well.
+
+    It reads this one site, or with None all.
+    """
     cursors = catalog.database.cursors
-    cursors.update_one({"_id": name}, {"$setOnInsert": {"positions": []}}, upsert=True)
+    read_by_it = {"$setOnInsert": {"positions": []}, "$addToSet": {"sites": site}}
+    cursors.update_one({"_id": name}, read_by_it, upsert=True)
     with holding(catalog, cursors, name) as document:
         if not document:
             raise FtpcrawlError(f"Another process, or an unfinished loop, has the cursor {name!r}.")
@@ -34,6 +38,14 @@ def cursor(catalog: Catalog, name: str) -> Iterator[Document]:
         yield state
         update = {"positions": _listed(state["positions"]), "moved": catalog.server_time()}
         cursors.update_one({"_id": name}, {"$set": update})
+
+
+def positions_on(catalog: Catalog, site: str) -> Iterator[Positions]:
+    """Yield the positions of each cursor and watch that reads this site's changes."""
+    either = {"$in": [site, None]}  # None also matches a cursor that has not said what it reads
+    yield from map(_positions, catalog.database.cursors.find({"sites": either}))
+    of_entries = {"site": either, "states": {"$ne": True}}
+    yield from map(_positions, catalog.database.watches.find(of_entries))
 
 
 def all_watches(catalog: Catalog) -> list[Watch]:

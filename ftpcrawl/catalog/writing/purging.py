@@ -91,7 +91,7 @@ def apply(catalog: Catalog, session: WriteSession, site: Site) -> None:
                 totals.recount(catalog, site.id, set(map(posixpath.dirname, paths)))
     withholding.forget(catalog, site.id, purge)
     if purge.is_total:
-        for collection in (catalog.changes, catalog.usage, catalog.tombstones):
+        for collection in (catalog.changes, catalog.horizons, catalog.usage, catalog.tombstones):
             bulk.delete(collection, {"site": site.id})
         progress.forget(catalog, site.id)
         crawls.forget_site(catalog, site.id)

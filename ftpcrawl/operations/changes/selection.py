@@ -14,12 +14,13 @@ from ftpcrawl.catalog.entries import history
 from ftpcrawl.catalog.entries.documents import redescribed
 from ftpcrawl.catalog.entries.entry_rows import rows_of
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.watches import expiry
 from ftpcrawl.catalog.watches import repository as readers
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.clock import has_passed, now
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.durations import seconds_in
-from ftpcrawl.model.positions import advance
+from ftpcrawl.model.positions import advance, missed_note
 from ftpcrawl.model.urls import parse_path
 from ftpcrawl.operations.sites.naming import whole_site
 from ftpcrawl.row_types import ChangeRow
@@ -98,16 +99,15 @@ def reading(
         yield rows(catalog, wanted, history.find(catalog, wanted.filter))
         return
     check_name(cursor)
-    kept = timedelta(catalog.options.history_days)
-    if wanted.filter.until or not kept:
+    if wanted.filter.until or not catalog.options.history_days:
         raise UsageError("A cursor cannot go with an end time, or with FTPCRAWL_HISTORY_DAYS=0.")
-    with readers.cursor(catalog, cursor) as state:
-        if state["moved"] and has_passed(kept, state["moved"], now()):
-            logger.warning(
-                "The cursor %s is older than the history, so it may miss changes.", cursor
-            )
+    with readers.cursor(catalog, cursor, wanted.filter.site) as state:
         sites = [s for s in repository.all_sites(catalog) if wanted.filter.site in (None, s.id)]
         spans, state["positions"] = advance(state["positions"], sites)
+        if state["moved"] and (missed := expiry.sites_with_missed(catalog, spans)):
+            logger.warning(
+                "The cursor %s is older than the history. %s", cursor, missed_note(missed)
+            )
         yield rows(catalog, wanted, history.between(catalog, wanted.filter, spans))
 
 

@@ -14,13 +14,14 @@ from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import passwords, repository
 from ftpcrawl.catalog.sites.leases import is_leased
+from ftpcrawl.catalog.watches import expiry
 from ftpcrawl.catalog.watches import repository as watches
 from ftpcrawl.catalog.watches.repository import all_watches, find, remove, resume
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model import watch as rules
 from ftpcrawl.model.entries import DIR, LINK
 from ftpcrawl.model.names import printable
-from ftpcrawl.model.positions import advance
+from ftpcrawl.model.positions import advance, missed_note
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.wording import counted
 from ftpcrawl.model.watch import Watch
@@ -109,13 +110,18 @@ def _deliver_once(catalog: Catalog, watch: Watch) -> tuple[Watch, bool]:
     at_rest = [site for site in watch.sites_among(sites) if not is_leased(site, at)]
     spans, positions = advance(watch.positions, at_rest)
     deliver_by = _tell_states if watch.states else _fetch if watch.folder else _tell_changes
+    missed = [] if watch.states else expiry.sites_with_missed(catalog, spans)
     try:
+        if missed and not watch.folder:
+            _notify(catalog, watch, "some changes have expired", [missed_note(missed)])
         watch, had_news = deliver_by(catalog, watch, spans)
     except FtpcrawlError as error:
         watch, had_news = replace(watch, failures=watch.failures + 1, error=str(error)), False
     else:
         watch = replace(watch, positions=positions, failures=0)
         watch = replace(watch, delivered=at) if had_news else watch
+        if missed:  # another round would clear the error before anybody saw it
+            watch, had_news = replace(watch, error=missed_note(missed)), False
     return replace(watch, tried=catalog.server_time()), had_news
 
 

@@ -21,8 +21,8 @@ from ftpcrawl.model.listings import (
 )
 from ftpcrawl.sources.ftp.connection import refusals
 from ftpcrawl.sources.ftp.connection.abilities import MLSD, Abilities, is_stat
-from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
 from ftpcrawl.sources.ftp.connection.replies import OMITTED, Reply
+from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
 from ftpcrawl.sources.ftp.formats.parser import UNREADABLE, ListingParser, Unparsed
 from ftpcrawl.sources.ftp.listing.times import Clock, Years
 
