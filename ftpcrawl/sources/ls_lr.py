@@ -16,7 +16,7 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.checksums import Digest
 from ftpcrawl.model.durations import HOUR
 from ftpcrawl.model.entries import MINUTE, Entry, Version
-from ftpcrawl.model.listings import DENIED, FAILED, SKIPPED, Directory, Listing
+from ftpcrawl.model.listings import DENIED, FAILED, MAYBE_UNREADABLE, SKIPPED, Directory, Listing
 from ftpcrawl.model.paths import is_within, join
 from ftpcrawl.model.sites.traits import Findings
 from ftpcrawl.model.source_errors import LimitError, RefusedError, SiteLostError, StoppedError
@@ -205,6 +205,8 @@ class LsLrSource:
             unparsed.mark(listing)
         elif self._shows_dots and not listing.has_content:
             listing.status, listing.reason = DENIED, "ls could not read it"
+        elif not raw.size:  # a folder that was read has its line of `total`
+            listing.doubt = MAYBE_UNREADABLE
         return listing
 
     def _in_utc(self, entries: Entries) -> Entries:

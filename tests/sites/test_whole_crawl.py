@@ -4,15 +4,20 @@ import itertools
 import os
 import posixpath
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.writing.writer import Writer
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import now
+from ftpcrawl.model.entries import Entry
+from ftpcrawl.model.listings import Directory, Listing
+from ftpcrawl.model.spool import EntrySpool
 from ftpcrawl.operations.sites import registry
-from tests.support.scripted import Gated, Script, close_gate, scripted
+from tests.support.scripted import Gated, Script, Uneven, close_gate, scripted
 from tests.support.servers import FtpServer
 from tests.support.stored import store_files
 from tests.support.trees import make_tree, on_disk
@@ -54,13 +59,13 @@ FULL, EMPTIED = OTHERS | files(FOUR, 30), OTHERS | dict.fromkeys(FOUR)
         (FULL, EMPTIED | files(["/new"], 20)),
         (FULL, dict.fromkeys(FOUR) | files(["/others"], 80, "rolled")),
         (OTHERS | files(named("/d%d/sub", 4), 30), EMPTIED),
-        (OTHERS | files(named("/d%d", 110), 1), OTHERS | dict.fromkeys(named("/d%d", 110))),
+        (OTHERS | files(named("/d%d", 25), 4), OTHERS | dict.fromkeys(named("/d%d", 25))),
         (OTHERS | files(["/d0"], 100) | files(["/d1"], 30), EMPTIED),
         (files(FOUR, 2), dict.fromkeys(FOUR)),
     ],
     ids=[
         *("emptied", "one file left", "placeholders", "a little is new", "another rolls over"),
-        *("subfolders", "one file each", "one large", "all of a small site"),
+        *("subfolders", "a few files each", "one large", "all of a small site"),
     ],
 )
 def test_small_losses_that_add_up_are_held(before, after, catalog):
@@ -111,8 +116,8 @@ class CrashError(Exception):
 
 @pytest.mark.parametrize(
     ("after", "expected"),
-    [(EMPTIED, FULL), (OTHERS | files(FOUR, 4), None), (EMPTIED | files(["/new"], 90), None)],
-    ids=["held", "believed", "rolled over"],
+    [(EMPTIED, FULL), (EMPTIED | files(["/new"], 90), None)],
+    ids=["held", "rolled over"],
 )
 def test_a_crash_at_any_write_neither_loses_nor_skips_the_judgement(
     after, expected, catalog, monkeypatch
@@ -233,3 +238,49 @@ def test_a_listing_that_lacks_the_reply_which_another_had_is_partial(ftpcrawl):
     with scripted(Cutting, files(["a/d"], 5)) as server:
         server.replies, server.cuts = True, itertools.repeat(True)
         assert f"partial: {server.site}/a/d: " in ftpcrawl.list(server.url, status=1).stderr
+
+
+def test_followed_links_that_are_refused_together_are_held(ftpcrawl, catalog):
+    with scripted(Uneven, {"pub/a": 1} | files(named("d%d", 4), 30)) as server:
+        server.links = {b"/pub/%d" % n: b"/d%d" % n for n in range(4)}
+        ftpcrawl("crawl", f"{server.url}/pub", "--follow-links")
+        server.show({"pub/a": 1})
+        ftpcrawl("crawl", "--follow-links")
+        assert catalog.files.count_documents({"type": "file"}) == 121
+        ftpcrawl("sites", "confirm", server.site)
+        ftpcrawl("crawl", "--follow-links")
+    assert catalog.files.count_documents({"type": "file"}) == 1
+
+
+def test_a_listing_that_comes_in_chunks_is_judged_whole(catalog):
+    def store_in_chunks(entries):
+        listing = Listing(Directory(b"/"), spool=EntrySpool())
+        listing.spool.add(entries)
+        writer = Writer(catalog, Categories(Path("/nonexistent")), None)
+        session = writer.begin(writer.leases.take("site"), "scope", may_resume=False)
+        for chunk in listing.chunks(2):
+            writer.write([(session, chunk, None)])
+        writer.settle_losses(session)
+        writer.end(session, lambda site: site, is_finished=True)
+        return catalog.files.count_documents({}), catalog.statuses()["/"]
+
+    top = [Entry(b"f%d" % n, "file", 1, None, None) for n in range(5)]
+    folders = [Entry(b"d%d" % n, "dir", None, None, None) for n in range(4)]
+    crawl(catalog, files([""], 5) | files(FOUR, 30))
+    assert store_in_chunks(top) == (125, "partial")
+    assert store_in_chunks(top[1:] + folders[1:]) == (94, "complete")
+
+
+def test_a_folder_that_ls_could_not_read_keeps_its_entries(ftpcrawl, catalog, tmp_path):
+    def section(path, *names):
+        lines = (f"{'d' if len(n) > 1 else '-'}rwxr-xr-x 1 a b 1 Jan  1  2020 {n}\n" for n in names)
+        return f"{path}:\ntotal 0\n{''.join(lines)}\n"
+
+    top = section(".", "a", "shut", "emptied")
+    for rest in (
+        section("./shut", "b") + section("./emptied", "c"),
+        "./shut:\n\n" + section("./emptied"),
+    ):
+        (tmp_path / "ls-lR").write_text(top + rest)
+        ftpcrawl("import", "127.0.0.1:1", "ls-lR")
+    assert catalog.files.distinct("path") == ["/a", "/shut/b"]

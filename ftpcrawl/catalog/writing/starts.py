@@ -48,23 +48,23 @@ def settle(
     catalog: Catalog, session: WriteSession, site: Site, walked: Collection[bytes], depth: int
 ) -> set[bytes]:
     """Act on what a crawl has shown of its entrances. Return the starts to forget."""
+    paths = sorted({*walked, *session.refused}, reverse=True)
+    gone = {
+        p for p in session.refused if _judged(catalog, session, site, p, depth)[2] == Fate.REMOVE
+    }
+    tops = (path for path in gone if gone.isdisjoint(lineage(path)[:-1]))
+    # Many that are small count as one.
+    at_stake = sum(totals.entries_in(catalog, subtree(site.id, path)) for path in tops)
     forgotten = set()
-    for path in sorted({*walked, *session.refused}, reverse=True):
-        stored = _along(catalog, site.id, path)
-        own, itself = stored.get(path, {}), {"_id": entry_id(site.id, path)}
-        reach = _reach(path, stored, session.starts, depth)
-        is_shown = bool(own) and not own.get("unlisted")
-        is_provisional = path in site.provisional_starts
-        entrance = Entrance(
-            reach, path in session.refused, is_provisional, "files" in own, is_shown
-        )
-        fate = roots.fate(entrance)
+    for path in paths:
+        own, reach, fate = _judged(catalog, session, site, path, depth)
+        itself = {"_id": entry_id(site.id, path)}
         if fate == Fate.KEEP_HIDDEN and reach == Reach.ABSENT and not own.get("hidden"):
             catalog.directories.update_one(itself, {"$set": {"hidden": True}})
         if fate == Fate.REMOVE:
             # Only a listing that has dropped it is a second witness that it is gone.
             is_unconfirmed = bool(own.get("hidden")) or reach != Reach.ABSENT
-            lost = Removal(totals.entries_in(catalog, subtree(site.id, path)), 0, is_unconfirmed)
+            lost = Removal(at_stake, 0, is_unconfirmed)
             if since := held_since(lost, own.get("empty_since"), now()):
                 catalog.directories.update_one(itself, {"$set": {"empty_since": since}})
                 continue
@@ -76,6 +76,18 @@ def settle(
         if fate in (Fate.FORGET, Fate.REMOVE):
             forgotten.add(path)
     return forgotten
+
+
+def _judged(
+    catalog: Catalog, session: WriteSession, site: Site, path: bytes, depth: int
+) -> tuple[Document, Reach, Fate]:
+    """Return an entrance's document, what the listings above say of it, and what becomes of it."""
+    stored = _along(catalog, site.id, path)
+    own, reach = stored.get(path, {}), _reach(path, stored, session.starts, depth)
+    is_shown = bool(own) and not own.get("unlisted")
+    is_provisional = path in site.provisional_starts
+    entrance = Entrance(reach, path in session.refused, is_provisional, "files" in own, is_shown)
+    return own, reach, roots.fate(entrance)
 
 
 def confirm(catalog: Catalog, site: Site, path: bytes) -> int:
