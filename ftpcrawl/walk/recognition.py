@@ -55,12 +55,12 @@ async def identify(
                 sample[join(directory.path, name)] = Sampled(kind == DIR, size, mtime)
         if directory.depth < max_depth:
             _queue_subfolders(queue, listing, old, new)
-    if comparison.is_recognized():
-        return Event.RECOGNIZED
+    if (verdict := comparison.verdict()) == Event.RECOGNIZED and comparison.stored:
+        return verdict
     if was_hindered:
         is_harmless = not (comparison.listed or comparison.has_more)
         return Event.LOGGED_IN if is_harmless else await _by_credential(source)
-    if (verdict := comparison.verdict()) == Event.OTHER_SERVER:
+    if verdict == Event.OTHER_SERVER:
         return await _by_credential(source) or verdict
     return verdict
 

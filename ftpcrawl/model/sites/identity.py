@@ -43,6 +43,7 @@ _DATED = re.compile(rb"(?i)(?<!\d)(?:19|20)\d\d\W?[01]\d|%s" % _MONTH)
 _WORD = re.compile(rb"[a-z]{3}|[\x80-\xff]{2}", re.IGNORECASE)
 _SAME_TIME = 2 * DAY  # a listing's times may be rounded to the day, and be in another zone
 _NAMES_THAT_PROVE = 3  # under another greeting
+_NAMES_THAT_SETTLE = 5  # fewer may be chance, which the rest of the samples would show
 
 
 class Sampled(NamedTuple):
@@ -86,6 +87,9 @@ class Comparison:
 
     def is_recognized(self) -> bool:
         """Return whether the samples prove that it is the same site, so no more are needed."""
+        return self._is_proved(least_names=_NAMES_THAT_SETTLE)
+
+    def _is_proved(self, least_names: int) -> bool:
         spelled = NameIndex(self.listed.keys() - self.stored.keys())  # it may have a new charset
         stored = {spelled.find(path) or path: entry for path, entry in self.stored.items()}
         old, new = _distinctive(stored), _distinctive(self.listed)
@@ -98,9 +102,9 @@ class Comparison:
         old, new = _named_by_people(old), _named_by_people(new)
         if not self.has_same_greeting:
             shared = len(old.keys() & new.keys())
-            return shared >= max(_NAMES_THAT_PROVE, len(old) / 2, len(new) / 2)
+            return shared >= max(least_names, _NAMES_THAT_PROVE, len(old) / 2, len(new) / 2)
         return any(
-            _has_most_names(_of_kind(old, is_folder=kind), _of_kind(new, is_folder=kind))
+            _has_most_names(_of_kind(old, is_folder=kind), _of_kind(new, is_folder=kind), least_names)
             for kind in (True, False)
         )
 
@@ -109,7 +113,7 @@ class Comparison:
 
         LOGGED_IN is for a server that shows nothing, as it would if a disk were not mounted.
         """
-        if self.is_recognized():
+        if self._is_proved(least_names=1):
             return Event.RECOGNIZED
         if not self.has_same_greeting:
             return Event.OTHER_SERVER
@@ -159,10 +163,10 @@ def _unchanged(old: Sample, new: Sample) -> int:
     return count
 
 
-def _has_most_names(old: Sample, new: Sample) -> bool:
+def _has_most_names(old: Sample, new: Sample, least: int) -> bool:
     """Return whether half are still there, or have each been succeeded by the next of a series."""
     before, after = Counter(map(_series, old)), Counter(map(_series, new))
-    return (before & after).total() >= max(1, len(old) / 2, len(new) / 2)
+    return (before & after).total() >= max(least, len(old) / 2, len(new) / 2)
 
 
 def _series(path: bytes) -> bytes:
