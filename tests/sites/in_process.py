@@ -11,6 +11,7 @@ from scrapy.crawler import AsyncCrawlerRunner
 from scrapy.settings import Settings
 
 from ftpcrawl import reactor, worker
+from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.config.options import Options
 from ftpcrawl.crawl import catalog_session
 from ftpcrawl.crawl.run import run_of
@@ -79,4 +80,5 @@ def product_with(catalog, environment):
         patch.setattr(reactor, "run", lambda main: product.run(main()))
         patch.setattr(worker, "call", lambda function, *arguments: function(*arguments))
         patch.setattr(catalog_session, "run_watches", lambda _: None)  # a step of its own
+        patch.setattr(Catalog, "create_indexes", lambda _: None)  # they are there, and it is slow
         yield product

@@ -175,7 +175,9 @@ class Operating(RuleBasedStateMachine):
     def hand_the_address_on(self, picks, has_same_greeting):
         habits = self.owner.habits
         names = {chosen(self.files(), pick) for pick in picks}
-        self.world.hand_address_on(habits if has_same_greeting else with_other_greeting(habits), names)
+        self.world.hand_address_on(
+            habits if has_same_greeting else with_other_greeting(habits), names
+        )
 
     @rule()
     def heal(self):
@@ -220,7 +222,9 @@ class Operating(RuleBasedStateMachine):
     def get_a_copy(self):
         self.leave_no_lookalike()
         to, before = self.folder / "copy", self.local("copy")
-        report = getting.get_urls(self.catalog.options, [self.url(b"/share")], Request(to), Progress())
+        report = getting.get_urls(
+            self.catalog.options, [self.url(b"/share")], Request(to), Progress()
+        )
         if self.is_foreign or self.owner.is_down:
             assert report.failure()
             assert self.local("copy") == before
@@ -286,7 +290,7 @@ class Operating(RuleBasedStateMachine):
     def recover(self):
         """With the faults gone, everything comes to equal the server."""
         self.heal()
-        if self.crawl() != 0:
+        if self.crawl() != 0 or self.catalog.directories.find_one({"status": "partial"}):
             with contextlib.suppress(UsageError):  # nothing is held
                 registry.confirm(self.catalog, self.site)
                 self.has_confirmed = True
@@ -294,7 +298,9 @@ class Operating(RuleBasedStateMachine):
         assert self.told == self.files_wanted()
         watches.deliver(self.catalog, "mirror")
         readable = self.readable()
-        self.check_copies("watch", {p: readable[p] for p in self.news & self.told.keys() & readable.keys()})
+        self.check_copies(
+            "watch", {p: readable[p] for p in self.news & self.told.keys() & readable.keys()}
+        )
 
     # What the model knows.
 
@@ -354,7 +360,9 @@ class Operating(RuleBasedStateMachine):
             for path, each in self.owner.tree.items():
                 if path != folder and posixpath.dirname(path) == folder:
                     kind, size = (b"-", len(each.content)) if each else (b"d", 0)
-                    day = time.strftime("%b %d  %Y", time.gmtime(each.mtime if each else 0)).encode()
+                    day = time.strftime(
+                        "%b %d  %Y", time.gmtime(each.mtime if each else 0)
+                    ).encode()
                     name = posixpath.basename(path)
                     lines.append(b"%srwxr-xr-x 1 ftp ftp %d %s %s" % (kind, size, day, name))
         (file := self.folder / "ls-lR").write_bytes(b"\n".join(lines[1:]) + b"\n")
@@ -449,8 +457,10 @@ class Operating(RuleBasedStateMachine):
             self.news.add(path)
 
     def check_equal(self, stored, top):
-        """Exit 0 allows only what the server denies to differ."""
+        """Exit 0 allows only what the server denies to differ, and what is said to be held."""
+        held = [path for path, each in stored.items() if "empty_since" in each]
         shown, denied = self.owner.as_shown(), self.owner.denied
+        stored = {path for path in stored if path in shown or not is_below_any(path, held)}
 
         def is_comparable(path):
             is_known = not (is_below_any(self.real(path), denied) or self.is_believed_gone(path))
@@ -464,7 +474,9 @@ class Operating(RuleBasedStateMachine):
     def check_copies(self, name, files):
         local = self.local(name)
         assert FOREIGN not in b"".join(local.values())
-        by_content = {(content, unicodedata.normalize("NFC", p.name)) for p, content in local.items()}
+        by_content = {
+            (content, unicodedata.normalize("NFC", p.name)) for p, content in local.items()
+        }
         for path, file in files.items():
             assert file.content in local.values(), path
             text = text_if_utf8(posixpath.basename(path))
@@ -486,7 +498,10 @@ def test_any_sequence_of_operations(ftpcrawl, catalog, tmp_path):
         limits = settings(
             max_examples=int(os.environ.get("MODEL_EXAMPLES", 40)),
             stateful_step_count=50,
-            deadline=None, phases=list(__import__("hypothesis").Phase)[:3] if os.environ.get("NOSHRINK") else list(__import__("hypothesis").Phase),
+            deadline=None,
+            phases=list(__import__("hypothesis").Phase)[:3]
+            if os.environ.get("NOSHRINK")
+            else list(__import__("hypothesis").Phase),
             database=None,
             report_multiple_bugs=False,
             suppress_health_check=list(HealthCheck),

@@ -154,7 +154,11 @@ class _Source(MemorySource):
         return entry._replace(mtime=entry.mtime // 60 * 60, precision="minute")
 
     def children(self, folder):
-        return [entry for entry in super().children(folder) if self.real(join(folder, entry.name)) or self.shows_links]
+        return [
+            entry
+            for entry in super().children(folder)
+            if self.real(join(folder, entry.name)) or self.shows_links
+        ]
 
     async def check(self):
         if self.server.is_down and not self.error:

@@ -36,6 +36,7 @@ from ftpcrawl.model.listings import (
     PARTIAL,
     PENDING,
     SKIPPED,
+    UNENDED,
     Listing,
 )
 from ftpcrawl.model.sites.removal import POSTPONED
@@ -257,6 +258,8 @@ class Diff:
             fields |= _postponed(stored, self.loss, completed) if self.loss else completed
             if not session.is_fresh:
                 stale = [] if self.loss else list(OF_AN_INCOMPLETE_ONE)
+                if self.loss and not _is_still_held(stored, self.loss):
+                    stale.append("empty_since")
                 if listing.directory.origin == LISTED:
                     stale.append("links")
                 update["$unset"] = {name: True for name in stale if name not in fields}
@@ -312,9 +315,16 @@ def _is_other(old: Entry, new: Entry) -> bool:
     return old.type != new.type or is_resized or is_retargeted
 
 
+def _is_still_held(stored: Document, loss: Document) -> bool:
+    """True if a wait has begun for this very loss. One for another must not end this one's."""
+    earlier = stored.get("loss", loss)
+    is_cut_elsewhere = loss["doubt"] == UNENDED and earlier["digest"] != loss["digest"]
+    return "empty_since" in stored and earlier["doubt"] == loss["doubt"] and not is_cut_elsewhere
+
+
 def _postponed(stored: Document, loss: Document, completed: Document) -> Document:
     """Return the fields of a directory that is to be `completed` once its loss is carried out."""
     fields = {"status": PENDING, "reason": POSTPONED, "loss": loss | {"then": completed}}
-    if stored.get("status") == PARTIAL and "empty_since" in stored:  # it stays held meanwhile
+    if stored.get("status") == PARTIAL and _is_still_held(stored, loss):
         fields |= {"status": PARTIAL, "reason": stored["reason"]}
     return fields

@@ -104,7 +104,9 @@ class Comparison:
             shared = len(old.keys() & new.keys())
             return shared >= max(least_names, _NAMES_THAT_PROVE, len(old) / 2, len(new) / 2)
         return any(
-            _has_most_names(_of_kind(old, is_folder=kind), _of_kind(new, is_folder=kind), least_names)
+            _has_most_names(
+                _of_kind(old, is_folder=kind), _of_kind(new, is_folder=kind), least_names
+            )
             for kind in (True, False)
         )
 

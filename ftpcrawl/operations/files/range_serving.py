@@ -1,12 +1,12 @@
 """Read the ranges of catalogued files that a parent process asks for, over any length of time."""
 
-from ftpcrawl.model.entries import Version
 import asyncio
 
 from ftpcrawl import reactor
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.model.entries import Version
 from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.source_errors import SourceError
