@@ -9,7 +9,6 @@ from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.listings import COMPLETE, Listing
-from ftpcrawl.model.paths import outermost
 from ftpcrawl.model.sites import wording
 from ftpcrawl.model.sites.identity import contact_for
 from ftpcrawl.model.sites.site import Site
@@ -44,7 +43,7 @@ async def verdict_on(catalog: Catalog, site: Site, source: Source) -> Event | No
         return Event.PROVED
     options = logins.options_of(catalog, site)
     lister = Lister(source, options)
-    verdict = await identify(source, lister, site, outermost(site.starts), options.depth, sample)
+    verdict = await identify(source, lister, site, site.starts, options.depth, sample)
     return Event.PROVED if verdict == Event.RECOGNIZED else verdict
 
 

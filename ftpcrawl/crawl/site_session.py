@@ -16,7 +16,7 @@ from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.listings import DENIED, START, Directory, Listing
 from ftpcrawl.model.names import decode, printable, shown
-from ftpcrawl.model.paths import Link, is_below_any, outermost
+from ftpcrawl.model.paths import Link, is_below_any
 from ftpcrawl.model.sites import findings, roots, visibility, wording
 from ftpcrawl.model.sites.findings import Charsets, Crawled
 from ftpcrawl.model.sites.identity import contact_for
@@ -84,7 +84,7 @@ class SiteSession:
         if self.write.is_fresh or site.accepts_server:
             self._identity = Contact(Event.RECOGNIZED)
             return
-        tops, depth = [*walk.starts, *outermost(site.starts)], walk.options.depth
+        tops, depth = [*walk.starts, *site.starts], walk.options.depth
         verdict = await identify(
             walk.source,
             walk.lister,

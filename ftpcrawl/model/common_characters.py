@@ -1,4 +1,8 @@
-"""The characters that make up some nine tenths of Chinese and of Korean text."""
+"""The characters that make up some nine tenths of Chinese and of Korean text.
+
+They were chosen by their ranks in Robyn Speer's wordfreq, whose data is under CC BY-SA 4.0, and in
+the message catalogues of free software.
+"""
 
 SIMPLIFIED = (
     "一七万三上下不与专且世业东两严个中串临为主举久么义之乎乐九也习乡书买乱了争事二于互五亚些亡交"

@@ -46,19 +46,18 @@ async def identify(
             was_hindered = was_hindered or listing.status == FAILED
             continue
         comparison.has_same_greeting = site.greeting in (None, source.findings.greeting)
-        if (old := await stored_sample(listing)) is None:
-            comparison.has_more |= bool(listing.count)
-            continue
-        new = first_entries(listing)
-        for sample, entries in ((comparison.stored, old), (comparison.listed, new)):
-            for name, kind, size, mtime, _, _ in entries:
-                sample[join(directory.path, name)] = Sampled(kind == DIR, size, mtime)
+        old, new = await stored_sample(listing), first_entries(listing)
+        comparison.stored |= _sample(directory.path, old or [])
+        if old is None:
+            comparison.elsewhere |= _sample(directory.path, new)
+        else:
+            comparison.listed |= _sample(directory.path, new)
         if directory.depth < max_depth:
-            _queue_subfolders(queue, listing, old, new)
+            _queue_subfolders(queue, listing, old or [], new)
     if (verdict := comparison.verdict()) == Event.RECOGNIZED and comparison.stored:
         return verdict
     if was_hindered:
-        is_harmless = not (comparison.listed or comparison.has_more)
+        is_harmless = not (comparison.listed or comparison.elsewhere)
         return Event.LOGGED_IN if is_harmless else await _by_credential(source)
     if verdict == Event.OTHER_SERVER:
         return await _by_credential(source) or verdict
@@ -76,6 +75,10 @@ def first_entries(listing: Listing) -> list[Entry]:
     """Return the same sample of a listing as the catalogue gives of a stored directory."""
     entries = next(listing.spool.chunks(SAMPLE_ENTRIES)) if listing.spool else listing.entries
     return heapq.nsmallest(SAMPLE_ENTRIES, entries, key=lambda entry: name_fingerprint(entry.name))
+
+
+def _sample(folder: bytes, entries: list[Entry]) -> dict[bytes, Sampled]:
+    return {join(folder, e.name): Sampled(e.type == DIR, e.size, e.mtime) for e in entries}
 
 
 def _queue_subfolders(

@@ -192,12 +192,13 @@ def test_the_changes_command_and_the_feed_for_indexes(ftpcrawl, catalog):
 @pytest.mark.parametrize("count", [6, 90])
 def test_a_site_that_changes_its_charset(count, ftpcrawl, catalog):
     names = {"gbk": "数据结构第%d章课件.ppt", "cp1251": "Отчёт за прошлый год, часть %d.doc"}
+    kept = {f"disc{n}.iso": 1 for n in range(count)}  # by which the server is still known
     with scripted(WithStat) as server:
         for charset, name in names.items():
-            server.show({"a.iso": 1} | {(name % n).encode(charset): 1 for n in range(count)})
+            server.show(kept | {(name % n).encode(charset): 1 for n in range(count)})
             ftpcrawl("crawl", server.url)
             assert set(catalog.files.distinct("name")) == {
-                "a.iso",
+                *kept,
                 *(name % n for n in range(count)),
             }
     assert catalog.changes.count_documents({"change": "added", "name": name % 1}) == 1

@@ -83,7 +83,8 @@ class Comparison:
     has_same_greeting: bool
     stored: dict[bytes, Sampled] = field(default_factory=dict)
     listed: dict[bytes, Sampled] = field(default_factory=dict)
-    has_more: bool = False  # the server has entries in a folder that no crawl has listed
+    # What the server has in folders that no crawl has listed. Files may have been moved there.
+    elsewhere: dict[bytes, Sampled] = field(default_factory=dict)
 
     def is_recognized(self) -> bool:
         """Return whether the samples prove that it is the same site, so no more are needed."""
@@ -96,6 +97,7 @@ class Comparison:
         old_files, new_files = _of_kind(old, is_folder=False), _of_kind(new, is_folder=False)
         # A site may have grown or shrunk, so the share is of the smaller side.
         share = 1 / 3 if self.has_same_greeting else 1 / 2
+        new_files = {**new_files, **_of_kind(_distinctive(self.elsewhere), is_folder=False)}
         fewest_files = min(len(old_files), len(new_files))
         if _unchanged(old_files, new_files) >= max(1, share * fewest_files):
             return True
@@ -122,7 +124,7 @@ class Comparison:
         if not _distinctive(self.stored) and self._keeps_common_entries():
             return Event.RECOGNIZED
         is_blank = all(any(map(is_placeholder, path.split(b"/"))) for path in self.listed)
-        return Event.LOGGED_IN if is_blank and not self.has_more else Event.OTHER_SERVER
+        return Event.LOGGED_IN if is_blank and not self.elsewhere else Event.OTHER_SERVER
 
     def _keeps_common_entries(self) -> bool:
         """Judge a site that has nothing of its own. Its folders alone vouch for nothing new."""
