@@ -6,6 +6,7 @@ and brackets also match themselves.
 """
 
 import itertools
+import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +14,7 @@ from urllib.parse import quote, unquote
 
 from ftpcrawl.model import braces
 from ftpcrawl.model.names import charsets_for, decode, is_utf8
-from ftpcrawl.model.paths import ROOT, Aliases, outermost, quote_path
+from ftpcrawl.model.paths import ROOT, Aliases, join, outermost, quote_path
 
 _TOKEN = re.compile(r"\*\*/|\*+|\?|\[!?[^\]/]+\]|[/\\]+|[^*?\[/\\]+|\[")
 _PATTERNS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
@@ -95,6 +96,7 @@ class Exclusion:
     """Called with a path, it returns the glob that leaves it out, if any does.
 
     What is left out under one of its paths is left out under each that leads there through links.
+    A link to it is not itself left out.
     """
 
     def __init__(self, globs: Sequence[str], charset: str, aliases: Aliases | None = None) -> None:
@@ -109,8 +111,15 @@ class Exclusion:
     def __call__(self, path: bytes) -> str | None:
         found = self._search(path)
         if self._aliases and not found:
-            found = next(filter(None, map(self._search, self._aliases.of(path))), None)
+            folder, name = posixpath.split(path)
+            others = (join(each, name) for each in self._aliases.of(folder))
+            found = next(filter(None, map(self._search, others)), None)
         return found and self._globs[(found.lastindex or 1) - 1]
+
+    def covers_contents(self, folder: bytes) -> bool:
+        """Return whether the folder is left out or, if it is a link, what it leads to."""
+        others = self._aliases.of(folder) if self._aliases else []
+        return any(map(self._search, [folder, *others]))
 
     def may_match_in(self, folder: bytes) -> bool:
         """Return False if no entry of this folder can match unless the folder itself does."""

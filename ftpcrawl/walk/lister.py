@@ -92,7 +92,7 @@ class Lister:
                 await self._tracer.trace(directory.path)
             except SourceError as error:
                 return Listing(directory, FAILED, str(error))
-            if self._excluded and self._excluded(directory.path):
+            if self._excluded and self._excluded.covers_contents(directory.path):
                 return Listing(directory, SKIPPED, _EXCLUDED)
         if reason := self._endless_trees.reason_to_skip(directory.path):
             return Listing(directory, SKIPPED, reason)
@@ -128,7 +128,7 @@ class Lister:
         path = listing.directory.path
         if listing.real:
             tracer.learn(path, listing.real)
-            if self._excluded and self._excluded(path):
+            if self._excluded and self._excluded.covers_contents(path):
                 return _EXCLUDED
         elif listing.directory.origin == LINKED and not tracer.is_traced(path):
             return "the server does not tell where it leads, which may be excluded"

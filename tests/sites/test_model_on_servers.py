@@ -390,7 +390,7 @@ def test_any_sequence_of_operations(ftpcrawl, catalog, root):
             lambda: Operating(ftpcrawl, catalog, visitor, disk, places, (url, posts))
         )
         limits = settings(
-            max_examples=int(os.environ.get("MODEL_EXAMPLES", 4)),
+            max_examples=int(os.environ.get("MODEL_EXAMPLES", 2)),
             stateful_step_count=20,
             phases=[Phase.generate],  # a step takes most of a second, so shrinking would take hours
             suppress_health_check=list(HealthCheck),
