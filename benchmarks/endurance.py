@@ -217,7 +217,7 @@ def disk(sample):
 
 def model(sample):
     """The suite's model-based test, for much longer and from the sample's seed."""
-    examples = sample.paths // 2_000
+    examples = sample.paths // 200
     run = {"MODEL_EXAMPLES": str(examples), "MODEL_SEED": str(sample.seed)}
     command = [BIN / "pytest", "--quiet", "tests/sites/test_model.py"]
     outcome = subprocess.run(command, cwd=CHECKOUT, env=os.environ | run, stdout=sys.stderr)

@@ -36,7 +36,7 @@ _LEFT_OUT = ("meta", "jobs", "nodes", "progress")  # they tell of processes, not
 # Each document of these belongs to a site. In a database that has none, nothing can reach it.
 _OF_SITES = (
     *("sites", "directories", "files", "withheld", "members"),
-    *("changes", "tombstones", "suspects", "usage", "site_crawls"),
+    *("changes", "horizons", "tombstones", "suspects", "usage", "site_crawls"),
 )
 _TALLIES = ("keywords", "crawls")  # two versions of one document are no disagreement
 _READERS = ("cursors", "watches")
@@ -65,7 +65,7 @@ def back_up(catalog: Catalog, path: Path) -> list[str]:
     """
     options, database = catalog.options, catalog.database
     sites = list(catalog.sites.find({}, {"lease": False}))
-    present = {site["_id"] for site in sites if not site.get("removed")}
+    purges = {site["_id"]: site.get("purges", 0) for site in sites if not site.get("removed")}
     for site in sites:
         if site.pop("unfinished", None):
             site.pop("totals", None)  # they are counted when a crawl ends
@@ -87,8 +87,9 @@ def back_up(catalog: Catalog, path: Path) -> list[str]:
         for name in sorted(others):
             write(name, database[name].find_raw_batches().sort("_id"))  # type: ignore[arg-type]
         notes = list(catalog.suspects.find())
-        if {site.id for site in repository.all_sites(catalog)} != present:
-            raise UsageError("A site was added or removed during the backup; run it again.")
+        # What is excluded leaves no path by which it could be noted as dirty.
+        if {site.id: site.purges for site in repository.all_sites(catalog)} != purges:
+            raise UsageError("A site was added, removed or narrowed meanwhile; back up again.")
         for site in sites:
             written = feed.written_after(catalog, site["_id"], site["revision"])
             notes += dirty_directories.notes(site["_id"], written)

@@ -114,11 +114,11 @@ def test_a_digest_by_mail_where_a_rename_is_one_event(ftpcrawl, catalog, root, w
 
 
 def test_what_only_looks_renamed_is_news_and_a_name_goes_before_it_returns(ftpcrawl, catalog, root):
-    write_files(root, {"01/a": b"1", "01/b": b"1", "was-file": b"1", "was-folder/x": b"1"})
+    write_files(root, {"01/wind": b"1", "01/rain": b"1", "was-file": b"1", "was-folder/x": b"1"})
     with FtpServer("vsftpd", root) as server:
         ftpcrawl("crawl", server.url)
         shutil.rmtree(root / "01"), shutil.rmtree(root / "was-folder"), (root / "was-file").unlink()
-        make_tree(root, {"08/a": 1, "08/b": 1, "was-file": None, "was-folder": 1})
+        make_tree(root, {"08/wind": 1, "08/rain": 1, "was-file": None, "was-folder": 1})
         ftpcrawl("crawl")
     assert not catalog.changes.find_one({"moved": {"$exists": True}})
     for path in ("/was-file", "/was-folder"):

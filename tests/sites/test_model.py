@@ -7,14 +7,11 @@ Add each new operation here. MODEL_EXAMPLES and MODEL_SEED ask for a longer or a
 import contextlib
 import io
 import os
-import posixpath
-import shutil
 import sys
 import time
-import unicodedata
 import zipfile
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes
 
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
@@ -26,24 +23,24 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.durations import DAY, MINUTE
-from ftpcrawl.model.paths import is_below_any, is_within, is_within_any, join, quote_path
+from ftpcrawl.model.paths import is_within, join, quote_path
 from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.model.watch import Watch
-from ftpcrawl.operations.changes import selection, watches
+from ftpcrawl.operations.admin import database
+from ftpcrawl.operations.changes import watches
 from ftpcrawl.operations.files import getting, reading
-from ftpcrawl.operations.files.range_serving import RangeServer
 from ftpcrawl.operations.files.requests import OpenFile, ReadRange, Request
 from ftpcrawl.operations.sites import checks, deletion, registry
 from ftpcrawl.operations.sites.edits import Edit
 from ftpcrawl.transfer.context import Progress
 from tests.sites.in_process import product_with
-from tests.sites.world import DISKS, FOREIGN, MARKER, Habits, World, with_other_greeting
+from tests.sites.model import SITE, Model
+from tests.sites.world import DISKS, FOREIGN, Habits, with_other_greeting
 from tests.support.memory import File, Link
 
-SITE, URL = "127.0.0.1:9", "ftp://127.0.0.1:9"  # nothing connects to it
 FOLDERS = [b"lab", b"notes", "课件".encode("gbk"), "café".encode()]
 PICK = st.integers(0, 30)
 HABITS = st.builds(
@@ -54,7 +51,6 @@ HABITS = st.builds(
     takes_offsets_late=st.booleans(),
     charset=st.sampled_from(["gbk", "cp1251"]),
 )
-_HOLD, _DAYS_IN_HAND = 7 * DAY, 80
 
 
 def chosen(paths, pick):
@@ -62,18 +58,7 @@ def chosen(paths, pick):
     return paths[pick % len(paths)] if paths else None
 
 
-def text_if_utf8(name):
-    with contextlib.suppress(UnicodeDecodeError):
-        return unicodedata.normalize("NFC", name.decode())
-    return None
-
-
-class Operating(RuleBasedStateMachine):
-    def __init__(self, product, folder):
-        super().__init__()
-        self.product, self.catalog, self.folder = product, product.catalog, folder
-        self.world = None
-
+class Operating(Model, RuleBasedStateMachine):
     @initialize(
         habits=HABITS,
         start=st.sampled_from([b"/", b"/share"]),
@@ -81,24 +66,7 @@ class Operating(RuleBasedStateMachine):
         is_imported=st.booleans(),
     )
     def begin(self, habits, start, has_disks, is_imported):
-        for name in self.catalog.database.list_collection_names():
-            if name != "meta":
-                self.catalog.database[name].delete_many({})
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.folder.mkdir()
-        self.product.seconds_ahead = -_DAYS_IN_HAND * DAY
-        self.world, self.start = World(habits, has_disks=has_disks), start
-        self.product.open_source, self.owner = self.world.open_source, self.world.owner
-        if is_imported:
-            assert self.product.crawl(sites=[self.url(start)], _ls_lr=self.ls_lr()) == 0
-        else:
-            assert self.product.crawl(sites=[self.url(start)]) == 0
-        self.published, self.excluded, self.has_confirmed = {b"/"}, set(), False
-        self.told = self.files_wanted()  # as a reader of the changes knows them
-        self.news, self.cut_before, self.faulty_since = set(), set(), {}
-        self.has_new_names = False
-        self.ranges, self.handle = RangeServer(self.catalog), None
-        watches.add(self.catalog, Watch("mirror", folder=str(self.folder / "watch")), None)
+        self.set_up(habits, start, has_disks=has_disks, is_imported=is_imported)
 
     def teardown(self):
         if self.world and not sys.exc_info()[0]:
@@ -260,6 +228,22 @@ class Operating(RuleBasedStateMachine):
         watches.deliver(self.catalog, "mirror")
         assert not self.is_foreign or self.local("watch") == before
 
+    @rule()
+    def back_up_and_restore(self):
+        """The database that it goes into has a watch of its own, and no site."""
+        options, before = self.catalog.options, self.stored().keys()
+        database.back_up(options, file := self.folder / "backup.zip")
+        for name in ("sites", "files", "watches"):
+            self.catalog.database[name].delete_many({})
+        watches.add(self.catalog, own := Watch("own", folder=str(self.folder / "own")), None)
+        database.restore(options, file)
+        file.unlink()
+        found = {watch.name: watch for watch in all_watches(self.catalog)}
+        assert {name: each.paused for name, each in found.items()} == {"own": False, "mirror": True}
+        assert self.stored().keys() == before
+        watches.remove(self.catalog, own)
+        watches.resume(self.catalog, found["mirror"])
+
     # A visitor looks.
 
     @rule(pick=PICK, sets_a_trap=st.booleans())
@@ -302,193 +286,6 @@ class Operating(RuleBasedStateMachine):
             "watch", {p: readable[p] for p in self.news & self.told.keys() & readable.keys()}
         )
 
-    # What the model knows.
-
-    @property
-    def site(self):
-        (site,) = registry.all_sites(self.catalog)
-        return site
-
-    @property
-    def is_foreign(self):
-        return self.world.at_address is not self.owner
-
-    def url(self, path):
-        return URL + quote_path(path)
-
-    def path_of(self, url):
-        return unquote_to_bytes(urlsplit(url).path).rstrip(b"/") or b"/"
-
-    def folders(self):
-        return [p for p in self.owner.paths(type(None)) if not is_within_any(p, DISKS)]
-
-    def files(self):
-        return [p for p in self.owner.paths(File) if not is_within_any(p, DISKS)]
-
-    def movable(self):
-        fixed = {b"/", b"/share", *self.world.anchors}
-        return {p for p in self.owner.tree.keys() - fixed if not is_within_any(p, DISKS)}
-
-    def is_wanted(self, path):
-        return is_within(path, self.start) and not is_within_any(path, self.excluded)
-
-    def is_behind_a_link(self, path):
-        """Each link has a marker for its name. Only a crawl that follows them stores these."""
-        return self.owner.habits.shows_links and bool(MARKER.search(posixpath.dirname(path)))
-
-    def files_wanted(self):
-        shown = self.owner.as_shown().items()
-        return {p: each for p, each in shown if isinstance(each, File) and self.is_wanted(p)}
-
-    def readable(self):
-        owner = self.owner
-        paths = set(owner.paths(File)) - owner.huge - owner.unreadable
-        return {p: owner.tree[p] for p in paths if not is_below_any(p, owner.denied)}
-
-    def stored(self):
-        documents = [*self.catalog.directories.find(), *self.catalog.files.find()]
-        return {raw_path(each): each for each in documents}
-
-    def local(self, name):
-        files = (path for path in (self.folder / name).rglob("*") if path.is_file())
-        return {path: path.read_bytes() for path in files}
-
-    def ls_lr(self):
-        lines = []
-        for folder in (p for p in self.owner.paths(type(None)) if is_within(p, self.start)):
-            lines += [b"", b"." + folder.removeprefix(self.start.rstrip(b"/")).rstrip(b"/") + b":"]
-            for path, each in self.owner.tree.items():
-                if path != folder and posixpath.dirname(path) == folder:
-                    kind, size = (b"-", len(each.content)) if each else (b"d", 0)
-                    day = time.strftime(
-                        "%b %d  %Y", time.gmtime(each.mtime if each else 0)
-                    ).encode()
-                    name = posixpath.basename(path)
-                    lines.append(b"%srwxr-xr-x 1 ftp ftp %d %s %s" % (kind, size, day, name))
-        (file := self.folder / "ls-lR").write_bytes(b"\n".join(lines[1:]) + b"\n")
-        return str(file)
-
-    def note_fault(self, folder):
-        self.faulty_since.setdefault(folder, time.time())
-        self.has_new_names = True
-
-    def set_trap(self, path):
-        size = len(self.owner.tree[path].content)
-        secrets = [p for p in self.files() if self.is_private(p) and is_within(p, b"/staff")]
-        twins = [p for p in secrets if len(self.owner.tree[p].content) == size]
-        if twins and is_within(path, b"/share"):
-            self.owner.tree[twins[0]] = self.owner.tree[twins[0]]._replace()
-            link = Link(posixpath.relpath(twins[0], posixpath.dirname(path)))
-            self.owner.trap, self.has_new_names = (path, link), True
-
-    def is_private(self, path):
-        return not is_within_any(path, self.published) or is_within_any(path, self.excluded)
-
-    def leave_no_lookalike(self):
-        """A server with most of a site's names cannot be told from that site rewritten."""
-        if not self.is_foreign:
-            return
-        stranger, stored = self.world.at_address, self.stored()
-        common = (stored.keys() & stranger.tree.keys()) - {b"/", b"/share"}
-        if self.site.greeting in (None, stranger.habits.greeting):
-            files = [path for path, each in stored.items() if each.get("type") == "file"]
-            has_folder = any(stranger.tree[path] is None for path in common)
-            is_lookalike = has_folder or 2 * len(common) >= len(files)
-        else:
-            is_lookalike = len(common) >= 3
-        if is_lookalike:
-            self.world.at_address = self.owner
-
-    # What must hold.
-
-    def crawl(self, folder=None, **options):
-        self.leave_no_lookalike()
-        before, site = self.stored(), self.site
-        where = {"sites": [self.url(folder)]} if folder else {}
-        status = self.product.crawl(**where, **options)
-        after = self.stored()
-        with selection.reading(self.catalog, selection.select(self.catalog), "model") as rows:
-            changes = list(rows)
-        if self.is_foreign or self.owner.is_down:
-            assert (status, changes) == (1, [])
-            assert after.keys() - {folder} == before.keys() - {folder}
-            return status
-        if not (self.has_new_names or site.state.name == "replaced"):
-            assert self.site.state.name == "online", "rewritten files need no operator"
-        self.check_removals(before.keys() - after.keys())
-        self.check_names(after)
-        self.check_changes(changes)
-        if status == 0:
-            self.check_equal(after, folder or self.start)
-            self.has_new_names &= bool(folder or self.owner.denied or self.owner.unmounted)
-        return status
-
-    def is_believed_gone(self, path):
-        """A fault that has lasted a week is taken for the truth."""
-        old = [f for f, since in self.faulty_since.items() if time.time() - since >= _HOLD]
-        return is_below_any(self.real(path), old)
-
-    def real(self, path):
-        """Return the path of the file that has its marker, or of a folder the path itself."""
-        marker = MARKER.match(posixpath.basename(path))
-        return self.world.real_paths[marker[0]] if marker else path
-
-    def check_removals(self, removed):
-        there = removed & self.owner.as_shown().keys()
-        assert [path for path in there if not self.is_believed_gone(path)] == []
-
-    def check_names(self, stored):
-        for path, document in stored.items():
-            if text := text_if_utf8(posixpath.basename(path)):
-                assert unicodedata.normalize("NFC", document["name"]) == text
-
-    def check_changes(self, changes):
-        truth = self.files_wanted()
-        for row in changes:
-            path = self.path_of(row.url)
-            if self.is_behind_a_link(path):
-                continue
-            if row.change == "removed" or row.type != "file":
-                assert path in self.told or row.type != "file"
-                self.told.pop(path, None)
-                continue
-            assert self.told.get(path) != truth[path], f"{row.change}: {path}"
-            self.told[path] = truth[path]
-            self.news.add(path)
-
-    def check_equal(self, stored, top):
-        """Exit 0 allows only what the server denies to differ, and what is said to be held."""
-        held = [path for path, each in stored.items() if "empty_since" in each]
-        shown, denied = self.owner.as_shown(), self.owner.denied
-        stored = {path for path in stored if path in shown or not is_below_any(path, held)}
-
-        def is_comparable(path):
-            is_known = not (is_below_any(self.real(path), denied) or self.is_believed_gone(path))
-            is_plain = not MARKER.search(posixpath.dirname(path))
-            return is_within(path, top) and self.is_wanted(path) and is_known and is_plain
-
-        assert set(filter(is_comparable, stored)) == set(filter(is_comparable, shown))
-        for path, file in self.files_wanted().items():
-            assert not is_comparable(path) or self.told.get(path) == file
-
-    def check_copies(self, name, files):
-        local = self.local(name)
-        assert FOREIGN not in b"".join(local.values())
-        by_content = {
-            (content, unicodedata.normalize("NFC", p.name)) for p, content in local.items()
-        }
-        for path, file in files.items():
-            assert file.content in local.values(), path
-            text = text_if_utf8(posixpath.basename(path))
-            assert not text or (file.content, text) in by_content
-
-    def check_nothing_leaks(self, seen):
-        assert FOREIGN not in seen
-        paths = [self.world.real_paths.get(marker) for marker in set(MARKER.findall(seen))]
-        assert None not in paths, "a name from another server"
-        if self.owner.habits.shows_links or not self.has_confirmed:
-            assert list(filter(self.is_private, paths)) == []
-
 
 def test_any_sequence_of_operations(ftpcrawl, catalog, tmp_path):
     with product_with(catalog, ftpcrawl.environment) as product:
@@ -496,12 +293,9 @@ def test_any_sequence_of_operations(ftpcrawl, catalog, tmp_path):
             lambda: Operating(product, Path(tmp_path, "files"))
         )
         limits = settings(
-            max_examples=int(os.environ.get("MODEL_EXAMPLES", 40)),
+            max_examples=int(os.environ.get("MODEL_EXAMPLES", 44)),
             stateful_step_count=50,
             deadline=None,
-            phases=list(__import__("hypothesis").Phase)[:3]
-            if os.environ.get("NOSHRINK")
-            else list(__import__("hypothesis").Phase),
             database=None,
             report_multiple_bugs=False,
             suppress_health_check=list(HealthCheck),

@@ -1,7 +1,7 @@
-"""Random changes on a real server's disk, mixed with every operation, against a simple model.
+"""Random changes on a real server's disk, mixed with operations, against a simple model.
 
-The model knows only the disk and what the operator has asked for. Add each new operation here.
-MODEL_EXAMPLES and MODEL_SEED ask for a longer or another run, as `make bench ARGS=model` does.
+It takes far fewer steps than test_model.py, and has those that need processes: kills, archives
+and moves. MODEL_EXAMPLES and MODEL_SEED ask for a longer or another run.
 """
 
 import contextlib
