@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-cluster test-upgrade lint bench docs
+.PHONY: install demo test test-model test-cluster test-upgrade lint bench docs
 
 install: .venv/installed
 
@@ -16,6 +16,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+
+test-model: install
+	MODEL_EXAMPLES=44 $(BIN)/pytest tests/sites/test_model.py
 
 test-cluster: install
 	$(BIN)/pytest -m cluster

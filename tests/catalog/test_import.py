@@ -92,7 +92,7 @@ def test_a_bad_file_stores_nothing(name, content, cause, ftpcrawl, tmp_path):
 
 def test_an_import_neither_undoes_a_denial_nor_counts_as_a_crawl(root, ftpcrawl, catalog, tmp_path):
     (tmp_path / "ls-lR").write_bytes(ls(make_tree(root, {"pub/f": 1})))
-    with scripted(Uneven) as server:
+    with scripted(Uneven, {"pub/f": 1}) as server:
         ftpcrawl("import", server.site, "ls-lR")
         assert repository.get(catalog, server.site).last_whole_crawl is None
         server.denied = [b"/pub"]

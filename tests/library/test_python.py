@@ -265,6 +265,7 @@ def test_ranges_share_one_login_and_list_nothing(settings, ftpcrawl):
         archive.writestr("first", b"hello")
         archive.writestr("large", bytes(20_000_000))
     with serving(Aborting, {"a.zip": buffer.getvalue()}) as server:
+        server.files[b"/a.zip"] = buffer.getvalue(), 1_583_400_000  # the day that it is listed with
         ftpcrawl("crawl", server.url)
         server.commands.clear()
         with fsspec.open(f"ftpcrawl://{server.site}/a.zip", **settings) as file:

@@ -58,6 +58,7 @@ def sample(text, mtime):
         ("data/gfs.t00z.f001 data/gfs.t00z.f002", "data/gfs.t06z.f003", OLD, True, SAME),
         ("jan.csv feb.csv", "march.csv", OLD, True, SAME),
         ("forecast/monday.pdf", "forecast/storm.pdf", OLD, True, SAME),
+        ("disk/one/a disk/two/b disk/six/c small/d", "small/.keep", OLD, True, SAME),
         # It has been tidied, upgraded, emptied or filled.
         ("old/a.iso=7 old/b.iso=8", "new/a.iso=7 new/b.iso=8", OLD, False, SAME),
         ("kept.iso=7 a b c d e", "kept.iso=7 f g", OLD, True, SAME),

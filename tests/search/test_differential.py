@@ -97,9 +97,8 @@ class Entry:
         return is_between_words(text, self.folder) or self.has_words(text) or is_end
 
     def has_in_folder(self, text):
-        return any(
-            is_between_words(text, folder) for folder in [*self.folder_texts, self.folder_by_case]
-        )
+        by_case = [self.folder_by_case] if text.strip() else []  # its spaces are not the name's
+        return any(is_between_words(text, folder) for folder in [*self.folder_texts, *by_case])
 
     def resembles(self, letters):
         """For a term of five letters or more, with no separators."""

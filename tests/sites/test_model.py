@@ -1,7 +1,7 @@
 """Any sequence of changes, faults and operations, against a model that knows only the servers.
 
 Add each new operation here. MODEL_EXAMPLES and MODEL_SEED ask for a longer or another run, as
-`make bench ARGS=model` does. test_model_on_servers.py takes a few steps on real servers.
+`make test-model` does. test_model_on_servers.py takes a few steps on real servers.
 """
 
 import contextlib
@@ -293,7 +293,7 @@ def test_any_sequence_of_operations(ftpcrawl, catalog, tmp_path):
             lambda: Operating(product, Path(tmp_path, "files"))
         )
         limits = settings(
-            max_examples=int(os.environ.get("MODEL_EXAMPLES", 44)),
+            max_examples=int(os.environ.get("MODEL_EXAMPLES", 6)),
             stateful_step_count=50,
             deadline=None,
             database=None,

@@ -123,15 +123,19 @@ class Comparison:
             return Event.OTHER_SERVER
         if not _distinctive(self.stored) and self._keeps_common_entries():
             return Event.RECOGNIZED
-        is_blank = all(any(map(is_placeholder, path.split(b"/"))) for path in self.listed)
-        return Event.LOGGED_IN if is_blank and not self.elsewhere else Event.OTHER_SERVER
+        if self.elsewhere:
+            return Event.OTHER_SERVER
+        shown = {
+            p: e for p, e in self.listed.items() if not any(map(is_placeholder, p.split(b"/")))
+        }
+        if _named_by_people(_distinctive(shown)) and _is_part_of(shown, self.stored):
+            return Event.RECOGNIZED  # it has only lost entries
+        return Event.OTHER_SERVER if shown else Event.LOGGED_IN
 
     def _keeps_common_entries(self) -> bool:
         """Judge a site that has nothing of its own. Its folders alone vouch for nothing new."""
         files = _of_kind(self.stored, is_folder=False)
-        is_intact = self.stored.keys() <= self.listed.keys() and all(
-            _is_unchanged(entry, self.listed[path]) for path, entry in files.items()
-        )
+        is_intact = _is_part_of(self.stored, self.listed)
         has_grown = bool(self.listed.keys() - self.stored.keys())
         return is_intact and (not has_grown or not self.stored or bool(files))
 
@@ -151,6 +155,13 @@ def _of_kind(sample: Sample, *, is_folder: bool) -> Sample:
 def _is_unchanged(old: Sampled, new: Sampled) -> bool:
     is_same_time = old.mtime is None or new.mtime is None or abs(old.mtime - new.mtime) < _SAME_TIME
     return old.size == new.size and is_same_time
+
+
+def _is_part_of(part: Sample, whole: Sample) -> bool:
+    return all(
+        path in whole and (entry.is_folder or _is_unchanged(entry, whole[path]))
+        for path, entry in part.items()
+    )
 
 
 def _unchanged(old: Sample, new: Sample) -> int:
