@@ -1,3 +1,4 @@
+import compileall
 import json
 import os
 import shutil
@@ -64,6 +65,9 @@ def ftpcrawl(tmp_path):
 def pytest_configure(config):
     """The workers inherit one home for mongod, since an emulated one costs minutes of processor."""
     if not hasattr(config, "workerinput"):
+        # As an install does. Where PYTHONDONTWRITEBYTECODE is set, each command compiles it all.
+        for package in ("ftpcrawl", "tests/support"):
+            compileall.compile_dir(config.rootpath / package, quiet=1)
         home = os.environ[_MONGOD_HOME] = tempfile.mkdtemp(prefix="mongod-")
         config.add_cleanup(lambda: shutil.rmtree(home))
         config.add_cleanup(EmbeddedServer(Options(home=home)).stop)
