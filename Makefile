@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-model test-cluster test-upgrade lint bench docs
+.PHONY: install demo test test-long test-cluster test-upgrade lint bench docs
 
 install: .venv/installed
 
@@ -17,8 +17,8 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
-test-model: install
-	MODEL_EXAMPLES=44 $(BIN)/pytest tests/sites/test_model.py
+test-long: install
+	$(BIN)/pytest -m long --numprocesses=2 --dist=loadfile
 
 test-cluster: install
 	$(BIN)/pytest -m cluster

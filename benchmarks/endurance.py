@@ -219,7 +219,7 @@ def model(sample):
     """The suite's model-based test, for much longer and from the sample's seed."""
     examples = sample.paths // 200
     run = {"MODEL_EXAMPLES": str(examples), "MODEL_SEED": str(sample.seed)}
-    command = [BIN / "pytest", "--quiet", "tests/sites/test_model.py"]
+    command = [BIN / "pytest", "--quiet", "-m", "long", "tests/sites/test_model.py"]
     outcome = subprocess.run(command, cwd=CHECKOUT, env=os.environ | run, stdout=sys.stderr)
     yield Figure(f"model: exit status after {examples} sequences", outcome.returncode, "", 0, 0)
 

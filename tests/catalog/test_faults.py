@@ -32,6 +32,7 @@ def crawl_until(ftpcrawl, server, listings):
     return process
 
 
+@pytest.mark.long
 def test_the_same_command_carries_on_after_any_kill(ftpcrawl, catalog):
     chance, runs = random.Random(4), []
     with scripted(Gated, WIDE) as server:
@@ -94,6 +95,7 @@ def test_a_writer_that_lost_its_lease_stops_and_leaves_its_work_to_be_redone(ftp
     assert catalog.entries() == server.expected
 
 
+@pytest.mark.long
 def test_the_crawl_waits_for_the_database_or_fails_and_can_resume(ftpcrawl):
     options = Options(home=ftpcrawl.environment["FTPCRAWL_HOME"])
     mongod = EmbeddedServer(options)
@@ -128,6 +130,7 @@ def crawl_directly(catalog, tree):
     store(catalog, "site", listings, may_resume=True, step=1)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("then", ["before", "after"])
 def test_a_crash_between_any_two_writes_leaves_no_false_digest(then, catalog, monkeypatch):
     trees = {

@@ -71,6 +71,7 @@ class Model:
         return changes
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_catalogue_and_its_history_follow_a_model(seed, ftpcrawl, catalog):
     chance, tree, model = random.Random(seed), {"anchor": 1}, Model()

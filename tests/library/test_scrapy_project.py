@@ -286,7 +286,7 @@ def test_few_requests_wait_at_once(scrapy, root):
     assert (failed, most_waiting < 550) == (1_400, True)
 
 
-def test_a_request_asks_its_server_for_proof(scrapy, ftpcrawl, root):
+def test_a_request_asks_its_server_for_proof(scrapy, ftpcrawl, catalog, root):
     make_tree(root, {"README": 1, "thesis.pdf": 2})
     with FtpServer("vsftpd", root) as server:
         ftpcrawl("crawl", server.url)

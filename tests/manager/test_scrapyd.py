@@ -3,6 +3,7 @@
 import signal
 from pathlib import Path
 
+import pytest
 from scrapyd.config import Config
 from scrapyd.environ import Environment
 
@@ -64,6 +65,7 @@ def test_a_node_without_the_database_makes_none_of_its_own(ftpcrawl, catalog, ma
     assert NODE_PASSWORD not in manager.output + str(list(catalog.database.nodes.find()))
 
 
+@pytest.mark.long
 def test_a_frozen_node_is_replaced_and_leaves_nothing_stale(ftpcrawl, catalog, managing, tmp_path):
     with (
         Scrapyd(tmp_path / "one", ftpcrawl.environment) as one,

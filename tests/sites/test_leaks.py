@@ -108,7 +108,7 @@ def test_a_followed_link_in_place_of_a_published_folder_waits(ftpcrawl, website)
     assert website.visitor.paths("txt") == ["/home/ann/secret.txt"]
 
 
-def test_no_link_gets_round_an_exclude(ftpcrawl):
+def test_no_link_gets_round_an_exclude(ftpcrawl, catalog):
     others = {"pub/top.iso": 5, "private/secret.txt": 3}
     with scripted(Uneven, others | {"new/a.txt": 1}) as server:
         ftpcrawl("crawl", f"{server.url}/pub", f"{server.url}/new", "--exclude=/private")

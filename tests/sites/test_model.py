@@ -1,7 +1,7 @@
 """Any sequence of changes, faults and operations, against a model that knows only the servers.
 
 Add each new operation here. MODEL_EXAMPLES and MODEL_SEED ask for a longer or another run, as
-`make test-model` does. test_model_on_servers.py takes a few steps on real servers.
+`make bench ARGS=model` does. test_model_on_servers.py takes a few steps on real servers.
 """
 
 import contextlib
@@ -13,6 +13,7 @@ import zipfile
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
+import pytest
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -287,13 +288,14 @@ class Operating(Model, RuleBasedStateMachine):
         )
 
 
-def test_any_sequence_of_operations(ftpcrawl, catalog, tmp_path):
+@pytest.mark.parametrize("sequences", [3, pytest.param(44, marks=pytest.mark.long)])
+def test_any_sequence_of_operations(sequences, ftpcrawl, catalog, tmp_path):
     with product_with(catalog, ftpcrawl.environment) as product:
         machine = seed(int(os.environ.get("MODEL_SEED", 1)))(
             lambda: Operating(product, Path(tmp_path, "files"))
         )
         limits = settings(
-            max_examples=int(os.environ.get("MODEL_EXAMPLES", 6)),
+            max_examples=int(os.environ.get("MODEL_EXAMPLES", sequences)),
             stateful_step_count=50,
             deadline=None,
             database=None,

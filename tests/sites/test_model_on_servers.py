@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -374,6 +375,7 @@ class Operating(RuleBasedStateMachine):
                 )
 
 
+@pytest.mark.long
 def test_any_sequence_of_operations(ftpcrawl, catalog, root):
     catalog.options = replace(catalog.options, home=ftpcrawl.environment["FTPCRAWL_HOME"])
     disk, other = Disk(make_tree(root / "ours", {})), make_tree(root / "other", {"pay/roll.xls": 1})
@@ -390,7 +392,7 @@ def test_any_sequence_of_operations(ftpcrawl, catalog, root):
             lambda: Operating(ftpcrawl, catalog, visitor, disk, places, (url, posts))
         )
         limits = settings(
-            max_examples=int(os.environ.get("MODEL_EXAMPLES", 2)),
+            max_examples=int(os.environ.get("MODEL_EXAMPLES", 4)),
             stateful_step_count=20,
             phases=[Phase.generate],  # a step takes most of a second, so shrinking would take hours
             suppress_health_check=list(HealthCheck),

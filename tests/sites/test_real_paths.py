@@ -33,7 +33,7 @@ def test_an_exclude_holds_behind_a_chain_of_links(kind, ftpcrawl, root):
             assert not names & {"private", "secret.txt"}
 
 
-def test_an_exclude_holds_behind_a_target_that_is_the_machines_own_path(ftpcrawl, root):
+def test_an_exclude_holds_behind_a_target_that_is_the_machines_own_path(ftpcrawl, catalog, root):
     linked(root, share_staff=root / "staff")
     with FtpServer("pyftpdlib", root) as server:
         ftpcrawl("crawl", f"{server.url}/share", "--follow-links", "--exclude=/staff/private")

@@ -114,6 +114,7 @@ class CrashError(Exception):
     pass
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("after", "expected"),
     [(EMPTIED, FULL), (EMPTIED | files(["/new"], 90), None)],
@@ -222,6 +223,7 @@ class Cutting(Script):
             self.reply("226 Done")
 
 
+@pytest.mark.long
 def test_a_listing_with_no_reply_deletes_only_when_the_next_crawl_agrees(ftpcrawl, catalog):
     with scripted(Cutting, files(["a/d"], 5)) as server:
         server.replies, server.cuts = False, iter([True])

@@ -9,6 +9,8 @@ import threading
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
+import pytest
+
 from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
@@ -152,6 +154,7 @@ def test_a_prefix_works_whether_or_not_the_proxy_strips_it(ftpcrawl, catalog):
         assert website.operator().get("/admin").status_code == 200
 
 
+@pytest.mark.long
 def test_pages_say_when_the_database_is_away_and_another_can_be_chosen(ftpcrawl, mongod):
     embedded = EmbeddedServer(Options(home=ftpcrawl.environment["FTPCRAWL_HOME"]))
     ftpcrawl("sites", "add", "127.0.0.1:1", "--interval=off")
