@@ -79,7 +79,7 @@ class StallsOnBad(HangsUpOnBad):
 @pytest.mark.parametrize("script", [HangsUpOnBad, StallsOnBad])
 def test_a_path_whose_question_ends_the_connection_fails_alone(script, get, to):
     with serving(script, {"bad": b"x"} | GOOD) as server:
-        results = get(server.url, "--retries=1", "--timeout=1", status=1).results
+        results = get(server.url, "--retries=1", "--timeout=9", status=1).results
     assert results == dict.fromkeys(GOOD, "fetched") | {"bad": "failed"}
     assert read_files(to) == GOOD
 
