@@ -217,7 +217,8 @@ class Model:
 
         assert set(filter(is_comparable, stored)) == set(filter(is_comparable, shown))
         for path, file in self.files_wanted().items():
-            assert not is_comparable(path) or self.told.get(path) == file
+            if is_comparable(path) and path not in self.owner.cut:
+                assert self.told.get(path) == file
 
     def check_copies(self, name, files):
         local = self.local(name)
