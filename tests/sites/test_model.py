@@ -65,13 +65,26 @@ class Operating(Model, RuleBasedStateMachine):
         start=st.sampled_from([b"/", b"/share"]),
         has_disks=st.booleans(),
         is_imported=st.booleans(),
+        kept_back=st.sampled_from([None, "by publishing", "by excluding"]),
     )
-    def begin(self, habits, start, has_disks, is_imported):
+    def begin(self, habits, start, has_disks, is_imported, kept_back):
+        """A leak takes a link, something private, a crawl and a visit, which seldom meet."""
         self.set_up(habits, start, has_disks=has_disks, is_imported=is_imported)
+        if kept_back:
+            (secret,) = (path for path in self.files() if is_within(path, b"/staff/private"))
+            self.link_to(b"/staff")
+            self.link_to(secret)
+            self.crawl(follow_links=True)
+            if kept_back == "by publishing":
+                self.publish([b"/share"])
+            else:
+                self.exclude_path(b"/staff/private")
+            self.visit(pick=0, sets_a_trap=True)
 
     def teardown(self):
         if self.world and not sys.exc_info()[0]:
             self.recover()
+            self.visit(pick=0, sets_a_trap=False)
 
     # The servers change.
 
@@ -97,8 +110,11 @@ class Operating(Model, RuleBasedStateMachine):
     @rule(pick=PICK)
     def add_a_link(self, pick):
         if target := chosen([p for p in self.owner.tree if is_within(p, b"/staff")], pick):
-            self.owner.tree[self.world.new_path(b"/share", 0)] = Link(b".." + target)
-            self.has_new_names = True
+            self.link_to(target)
+
+    def link_to(self, target):
+        self.owner.tree[self.world.new_path(b"/share", 0)] = Link(b".." + target)
+        self.has_new_names = True
 
     @rule(pick=PICK, is_huge=st.booleans())
     def add_a_poisoned_file(self, pick, is_huge):
@@ -179,13 +195,16 @@ class Operating(Model, RuleBasedStateMachine):
     @rule(pick=PICK)
     def exclude(self, pick):
         if path := chosen(self.movable() - set(self.owner.paths(Link)), pick):
-            registry.edit(self.catalog, self.site, Edit(options={"exclude": [quote_path(path)]}))
-            deletion.finish_all(self.catalog)
-            self.excluded.add(path)
-            self.told = {p: file for p, file in self.told.items() if self.is_wanted(p)}
-            self.has_new_names = True
-            for each in self.catalog.tombstones.distinct("key"):
-                assert not is_within(unquote_to_bytes(each), path)
+            self.exclude_path(path)
+
+    def exclude_path(self, path):
+        registry.edit(self.catalog, self.site, Edit(options={"exclude": [quote_path(path)]}))
+        deletion.finish_all(self.catalog)
+        self.excluded.add(path)
+        self.told = {each: file for each, file in self.told.items() if self.is_wanted(each)}
+        self.has_new_names = True
+        for key in self.catalog.tombstones.distinct("key"):
+            assert not is_within(unquote_to_bytes(key), path)
 
     @rule()
     def get_a_copy(self):
