@@ -68,7 +68,7 @@ def release_get_vsftpd(sample):
 
 def release_get_large(sample):
     for case, copy, _, times in fetching.large_files(sample):
-        yield _compared(sample, case, partial(_get, copy), max(times, 3))
+        yield _compared(sample, case, partial(_get, copy), max(2 * times, 3))
 
 
 COMPARED = {
