@@ -59,7 +59,8 @@ def after_crawl(site: Site, crawled: Crawled) -> Site:
     if crawled.contact:
         site = site.after(crawled.contact, result.ended)
     walked = crawled.whole_folders
-    if walked and all(is_within_any(start, walked) for start in site.starts):
+    is_whole = bool(walked) and all(is_within_any(start, walked) for start in site.starts)
+    if is_whole:
         site = schedule.after_whole_crawl(
             site, result.result, crawled.began, result.ended, has_changed=crawled.has_changed
         )
@@ -70,7 +71,6 @@ def after_crawl(site: Site, crawled: Crawled) -> Site:
     if crawled.pin is not None and server.traits.tls:  # it is now known to be right
         site = replace(site, settings={**site.settings, "pin": crawled.pin})
     if server.traits.method:
-        is_whole = bool(walked) and all(is_within_any(start, walked) for start in site.starts)
         hides_links = server.hides_links or (site.hides_links and not is_whole)
         site = replace(site, traits=server.traits, hides_links=hides_links)
     return replace(site, offered_tls=server.offers_tls, greeting=server.greeting)
