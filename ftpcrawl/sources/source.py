@@ -55,6 +55,7 @@ class Stat(NamedTuple):
     is_folder: bool = False
     refusal: str | None = None  # why asking for this path would not give this file
     failure: str | None = None  # why it could not be asked about, though other paths can
+    is_missing: bool = False  # it says that nothing is there, and not only that it will not tell
 
 
 class Transfer(ABC):

@@ -126,7 +126,10 @@ class MemorySource:
 
     async def stat(self, asked):
         await self.check()
-        return [Stat(self.version(each.path), self.is_folder(each.path)) for each in asked]
+        return [
+            Stat(self.version(path), self.is_folder(path), is_missing=not self.real(path))
+            for path, *_ in asked
+        ]
 
     async def digest(self, path, size):
         return None
