@@ -11,9 +11,11 @@ from urllib.parse import quote, unquote, unquote_to_bytes
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.bases import NO_BASE, Base
-from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.paths import ROOT, quote_path
 
 PLAIN, EXPLICIT_TLS, IMPLICIT_TLS = "ftp", "ftpes", "ftps"
+HTTP, HTTPS, SFTP = "http", "https", "sftp"
+HOME = b"/~"  # the login's own folder on an SFTP server, as curl writes it
 
 
 class Scheme(NamedTuple):
@@ -21,19 +23,23 @@ class Scheme(NamedTuple):
     family: str  # the scheme of the protocol without TLS, which chooses the source
     printed_as: str | None = None  # in our URLs, if other programs do not know it
     is_scannable: bool = False  # its servers greet a scan
+    usual_path: bytes = ROOT  # of a URL that has none
+    has_queries: bool = False  # so `?` and `#` end a path; elsewhere people paste them as they are
 
 
 SCHEMES = {
     PLAIN: Scheme(21, PLAIN, is_scannable=True),
     EXPLICIT_TLS: Scheme(21, PLAIN, printed_as=PLAIN, is_scannable=True),
     IMPLICIT_TLS: Scheme(990, PLAIN),
+    HTTPS: Scheme(443, HTTP, has_queries=True),
+    HTTP: Scheme(80, HTTP, has_queries=True),
+    SFTP: Scheme(22, SFTP, usual_path=HOME),
 }
 _NO_SECRET = ("", "ftp", "anonymous", "guest")
 _SCHEME = r"[A-Za-z][\w+.-]*://"
 _LOGIN = re.compile(
     r"(?:(?P<scheme>[A-Za-z][\w+.-]*)://)?(?:(?P<user>[^:/]*)(?::(?P<password>[^/]*))?@)?"
 )
-# FTP has no queries or fragments, so `?` and `#` are part of the path, as people paste them.
 _URL = re.compile(
     _LOGIN.pattern + r"(?P<host>\[[^\]]*\]|[^:/@]*)(?::(?P<port>[^/]*))?(?P<path>/.*)?",
     re.DOTALL,
@@ -156,7 +162,7 @@ def split_urls(text: str) -> list[str]:
 
 def parse_url(text: str) -> Location:
     def malformed(cause: str) -> UsageError:
-        return UsageError(f"{without_password(text)!r} is not an FTP URL: {cause}.")
+        return UsageError(f"{without_password(text)!r} is not a usable URL: {cause}.")
 
     text = text.strip()
     url = _URL.fullmatch(
@@ -166,7 +172,7 @@ def parse_url(text: str) -> Location:
         raise malformed("write ftp://host/path or ftp://user:password@host/path")
     scheme = (url["scheme"] or PLAIN).lower()
     if scheme not in SCHEMES:
-        raise malformed("it must begin with ftp://, ftpes:// or ftps://")
+        raise malformed("it must begin with ftp://, ftpes://, ftps://, sftp:// or http(s)://")
     port = url["port"] or str(SCHEMES[scheme].port)
     if not _is_port(port):
         hint = " (in a password, write / as %2F)" if "@" in (url["path"] or "") else ""
@@ -176,7 +182,12 @@ def parse_url(text: str) -> Location:
     host = _normal_host(url["host"])
     if not host:
         raise malformed("its host is neither a name nor an address")
-    path = unquote_to_bytes((url["path"] or "/").encode(errors="surrogateescape"))
+    quoted = url["path"] or ""
+    if SCHEMES[scheme].has_queries:
+        quoted, _, query = quoted.partition("#")[0].partition("?")
+        if query and not quoted.endswith("/"):  # a folder's only sorts its index
+            raise malformed("it has a query; write a ? in a name as %3F")
+    path = unquote_to_bytes(to_bytes(quoted)) or SCHEMES[scheme].usual_path
     user = unquote(url["user"] or "")
     password = url["password"] and unquote(url["password"], errors="surrogateescape")
     if not user.isprintable() or not is_sendable(path + to_bytes(password or "")):
@@ -203,11 +214,11 @@ def split_login(text: str) -> tuple[Address, str]:
 
 
 def with_scheme(text: str, scheme: str) -> str | None:
-    """Give a host or URL a scheme, or return None if both ask for TLS, in different ways."""
+    """Give a host or URL a scheme, or return None if its own is of another protocol or TLS."""
     own, _, rest = text.rpartition("://")
     if scheme == PLAIN:
         return text
-    return f"{scheme}://{rest}" if own.lower() in ("", PLAIN, scheme) else None
+    return f"{scheme}://{rest}" if own.lower() in ("", SCHEMES[scheme].family, scheme) else None
 
 
 def parse_path(text: str) -> bytes:
@@ -274,6 +285,7 @@ def _normal_host(text: str) -> str | None:
 
 def without_password(text: str) -> str:
     """Hide whatever could be a password in text that may be a URL, however malformed."""
+    text = re.sub(r"(?is)(https?://[^/]*/[^?]*\?).+", r"\1***", text)  # it may hold a signature
     if "@" in text:
         return re.sub(r"(?s):(?!//).*@", ":***@", text)
     return re.sub(r"(?s)(?<=[^:/\[\]]):(?!/|\d{1,6}(?:~\d+)?(?:/|$)).+", ":***", text)

@@ -1,10 +1,11 @@
 """Choose the source for an address, by its scheme's family."""
 
+from pkgutil import resolve_name
 from typing import Protocol
 
 from ftpcrawl.config.logins import Login
 from ftpcrawl.model.sites.traits import Traits
-from ftpcrawl.model.urls import PLAIN
+from ftpcrawl.model.urls import HTTP, PLAIN, SFTP
 from ftpcrawl.sources.ftp.source import FtpSource
 from ftpcrawl.sources.rebased import rebased
 from ftpcrawl.sources.source import Source
@@ -14,7 +15,12 @@ class Opener(Protocol):
     def __call__(self, login: Login, known: Traits, *, for_files: bool) -> Source: ...
 
 
-SOURCES: dict[str, Opener] = {PLAIN: FtpSource}
+# By name, so that no protocol's libraries slow another's start.
+SOURCES: dict[str, Opener | str] = {
+    PLAIN: FtpSource,
+    HTTP: "ftpcrawl.sources.http.source:HttpSource",
+    SFTP: "ftpcrawl.sources.sftp.source:SftpSource",
+}
 
 
 def open_source(login: Login, known: Traits | None = None, *, for_files: bool = False) -> Source:
@@ -23,5 +29,7 @@ def open_source(login: Login, known: Traits | None = None, *, for_files: bool = 
     `known` is what it may rely on without a trial. One that is `for_files` will mostly fetch, and
     need not correct the times in its listings.
     """
-    source = SOURCES[login.address.family](login, known or Traits(), for_files=for_files)
+    chosen = SOURCES[login.address.family]
+    opener: Opener = resolve_name(chosen) if isinstance(chosen, str) else chosen
+    source = opener(login, known or Traits(), for_files=for_files)
     return rebased(source, login.address.base)

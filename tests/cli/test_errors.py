@@ -36,7 +36,7 @@ def test_urls(url, site, path, password):
 @pytest.mark.parametrize(
     "url",
     [
-        f"http://u:{PASSWORD}@h/",
+        f"rsync://u:{PASSWORD}@h/",
         f"ftp://u:{PASSWORD}@h:port/",
         f"ftp://u:{PASSWORD}/x@h/",
         f"ftp://u:2024/{PASSWORD}@files.test/pub",
@@ -54,7 +54,7 @@ def test_urls(url, site, path, password):
     ],
 )
 def test_malformed_urls(url):
-    with pytest.raises(UsageError, match="is not an FTP URL") as caught:
+    with pytest.raises(UsageError, match="is not a usable URL") as caught:
         parse_url(url)
     assert PASSWORD not in str(caught.value)
 
@@ -71,7 +71,7 @@ def test_lists_of_urls():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["list", f"http://u:{PASSWORD}@127.0.0.1"], "must begin with ftp://"),
+        (["list", f"rsync://u:{PASSWORD}@127.0.0.1"], "must begin with ftp://"),
         (["crawl", f"ftp://u:{PASSWORD}@127.0.0.1:x"], "its port"),
         ([f"ftp://u:{PASSWORD}@127.0.0.1"], "No such command"),
         (["list", "ftp://127.0.0.1:1", f"--password={PASSWORD}"], "No such option '--password'"),

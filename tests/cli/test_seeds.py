@@ -154,7 +154,7 @@ def test_lists_as_people_type_them(top, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a.test\n\nhttp://u:hunter2@b.test\n", "line 3: .*must begin with ftp"),
+        ("a.test\n\nrsync://u:hunter2@b.test\n", "line 3: .*must begin with ftp"),
         ("a.test\nb.test,21,ann,hunter2\n", "line 2: it is not one URL"),
         ("host,port\na.test,hunter2\n", "line 2: its port is not a number"),
         ("host,password\na.test,hunter2,more\n", "line 2: it has more cells"),

@@ -8,15 +8,8 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.bases import Base
 from ftpcrawl.model.sites import naming, roots
 from ftpcrawl.model.sites.state import State
-from ftpcrawl.model.urls import SCHEMES, Scheme, parse_url
+from ftpcrawl.model.urls import parse_url
 from tests.support.records import AT, paths, site_with
-
-
-@pytest.fixture
-def more_schemes(monkeypatch):
-    rows = {"http": Scheme(80, "http"), "https": Scheme(443, "http"), "sftp": Scheme(22, "sftp")}
-    for scheme, row in rows.items():
-        monkeypatch.setitem(SCHEMES, scheme, row)
 
 
 def at(url, folder="/"):
@@ -25,15 +18,33 @@ def at(url, folder="/"):
     return replace(address, base=Base(folder.encode(), path))
 
 
-@pytest.mark.parametrize("url", ["https://h", "http://h", "sftp://h"])
-def test_a_scheme_with_no_source_is_refused(url):
+def test_a_scheme_with_no_source_is_refused():
     with pytest.raises(UsageError, match="must begin with ftp://"):
-        parse_url(url)
-    with pytest.raises(UsageError, match=f"'{url}' is not an FTP URL"):
-        naming.possible_ids(url)
+        parse_url("rsync://h")
+    with pytest.raises(UsageError, match="'rsync://h' is not a usable URL"):
+        naming.possible_ids("rsync://h")
 
 
-@pytest.mark.usefixtures("more_schemes")
+@pytest.mark.parametrize(
+    ("url", "path"),
+    [
+        ("ftp://h", b"/"),
+        ("sftp://h", b"/~"),
+        ("sftp://h/", b"/"),
+        ("sftp://h/~/a?b", b"/~/a?b"),
+        ("https://h/pub/?C=M;O=D", b"/pub"),
+        ("https://h/a%3Fb#top", b"/a?b"),
+    ],
+)
+def test_the_path_of_a_url(url, path):
+    assert parse_url(url).path == path
+
+
+def test_a_query_is_refused_and_not_repeated():
+    with pytest.raises(UsageError, match=r"'https://h/a\?\*\*\*' .* it has a query"):
+        parse_url("https://h/a?signature=secret")
+
+
 @pytest.mark.parametrize(
     ("url", "name", "first_id", "printed"),
     [
@@ -44,7 +55,7 @@ def test_a_scheme_with_no_source_is_refused(url):
         ("https://h", "h+https", "h+https", "https://h"),
         ("http://h:443", "h:443+http", "h:443+http", "http://h:443"),
         ("https://h:8443/pub", "h:8443+https/pub", "h:8443+https", "https://h:8443/pub"),
-        ("sftp://li:pw@[::1]", "li@[::1]+sftp", "li@[::1]+sftp", "sftp://li@[::1]"),
+        ("sftp://li:pw@[::1]/", "li@[::1]+sftp", "li@[::1]+sftp", "sftp://li@[::1]"),
         ("ftp://a%2Fb@h", "a/b@h", "a%2Fb@h", "ftp://a%2Fb@h"),
     ],
 )
@@ -55,7 +66,6 @@ def test_the_names_of_an_address(url, name, first_id, printed):
     assert naming.holder({"id": address}, parse_url(address.url_of(b"/x"))) == ("id", b"/x")
 
 
-@pytest.mark.usefixtures("more_schemes")
 @pytest.mark.parametrize(
     ("old", "typed", "new"),
     [
@@ -77,7 +87,6 @@ def test_a_move_keeps_what_is_left_out(old, typed, new):
     assert at(old).moved_to(at(typed)) == at(new)
 
 
-@pytest.mark.usefixtures("more_schemes")
 @pytest.mark.parametrize(
     ("own", "named", "scheme"),
     [("ftp", "ftpes", "ftpes"), ("ftpes", "ftp", "ftpes"), ("ftp", "https", "ftp")],
