@@ -84,6 +84,7 @@ class ChangeRow(NamedTuple):
     ext: str
     category: str
     old_size: int | None  # before it changed
+    old_target: str | None = None  # of a link, before it changed
 
     @property
     def fsspec_url(self) -> str:

@@ -99,7 +99,9 @@ class _ApiChanges(BaseModel):
 
 
 class Changes(BaseModel):
-    changes: list[dict[str, Any]] = Field(description="Entries, with `at`, `change` and `old_size`")
+    changes: list[dict[str, Any]] = Field(
+        description="Entries, with `at`, `change`, `old_size` and `old_target`"
+    )
     next: str | None = Field(description="Give it as `after` for more, until it is null")
 
 

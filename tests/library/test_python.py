@@ -108,7 +108,7 @@ def test_walk_stays_a_function_once_the_package_of_that_name_is_imported():
 def test_rows_have_the_same_fields_everywhere():
     fields = library.EntryRow._fields
     assert tuple(each.name for each in dataclasses.fields(library.EntryItem)) == fields
-    assert ChangeRow._fields == ("at", "change", *fields, "old_size")
+    assert ChangeRow._fields == ("at", "change", *fields, "old_size", "old_target")
 
 
 def test_no_rows_make_a_frame_that_has_its_columns(settings, root, tmp_path):

@@ -16,6 +16,8 @@ from ftpcrawl.model.paths import join, quote_path
 
 PREFIX_BYTES = 12
 NEW_LINK = "the way to it has a new link"  # the start of the reason why it was not entered
+# The fields that hold what a listing tells of an entry, besides its name.
+DESCRIPTION = ("type", "size", "mtime", "mtime_precision", "target", "raw_target")
 _FIRST, _LAST = bytes(16), b"\xff" * 16
 _EPOCH = datetime.fromtimestamp(0, UTC)
 

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
 from ftpcrawl.catalog.db.connection import Catalog, Document
-from ftpcrawl.catalog.entries.documents import entry_id, raw_path
+from ftpcrawl.catalog.entries.documents import DESCRIPTION, entry_id, raw_path
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import DIR
@@ -26,7 +26,7 @@ Change = tuple[WriteSession, str, Document]
 Span = tuple[int, int]
 KINDS: Final = (ADDED, CHANGED, REMOVED)
 _MOST_SPELLINGS = 256  # of one path, each of whose names may be in another charset
-_KEPT = ("site", "path", "raw_path", "name", "size", "mtime", "mtime_precision", "target", "before")
+_KEPT = ("site", "path", "raw_path", "name", *DESCRIPTION, "before")
 
 
 def record(catalog: Catalog, changes: list[Change]) -> None:

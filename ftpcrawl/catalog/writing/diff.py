@@ -9,6 +9,7 @@ from xxhash import xxh3_128_intdigest
 
 from ftpcrawl.catalog.db.connection import Document
 from ftpcrawl.catalog.entries.documents import (
+    DESCRIPTION,
     PREFIX_BYTES,
     Describer,
     children_prefix,
@@ -220,7 +221,7 @@ class Diff:
             update["$set"]["modified_in"] = self.session.generation
         is_rewritten = new.name in self.listing.rewritten
         if new.type != DIR and (not same_time or is_rewritten or _is_other(old, new)):
-            before = {name: document.get(name) for name in ("type", "size", "mtime")}
+            before = {name: document[name] for name in DESCRIPTION if name in document}
             self.changed.append({"_id": document["_id"], **fields, "before": before})
             update.setdefault("$unset", {})["inside"] = True
             update["$set"]["replaced"] = now()
