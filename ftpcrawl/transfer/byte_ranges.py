@@ -81,7 +81,8 @@ class RangeDownload:
         return [*gaps, (min(rest, self._last_byte), None)] if gaps or rest else None
 
     def _workers_wanted(self) -> int:
-        most = min(1 + self._spare_connections(), self._most_at_once)
+        spare = 0 if self._file.reader.rate else self._spare_connections()
+        most = min(1 + spare, self._most_at_once)
         is_shared = self._is_resumable and (len(self._gaps) > 1 or self._slowest())
         return most if is_shared else min(len(self._running) + bool(self._gaps), most)
 

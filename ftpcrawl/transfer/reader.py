@@ -31,6 +31,7 @@ from ftpcrawl.model.source_errors import (
     TryAgainError,
 )
 from ftpcrawl.sources.source import Question, Source, Take, Transfer, back_off, wait
+from ftpcrawl.transfer.rate_limit import RateLimit
 from ftpcrawl.transfer.streams import held_until
 from ftpcrawl.walk.locating import links_to
 
@@ -41,8 +42,8 @@ Links = Collection[Link] | None  # the only ones that the way to a file may have
 class Reader:
     """One site's files. Its methods, and those of its files, raise SourceError."""
 
-    def __init__(self, source: Source, options: Options) -> None:
-        self.source, self.options = source, options
+    def __init__(self, source: Source, options: Options, rate: RateLimit | None = None) -> None:
+        self.source, self.options, self.rate = source, options, rate
         self.has_ranges: bool | None = None
         self._proved_offset = 0  # the largest, since some servers fail only beyond 2 or 4 GiB
         self._proving = asyncio.Lock()
@@ -110,6 +111,34 @@ class ByteRange:
 
     def __post_init__(self) -> None:
         self.position = self.start
+        self.rests_until = 0.0  # on the loop's clock, for the sake of a rate limit
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_held = False
+
+    def hold(self) -> None:
+        """Pause until `release`. Call it only from `take`."""
+        self._is_held = True
+        if self.transfer:
+            self.transfer.pause()
+
+    def release(self) -> None:
+        self._is_held = False
+        if self.transfer and not self._timer:
+            self.transfer.resume()
+
+    def rest(self, seconds: float) -> None:
+        """Pause for a time. Call it only from `take`."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._end_rest)
+        self.rests_until = time.monotonic() + seconds
+        if self.transfer:
+            self.transfer.pause()
+
+    def _end_rest(self) -> None:
+        self._timer = None
+        if not self._is_held:
+            self.release()
 
     def shorten(self, stop: int) -> None:
         self.stop = stop
@@ -159,8 +188,8 @@ class RemoteFile:
         def take(data: bytes, _: int) -> None:
             pieces.append(data)
             has_news.set()
-            if len(pieces) > 1 and wanted.transfer:
-                wanted.transfer.pause()
+            if len(pieces) > 1:
+                wanted.hold()
 
         def on_end(ended: asyncio.Task[None]) -> None:
             has_news.set()
@@ -176,8 +205,7 @@ class RemoteFile:
                     yield pieces.popleft()
                     continue
                 has_news.clear()
-                if wanted.transfer:
-                    wanted.transfer.resume()
+                wanted.release()
                 await has_news.wait()
             copying.result()
             yield b"".join(pieces)
@@ -241,6 +269,8 @@ class RemoteFile:
     async def _transfer(self, wanted: ByteRange, take: Take, offset: int) -> None:
         def take_new(data: bytes, position: int) -> None:
             self.received += len(data)
+            if self.reader.rate and (seconds := self.reader.rate.pause_after(len(data))):
+                wanted.rest(seconds)
             if position < wanted.position:
                 data = data[wanted.position - position :]
             if data:
@@ -259,5 +289,6 @@ class RemoteFile:
             raise
         finally:
             wanted.transfer = None
+        await wait(source, wanted.rests_until - time.monotonic())
         if transfer.is_cut:
             await self.confirm()

@@ -10,6 +10,7 @@ from ftpcrawl.model.checksums import Digest, digest_in
 from ftpcrawl.model.entries import Entry, Version, read_size
 from ftpcrawl.model.paths import is_plain
 from ftpcrawl.model.urls import is_sendable
+from ftpcrawl.sources.ftp.absence import missing_among
 from ftpcrawl.sources.ftp.connection.abilities import LIST, LIST_ALL, MLSD, STAT_COMMANDS
 from ftpcrawl.sources.ftp.connection.errors import FtpError, OutOfStepError
 from ftpcrawl.sources.ftp.connection.pipeline import bursts
@@ -83,14 +84,14 @@ async def stat(session: Session, questions: Sequence[Question]) -> list[Stat]:
     doubtful = [each.path for each in questions if each.may_be_folder and is_sendable(each.path)]
     folders = await _folders_among(session, doubtful)
     usual = [each for each in questions if each.path not in folders and _is_usual(each.path)]
-    told = dict(zip(usual, await _versions(session, usual), strict=True))
+    told = dict(zip(usual, await _stats(session, usual), strict=True))
     stats = []
     for question in questions:
         path, listed_size = question.path, question.listed_size
         if path in folders:
             stats.append(Stat(is_folder=True))
             continue
-        found = Stat(told[question]) if question in told else await _stat_unusual(session, path)
+        found = told[question] if question in told else await _stat_unusual(session, path)
         size, mtime = found.version
         if size is None:
             found = found._replace(version=Version(listed_size, mtime))
@@ -111,7 +112,7 @@ async def _folders_among(session: Session, paths: Sequence[bytes]) -> set[bytes]
     return {path for path, reply in zip(paths, replies, strict=True) if reply.code < 400}
 
 
-async def _versions(session: Session, questions: Sequence[Question]) -> list[Version]:
+async def _stats(session: Session, questions: Sequence[Question]) -> list[Stat]:
     unsized = [each.path for each in questions if each.needs_size]
     if unsized:  # RFC 3659, section 4: the size depends on the type
         await session.go_binary()
@@ -120,30 +121,40 @@ async def _versions(session: Session, questions: Sequence[Question]) -> list[Ver
     replies = await bursts(session, commands)
     if odd := next((reply for reply in replies if reply.code < 400 and reply.code != 213), None):
         raise OutOfStepError(f"SIZE or MDTM got an unexpected reply ({odd})")
-    sizes = map(_size_in, replies[len(questions) :])
-    return [
-        Version(next(sizes) if each.needs_size else each.listed_size, time_in(reply))
-        for each, reply in zip(questions, replies, strict=False)
-    ]
+    sizes, versions, by_path = iter(replies[len(questions) :]), [], {}
+    for each, dated in zip(questions, replies, strict=False):
+        sized = next(sizes) if each.needs_size else None
+        versions.append(Version(_size_in(sized) if sized else each.listed_size, time_in(dated)))
+        by_path[each.path] = {b"MDTM": dated, b"SIZE": sized} if sized else {b"MDTM": dated}
+    missing = await missing_among(session, by_path)
+    pairs = zip(questions, versions, strict=True)
+    return [Stat(version, is_missing=each.path in missing) for each, version in pairs]
+
+
+async def _stat_alone(session: Session, path: bytes) -> Stat:
+    return (await _stats(session, [Question(path)]))[0]
 
 
 async def _stat_unusual(session: Session, path: bytes) -> Stat:
     if not is_sendable(path):
         return Stat(refusal=UNSENDABLE)
-    (told,) = await _versions(session, [Question(path)])
-    if told == (None, None) and await _learn_doubling(session, path):
-        (told,) = await _versions(session, [Question(path)])
-    is_told = path[-1:].isspace() and any(told)
-    if is_told and await _versions(session, [Question(path + b" ")]) == [told]:
+    told = await _stat_alone(session, path)
+    if told.version == (None, None) and await _learn_doubling(session, path):
+        told = await _stat_alone(session, path)
+    is_told = path[-1:].isspace() and any(told.version)
+    if is_told and await _stat_alone(session, path + b" ") == told:
         return Stat(refusal="the server drops the space that ends its name")
-    return Stat(told)
+    # The server may have misread the name, and so have looked for another.
+    if told.is_missing and await entry(session, path, "auto"):
+        return Stat()
+    return told
 
 
 async def _learn_doubling(session: Session, path: bytes) -> bool:
     """True if this path has just shown that the site wants 0xFF twice. See `Session.enter`."""
     if session.abilities.doubles_0xff or 0xFF not in path:
         return False
-    (told,) = await _versions(session, [Question(path.replace(b"\xff", b"\xff\xff"))])
+    told = (await _stat_alone(session, path.replace(b"\xff", b"\xff\xff"))).version
     # Unless the path itself is listed, that answer is about a file with two in its name.
     if told == (None, None) or not await entry(session, path, "auto"):
         return False

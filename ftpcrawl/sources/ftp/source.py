@@ -13,6 +13,7 @@ from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.sites.traits import Findings, Traits
 from ftpcrawl.model.source_errors import LimitError, SiteLostError, StoppedError, TryAgainError
 from ftpcrawl.sources.ftp import questions
+from ftpcrawl.sources.ftp.absence import plain_file_in
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
 from ftpcrawl.sources.ftp.connection.errors import FtpError
 from ftpcrawl.sources.ftp.connection.login import Connector
@@ -91,7 +92,10 @@ class FtpSource:
     async def list(self, directories: Sequence[Directory], max_entries: int) -> Listed:
         if failures := int(directories[0].failures):
             await wait(self, back_off(failures))
-        return await self._lister.list(directories, max_entries)
+        listings, left = await self._lister.list(directories, max_entries)
+        if self._for_files and not self._abilities.listed_file:
+            self._abilities.listed_file = plain_file_in(listings)
+        return listings, left
 
     async def resolve(self, folders: Sequence[bytes]) -> Sequence[Resolved]:
         try:

@@ -64,6 +64,8 @@ class Abilities:
     hides_links: bool = False  # in any listing
     mlsd_shows_links: bool = False  # RFC 3659 has no type for them
     prints_years: bool = False  # of old entries
+    tells_of_files: dict[bytes, bool] = field(default_factory=dict)  # for SIZE and MDTM, if known
+    listed_file: bytes | None = None  # one that those can be tried on
     login_limit: int | None = None
     utc_offset: int | None = None  # seconds, at the latest time that was checked
 

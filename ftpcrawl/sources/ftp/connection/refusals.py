@@ -1,4 +1,4 @@
-"""What a refusal means: an empty directory, a denial, or a fault of the server's own."""
+"""What a refusal means: an empty directory, a missing path, a denial, a limit or a fault."""
 
 import posixpath
 import re
@@ -26,11 +26,37 @@ _SAYS_EMPTY = re.compile(
     % _MISSING
 )
 _SAYS_MISSING = re.compile(rb"(?ix)" + _MISSING)
+_SAYS_GONE = re.compile(
+    rb"(?i)no such|not found|not exist|n't exist|non-?existent|can(?:no|')t find"
+)
+_LIMIT = re.compile(
+    rb"""(?ix) too\ (?:many|high) | maximum | \blimit | exceed | quota | \b(?:over)?load(?:ed)?\b
+    | later | temporar | simultaneous | concurrent | \bin\ use | locked | another\ process"""
+)
+_SAYS_THERE = re.compile(rb"(?i)(?:regular|plain) file|is a directory|too (?:large|big)|ascii")
 _SAYS_FAILED = re.compile(rb"(?i)error|abort|fail")  # but vsftpd denies a CWD with "Failed"
 
 
 def is_denial(reply: Reply) -> bool:
     return bool(_DENIAL.search(reply.text))
+
+
+def may_mean_missing(reply: Reply, path: bytes) -> bool:
+    """Return whether it is a 550 that gives no other cause than that nothing is there."""
+    words = _without_echo(reply, path)
+    other_causes = (_DENIAL, _FAULT, _LIMIT, _SAYS_THERE)
+    return reply.code == 550 and not any(cause.search(words) for cause in other_causes)
+
+
+def says_missing(reply: Reply, path: bytes) -> bool:
+    return may_mean_missing(reply, path) and bool(_SAYS_GONE.search(_without_echo(reply, path)))
+
+
+def _without_echo(reply: Reply, path: bytes) -> bytes:
+    """Return the server's own words, since a path may hold any."""
+    name = posixpath.basename(path)
+    echoes = rb"%s|\b%s\b" % (re.escape(path), re.escape(name))
+    return re.sub(echoes, b"", reply.text) if name else reply.text
 
 
 def says_empty(reply: Reply, entered: bytes | None) -> bool:
@@ -47,9 +73,7 @@ def status_after(command: bytes, reply: Reply, directory: Directory) -> Status:
     """Return the status of a directory for which CWD, or a listing command, was refused."""
     if is_denial(reply):
         return DENIED
-    name = posixpath.basename(directory.path)
-    echoes = rb"%s|\b%s\b" % (re.escape(directory.path), re.escape(name))
-    words = re.sub(echoes, b"", reply.text) if name else reply.text
+    name, words = posixpath.basename(directory.path), _without_echo(reply, directory.path)
     # After CWD, what is missing is something in it, or the disk under it. And a server may fail to
     # find a foreign name that it has just listed.
     should_exist = command != b"CWD" or (directory.origin == LISTED and not name.isascii())
