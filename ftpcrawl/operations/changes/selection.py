@@ -116,8 +116,9 @@ def rows(catalog: Catalog, wanted: Selection, found: Iterable[Document]) -> Iter
 
 
 def change_row(change: Document, row: Row) -> ChangeRow:
-    old_size = change.get("before", {}).get("size")
-    return ChangeRow._make([plain(change["at"]), change["change"], *row, old_size])
+    before = change.get("before", {})
+    old = before.get("size"), before.get("target")
+    return ChangeRow._make([plain(change["at"]), change["change"], *row, *old])
 
 
 def selected(
