@@ -78,7 +78,8 @@ class Seeds:
 
 
 def read_seeds(path: Path, seeds: Seeds) -> None:
-    lines, is_unicode = read_text_file(path)
+    lines, assumed = read_text_file(path)
+    is_unicode = not assumed
     count = len(seeds.locations) + len(seeds.ranges)
     where = ""
     try:

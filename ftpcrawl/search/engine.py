@@ -17,6 +17,7 @@ from ftpcrawl.rows import Row
 from ftpcrawl.search.index.follower import Follower, Progress, state_of
 from ftpcrawl.search.index.schema import LAYOUT, Hit
 from ftpcrawl.search.index.storage import IndexFolder, Snapshot, may_be_damage
+from ftpcrawl.search.link_lookup import MaySee, indexed_links, sees_all
 from ftpcrawl.search.query.ast import Node
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.highlight import Highlighter
@@ -55,13 +56,15 @@ class IndexView:
     def url_of(self, hit: Hit) -> str:
         return self.sites[hit.site].address.url_of(hit.raw_path)
 
-    def context(self, catalog: Catalog) -> Context:
+    def context(self, catalog: Catalog, may_see: MaySee = sees_all) -> Context:
+        """`may_see` says through which paths this reader's links may lead."""
         if not self._context:
             # A crawler on another machine may have had categories of its own.
             indexed = self.results.searcher.terms_with_prefix("category", "")
             known = context_of(catalog, self.sites.values())
             self._context.append(replace(known, categories={*known.categories, *dict(indexed)}))
-        return replace(self._context[0], now=_this_minute())
+        links = indexed_links(catalog, self.sites, self.results, may_see)
+        return replace(self._context[0], now=_this_minute(), links=links)
 
     def row(self, hit: Hit) -> Row:
         return hit.row(self.sites[hit.site].address)

@@ -266,13 +266,13 @@ def test_a_name_is_found_only_if_its_file_is(catalog, ftpcrawl, tmp_path):
     paths = ["model.onnx.md5", "old_scan.mrc", "vmlinuz.sig", "fw.hex", "SRR1_1.fq", "NC_9.3.fna"]
     paths += ["Homo.GRCh38.fa", "vol1/S2/S2_1.fq", "vol1/S3/S3_1.fq.md5", "bigdata/n.nc"]
     store_files(catalog, "a", {f"/{path}": 1 for path in paths})
-    present = ["fw.hex", "SRR1", "NC_9.3", "Homo.GRCh38", "ftp.example.org/vol1/S2/S2_1.fq"]
+    present = ["fw.hex", "SRR1", "NC_9.3", "Homo.GRCh38", "ftp://a/vol1/S2/S2_1.fq"]
     present += ["./bigdata/n.nc", "/fw.hex"]
-    absent = ["model.onnx", "scan.mrc", "vmlinuz", "S3", "S3/S3_1.fq", "data/n.nc"]
+    absent = ["model.onnx", "scan.mrc", "vmlinuz", "S3", "vol1/S3/S3_1.fq", "data/n.nc"]
     (tmp_path / "t").write_text("id\tfile\n" + "".join(f"1\t{n}\n" for n in present + absent))
     outcome = ftpcrawl("search", "--names=t", "--strict", status=1)
     assert outcome.stderr.splitlines()[1:] == [
-        "No match for 2 of 13 names: S3/S3_1.fq, data/n.nc",
+        "No match for 2 of 13 names: vol1/S3/S3_1.fq, data/n.nc",
         "Only longer names for 4 of 13 names: model.onnx, scan.mrc, vmlinuz, S3",
     ]
     assert "/vol1/S2/S2_1.fq" in outcome.stdout

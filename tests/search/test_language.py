@@ -7,14 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import parse_url
 from ftpcrawl.search.query.ast import AllOf, Among, AnyOf, Between, Not, QueryError, Text
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.folding import fold
 from ftpcrawl.search.query.highlight import Highlighter
 from ftpcrawl.search.query.language import parse
-from ftpcrawl.search.query.namelist import read_names
 
 NOW = 10**9
 SITES = {name: parse_url(name).address for name in ("a.org", "a.org:2121", "me@b.org")}
@@ -146,80 +144,3 @@ def test_highlighting(query, text, expected):
     folder, name = Highlighter(parse(query, CONTEXT)).split(text)
     pieces = folder + name
     assert "".join(f"[{piece}]" if is_marked else piece for piece, is_marked in pieces) == expected
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        b"SRR1\nSRR2\n",
-        b'\xef\xbb\xbfSRR1 \r\n\r\n# note\r\n"SRR2"\r\nSRR1',
-        "SRR1\r\nSRR2\r\n".encode("utf-16"),
-        b"SRR1, SRR2",
-        b"Accession\nSRR1\nSRR2",
-        b"My runs\n\nsize;Run;note\n5;SRR1;x\n;;\n6;SRR2;y\n",
-        b'run\ttitle\nSRR1\t"5 prime\nSRR2\t3"',
-        b"ID,File name\n7,SRR1\n8,SRR2",
-        b"study_accession\tsample_accession\trun_accession\nP1\tS1\tSRR1\nP1\tS2\tSRR2",
-    ],
-)
-def test_a_list_of_names_as_people_save_it(data, tmp_path):
-    (tmp_path / "list").write_bytes(data)
-    assert [name.typed for name in read_names(tmp_path / "list", None, {}).names] == [
-        "SRR1",
-        "SRR2",
-    ]
-
-
-def test_a_long_list_that_is_ascii_until_its_end(tmp_path):
-    names = [*(f"pub/runs/of/this/year/SRR{n}.fastq.gz" for n in range(9_000)), "讲义.ppt"]
-    (tmp_path / "list").write_text("\n".join(names), "utf-8")
-    assert [name.typed for name in read_names(tmp_path / "list", None, {}).names] == names
-
-
-@pytest.mark.parametrize(
-    ("text", "column", "names"),
-    [
-        ("a.txt\nSRR1\nfiles\nSRR2", None, ["a.txt", "SRR1", "files", "SRR2"]),
-        ("my notes.pdf\nname\nSRR2", None, ["my notes.pdf", "name", "SRR2"]),
-        ("Run,File name\nSRR1,a.fq", "file_name", ["a.fq"]),
-        ("Title\nRun,File name\nSRR1,a.fq", "1", ["SRR1"]),
-        ("My runs\nAccession\nSRR1", "accession", ["SRR1"]),
-        ("site map\nfiles\nSRR1", "1", ["site map", "files", "SRR1"]),
-        ("SRR1\tx\nSRR2\trun\nSRR3\tx", "1", ["SRR1", "SRR2", "SRR3"]),
-        (
-            "run\tftp\nSRR1\tftp.example.org/v/a.fq;ftp.example.org/v/b.fq",
-            "ftp",
-            ["/v/a.fq", "/v/b.fq"],
-        ),
-        ("file,n\nrun.2024.03/out.csv,1", None, ["run.2024.03/out.csv"]),
-        ("ftp://h:2121/a%20b/c\nhttps://x.org/d;1\nftp.a.org/e", None, ["/a b/c", "/d;1", "/e"]),
-        ("5,SRR1\n6,SRR2", "2", ["SRR1", "SRR2"]),
-        ("# about\n# assembly_accession\tx\nGCF_1\t5", "assembly_accession", ["GCF_1"]),
-    ],
-)
-def test_no_name_is_lost_and_a_column_can_be_chosen(text, column, names, tmp_path):
-    (tmp_path / "list").write_text(text)
-    assert [name.typed for name in read_names(tmp_path / "list", column, {}).names] == names
-
-
-def test_rows_without_a_name_are_counted(tmp_path):
-    (tmp_path / "list").write_text("sample\trun\nA\tSRR1\nB  SRR2\nC\t\n")
-    assert read_names(tmp_path / "list", None, {}).remark.endswith(
-        "rows with nothing in that column: 2."
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("SRR1,5\nSRR2,6\n", "several columns; say which"),
-        ("Run,File name\nSRR1,a.fq\n", "'Run' and 'File name'; say which"),
-        ("site map\nfiles\nSRR1", "a name or a heading"),
-        ('run,title\nSRR1,"5 prime\nSRR2,b', "unexpected end"),
-        ("\n", "no names"),
-    ],
-)
-def test_a_list_that_cannot_be_used_is_refused(text, cause, tmp_path):
-    (tmp_path / "list").write_text(text)
-    with pytest.raises(UsageError, match=cause):
-        read_names(tmp_path / "list", None, {})

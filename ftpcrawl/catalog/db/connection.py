@@ -35,6 +35,7 @@ _INDEXES = {
     "files": [
         pymongo.IndexModel([("words", "text")], **_TEXT),
         pymongo.IndexModel("site", **_NOT_UTF8),
+        pymongo.IndexModel("name", partialFilterExpression={"type": "link"}, name="links"),
     ],
     "directories": [
         pymongo.IndexModel([("words", "text")], **_TEXT),

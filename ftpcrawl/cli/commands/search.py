@@ -1,5 +1,6 @@
 """`ftpcrawl search` and `ftpcrawl keywords`."""
 
+import functools
 import os
 import shlex
 import sys
@@ -13,7 +14,7 @@ from ftpcrawl.cli.arguments import (
     SearchArguments,
     row_limit,
 )
-from ftpcrawl.cli.commands.index import on_index
+from ftpcrawl.cli.commands.index import current_index, on_index
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.entries import DIR
@@ -22,10 +23,11 @@ from ftpcrawl.operations.opening import Catalog, open_catalog
 from ftpcrawl.operations.search import keywords, searching
 from ftpcrawl.rows import FOUND_FIELDS, Row, RowWriter
 from ftpcrawl.search.engine import IndexView
-from ftpcrawl.search.query.ast import Node, Text, all_of
-from ftpcrawl.search.query.filters import Context
+from ftpcrawl.search.named import known_cells
+from ftpcrawl.search.query.ast import Node
 from ftpcrawl.search.query.highlight import Highlighter
 from ftpcrawl.search.query.language import check_length
+from ftpcrawl.search.query.namelist import read_names
 from ftpcrawl.search.ranking.counting import COUNTED
 from ftpcrawl.search.ranking.results import Page, Sort
 
@@ -58,15 +60,20 @@ def search(arguments: SearchArguments) -> int:
     return int(arguments.strict and command.falls_short)
 
 
-def names_in(arguments: SearchArguments | GetArguments, catalog: Catalog) -> list[Text]:
+def names_in(arguments: SearchArguments | GetArguments, catalog: Catalog) -> list[str]:
     if arguments.names is None:
         if arguments.column:
             raise UsageError("--column goes with --names.")
         return []
-    from ftpcrawl.search.query.namelist import read_names
+    index = functools.cache(lambda: current_index(catalog))
+
+    def judge(text: str) -> int:
+        is_direct = isinstance(arguments, SearchArguments) and arguments.direct
+        return 0 if is_direct else known_cells(index().results, text)
 
     path = Path("/dev/stdin" if arguments.names == "-" else arguments.names)
-    names, remark = read_names(path, arguments.column, searching.direct_context(catalog).sites)
+    sites = searching.direct_context(catalog).sites
+    names, remark = read_names(path, arguments.column, sites, judge)
     _note(remark)
     return names
 
@@ -84,20 +91,21 @@ class _Search:
         arguments, limit = self._arguments, self._limit
         sort = Sort(arguments.sort or "relevance", arguments.reverse)
 
-        def first_page(view: IndexView) -> tuple[IndexView, list[Node], Page]:
-            parts = self._parts(view.context(self._catalog))
+        def first_page(view: IndexView) -> tuple[IndexView, searching.Sought, Page]:
+            context = view.context(self._catalog)
+            sought = searching.seek(self._catalog, view.results, context, self.query, self._names)
             size = min(limit or _LARGEST_PAGE, _LARGEST_PAGE)
             counted = COUNTED if arguments.counts else ()
             if arguments.counts:
                 size = _COUNTED_PAGE
             elif size == _LARGEST_PAGE:
-                total = view.results.count(all_of(*parts))
+                total = view.results.count(sought.node)
                 if total > size:
-                    return view, parts, Page(total, [])  # they will be streamed
-            return view, parts, view.results.page(all_of(*parts), sort, 0, size, counted)
+                    return view, sought, Page(total, [])  # they will be streamed
+            return view, sought, view.results.page(sought.node, sort, 0, size, counted)
 
-        view, parts, page = on_index(self._catalog, first_page)
-        node = all_of(*parts)
+        view, sought, page = on_index(self._catalog, first_page)
+        node = sought.node
         if arguments.counts:
             rows = searching.count_rows(view.results, node, page)
             self.falls_short = not page.total
@@ -109,8 +117,8 @@ class _Search:
         if shown < page.total:
             _note(f"These are the first {shown:,} of {page.total:,}; add --all or --limit N.")
         elif not shown:
-            self._advise(view, parts[:-1])
-        missing = searching.missing_names(self._catalog, view.results, self._names, parts[1:])
+            self._advise(view, sought.named)
+        missing = sought.shortfalls()
         _note(*missing)
         self.falls_short |= bool(missing) or shown < page.total
         return page
@@ -119,7 +127,7 @@ class _Search:
         from ftpcrawl.search import direct
 
         arguments, catalog, limit = self._arguments, self._catalog, self._limit
-        node = all_of(*self._parts(searching.direct_context(catalog)))
+        node = searching.as_words(catalog, self.query, self._names)
         query = direct.translate(node, arguments.sort, is_reversed=arguments.reverse)
         if arguments.explain and arguments.format == "jsonl":
             print(searching.as_json(catalog, query))
@@ -143,9 +151,6 @@ class _Search:
             _note(" ".join(["Nothing matches.", *reasons]))
         for query, total in offers:
             _note(f"Try {shlex.quote(query)}, which finds {total:,}.")
-
-    def _parts(self, context: Context) -> list[Node]:
-        return searching.parts(self.query, self._names, context)
 
     def _show(self, rows: Iterator[Row], node: Node, down: dict[str, str]) -> int:
         writer = RowWriter(sys.stdout, FOUND_FIELDS, self._arguments.format, _marker(node), down)

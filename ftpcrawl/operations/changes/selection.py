@@ -57,10 +57,10 @@ def select(
     advice = "For one folder, put `path:` in the query."
     site_id, node = site and whole_site(catalog, site, advice).id, None
     if query.strip():
-        from ftpcrawl.operations.search.searching import direct_context
+        from ftpcrawl.operations.search.searching import history_context
         from ftpcrawl.search.query.language import parse
 
-        node = of_history(parse(query, direct_context(catalog)))
+        node = of_history(parse(query, history_context(catalog)))
     wanted = history.Filter(site_id, parse_path(path), moment(since), moment(until), only)
     return Selection(wanted, node, only_present)
 

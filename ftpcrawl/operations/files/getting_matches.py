@@ -1,7 +1,7 @@
 """Fetch the files that a query or a list of names finds in the catalogue."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.sites import repository
@@ -20,8 +20,8 @@ from ftpcrawl.operations.search import searching
 from ftpcrawl.operations.sites import checks
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
-from ftpcrawl.search.query.ast import Text, all_of
-from ftpcrawl.search.ranking.results import Sort
+from ftpcrawl.search.index.schema import Hit
+from ftpcrawl.search.ranking.results import Results, Sort
 from ftpcrawl.transfer.context import Progress
 from ftpcrawl.transfer.report import Report
 from ftpcrawl.transfer.wanted import FAILED, Wanted, WantedFiles
@@ -34,7 +34,7 @@ def get_matches(
     catalog: Catalog,
     index: IndexView,
     query: str,
-    names: Sequence[Text],
+    names: Sequence[str],
     request: Request,
     progress: Progress,
 ) -> Report:
@@ -42,11 +42,12 @@ def get_matches(
     if not (query.strip() or names):
         raise UsageError("The query is empty.")
     refuse_inside(given := parse_site_options(request.options))
-    parts = [*searching.parts(query, names, index.context(catalog)), folders.FILES_AND_LINKS]
+    context = index.context(catalog)
+    sought = searching.seek(catalog, index.results, context, query, names, folders.FILES_AND_LINKS)
     excluded = exclusion(anchored(given.get("exclude", ()), ()))
     included = Inclusion(anchored(given["include"], ())) if given.get("include") else None
     wanted, plans, left_out = WantedFiles(), dict[str, SitePlan](), 0
-    for hit in index.results.stream(all_of(*parts), Sort("site")):
+    for hit, _ in _answers(index.results, sought):
         if (excluded and excluded(hit.raw_path)) or (
             included and not included.matches(hit.raw_path)
         ):
@@ -61,7 +62,7 @@ def get_matches(
         )
         file.is_named = bool(names)
         wanted.add([file])
-    missing = searching.missing_names(catalog, index.results, names, parts[1:])
+    missing = sought.shortfalls()
 
     report = getting.get(catalog.options, list(plans.values()), wanted, request, progress)
     report.troubles += missing
@@ -75,6 +76,15 @@ def get_matches(
         checks.record_contact(catalog, index.sites[site], contact)
     wanted.save(_with_copies(index, file) for file in wanted.each(FAILED) if not file.is_told)
     return report
+
+
+def _answers(results: Results, sought: searching.Sought) -> Iterator[tuple[Hit, str]]:
+    """Yield each match, with the listed name that it answers."""
+    if not sought.names:
+        yield from ((hit, "") for hit in results.stream(sought.node, Sort("site")))
+    for name in sought.names:
+        if name.typed not in sought.unmatched:
+            yield from ((hit, name.typed) for hit in name.hits(results, sought.conditions))
 
 
 def get_files(

@@ -1,30 +1,97 @@
 """The parts of a search that need the catalogue as well as the index."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries import text_search
 from ftpcrawl.catalog.entries.entry_rows import rows_of
 from ftpcrawl.catalog.entries.text_search import TextQuery, as_json, as_mongosh
 from ftpcrawl.catalog.sites import repository
-from ftpcrawl.config.categories import OTHER, Categories
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import context_of
-from ftpcrawl.search.query.ast import Among, Node, Not, Text, all_of, any_of
+from ftpcrawl.search.link_lookup import stored_links
+from ftpcrawl.search.named import Name, is_in_longer_names, look_up
+from ftpcrawl.search.query.ast import Node, all_of, any_of
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.language import literal, parse
+from ftpcrawl.search.query.namelist import checked_names, is_location, located
 from ftpcrawl.search.ranking.results import Page, Results
 
 __all__ = ["as_json", "as_mongosh"]
-# A checksum or a signature is no sign that its file is there.
-_SIDECARS = Among("ext", ("md5", "sha1", "sha256", "sha512", "sig", "asc", "sign"))
+_NO_MATCH, _ONLY_LONGER, _NO_SITE = "No match", "Only longer names", "No site in the catalogue"
 
 
-def parts(query: str, names: Sequence[Text], context: Context) -> list[Node]:
-    """Return what a match must fit: one of the names, if there are any, and then the query."""
-    named = [any_of(*names)] if names else []
-    return [*named, parse(query, context)] if query or not names else named
+class Sought(NamedTuple):
+    """A query and a list of names, as they are read against one index."""
+
+    names: list[Name]
+    conditions: list[Node]  # that a match must fit besides
+    unmatched: dict[str, str]  # the names that have no match, each with the reason
+
+    @property
+    def named(self) -> list[Node]:
+        """The condition that the names make, if there are any."""
+        found = (name.reading.node for name in self.names if name.is_found)
+        return [any_of(*found)] if self.names else []
+
+    @property
+    def node(self) -> Node:
+        return all_of(*self.named, *self.conditions)
+
+    def shortfalls(self) -> list[str]:
+        """Return a sentence for each kind of name that has no match."""
+        sentences = []
+        for reason in (_NO_MATCH, _ONLY_LONGER, _NO_SITE):
+            if some := [name for name, why in self.unmatched.items() if why == reason]:
+                share = f"{len(some):,} of {len(self.names):,} names"
+                sentences.append(f"{reason} for {share}: {', '.join(some)}")
+        return sentences
+
+
+def seek(
+    catalog: Catalog,
+    results: Results,
+    context: Context,
+    query: str,
+    names: Sequence[str],
+    *others: Node,
+) -> Sought:
+    """Read a query and names. A match answers one of the names, and fits the query and `others`."""
+    conditions = [*_query(query, names, context), *others]
+    if not names:
+        return Sought([], conditions, {})
+    classify = Categories(catalog.options.home_folder).classify
+    sought = Sought([look_up(name, results, context, classify) for name in names], conditions, {})
+    for typed, reading, is_found in sought.names:
+        if is_found and (not conditions or results.has_any(all_of(reading.node, *conditions))):
+            continue
+        if is_location(typed) and not located(typed, context.sites):
+            sought.unmatched[typed] = _NO_SITE
+        elif is_in_longer_names(typed, results, conditions):
+            sought.unmatched[typed] = _ONLY_LONGER
+        else:
+            sought.unmatched[typed] = _NO_MATCH
+    return sought
+
+
+def as_words(catalog: Catalog, query: str, names: Sequence[str]) -> Node:
+    """Return the query for MongoDB's text index, to which each name is only its words."""
+    named = [any_of(*(literal("word", name) for name in names))] if names else []
+    return all_of(*named, *_query(query, names, direct_context(catalog)))
+
+
+def _query(query: str, names: Sequence[str], context: Context) -> list[Node]:
+    return [parse(query, context)] if query or not names else []
+
+
+def history_context(catalog: Catalog) -> Context:
+    """Return a context that follows links, and needs no index."""
+    sites = {site.id: site for site in repository.all_sites(catalog)}
+    return replace(context_of(catalog, sites.values()), links=stored_links(catalog, sites))
 
 
 def direct_context(catalog: Catalog) -> Context:
@@ -39,55 +106,8 @@ def direct(catalog: Catalog, query: TextQuery, limit: int | None) -> Iterator[Ro
     return ((*row, None, None) for _, row in found)  # it has no members and no texts
 
 
-def missing_names(
-    catalog: Catalog, results: Results, names: Sequence[Text], rest: Sequence[Node]
-) -> list[str]:
-    """Return sentences for the names that match nothing, or match only within longer ones."""
-    kinds = zip(
-        ("No match", "Only longer names"), unmatched(catalog, results, names, rest), strict=True
-    )
-    return [
-        f"{what} for {len(some):,} of {len(names):,} names: {', '.join(some)}"
-        for what, some in kinds
-        if some
-    ]
-
-
-def unmatched(
-    catalog: Catalog, results: Results, names: Sequence[Text], rest: Sequence[Node]
-) -> tuple[list[str], list[str]]:
-    """Return the names that match nothing, and the file names found only within longer ones."""
-    if not names:
-        return [], []
-    classify = Categories(catalog.options.home_folder).classify
-
-    def is_found(*parts: Node) -> bool:
-        return results.has_any(all_of(*parts, *rest))
-
-    missing: list[str] = []
-    within_others: list[str] = []
-    for name in names:
-        own = name.typed.rpartition("/")[2]
-        ending, category = classify(own)
-        has_ending = category != OTHER or ending[:1].isalpha()  # NC_000913.3 has none
-        in_folder = [name] if own != name.typed else []
-        if has_ending and is_found(literal("whole", own), *in_folder):
-            continue
-        # A name that ends as files do is a file's, and old_x.mrc or x.mrc.bak is not x.mrc.
-        is_a_files = category != OTHER or (has_ending and is_found(name, Among("ext", (ending,))))
-        if not is_a_files and is_found(name, Not(_SIDECARS), Not(folders.DIRECTORIES)):
-            continue
-        if not is_found(name):
-            missing.append(name.typed)
-        elif is_a_files or is_found(name, _SIDECARS):
-            within_others.append(name.typed)
-    return missing, within_others
-
-
-def as_names(names: Iterable[str]) -> list[Text]:
+def as_names(names: Iterable[str]) -> list[str]:
     """Return names that a program has given, to match as those of a file do."""
-    from ftpcrawl.search.query.namelist import checked_names
-
     return checked_names(names, "The list") if (names := list(names)) else []
 
 

@@ -52,7 +52,8 @@ class View:
         return self.index.sites
 
     def context(self) -> Context:
-        return replace(self.index.context(self.catalog), without_text=self._sites_without_text)
+        context = self.index.context(self.catalog, self._may_see)
+        return replace(context, without_text=self._sites_without_text)
 
     def limited(self) -> Self:
         """Return a view for one request, whose searches raise TooCostlyError past its budget."""

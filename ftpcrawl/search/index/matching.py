@@ -82,6 +82,8 @@ def _ways(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tuple[
     """Yield each way that the text may match, with its score."""
     if text.place == "whole":
         yield _IN_NAME, lookup.term("name", text.folded)
+    elif text.place == "ending":
+        yield _IN_NAME, with_path_ending(lookup, text.folded)
     elif text.place == "misspelt":
         yield _IN_NAME, lookup.spelled_like("words", text.folded)
         yield IN_PATH, lookup.spelled_like("folder_words", text.folded)
@@ -129,7 +131,7 @@ def _as_words(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tu
             in_name = every([in_name, containing(lookup, folded)])
         if in_folders.size:
             in_folders = every([in_folders, in_folder(lookup, folded, [*among, in_folders])])
-        yield _IN_NAME, with_path_ending(lookup, folded)
+        yield _IN_NAME, with_path_ending(lookup, "/" + folded.lstrip("/"))
     yield _IN_NAME, lookup.term("words", folded) if WORD.fullmatch(folded) else in_name
     yield IN_PATH, in_folders
 

@@ -15,6 +15,7 @@ from ftpcrawl.search.index.matches import NOTHING, Match, either, every
 from ftpcrawl.search.index.schema import SPACE, tag, words_in
 from ftpcrawl.search.index.substrings import containing, matching_glob
 from ftpcrawl.search.query import globs
+from ftpcrawl.search.query.ast import FROM_ROOT
 from ftpcrawl.search.query.folding import fold
 from ftpcrawl.search.query.globs import ANY_RUN
 
@@ -41,8 +42,8 @@ def in_path(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
 
 
 def with_path_ending(lookup: Lookup, path: str) -> Match:
-    """Return the entries whose path ends in these whole names."""
-    path, ways = "/" + path.lstrip("/"), []
+    """Return the entries whose path ends in these whole names, each after its slash."""
+    ways = []
     for at in (at for at, each in enumerate(path, 1) if each == "/"):  # a name may have one too
         if (named := lookup.term("name", path[at:])).size:
             ways.append(every([named, _ending_in(lookup, path[:at], [])]))
@@ -57,7 +58,7 @@ def in_folder(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
 
 
 def _holding(lookup: Lookup, piece: str) -> Match:
-    if piece in ("", "/"):
+    if piece in ("", "/", FROM_ROOT + "/"):
         return lookup.everything()
     if not (size := _size_with(lookup, [piece])):
         return NOTHING
@@ -70,7 +71,8 @@ def _holding(lookup: Lookup, piece: str) -> Match:
         return lookup.regex("tags", pattern, walk, size)
     start = tag("above", others.pop())
     upwards = "".join(f"/{re.escape(name)}" for name in reversed(others))
-    fits = re.compile(f"{rest_of_last}{upwards}/[^/]*{re.escape(first)}/").match
+    top = "" if first == FROM_ROOT else f"[^/]*{re.escape(first)}"  # the root's name is empty
+    fits = re.compile(f"{rest_of_last}{upwards}/{top}/").match
     found = lookup.starting_with("tags", [start + "/" * piece.endswith("/")])
     return lookup.any_of("tags", [pair for pair in found if fits(pair[0], len(start))])
 
@@ -79,6 +81,9 @@ def _ending_in(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
     """Return the entries whose folder, with its last slash, ends in a match of the glob."""
     if (glob := glob.lstrip(ANY_RUN)) in ("", "/"):
         return lookup.everything()
+    whole = glob[1:] if glob.startswith(FROM_ROOT) else ANY_RUN + glob
+    if not globs.is_glob(whole):
+        return lookup.term("tags", tag("folder", whole[::-1]))
     if not globs.is_glob(glob):
         return lookup.any_of("tags", lookup.starting_with("tags", [tag("folder", glob[::-1])]))
     runs = globs.runs(glob)
@@ -90,9 +95,9 @@ def _ending_in(lookup: Lookup, glob: str, among: Sequence[Match]) -> Match:
         total, addresses = lookup.first(every(needed), _MOST_READ)
         if total <= _MOST_READ:
             folders = {fold(hit.path.rpartition("/")[0]) + "/" for hit in lookup.hits(addresses)}
-            right = filter(globs.matcher_of(ANY_RUN + glob), folders)
+            right = filter(globs.matcher_of(whole), folders)
             return lookup.one_of("tags", [tag("folder", folder[::-1]) for folder in right])
-    pattern = globs.regex_of(globs.backwards(ANY_RUN + glob).replace(" ", SPACE))
+    pattern = globs.regex_of(globs.backwards(whole).replace(" ", SPACE))
     return lookup.regex("tags", tag("folder", pattern), _EVERY_PATH * _folders(lookup), size)
 
 

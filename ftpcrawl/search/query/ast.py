@@ -10,8 +10,9 @@ from ftpcrawl.search.query import globs
 
 SORTS = ("relevance", "name", "size", "date", "site", "type")
 BY_PATH = "path"  # an order that must read every match, so the website does not offer it
-# A query cannot name the last two.
-Place = Literal["anywhere", "name", "word", "path", "text", "whole", "misspelt"]
+# A query cannot name the last three. An `ending` is the last whole names of a path.
+Place = Literal["anywhere", "name", "word", "path", "text", "whole", "ending", "misspelt"]
+FROM_ROOT = "\0"  # before the folded text of a `path` or an `ending` that must begin the path
 
 
 class QueryError(UsageError):
@@ -36,7 +37,9 @@ class Text:
 
     @property
     def spans_folders(self) -> bool:
-        return self.place == "path" or (self.place in ("anywhere", "word") and "/" in self.folded)
+        if self.place in ("anywhere", "word"):
+            return "/" in self.folded
+        return self.place in ("path", "ending")
 
 
 @dataclass(frozen=True)

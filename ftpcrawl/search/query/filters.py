@@ -16,6 +16,7 @@ from ftpcrawl.model.sites import naming
 from ftpcrawl.model.urls import Address, parse_url, without_password
 from ftpcrawl.rows import FOLDERS
 from ftpcrawl.search.query.ast import Among, Between, FilterError, Node
+from ftpcrawl.search.query.links import Links
 
 FILTERS = ("site", "ext", "type", "is", "size", "modified", "added")
 _TYPES = {"file": FILE, "dir": DIR, "folder": DIR, "directory": DIR, "link": LINK, "member": MEMBER}
@@ -35,6 +36,7 @@ class Context:
     now: int
     charsets: Collection[str] = ()  # of the sites' names that are not UTF-8
     without_text: Callable[[], tuple[str, ...]] = tuple  # the sites whose texts are not to be found
+    links: Links | None = None  # through which paths are followed
 
 
 def parse_filter(name: str, value: str, context: Context) -> Node:
@@ -72,7 +74,7 @@ def _sites(text: str, context: Context) -> list[str]:
     if text in context.sites:
         return [text]
     try:
-        site, path = _named(text, context.sites)
+        site, path = site_and_path(text, context.sites)
         found = [site] if site else _on_host(parse_url(text).address, context.sites)
     except UsageError:
         raise ValueError("a site is a host, host:port or user@host") from None
@@ -83,7 +85,7 @@ def _sites(text: str, context: Context) -> list[str]:
     return found
 
 
-def _named(text: str, sites: Mapping[str, Address]) -> tuple[str | None, bytes]:
+def site_and_path(text: str, sites: Mapping[str, Address]) -> tuple[str | None, bytes]:
     """Return the site that is at this address or else has this id, and the path that follows."""
     with contextlib.suppress(UsageError):  # not every id is an address
         if held := naming.holder(sites, parse_url(text)):

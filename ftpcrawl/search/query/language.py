@@ -31,6 +31,7 @@ from ftpcrawl.search.query.ast import (
 )
 from ftpcrawl.search.query.filters import FILTERS, Context, parse_filter
 from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.query.links import through_links
 
 MAX_CHARACTERS = 500
 MAX_TERMS = 64
@@ -59,7 +60,7 @@ def parse(query: str, context: Context) -> Node:
         raise QueryError(f"The query has more than {MAX_TERMS} terms.")
     if not terms:
         raise QueryError("The query has nothing to search for.")
-    return all_of(*_sequence(tokens, 0))
+    return through_links(all_of(*_sequence(tokens, 0)), context.links)
 
 
 def literal(place: Place, text: str) -> Text:

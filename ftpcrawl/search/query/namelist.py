@@ -1,4 +1,4 @@
-"""A file of names or accessions to search for: one on each line, or a column of a table."""
+"""A list of file names, paths, URLs or accessions, from a file or from a program."""
 
 import contextlib
 import csv
@@ -6,164 +6,110 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
 
-from ftpcrawl.config.textfile import read_text_file
+from ftpcrawl.config.textfile import Judge, read_text_file
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.bases import NO_BASE
-from ftpcrawl.model.names import CharsetGuess, decode, valid_text
-from ftpcrawl.model.sites import naming
-from ftpcrawl.model.urls import Address, parse_url
-from ftpcrawl.rows import undefused
-from ftpcrawl.search.query.ast import QueryError, Text
-from ftpcrawl.search.query.language import MAX_CHARACTERS, literal
+from ftpcrawl.model.names import valid_text
+from ftpcrawl.model.urls import SCHEMES, Address, is_url, parse_url
+from ftpcrawl.search.query.ast import QueryError
+from ftpcrawl.search.query.filters import site_and_path
+from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.query.language import MAX_CHARACTERS
+from ftpcrawl.search.query.tables import column_of
 
 MAX_NAMES = 10_000
-# Headings, without case or separators. One of an earlier kind outranks those of the later kinds.
-_HEADINGS = [
-    re.compile(r"(?:file(?:name)?|run(?:accession|id)?)s?|文件名称?"),
-    re.compile(r"(?:name|accession|acc)s?|名称"),
-    re.compile(r"(?:sample(?:accession|name|id)|file(?:accession|id)|runname|id)s?|编号"),
-]
-_LINES_FOR_HEADING = 4  # a title may come before it
-_SEPARATORS = ",;\t"
-_ACCESSION = re.compile(r"\S*\d\S*")
-_TITLE = re.compile(r"(?!.*\.[A-Za-z]\w{0,5}$).*[^\W\d].*(?:\s\S|:).*|[^ -~]{4,}")
 # ENA leaves out the scheme. Any other text with dots before a slash may be a folder's name.
-_LOCATION = re.compile(r"(?i)(?:(?:ftpe?|http)s?://[^/]+|ftp(?:\.[\w-]+)+\.[a-z]{2,})(/.+)")
-_HEADING_OR_NAME = "give --column with that heading, or --column 1 to take every line"
-_ASKING = "say which has the names with --column, by its heading or its number"
+_URL = re.compile(r"(?i)[a-z][\w+.-]*://[^/]+(?:/.*)?|ftp(?:\.[\w-]+)+\.[a-z]{2,}/.+")
+_BETWEEN_URLS = re.compile(r"(?i);\s*(?=ftp\.|[a-z]+://)")  # ENA's, between the files of a run
 
 
 class NameList(NamedTuple):
-    names: list[Text]  # each matches as whole words, so that SRR123456 does not bring SRR1234567
-    remark: str  # a sentence about what was not taken for a name
+    names: list[str]
+    remark: str  # a sentence about how the file was read
 
 
-def read_names(path: Path, column: str | None, sites: Mapping[str, Address]) -> NameList:
-    based = {site: address for site, address in sites.items() if address.base != NO_BASE}
-    lines = [line.strip(" \r\n\xa0") for line in read_text_file(path).lines]
-    lines = [line for line in lines if line.strip(_SEPARATORS) and not line.startswith("sep=")]
+def read_names(
+    path: Path, column: str | None, sites: Mapping[str, Address], judge: Judge = lambda _: 0
+) -> NameList:
+    """`judge` helps to choose the charset of a file that is not in Unicode."""
+    text = read_text_file(path, judge)
+    lines = [line.strip(" \r\n\xa0") for line in text.lines]
+    lines = [line for line in lines if line.strip(",;\t") and not line.startswith("sep=")]
     try:
-        cells, remark = _cells(lines, column)
+        cells, remarks = column_of(lines, column, lambda cell: bool(located(cell, sites)))
     except csv.Error as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
-    if empty := sum(not cell.strip() for cell in cells):
-        if remark:
-            remark += "; "
-        remark += f"rows with nothing in that column: {empty:,}"
-    names = checked_names((name for cell in cells for name in _names_in(cell, based)), str(path))
-    return NameList(names, remark and f"{path}: {remark}.")
+    if empty := sum(not cell for cell in cells):
+        remarks.append(f"rows with nothing in that column: {empty:,}")
+    names = checked_names(cells, str(path))
+    if passed_over := len(_folders_of(names) & {cell.rstrip("/") for cell in cells} - {"."}):
+        remarks.append(f"folders that were taken only as the way to other names: {passed_over:,}")
+    if text.assumed:
+        remarks.append(f"it is not UTF-8, and was read as {text.assumed}")
+    remark = f"{path}: {'; '.join(remarks)}." if remarks else ""
+    return NameList(names, remark)
 
 
-def _names_in(cell: str, based: Mapping[str, Address]) -> list[str]:
-    """A URL stands for its path. ENA puts semicolons between the files of a run."""
-    urls = [_LOCATION.fullmatch(each) for each in re.split(r";(?=ftp[.:])", cell.strip())]
-    return [_path_in(url, based) for url in urls if url] if all(urls) else [cell]
-
-
-def _path_in(url: re.Match[str], based: Mapping[str, Address]) -> str:
-    """Return the path that the site has for it, if it is the URL of a site that has a base."""
-    with contextlib.suppress(UsageError):  # it is of a scheme that no site has
-        if based and (held := naming.holder(based, parse_url(url[0]))):
-            return _text_of(held[1])
-    return _text_of(unquote_to_bytes(url[1]))
-
-
-def _text_of(path: bytes) -> str:
-    """A URL has the server's bytes, and does not say their charset."""
-    guess = CharsetGuess()
-    for name in path.split(b"/"):
-        guess.add(name)
-    return decode(path, guess.charset or "gb18030")  # what is UTF-8 only by chance is GBK
-
-
-def checked_names(given: Iterable[str], where: str) -> list[Text]:
-    cleaned = (valid_text(name).strip().removeprefix("./") for name in given)  # as `find` prints
-    names = list(dict.fromkeys(filter(None, cleaned)))
-    if len(names) > MAX_NAMES or any(len(name) > MAX_CHARACTERS for name in names):
-        limits = f"{MAX_NAMES:,} names, or one of over {MAX_CHARACTERS} characters"
-        raise QueryError(f"{where} has more than {limits}.")
-    literals = (literal("word", name) for name in names)
-    texts = [text for text in literals if text.folded]
-    if not texts:
+def checked_names(cells: Iterable[str], where: str) -> list[str]:
+    """Return each name once, less the folders on the way to other names, which `find` prints."""
+    given = (name for cell in cells for name in _names_in(valid_text(cell).strip()))
+    names = [name for name in dict.fromkeys(given) if fold(name).strip("./")]
+    if any(len(name) > MAX_CHARACTERS for name in names):
+        raise QueryError(f"{where} has a name of over {MAX_CHARACTERS} characters.")
+    folders = _folders_of(names)
+    names = [name for name in names if name.rstrip("/") not in folders]
+    if len(names) > MAX_NAMES:
+        raise QueryError(f"{where} has more than {MAX_NAMES:,} names.")
+    if not names:
         raise QueryError(f"{where} has no names.")
-    return texts
+    return names
 
 
-def _cells(lines: list[str], column: str | None) -> tuple[list[str], str]:
-    """Return the names, and a clause that says where in the file they were found."""
-    # A table's header may be written as a comment, as NCBI's are.
-    lines = [line for line in lines if not line.startswith("# ") or (column and "\t" in line)]
-    for index, line in enumerate(lines[:_LINES_FOR_HEADING]):
-        separator = max(_SEPARATORS, key=line.count)
-        headings = [each.strip() for each in _split(line, separator)]
-        titles = list(map(_unquoted, lines[:index]))
-        is_alone = sum(map(bool, headings)) == 1
-        # A name such as `files` is no heading if names or rows come before it.
-        if is_alone and titles and (column == "1" or not all(map(_TITLE.fullmatch, titles))):
-            continue
-        if not is_alone and any(len(_split(each, separator)) >= len(headings) for each in titles):
-            continue
-        if (at := _column_among(headings, column)) is None:
-            continue
-        if is_alone and titles and not column:
-            raise csv.Error(f"{headings[at]!r} may be a name or a heading; {_HEADING_OR_NAME}")
-        remark = f"the names are those below {headings[at]!r}"
-        if len(headings) == 1:
-            return list(map(_unquoted, lines[index + 1 :])), remark
-        return _column(lines[index + 1 :], separator, at), remark
-    if column and column.isdecimal() and 0 < int(column) < 10_000 and lines:
-        return _column(lines, max(_SEPARATORS, key=lines[-1].count), int(column) - 1), ""
-    if column:
-        raise csv.Error(f"no column is headed {column!r}")
-    return _plain_list(list(map(_unquoted, lines))), ""
+def _folders_of(names: Iterable[str]) -> set[str]:
+    return {name[: at.start()] for name in names for at in re.finditer("(?<=.)/(?=.)", name)}
 
 
-def _column_among(headings: list[str], column: str | None) -> int | None:
-    """Return the place of the column of names, or None if this line is no header."""
-    plain = list(map(_plain, headings))
-    ranked = [[at for at, each in enumerate(plain) if kind.fullmatch(each)] for kind in _HEADINGS]
-    best = next(filter(None, ranked), [])
-    if column and column.isdecimal():
-        return int(column) - 1 if best and 0 < int(column) <= len(headings) else None
-    if column:
-        best = [at for at, each in enumerate(plain) if each == _plain(column)]
-    if len(best) > 1:
-        rivals = " and ".join(repr(headings[at]) for at in best)
-        raise csv.Error(f"it has the columns {rivals}; {_ASKING}")
-    return best[0] if best else None
+def is_location(name: str) -> bool:
+    """True if it names a server as well as a path."""
+    return bool(_URL.fullmatch(name))
 
 
-def _column(lines: list[str], separator: str, at: int) -> list[str]:
-    # Reports with tabs quote nothing, and have stray quotes in their free text.
-    rows: Iterable[list[str]] = csv.reader(lines, delimiter=separator, strict=True)
-    if separator == "\t":
-        rows = (_split(line, separator) for line in lines)
-    return [undefused(row[at]) if len(row) > at else "" for row in rows]
+def located(name: str, sites: Mapping[str, Address]) -> tuple[str, bytes] | None:
+    """Return the site that a URL is on and its path there, or None if there is no such site."""
+    if not is_location(name):
+        return None
+    with contextlib.suppress(UsageError):  # it is of a scheme that no site has
+        site, path = site_and_path(name, sites)
+        if site:
+            return site, path
+    return _on_same_host(name, sites)
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _on_same_host(url: str, sites: Mapping[str, Address]) -> tuple[str, bytes] | None:
+    """Archives serve one tree by several protocols, and a URL may leave out the site's user."""
     try:
-        return next(csv.reader([line], delimiter=separator, strict=True))
-    except csv.Error:
-        return line.split(separator)
+        named, path = parse_url(url if is_url(url) else url.rpartition("://")[2])
+    except UsageError:
+        return None
+    found = [
+        (site, on_site)
+        for site, address in sites.items()
+        if address.host == named.host
+        and _own_port(address) == _own_port(named)
+        and named.user in ("", address.user)
+        and (on_site := address.base.to_site(path))
+    ]
+    anonymous = [each for each in found if not sites[each[0]].user]
+    return likeliest[0] if len(likeliest := anonymous or found) == 1 else None
 
 
-def _plain_list(lines: list[str]) -> list[str]:
-    if len(lines) == 1:
-        cells = re.split(rf"\s*[{_SEPARATORS}]\s*", lines[0])
-        return cells if all(map(_ACCESSION.fullmatch, cells)) else lines
-    rows = lines[1:] if len(lines) > 2 else lines  # the first may be a title
-    if rows and any(all(separator in line for line in rows) for separator in _SEPARATORS):
-        raise csv.Error(f"it has several columns; {_ASKING}")
-    return lines
+def _own_port(address: Address) -> int | None:
+    return None if address.port == SCHEMES[address.scheme].port else address.port
 
 
-def _plain(heading: str) -> str:
-    return re.sub(r"^#|[\s_-]", "", heading).lower()
-
-
-def _unquoted(line: str) -> str:
-    line = line.strip(_SEPARATORS + " ")
-    return line[1:-1].replace('""', '"') if re.fullmatch('".*"', line) else line
+def _names_in(cell: str) -> list[str]:
+    urls = _BETWEEN_URLS.split(cell)
+    if not all(map(is_location, urls)):
+        return [cell]
+    # A name is shown in reports, so it must not keep a password.
+    return [re.sub(r"(?<=://)([^:/]*):[^/]*@", r"\1@", url) for url in urls]
