@@ -53,11 +53,14 @@ def spawn(
         )
 
 
-def run_watches(options: Options) -> None:
-    """Deliver what a crawl or a check by hand has brought, and log what could not be."""
+def run_watches(options: Options) -> str | None:
+    """Deliver what a crawl by hand has brought. If that fails, log the cause and return it."""
     process = spawn(options, name := "watches-by-hand", "watch", "run")
-    if process.wait():
-        logger.warning("%s", log_path(options, name).read_text(errors="replace").strip())
+    if not (status := process.wait()):
+        return None
+    cause = log_path(options, name).read_text(errors="replace").strip()
+    logger.warning("%s", cause := cause or f"The watches ended with the status {status}.")
+    return cause
 
 
 def last_line(path: Path) -> str:

@@ -248,7 +248,7 @@ class CatalogSession(NoCatalog):
             self._indexing.note_stored(run.counts[MEMBER], has_changed=bool(run.counts[MEMBER]))
             await self._indexing.finish()
         if has_watches:
-            await asyncio.to_thread(run_watches, run.options)
+            run.undelivered = await asyncio.to_thread(run_watches, run.options)
 
     async def close_after_failure(self, error: Exception) -> None:
         if not isinstance(error, DatabaseLostError):

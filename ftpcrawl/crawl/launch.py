@@ -44,6 +44,10 @@ class Launch:
     def error(self) -> str | None:
         return run_of(self._crawler).error
 
+    @property
+    def undelivered(self) -> str | None:
+        return run_of(self._crawler).undelivered
+
     def run(self, arguments: Mapping[str, Any], *handlers: logging.Handler) -> int:
         """Return the exit status, or raise FtpcrawlError if the crawl could not begin."""
         prepare_for_crawling()

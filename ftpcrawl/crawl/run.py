@@ -77,6 +77,7 @@ class Run:
         self.sources: Counter[Source] = Counter()  # that are open, and how many hold each
         self.unfetched = 0  # requests for files that wait, or that the crawl's end has cut off
         self.has_failed_to_fetch = False
+        self.undelivered: str | None = None  # why the watches that followed it have failed
         self._has_told_of_pace = False
         self.error: str | None = None  # why the crawl as a whole ended early
         self.error_status = 1
@@ -102,7 +103,7 @@ class Run:
             return self.error_status
         is_cut_short = self.was_interrupted and not self.has_enough
         has_failed = self.has_failed_to_fetch or any(walk.has_failed for walk in self.walks)
-        return int(is_cut_short or has_failed)
+        return int(is_cut_short or has_failed or bool(self.undelivered))
 
     @property
     def counts(self) -> Counter[str]:

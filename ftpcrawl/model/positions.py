@@ -33,10 +33,16 @@ def missed_note(sites: Iterable[str]) -> str:
 
 def advance(old: Positions, sites: Iterable[Site]) -> tuple[dict[str, tuple[int, int]], Positions]:
     """Return the revisions that each site has published since, and the position after them."""
-    spans, new = {}, dict(old)
-    for site in sites:
-        start = reached(old, site)
-        if site.revision > start:
-            spans[site.id] = start, site.revision
-            new[site.id] = Position(site.added, site.revision)
-    return spans, new
+    ahead = (site for site in sites if site.revision > reached(old, site))
+    new = {**old, **{site.id: Position(site.added, site.revision) for site in ahead}}
+    return spans_between(old, new), new
+
+
+def spans_between(old: Positions, new: Positions) -> dict[str, tuple[int, int]]:
+    """Return the revisions of each site that lie between two positions of one reader."""
+    spans = {}
+    for site, (added, revision) in new.items():
+        start = old[site].revision if site in old and old[site].added == added else 0
+        if revision > start:
+            spans[site] = start, revision
+    return spans

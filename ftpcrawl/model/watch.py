@@ -1,16 +1,54 @@
-"""A watch, and the rules for when it has something to deliver."""
+"""A watch, and the rules for when it has something to deliver.
 
-from collections.abc import Sequence
+A watch moves on as soon as it has fetched its files and noted its news. What each receiver has yet
+to be told is that receiver's backlog, so one that is down neither delays nor repeats another's.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.positions import Positions, advance
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import NEW
 
+MOST_KEPT = 1_000  # lines, or files, of one backlog
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=15), timedelta(hours=1)
-_MOST_PENDING = 1_000  # lines; past that the oldest go
+
+
+class News(NamedTuple):
+    """What there is to tell besides the changes, which the history keeps."""
+
+    lines: Sequence[str] = ()  # the oldest first
+    files: Sequence[Mapping[str, Any]] = ()  # rows of `get`; those that did not arrive come first
+    counts: Mapping[str, int] = {}  # of all the files, by their results
+
+    def joined(self, later: "News") -> "News":
+        return News(
+            [*self.lines, *later.lines][-MOST_KEPT:],
+            sorted([*self.files, *later.files], key=lambda file: not file["reason"])[:MOST_KEPT],
+            dict(Counter(self.counts) + Counter(later.counts)),
+        )
+
+
+class Backlog(NamedTuple):
+    """What one receiver has yet to be told."""
+
+    receiver: int  # its place among the watch's URLs
+    positions: Positions  # up to which it has been told
+    news: News = News()
+    failures: int = 0  # in a row
+
+
+class Wait(NamedTuple):
+    """Something that waits for the operator."""
+
+    site: str | None
+    key: str  # the same for as long as it is the same thing that waits
+    line: str
 
 
 @dataclass(frozen=True)
@@ -19,26 +57,35 @@ class Watch:
     query: str = ""
     site: str | None = None
     only: Sequence[str] = ()
-    states: bool = False  # it is about sites going down and coming back, and not about entries
-    encrypted_url: bytes | None = field(default=None, repr=False)  # that it notifies
-    scheme: str | None = None  # of that URL, which is all that is ever shown of it
-    folder: str | None = None  # to fetch into, in place of notifying
+    states: bool = False  # it is about the states of sites, and not about entries
+    encrypted_url: bytes | None = field(default=None, repr=False)  # all those that it notifies
+    scheme: str | None = None  # of each of them, with commas; it is all that is ever shown
+    folder: str | None = None  # to fetch into
+    get_options: Mapping[str, Any] = field(default_factory=dict)  # by the names in a `Request`
     paused: bool = False  # by a restore; it keeps its place, and delivers nothing
 
-    positions: Positions = field(default_factory=dict)  # up to which it has delivered
+    positions: Positions = field(default_factory=dict)  # up to which it has dealt with the history
+    backlogs: Sequence[Backlog] = ()
     sites_known_down: Sequence[str] = ()
-    pending: Sequence[str] = ()  # lines about states, not yet delivered
+    known_waits: Sequence[tuple[str | None, str]] = ()  # the site and the key of each
+    pending: Sequence[str] = ()  # lines about states, not yet in the backlogs
     owed: Sequence[tuple[str, bytes, str]] = ()  # files that failed: site, path and type
     links: Sequence[tuple[str, bytes, str]] = ()  # that it has fetched, in the same form
     delivered: datetime | None = None
-    failures: int = 0
+    failures: int = 0  # to move on, in a row
     error: str | None = None
     tried: datetime | None = None
 
     @property
     def all_failures(self) -> int:
         """The deliveries that have failed in a row, plus the files that are still owed."""
-        return self.failures + len(self.owed)
+        in_a_row = max([self.failures, *(backlog.failures for backlog in self.backlogs)])
+        return in_a_row + len(self.owed)
+
+    @property
+    def receivers(self) -> list[str]:
+        """The URLs that it notifies, as they are shown."""
+        return [f"{scheme}://***" for scheme in self.scheme.split(",")] if self.scheme else []
 
     def sites_among(self, sites: Sequence[Site]) -> list[Site]:
         return [site for site in sites if self.site in (None, site.id)]
@@ -56,9 +103,34 @@ def with_states(watch: Watch, sites: Sequence[Site]) -> Watch:
             news = (
                 f"is down ({state.name}): {state.reason or 'no reason'}" if is_down else "is back"
             )
-            lines.append(f"{state.since:%Y-%m-%d %H:%M} UTC: {site.id} {news}.")
-    pending = [*watch.pending, *lines][-_MOST_PENDING:]
-    return replace(watch, sites_known_down=down, pending=pending)
+            lines.append(_dated(state.since, f"{site.id} {news}."))
+    return replace(watch, sites_known_down=down, pending=[*watch.pending, *lines])
+
+
+def new_waits(watch: Watch, waits: Sequence[Wait]) -> list[Wait]:
+    known = set(map(tuple, watch.known_waits))
+    return [each for each in waits if watch.site in (None, each.site) and each[:2] not in known]
+
+
+def with_waits(watch: Watch, waits: Sequence[Wait], unread: Collection[str], at: datetime) -> Watch:
+    """Add a pending line for each new wait. `waits` lacks those of the `unread` sites."""
+    lines = [_dated(at, wait.line) for wait in new_waits(watch, waits)]
+    known = [(site, key) for site, key in watch.known_waits if site in unread]
+    known += [(wait.site, wait.key) for wait in waits]
+    return replace(watch, known_waits=list(dict.fromkeys(known)), pending=[*watch.pending, *lines])
+
+
+def _dated(at: datetime | None, line: str) -> str:
+    return f"{at:%Y-%m-%d %H:%M} UTC: {line}"
+
+
+def moved_on(watch: Watch, positions: Positions, news: News, receivers: int) -> Watch:
+    """Return the watch at these positions, with the way there and the news in each backlog."""
+    news = News(watch.pending).joined(news)
+    old = {backlog.receiver: backlog for backlog in watch.backlogs}
+    backlogs = [old.get(number, Backlog(number, watch.positions)) for number in range(receivers)]
+    backlogs = [backlog._replace(news=backlog.news.joined(news)) for backlog in backlogs]
+    return replace(watch, positions=positions, pending=(), backlogs=backlogs)
 
 
 def is_due(watch: Watch, sites: Sequence[Site], at_rest: Sequence[Site], at: datetime) -> bool:
@@ -69,11 +141,17 @@ def is_due(watch: Watch, sites: Sequence[Site], at_rest: Sequence[Site], at: dat
         down_now = with_states(watch, sites).sites_known_down
         if set(down_now) != set(watch.sites_known_down):
             return True  # it must be noted before it changes back, even if it cannot be sent
-    wait = min(_FIRST_WAIT * 2 ** min(watch.failures - 1, 20), _LONGEST_WAIT)
-    if watch.failures and watch.tried and watch.tried <= at < watch.tried + wait:
-        return False
-    if watch.states:
-        return bool(watch.pending)
-    if watch.owed and has_passed(_LONGEST_WAIT, watch.tried, at):
+    if any(not _is_resting(watch, backlog.failures, at) for backlog in watch.backlogs):
         return True
+    if _is_resting(watch, watch.failures, at):
+        return False
+    if watch.pending or (watch.owed and has_passed(_LONGEST_WAIT, watch.tried, at)):
+        return True
+    if watch.backlogs and len(watch.backlogs) >= len(watch.receivers) and not watch.folder:
+        return False  # nobody could be told
     return bool(advance(watch.positions, watch.sites_among(at_rest))[0])
+
+
+def _is_resting(watch: Watch, failures: int, at: datetime) -> bool:
+    wait = min(_FIRST_WAIT * 2 ** min(failures - 1, 20), _LONGEST_WAIT)
+    return bool(failures and watch.tried and watch.tried <= at < watch.tried + wait)

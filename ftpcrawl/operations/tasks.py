@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
 from ftpcrawl.config.options import Options, as_variables
 from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
+from ftpcrawl.model.watch import News, Watch
 from ftpcrawl.operations.files.requests import Request
 from ftpcrawl.worker import Channel
 
@@ -13,6 +15,14 @@ from ftpcrawl.worker import Channel
 
 _Row = Sequence[object]
 ChangedFile = tuple[str, bytes, str]  # a site, a path and a type
+
+
+class Fetched(NamedTuple):
+    """What came of fetching a watch's files."""
+
+    failure: str | None
+    failed: list[ChangedFile]  # none, if the run as a whole failed
+    news: News
 
 
 def walk(
@@ -40,7 +50,7 @@ def crawl(options: Options, arguments: Mapping[str, object]) -> tuple[list[_Row]
     status = launch.run(arguments)
     if launch.error:
         raise (UsageError if status == UsageError.exit_status else FtpcrawlError)(launch.error)
-    failures = report.failures(launch.walks) or "The crawl was interrupted."
+    failures = report.failures(launch.walks) or launch.undelivered or "The crawl was interrupted."
     return launch.summary_rows(), failures if status else None
 
 
@@ -64,9 +74,8 @@ def get(
 
 
 def get_changed(
-    options: Options, request: Request, files: Sequence[ChangedFile]
-) -> tuple[str | None, list[ChangedFile]]:
-    """Return a sentence about what failed, and those files, unless the run as a whole failed."""
+    options: Options, request: Request, watch: Watch, files: Sequence[ChangedFile]
+) -> Fetched:
     from ftpcrawl.operations.files import getting_matches
     from ftpcrawl.operations.opening import open_catalog
     from ftpcrawl.transfer.wanted import FAILED
@@ -74,7 +83,7 @@ def get_changed(
     with open_catalog(options) as catalog:
         report = getting_matches.get_files(catalog, files, request)
     failed = [(file.site, file.path, file.type) for file in report.wanted.each(FAILED)]
-    return report.failure(), [] if report.troubles else failed
+    return Fetched(report.failure(), [] if report.troubles else failed, News())
 
 
 def serve_ranges(channel: Channel, options: Options) -> None:

@@ -42,7 +42,7 @@ def indexed_links(
     return Links(cache(named), charged)
 
 
-def stored_links(catalog: Catalog, sites: Mapping[str, Site], may_see: MaySee = sees_all) -> Links:
+def stored_links(catalog: Catalog, sites: Mapping[str, Site], may_see: MaySee) -> Links:
     """Return the catalogue's links, for a reader of the history, which may have no index."""
 
     def named(name: str) -> Sequence[SitePath]:

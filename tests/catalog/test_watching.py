@@ -130,7 +130,7 @@ def test_a_file_that_cannot_be_fetched_holds_no_other_back(ftpcrawl, catalog, ro
         ftpcrawl("crawl", server.url)
         ftpcrawl("watch", "add", "all", "--get", to := tmp_path / "to")
         (write_files(root, {"shut": b"1", "open": b"2"}) / "shut").chmod(0)
-        assert "/shut: 550" in ftpcrawl("crawl").stderr
+        assert "/shut: 550" in ftpcrawl("crawl", status=1).stderr
         (to / server.site / "open").unlink(), (root / "shut").chmod(0o644)
         ftpcrawl("watch", "run")
     assert read_files(to / server.site) == {"shut": b"1"}
@@ -153,7 +153,7 @@ def test_a_receiver_that_is_down_loses_nothing_and_its_url_stays_secret(ftpcrawl
         ftpcrawl("crawl", server.url)
         ftpcrawl("watch", "add", "all", "--notify", f"json://ann:{TOKEN}@127.0.0.1:{port}/{TOKEN}")
         make_tree(root, {f"busy/f{n}": 1 for n in range(300)})
-        said = ftpcrawl("crawl").stderr
+        said = ftpcrawl("crawl", status=1).stderr
         (listed,) = ftpcrawl("watch", "list", "--format=jsonl").rows
         assert (listed["failures"], listed["action"]) == (1, "notify json://***")
         assert "not delivered" in listed["error"] in said

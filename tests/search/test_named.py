@@ -1,17 +1,12 @@
 """Which entries a listed name stands for, and paths that lead through links."""
 
-import posixpath
-from collections import defaultdict
-
-from ftpcrawl.model.entries import Entry
-from ftpcrawl.model.paths import lineage
 from ftpcrawl.operations.search import searching
 from ftpcrawl.search import folders
 from ftpcrawl.search.named import known_cells
 from ftpcrawl.search.query.language import parse
 from ftpcrawl.search.query.namelist import read_names
 from ftpcrawl.search.ranking.results import Sort
-from tests.support.stored import store
+from tests.support.stored import store_paths
 
 MIRROR = [
     "/pub/current -> release-111",
@@ -27,20 +22,6 @@ MIRROR = [
 ]
 NEW, OLD = "/pub/release-111/fasta/a.fa", "/pub/release-110/fasta/a.fa"
 GTF = "/pub/release-111/gtf/a.gtf"
-
-
-def store_paths(catalog, site, paths):
-    children = defaultdict(dict)
-    for text in paths:
-        path, _, target = text.encode().partition(b" -> ")
-        for each in lineage(path)[1:]:
-            folder, name = posixpath.split(each)
-            kind = "dir" if each != path else "link" if target else "file"
-            size = 1 if kind == "file" else None
-            children[folder][name] = Entry(
-                name, kind, size, None, None, target if kind == "link" else None
-            )
-    store(catalog, site, {folder: list(children[folder].values()) for folder in sorted(children)})
 
 
 def answers(search, view, name):

@@ -1,7 +1,7 @@
 """Fill a catalogue through its real writer, with no FTP server."""
 
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.listings import LISTED, START, Directory, Listing
+from ftpcrawl.model.paths import lineage
 from ftpcrawl.model.sites import roots
 from ftpcrawl.model.sites.site import CrawlResult
 from ftpcrawl.model.sites.state import Contact, Event
@@ -61,3 +62,18 @@ def store_files(catalog, site, files, **how):
             folder, name = posixpath.split(folder)
             entry = Entry(name, "dir", None, None, None)
     store(catalog, site, {path: list(children[path].values()) for path in sorted(children)}, **how)
+
+
+def store_paths(catalog, site, paths):
+    """Each path is a file's, or a link's followed by ` -> ` and its target."""
+    children = defaultdict(dict)
+    for text in paths:
+        path, _, target = text.encode().partition(b" -> ")
+        for each in lineage(path)[1:]:
+            folder, name = posixpath.split(each)
+            kind = "dir" if each != path else "link" if target else "file"
+            size = 1 if kind == "file" else None
+            children[folder][name] = Entry(
+                name, kind, size, None, None, target if kind == "link" else None
+            )
+    store(catalog, site, {folder: list(children[folder].values()) for folder in sorted(children)})

@@ -11,14 +11,14 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.watches.locks import holding, is_held
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.positions import Position, Positions
-from ftpcrawl.model.watch import Watch
+from ftpcrawl.model.watch import Backlog, News, Watch
 
 PAUSED = {"paused": True}  # in the document of a paused watch; `save` leaves it alone
 # Each field's name in a document. Every collection has its encrypted secret in `password`.
 _STORED_AS = {
     each.name: each.name
     for each in fields(Watch)
-    if each.name not in ("name", "positions", *PAUSED)
+    if each.name not in ("name", "positions", "backlogs", *PAUSED)
 } | {"encrypted_url": "password", "sites_known_down": "down"}
 
 
@@ -45,7 +45,8 @@ def positions_on(catalog: Catalog, site: str) -> Iterator[Positions]:
     either = {"$in": [site, None]}  # None also matches a cursor that has not said what it reads
     yield from map(_positions, catalog.database.cursors.find({"sites": either}))
     of_entries = {"site": either, "states": {"$ne": True}}
-    yield from map(_positions, catalog.database.watches.find(of_entries))
+    for watch in catalog.database.watches.find(of_entries):
+        yield from map(_positions, _readers_in(watch))
 
 
 def all_watches(catalog: Catalog) -> list[Watch]:
@@ -98,8 +99,10 @@ def rewind_to_sites(catalog: Catalog) -> None:
     revisions = {site["_id"]: site["revision"] for site in catalog.sites.find({}, ["revision"])}
     for collection in (catalog.database.cursors, catalog.database.watches):
         for each in collection.find():
-            rewound = [[s, at, min(n, revisions.get(s, 0))] for s, at, n in each["positions"]]
-            update = {"$set": {"positions": rewound}, "$unset": {"lock": True}}
+            for reader in _readers_in(each):
+                places = reader["positions"]
+                reader["positions"] = [[s, at, min(n, revisions.get(s, 0))] for s, at, n in places]
+            update = {"$set": _places_of(each), "$unset": {"lock": True}}
             collection.update_one({"_id": each["_id"]}, update)
 
 
@@ -107,18 +110,37 @@ def skip_history(catalog: Catalog, *, but: Sequence[str]) -> None:
     """Move every other watch to the present, since the past of a restored site is no news to it."""
     sites = catalog.sites.find({}, ["added", "revision"])
     present = [[site["_id"], site["added"], site["revision"]] for site in sites]
-    others = {"_id": {"$nin": list(but)}}
-    catalog.database.watches.update_many(others, {"$set": {"positions": present}})
+    for watch in catalog.database.watches.find({"_id": {"$nin": list(but)}}):
+        for reader in _readers_in(watch):
+            reader["positions"] = present
+        catalog.database.watches.update_one({"_id": watch["_id"]}, {"$set": _places_of(watch)})
+
+
+def _readers_in(document: Document) -> list[Document]:
+    """Return its parts that have positions: itself, and the backlog of each of its receivers."""
+    return [document, *document.get("backlogs", ())]
+
+
+def _places_of(document: Document) -> Document:
+    return {name: document[name] for name in ("positions", "backlogs") if name in document}
 
 
 def _watch(document: Document) -> Watch:
     values = {name: document[key] for name, key in _STORED_AS.items() if key in document}
+    values["backlogs"] = [
+        Backlog(each["receiver"], _positions(each), News(**each["news"]), each["failures"])
+        for each in document.get("backlogs", ())
+    ]
     paused = document.get("paused", False)
     return Watch(document["_id"], positions=_positions(document), paused=paused, **values)
 
 
 def _document(watch: Watch) -> Document:
     values = {key: getattr(watch, name) for name, key in _STORED_AS.items()}
+    values["backlogs"] = [
+        each._asdict() | {"positions": _listed(each.positions), "news": each.news._asdict()}
+        for each in watch.backlogs
+    ]
     return values | {"positions": _listed(watch.positions)}
 
 

@@ -21,6 +21,7 @@ from ftpcrawl.model.sites.roots import ANY_TARGET, Entrance, Fate, Reach
 from ftpcrawl.model.sites.site import Site
 
 _DENIED_ABOVE = {"status": DENIED, "reason": "a directory above it was denied"}
+_EMPTIED = {"status": PARTIAL, "empty_since": {"$exists": True}}
 
 
 def known_links(catalog: Catalog, site: Site, path: bytes) -> set[Link]:
@@ -104,11 +105,20 @@ def confirm(catalog: Catalog, site: Site, path: bytes) -> int:
 
 def sites_with_held(catalog: Catalog, sites: Collection[Site]) -> set[str]:
     """What is held is a partial listing, or else a start."""
-    emptied = {"status": PARTIAL, "empty_since": {"$exists": True}}
-    held = catalog.directories.distinct("site", {"site": {"$in": [s.id for s in sites]}, **emptied})
+    held = catalog.directories.distinct(
+        "site", {"site": {"$in": [s.id for s in sites]}, **_EMPTIED}
+    )
+    return {*held, *(directory["site"] for directory in _held_starts(catalog, sites))}
+
+
+def held_folders(catalog: Catalog, site: Site) -> Iterable[Document]:
+    emptied = catalog.directories.find({"site": site.id, **_EMPTIED}, ["path", "empty_since"])
+    return itertools.chain(emptied, _held_starts(catalog, [site]))
+
+
+def _held_starts(catalog: Catalog, sites: Collection[Site]) -> Iterable[Document]:
     ids = [entry_id(site.id, start) for site in sites for start in site.starts]
-    denied = catalog.directories.find({"_id": {"$in": ids}, "status": DENIED})
-    return {*held, *(directory["site"] for directory in denied if is_held(directory))}
+    return filter(is_held, catalog.directories.find({"_id": {"$in": ids}, "status": DENIED}))
 
 
 def _along(catalog: Catalog, site: str, path: bytes) -> dict[bytes, Document]:

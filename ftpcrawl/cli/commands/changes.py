@@ -1,6 +1,7 @@
 """`ftpcrawl changes` and `ftpcrawl watch`."""
 
 import sys
+from collections.abc import Sequence
 from operator import attrgetter
 
 from ftpcrawl.cli.arguments import (
@@ -14,6 +15,7 @@ from ftpcrawl.cli.terminal import read_password
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
+from ftpcrawl.model.sites.wording import failed_watch_note
 from ftpcrawl.model.watch import Watch
 from ftpcrawl.operations.changes import watches
 from ftpcrawl.operations.changes.selection import reading, select
@@ -46,9 +48,9 @@ def changes(arguments: ChangesArguments) -> None:
 
 
 def add_watch(arguments: AddWatchArguments) -> None:
-    if (arguments.notify is None) == (arguments.get is None):
-        raise UsageError("Give either --notify or --get; see `ftpcrawl watch add --help`.")
-    url = read_password() if arguments.notify == "-" else arguments.notify
+    if not arguments.notify and arguments.get is None:
+        raise UsageError("Give --notify or --get, or both; see `ftpcrawl watch add --help`.")
+    urls = [read_password() if url == "-" else url for url in _listed(arguments.notify)]
     query = " ".join(word.strip() for word in arguments.query)
     watch = Watch(
         arguments.name,
@@ -59,7 +61,7 @@ def add_watch(arguments: AddWatchArguments) -> None:
         folder=arguments.get,
     )
     with open_catalog(Options.load()) as catalog:
-        watches.add(catalog, watch, url and url.strip())
+        watches.add(catalog, watch, " ".join(urls) if urls else None)
 
 
 def list_watches(arguments: FormatArguments) -> None:
@@ -97,6 +99,10 @@ def run_watches(arguments: RunWatchesArguments) -> int:
                 if named:
                     status = 1
             elif error := watches.deliver(catalog, watch.name):
-                print(printable(f"The watch {watch.name} failed: {error}"), file=sys.stderr)
+                print(failed_watch_note(watch.name, error), file=sys.stderr)
                 status = 1
     return status
+
+
+def _listed(urls: str | Sequence[str] | None) -> Sequence[str]:
+    return [urls] if isinstance(urls, str) else urls or []

@@ -180,10 +180,12 @@ def check(arguments: CheckSitesArguments) -> int:
             catalog
         )
         found = reactor.run(lambda: checks.check(catalog, named))
-        watches.tell_of_states(catalog)
+        undelivered = watches.tell_of_states(catalog)
     rows = [(site.id, state.name, error) for site, (state, error) in zip(named, found, strict=True)]
     RowWriter(sys.stdout, ("site", "state", "error"), arguments.format).write(rows)
-    return int(any(error for _, _, error in rows))
+    for name, cause in undelivered.items():
+        print(wording.failed_watch_note(name, cause), file=sys.stderr)
+    return int(bool(undelivered) or any(error for _, _, error in rows))
 
 
 def _as_text(value: Any) -> str:

@@ -45,6 +45,10 @@ def watches_note(names: Sequence[str]) -> str:
     return f"Its watches will fail until you remove them too: {', '.join(names)}."
 
 
+def failed_watch_note(name: str, cause: str) -> str:
+    return printable(f"The watch {name} failed: {cause}")
+
+
 def folder_text(site: Site, folder: bytes) -> str:
     return printable(decode(folder, site.charset)) if site.charset else path_text(folder)
 

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.durations import seconds_in
 from ftpcrawl.model.positions import advance, missed_note
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.model.urls import parse_path
 from ftpcrawl.operations.sites.naming import whole_site
 from ftpcrawl.row_types import ChangeRow
@@ -48,8 +50,12 @@ def select(
     only: Sequence[str] = (),
     *,
     only_present: bool = False,
+    on_the_way: Callable[[str, bytes], bool] = lambda *_: True,
 ) -> Selection:
-    """Read what a person has asked for, or raise UsageError."""
+    """Read what a person has asked for, or raise UsageError.
+
+    `on_the_way` is asked of each site and path through which a link of the query would lead.
+    """
     if not set(only) <= set(history.KINDS):
         raise UsageError(f"A change is one of {', '.join(history.KINDS)}.")
     if only_present and set(only) == {history.REMOVED}:
@@ -60,7 +66,7 @@ def select(
         from ftpcrawl.operations.search.searching import history_context
         from ftpcrawl.search.query.language import parse
 
-        node = of_history(parse(query, history_context(catalog)))
+        node = of_history(parse(query, history_context(catalog, on_the_way)))
     wanted = history.Filter(site_id, parse_path(path), moment(since), moment(until), only)
     return Selection(wanted, node, only_present)
 
@@ -142,3 +148,20 @@ def _matching(catalog: Catalog, node: Node, changes: Iterable[Document]) -> Iter
             for change in batch
         ]
         yield from itertools.compress(batch, matches(node, entries))
+
+
+def matching_entries(
+    catalog: Catalog, site: Site, node: Node, entries: Iterable[TreeEntry]
+) -> Iterator[TreeEntry]:
+    """Yield those of a site's entries that match. They need not be in the catalogue."""
+    from ftpcrawl.search.filtering import matches
+
+    categories = Categories(catalog.options.home_folder)
+    for batch in batched(entries, _FILTERED_AT_ONCE):
+        stored = [
+            {"site": site.id, "raw_path": entry.path, "type": entry.type, "size": entry.size}
+            | {"mtime": entry.mtime, "mtime_precision": entry.precision}
+            for entry in batch
+        ]
+        described = [redescribed(each, site.charset, categories) for each in stored]
+        yield from itertools.compress(batch, matches(node, described))

@@ -13,7 +13,7 @@ from ftpcrawl.config.categories import Categories
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import context_of
-from ftpcrawl.search.link_lookup import stored_links
+from ftpcrawl.search.link_lookup import MaySee, sees_all, stored_links
 from ftpcrawl.search.named import Name, is_in_longer_names, look_up
 from ftpcrawl.search.query.ast import Node, all_of, any_of
 from ftpcrawl.search.query.filters import Context
@@ -88,10 +88,11 @@ def _query(query: str, names: Sequence[str], context: Context) -> list[Node]:
     return [parse(query, context)] if query or not names else []
 
 
-def history_context(catalog: Catalog) -> Context:
+def history_context(catalog: Catalog, may_see: MaySee = sees_all) -> Context:
     """Return a context that follows links, and needs no index."""
     sites = {site.id: site for site in repository.all_sites(catalog)}
-    return replace(context_of(catalog, sites.values()), links=stored_links(catalog, sites))
+    links = stored_links(catalog, sites, may_see)
+    return replace(context_of(catalog, sites.values()), links=links)
 
 
 def direct_context(catalog: Catalog) -> Context:
