@@ -162,7 +162,8 @@ def test_a_new_link_is_told_and_a_watch_that_fails_fails_its_job(catalog, ftpcra
     port, url = hook()
     write_files(root, {"pub/a": b"1", "private/b": b"2"} | {f"docs/{n}": b"3" for n in range(9)})
     with FtpServer("vsftpd", root) as server:
-        ftpcrawl("sites", "add", f"{server.url}/pub", f"{server.url}/docs")
+        for start in ("pub", "docs"):
+            ftpcrawl("sites", "add", f"{server.url}/{start}")
         ftpcrawl("sites", "publish", f"{server.site}/pub")
         ftpcrawl("crawl")
         ftpcrawl("watch", "add", "w", "--states", "--notify", url)

@@ -27,6 +27,7 @@ SMITH, JONES = "Smith, J. - Notes.pdf", "Jones, K.; Li, M. - Slides, 2nd ed.ppt"
         b'"run"\t"size"\n"a"\t"SRR1"\t5\n"b"\t"SRR2"\tNA\n"c"\tNA\t7',
         b'"run" "size"\n"1" "SRR1" 5\n"2" "SRR2" 6',
         b'"run"\n"1" "SRR1"\n"2" "SRR2"',
+        b"size\trun\t\n1\t5\tSRR1\t\n2\t6\tSRR2\t\nend",
         b"run\n1\tSRR1\n2\tSRR2",
         b'"","run"\n"1","SRR1"\n"2","SRR2"',
         b"run,size\nSRR1,5,\nSRR2,6,",

@@ -127,12 +127,13 @@ def _rows_below(headings: Row, lines: list[str], separator: str) -> list[Row]:
 
 def _has_row_names(headings: Row, rows: list[Row], lines: list[str]) -> bool:
     """True if each row begins with a label that has no heading, as R writes a table."""
-    if not rows or any(len(row) != len(headings) + 1 for row in rows):
+    longer = [row for row in rows if len(row) == len(headings) + 1]
+    labels = [row[0] for row in longer if row[0]]
+    if 2 * len(labels) <= len(rows) or len(set(labels)) < len(labels):
         return False
-    labels = {row[0] for row in rows}
-    is_labelled = len(labels) == len(rows) and "" not in labels
     # Rows may instead end in a separator, or be names with a comma in them.
-    return is_labelled and any(row[-1] for row in rows) and not all(map(_is_one_name, lines))
+    last = max((at for at, heading in enumerate(headings, 1) if heading), default=0)
+    return any(row[last] for row in longer) and not all(map(_is_one_name, lines))
 
 
 def _cells(rows: list[Row], at: int, headings: Sequence[str] = ()) -> Column:
