@@ -1,10 +1,16 @@
 """Reading a list of names from a file."""
 
+import contextlib
+import csv
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import parse_url
 from ftpcrawl.search.query.namelist import read_names
+from ftpcrawl.search.query.tables import column_of
 
 SITES = {"known": parse_url("known").address}
 SMITH, JONES = "Smith, J. - Notes.pdf", "Jones, K.; Li, M. - Slides, 2nd ed.ppt"
@@ -114,3 +120,17 @@ def test_a_list_that_cannot_be_used_is_refused(text, cause, tmp_path):
     (tmp_path / "list").write_text(text)
     with pytest.raises(UsageError, match=cause):
         read_names(tmp_path / "list", None, {})
+
+
+_PIECES = st.sampled_from([*',;\t" 1', "run", "URL", "a.pdf", "Total", ", "])
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(st.lists(_PIECES, min_size=1, max_size=6).map("".join), max_size=5),
+    st.sampled_from([None, "0", "00", "1", "2", "run"]),
+)
+def test_any_table_is_read_or_refused(lines, column):
+    with contextlib.suppress(csv.Error):
+        cells = column_of(lines, column, bool).cells
+        assert len(cells) <= max(len(lines), 6)

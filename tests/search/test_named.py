@@ -114,5 +114,13 @@ def test_a_path_leads_through_links(catalog, search):
         assert answers(search, view, name) == ["a" + NEW]
     assert "a" + GTF in answers(search, view, "ftp://a/pub/current")
 
-    hiding = view.context(catalog, lambda _, path: b"release-111" not in path)
-    assert not view.results.has_any(parse("path:pub/current is:file", hiding))
+
+def test_a_visitor_is_led_only_through_what_is_published(catalog, ftpcrawl, website):
+    links = ["/open/now -> v2", "/open/round -> ../hush/back", "/hush/back -> ../open/v2"]
+    store_paths(catalog, "a", [*links, "/open/v2/a.fa"])
+    ftpcrawl("sites", "publish", "a/open")
+    ways = ["open/now", "open/round", "hush/back"]
+    found = [website.visitor.paths(f"path:{way} is:file") for way in ways]
+    assert found == [["/open/v2/a.fa"], [], []]
+    answer = website.visitor.post("/api/names", json={"names": [f"{way}/a.fa" for way in ways]})
+    assert answer.json()["missing"] == ["open/round/a.fa", "hush/back/a.fa"]

@@ -52,7 +52,7 @@ def column_of(lines: list[str], column: str | None, is_known_url: Callable[[str]
             return found
     if not column:
         return _cells([[name] for name in _plain_list(lines)], 0)
-    if not (column.isdecimal() and int(column) < 10_000):
+    if not (column.isdecimal() and 0 < int(column) < 10_000):
         raise csv.Error(f"no column is headed {column!r}")
     at = int(column) - 1
     if at == 0 and not _is_table(lines):
