@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.urls import Address, account_name
+from ftpcrawl.model.urls import HTTP, Address, account_name
 
 Logins = dict[str, tuple[str, str, str]]  # host: user, account, password
 
@@ -51,6 +51,8 @@ def _parse(content: bytes) -> dict[str, list[str]]:
 
 def with_login(address: Address, logins: Logins) -> Address:
     """Complete an address that names no user, or a user but no password or account."""
+    if address.scheme == HTTP:  # which would send it in the clear
+        return address
     user, account, password = logins.get(address.host, ("", "", ""))
     if user and address.password is None and address.user in ("", user):
         address = replace(address, user=user, password=password)

@@ -10,7 +10,15 @@ from ftpcrawl.catalog.entries.documents import NEW_LINK
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.recognition import stored_sample
 from ftpcrawl.catalog.sites import logins, repository
-from ftpcrawl.catalog.writing import judgement, progress, purging, recent_files, renames, starts
+from ftpcrawl.catalog.writing import (
+    judgement,
+    progress,
+    purging,
+    recent_files,
+    renames,
+    settled_files,
+    starts,
+)
 from ftpcrawl.catalog.writing.writer import Writer
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import Entry
@@ -22,7 +30,7 @@ from ftpcrawl.model.sites.findings import Charsets, Crawled
 from ftpcrawl.model.sites.identity import contact_for
 from ftpcrawl.model.sites.site import CrawlResult, Site
 from ftpcrawl.model.sites.state import REPLACED, Contact, Event
-from ftpcrawl.sources.source import giving_up_on_failure
+from ftpcrawl.sources.source import Memory, Remembering, giving_up_on_failure
 from ftpcrawl.walk import preflight, report
 from ftpcrawl.walk.recognition import first_entries, identify
 from ftpcrawl.walk.rewrites import Rewrites
@@ -108,10 +116,13 @@ class SiteSession:
                 self.write.is_resumed = not await preflight.is_diverted(walk, some)
 
     async def look_for_rewrites(self, call: Call) -> None:
-        """Have the walk notice the rewrites that its listings would hide."""
-        walk, catalog = self._walk, self._catalog
+        """Have the walk notice the rewrites that its listings would hide, and ask no more."""
+        walk, catalog, site = self._walk, self._catalog, self._site
         if walk.plan.is_import:
             return
+        if isinstance(walk.source, Remembering) and not self.write.is_fresh:
+            recall = partial(settled_files.recall, catalog, site)
+            walk.source.remember(Memory(site.traits, lambda paths: call(partial(recall, paths))))
         walk.lister.rewrites = Rewrites(
             walk.source,
             walk.plan.included,

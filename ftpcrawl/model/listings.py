@@ -58,6 +58,8 @@ class Listing:
     spool: EntrySpool | None = None  # holds the entries instead, if they are many
     count: int = 0
     dots: int = 0
+    hides_dot_files: bool = False  # it may, so it does not show that any is gone
+    hides_links: bool = False  # it shows a link as what that leads to
     real: bytes | None = None  # where the server says that it is, if that is somewhere else
     signature: int = 0  # of the names, in any order; it differs between processes
     # A chunk holds the entries whose name fingerprints are above `after` and at most `until`.

@@ -49,6 +49,10 @@ _HOST_NAME = re.compile(r"(?!-)(?:[a-z0-9_-]+\.)*[a-z0-9_-]*[a-z_-][a-z0-9_-]*")
 _LINE_BREAKS = re.compile(rb"[\r\n\0]")
 
 
+class TypedPassword(str):
+    """One that was given for this run, and so does not come from .netrc or the catalogue."""
+
+
 @dataclass(frozen=True)
 class Address:
     host: str
@@ -179,7 +183,7 @@ def parse_url(text: str) -> Location:
         raise malformed(f"its port must be a number from 1 to 65535{hint}")
     if _SLASHED_PASSWORD.match(text):
         raise malformed("write a / in a password as %2F, or an @ in a path as %40")
-    host = _normal_host(url["host"])
+    host = normal_host(url["host"])
     if not host:
         raise malformed("its host is neither a name nor an address")
     quoted = url["path"] or ""
@@ -195,6 +199,7 @@ def parse_url(text: str) -> Location:
     account = account_name(user, password)
     if user and not account:
         password = password or ""  # so that .netrc does not complete it
+    password = password and TypedPassword(password)
     address = Address(host, int(port), account, scheme, password, is_bare=not url["scheme"])
     return Location(address, posixpath.normpath(b"/" + path.lstrip(b"/")))
 
@@ -231,7 +236,7 @@ def with_password(address: Address, password: str) -> Address:
         raise UsageError("A password needs a user; name the site as ftp://user@host.")
     if not is_sendable(to_bytes(password)):
         raise UsageError("The password holds a line break or a NUL.")
-    return replace(address, password=password)
+    return replace(address, password=TypedPassword(password))
 
 
 def with_account(address: Address, port: str, user: str, password: str) -> Address:
@@ -273,7 +278,7 @@ def _is_port(text: str) -> bool:
     return bool(re.fullmatch("[0-9]{1,5}", text)) and 0 < int(text) < 65_536
 
 
-def _normal_host(text: str) -> str | None:
+def normal_host(text: str) -> str | None:
     with contextlib.suppress(ValueError):
         return str(ipaddress.ip_address(text.removeprefix("[").removesuffix("]")))
     with contextlib.suppress(UnicodeError):

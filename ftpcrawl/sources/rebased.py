@@ -16,7 +16,17 @@ from ftpcrawl.model.paths import is_within, lineage
 from ftpcrawl.model.sites.traits import Findings
 from ftpcrawl.model.source_errors import RefusedError, SiteLostError, SourceError
 from ftpcrawl.model.spool import EntrySpool
-from ftpcrawl.sources.source import Listed, Question, Resolved, Source, Stat, Take, Transfer
+from ftpcrawl.sources.source import (
+    Listed,
+    Memory,
+    Question,
+    Remembering,
+    Resolved,
+    Source,
+    Stat,
+    Take,
+    Transfer,
+)
 
 _OUTSIDE = "it is outside the site's base"
 _ENTRIES_AT_ONCE = 10_000
@@ -46,6 +56,14 @@ class RebasedSource:
     @property
     def findings(self) -> Findings:
         return self._source.findings
+
+    def remember(self, memory: Memory) -> None:
+        async def recall(paths: list[bytes]) -> dict[bytes, Entry]:
+            asked = {own: path for path in paths if (own := self._base.to_site(path))}
+            return {asked[own]: entry for own, entry in (await memory.recall([*asked])).items()}
+
+        if isinstance(self._source, Remembering):
+            self._source.remember(memory._replace(recall=recall))
 
     def batch_size(self, queued: int, at_least: int) -> int:
         return self._source.batch_size(queued, at_least)

@@ -9,13 +9,13 @@ import asyncio
 import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from ftpcrawl.model.checksums import Digest
 from ftpcrawl.model.entries import Entry, Version
 from ftpcrawl.model.listings import Directory, Listing
-from ftpcrawl.model.sites.traits import Findings
+from ftpcrawl.model.sites.traits import Findings, Traits
 from ftpcrawl.model.source_errors import ChangedError, ContactError, LimitError, SiteLostError
 
 Take = Callable[[bytes, int], object]  # is given each piece of a file, and its place in the file
@@ -169,6 +169,21 @@ class Source(Protocol):
 
     def close(self, cause: SiteLostError | None = None) -> None:
         """Give the site up, and end every call that is under way."""
+
+
+class Memory(NamedTuple):
+    """What earlier crawls have stored of a site."""
+
+    traits: Traits
+    # Gives the entries of those of some files that no rewrite could have left in the same minute.
+    recall: Callable[[list[bytes]], Awaitable[Mapping[bytes, Entry]]]
+
+
+@runtime_checkable
+class Remembering(Protocol):
+    """A source whose listings are rough, so that it would ask about each file at each crawl."""
+
+    def remember(self, memory: Memory) -> None: ...
 
 
 async def wait(source: Source, seconds: float) -> None:

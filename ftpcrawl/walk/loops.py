@@ -30,7 +30,10 @@ class Loops:
         path, cycle = listing.directory.path, _cycle(listing, ancestor)
         folders = [path, ancestor]
         # No real tree repeats itself to the longest path that a server takes.
-        if (repeats := (_LONGEST_PATH - len(path)) // len(cycle)) >= _FEWEST_REPEATS:
+        repeats = (_LONGEST_PATH - len(path)) // len(cycle)
+        if most_links := self._source.findings.most_links:  # any name in the cycle may be one
+            folders.append(path + cycle * max(min(repeats, most_links // cycle.count(b"/")), 1))
+        elif repeats >= _FEWEST_REPEATS:
             folders.append(path + cycle * repeats)
         own, its, *deepest = await self._source.resolve(folders)
         if own.real and own.real == its.real:

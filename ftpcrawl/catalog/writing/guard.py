@@ -15,7 +15,7 @@ from ftpcrawl.catalog.entries import totals
 from ftpcrawl.catalog.entries.documents import children, entry_id, subtree
 from ftpcrawl.catalog.writing.diff import Diff
 from ftpcrawl.catalog.writing.removal import removable
-from ftpcrawl.model.entries import DIR
+from ftpcrawl.model.entries import DIR, LINK
 from ftpcrawl.model.sites.removal import LARGE, Removal, is_doubtful, is_placeholder, is_slight
 
 
@@ -26,7 +26,7 @@ def review(catalog: Catalog, diff: Diff, stored: Document) -> None:
     for some in batched(gone, bulk.RANGES_PER_QUERY):
         below = [removable(diff.session, path) for path in some]
         lost_below += totals.entries_in(catalog, {"$or": below})
-    lost = _files_lost(diff, stored) + lost_below
+    lost = _files_lost(catalog, diff, stored) + lost_below
     left = _files_left(diff)
     # All the chunks of a large listing must get one answer.
     diff.postpones = bool(listing.doubt or listing.whole) or not is_slight(Removal(lost, left))
@@ -73,7 +73,7 @@ def loss(catalog: Catalog, diff: Diff, stored: Document, *, is_news: bool) -> Do
         files = catalog.files.count_documents(marked)
         has_directories = bool(catalog.directories.find_one(marked, ["_id"]))
     # A narrowed listing marks only what is included, but is judged by all that it shows.
-    files = max(files, _files_lost(diff, stored))
+    files = max(files, _files_lost(catalog, diff, stored))
     if not (files or has_directories):
         return None
     earlier = stored.get("loss", {})
@@ -91,8 +91,17 @@ def loss(catalog: Catalog, diff: Diff, stored: Document, *, is_news: bool) -> Do
     }
 
 
-def _files_lost(diff: Diff, stored: Document) -> int:
-    return max(int(stored.get("files", 0)) - diff.summary.files, 0)
+def _files_lost(catalog: Catalog, diff: Diff, stored: Document) -> int:
+    """A link that now shows as a folder is not lost, and nor is a file that the listing hides."""
+    lost, listing = int(stored.get("files", 0)) - diff.summary.files, diff.listing
+    unseen: list[Document] = []
+    if listing.hides_dot_files:
+        unseen.append({"name": {"$regex": r"^\."}})
+    if listing.hides_links:
+        unseen.append({"type": LINK})
+    if lost > 0 and unseen:
+        lost -= catalog.files.count_documents({**children(diff.prefix), "$or": unseen})
+    return max(lost, 0)
 
 
 def _files_left(diff: Diff) -> int:

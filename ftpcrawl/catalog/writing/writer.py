@@ -53,6 +53,7 @@ class Writer:
         )
         session = WriteSession(site.id, site.starts, site.generation, site.revision)
         session.is_resumed, session.has_changed = is_resumed, bool(earlier)
+        session.has_new_clock = bool(site.has_new_clock)
         if not is_resumed:  # tries that list nothing must not keep an old crawl resumable
             session.generation += 1
             repository.change(

@@ -64,6 +64,11 @@ def after_crawl(site: Site, crawled: Crawled) -> Site:
         site = schedule.after_whole_crawl(
             site, result.result, crawled.began, result.ended, has_changed=crawled.has_changed
         )
+    if is_whole and got_through:
+        site = replace(site, has_new_clock=None)
+    if is_whole and result.result == DONE:
+        resumed = crawled.begun.unfinished
+        site = replace(site, listed_since=resumed.began if resumed else crawled.began)
     if not (server := crawled.server):
         return site
     if got_through:

@@ -97,6 +97,8 @@ class Site:
     last_crawl: CrawlResult | None = None
     last_success: datetime | None = None  # the end of the last crawl that got through
     last_whole_crawl: datetime | None = None  # of all its starts, whatever came of it
+    listed_since: datetime | None = None  # the start of the last of those that listed everything
+    has_new_clock: bool | None = None  # since a move, its times may be in another zone
     failed_test: FailedTest | None = None
     failures: int = 0
     learned_interval: int | None = None
@@ -148,6 +150,9 @@ class Site:
         if address.is_at(self.address):
             return site
         site = replace(site.after(Contact(Event.MOVED), at), failed_test=None)
+        traits = site.traits._replace(time_zone=None, shows_dot_files=None)
+        is_other_protocol = address.family != self.address.family
+        site = replace(site, traits=traits, has_new_clock=is_other_protocol or site.has_new_clock)
         return replace(site.needing_crawl(), found_at=None, failures=0, accepts_server=False)
 
     def after(self, contact: Contact, at: datetime) -> "Site":

@@ -15,12 +15,15 @@ class Traits(NamedTuple):
     tls: bool | None = None  # its connections are encrypted
     utc_offset_minutes: int | None = None  # of the times in its listings
     by_path: bool | None = None  # it lists a folder that it does not let anyone enter
+    time_zone: str | None = None  # the name of one that fits the times in its listings
+    shows_dot_files: bool | None = None
 
     def fields(self) -> dict[str, Any]:
         """Return them as they are stored and shown, which is not at all before a first listing."""
         fields = self._asdict() if self.method else {}
-        if not self.by_path:
-            fields.pop("by_path", None)
+        for name in ("by_path", "time_zone", "shows_dot_files"):  # which few servers have
+            if not fields.get(name):
+                fields.pop(name, None)
         return fields
 
 
@@ -34,3 +37,5 @@ class Findings(NamedTuple):
     tells_sizes: bool = False  # so a link whose size it does not tell leads to no file
     hides_links: bool = False  # its listings may show a link as what it leads to
     traits: Traits = Traits()
+    most_links: int | None = None  # that it follows in one path, if it never tells where it is
+    files_per_connection: int = 1  # small ones, that can be under way at once

@@ -1,0 +1,1 @@
+"""A web server's directory indexes as a source."""

@@ -1,0 +1,1 @@
+"""Read directory indexes, with no network."""
