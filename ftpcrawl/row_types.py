@@ -129,6 +129,25 @@ class SiteRow(NamedTuple):
         return fsspec_url(self.site)
 
 
+class DifferenceRow(NamedTuple):
+    """A way in which two folders differ."""
+
+    path: str  # relative to both
+    difference: str  # only_a, only_b, size or unknown
+    type: str
+    size_a: int | None
+    size_b: int | None
+
+
+class SizeRow(NamedTuple):
+    """What a folder holds, with all that is below it."""
+
+    bytes: int
+    files: int  # and links
+    site: str
+    path: str
+
+
 class FileRow(NamedTuple):
     """What `get` did about one file."""
 

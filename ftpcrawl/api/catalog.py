@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Generator, Iterable
-from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
@@ -16,16 +15,33 @@ from ftpcrawl.errors import IncompleteError, UsageError
 from ftpcrawl.operations import opening, tasks
 from ftpcrawl.operations.changes import selection
 from ftpcrawl.operations.changes.selection import Selection
+from ftpcrawl.operations.files import comparing, sides
 from ftpcrawl.operations.files.requests import Request
+from ftpcrawl.operations.past import exporting, places
+from ftpcrawl.operations.past.snapshot_tree import SnapshotTree
+from ftpcrawl.operations.past.space import PastSpace
 from ftpcrawl.operations.search import searching
 from ftpcrawl.operations.sites import registry, site_reports
-from ftpcrawl.row_types import ChangeRow, CrawlRow, FileRow, FoundRow, SiteRow
+from ftpcrawl.operations.times import When
+from ftpcrawl.row_types import (
+    ChangeRow,
+    CrawlRow,
+    DifferenceRow,
+    EntryRow,
+    FileRow,
+    FoundRow,
+    SiteRow,
+    SizeRow,
+)
+from ftpcrawl.rows import Row
 from ftpcrawl.search.engine import Engine, IndexView
-from ftpcrawl.search.query.ast import BY_PATH, SORTS, all_of
+from ftpcrawl.search.query.ast import BY_PATH, SORTS
 from ftpcrawl.search.ranking.results import Sort
 
 logger = logging.getLogger("ftpcrawl")
 _T = TypeVar("_T")
+_Row = TypeVar("_Row", EntryRow, DifferenceRow)
+_Name = str | os.PathLike[str]
 _as_found = partial(tuple.__new__, FoundRow)  # `_make` would cost as much as the search
 
 
@@ -65,11 +81,11 @@ class Catalog:
         catalog, texts = self._catalog, searching.as_names(_names(names))
 
         def begin(view: IndexView) -> Generator[FoundRow]:
-            parts = searching.parts(query, texts, view.context(catalog))
-            for sentence in searching.missing_names(catalog, view.results, texts, parts[1:]):
+            sought = searching.seek(catalog, view.results, view.context(catalog), query, texts)
+            for sentence in sought.shortfalls():
                 logger.warning("%s", sentence)
-            hits = view.results.stream(all_of(*parts), Sort(sort, reverse), limit)
-            return (_as_found(row) for row in view.found_rows(hits, all_of(*parts)))
+            hits = view.results.stream(sought.node, Sort(sort, reverse), limit)
+            return (_as_found(row) for row in view.found_rows(hits, sought.node))
 
         with catalog.explaining_errors():
             return RowStream(FoundRow._fields, self._engine.run(begin, lambda *_: None))
@@ -80,8 +96,8 @@ class Catalog:
         *,
         site: str | None = None,
         path: str = "/",
-        since: date | str | None = None,
-        until: date | str | None = None,
+        since: When = None,
+        until: When = None,
         only: Iterable[str] = (),
         cursor: str | None = None,
     ) -> RowStream[ChangeRow]:
@@ -89,6 +105,45 @@ class Catalog:
         with self._catalog.explaining_errors():
             wanted = selection.select(self._catalog, query, site, path, since, until, _listed(only))
         return RowStream(ChangeRow._fields, self._changes(wanted, cursor))
+
+    def entries(self, url: str, *, as_of: When = None) -> RowStream[EntryRow]:
+        """Yield all that is below a folder, as it was then or as the last crawl left it."""
+        with self._catalog.explaining_errors():
+            place = places.folder_as_of(self._catalog, url, as_of)
+        return self._stream(EntryRow, places.entries(self._catalog, place))
+
+    def du(self, url: str, *, depth: int = 1, as_of: When = None) -> list[SizeRow]:
+        """Return the sizes of a folder and of those below it, each after its subfolders."""
+        if depth < 0:
+            raise UsageError("`depth` is 0 or more.")
+        with self._catalog.explaining_errors():
+            space = PastSpace(self._catalog, [url], as_of)
+            rows = list(map(SizeRow._make, space.by_folder(depth)))
+            for remark in space.remarks():
+                logger.warning("%s", remark)
+        return rows
+
+    def diff(
+        self, a: _Name, b: _Name | None = None, *, as_of: When = None
+    ) -> RowStream[DifferenceRow]:
+        """Compare two URLs, folders or snapshots. With `as_of`, take `a` as it was then."""
+        other = None if b is None else os.fspath(b)
+        with self._catalog.explaining_errors():
+            both = sides.pair(os.fspath(a), other, as_of, lambda: self._catalog)
+        return self._stream(DifferenceRow, comparing.differences(*both))
+
+    def export(self, url: str, file: _Name, *, as_of: When = None) -> int:
+        """Write a site or folder as a snapshot, and return its number of entries."""
+        with self._catalog.explaining_errors():
+            return exporting.export(self._catalog, url, Path(file), as_of).entries
+
+    def import_snapshot(self, file: _Name) -> CrawlRow:
+        """Load a snapshot as a private, paused site."""
+        from ftpcrawl.operations.past import importing
+
+        snapshot = SnapshotTree(Path(file), self._catalog.options)
+        with self._catalog.explaining_errors():
+            return importing.load(self._catalog, snapshot)
 
     def sites(self) -> list[SiteRow]:
         with self._catalog.explaining_errors():
@@ -122,6 +177,13 @@ class Catalog:
         request = Request(Path(to), flat, verify, overwrite, dry_run, options)
         rows, failure = worker.call(tasks.get, self._catalog.options, request, urls, query, names)
         return _unless(failure, row_list(FileRow._fields, map(FileRow._make, rows)))
+
+    def _stream(self, kind: type[_Row], rows: Iterable[Row]) -> RowStream[_Row]:
+        def made() -> Generator[_Row]:
+            with self._catalog.explaining_errors():
+                yield from map(kind._make, rows)
+
+        return RowStream(kind._fields, made())
 
     def _changes(self, wanted: Selection, cursor: str | None) -> Generator[ChangeRow]:
         with (

@@ -31,12 +31,13 @@ from ftpcrawl.catalog.writing import dirty_directories
 from ftpcrawl.config.privatefile import writing_private
 from ftpcrawl.errors import UsageError
 
-_FIRST_AND_LAST = ("sites", "suspects")
+_FIRST_AND_LAST = ("sites", "moments", "suspects")
 _LEFT_OUT = ("meta", "jobs", "nodes", "progress")  # they tell of processes, not of the catalogue
 # Each document of these belongs to a site. In a database that has none, nothing can reach it.
 _OF_SITES = (
     *("sites", "directories", "files", "withheld", "members"),
     *("changes", "horizons", "tombstones", "suspects", "usage", "site_crawls"),
+    *("moments", "versions"),
 )
 _TALLIES = ("keywords", "crawls")  # two versions of one document are no disagreement
 _READERS = ("cursors", "watches")
@@ -86,6 +87,7 @@ def back_up(catalog: Catalog, path: Path) -> list[str]:
         write(_VIEWS, map(bson.encode, views))
         for name in sorted(others):
             write(name, database[name].find_raw_batches().sort("_id"))  # type: ignore[arg-type]
+        write("moments", map(bson.encode, _whole_moments(catalog, sites)))
         notes = list(catalog.suspects.find())
         # What is excluded leaves no path by which it could be noted as dirty.
         if {site.id: site.purges for site in repository.all_sites(catalog)} != purges:
@@ -97,6 +99,12 @@ def back_up(catalog: Catalog, path: Path) -> list[str]:
         archive.writestr(_MANIFEST, json.dumps(manifest))
         # Last, so that the ledgers know every file that a watch in the backup has fetched.
         return backup_home.write_files(options.home_folder, archive)
+
+
+def _whole_moments(catalog: Catalog, sites: list[Document]) -> Iterator[Document]:
+    """Yield the moments that were there both before and after their versions were copied."""
+    revisions = {site["_id"]: site["revision"] for site in sites}
+    return (m for m in catalog.moments.find() if m["revision"] <= revisions.get(m["site"], -1))
 
 
 def restore(catalog: Catalog, path: Path) -> list[str]:

@@ -14,11 +14,13 @@ from ftpcrawl.catalog.entries import history
 from ftpcrawl.catalog.entries.documents import entry_id, entry_of, raw_path
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.entries.write_session import WriteSession
-from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.past import recording
+from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.documents import document_of, site_of
 from ftpcrawl.catalog.writing import purging, recoding
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.config.options import AUTO
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import DIR, LINK
 from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.paths import Link, is_below_any
@@ -171,4 +173,12 @@ def _reread_names(catalog: Catalog) -> None:
             catalog.sites.update_one({"_id": site.id}, {"$max": {"revision": revision}})
 
 
-STEPS: dict[int, Callable[[Catalog], None]] = {1: _from_1, 2: _from_2, 3: _from_3}
+def _from_4(catalog: Catalog) -> None:
+    """Each site's past begins with what it holds, which has been so since its last crawl."""
+    for site in repository.all_sites(catalog):
+        if site.generation and logins.options_of(catalog, site).history_days:
+            last = None if site.unfinished else site.last_crawl
+            recording.catch_up(catalog, site.id, last.ended if last else now())
+
+
+STEPS: dict[int, Callable[[Catalog], None]] = {1: _from_1, 2: _from_2, 3: _from_3, 4: _from_4}

@@ -32,10 +32,11 @@ _QUERY = words("[TERM]", "the words of a query")
 _LIMIT = number(f"rows to print; default: {_USUAL_ROWS} on a terminal, or else all", least=1)
 _ALL = flag("print every row")
 _NAMES = local_path("FILE", "match any name in this file; - is standard input")
-_COLUMN = text("COLUMN", "of that file, by its heading or its number")
+_COLUMN = text("COLUMN", "of that file, by its heading or number; 0 takes whole lines")
 _PORTS = text("PORTS", "of ranges and bare hosts: 21,2121; default: 21")
 _EXCLUDE_RANGES = text("RANGES", "addresses not to scan; may repeat").repeated()
 _ONLY = choice(("added", "changed", "removed"), "may repeat").repeated()
+_AS_OF = text("TIME", "as it was then: 30d, 2026-03-01 or 2026-03-01T12:00 (UTC)")
 _OF_ONE_SITE = text("SITE", "only this one")
 
 
@@ -67,9 +68,15 @@ class ListArguments(WithSiteOptions):
 
 
 class ImportArguments(WithSiteOptions):
-    site = word("SITE", "the URL where the listing begins")
-    file = path_word("FILE", "plain, .gz, .bz2 or .xz")
+    site = path_word("[SITE]", "for an ls-lR, the URL where it begins")
+    file = path_word("FILE", "a snapshot or an ls-lR: plain, .gz, .bz2 or .xz", is_required=False)
     format = _FORMAT
+
+
+class ExportArguments(Arguments):
+    url = word("URL", "a catalogued site or folder")
+    file = path_word("FILE", "JSON lines: plain, .gz, .bz2 or .xz; - is standard output")
+    as_of = _AS_OF
 
 
 # Searching
@@ -103,6 +110,7 @@ class DuArguments(Arguments):
     by = choice(("site", "type", "ext", "year"), "in place of folders")
     where = text("QUERY", "count only the files that match")
     sort = choice(("size", "files", "name"), "size and files: most first")
+    as_of = _AS_OF
     format = _FORMAT
 
 
@@ -169,8 +177,9 @@ class CatArguments(WithSiteOptions):
 
 
 class DiffArguments(Arguments):
-    a = path_word("A", "a catalogued URL, or a local folder")
-    b = path_word("B", "a catalogued URL, or a local folder")
+    a = path_word("A", "a catalogued URL, a local folder or a snapshot")
+    b = path_word("[B]", "another of those; with --as-of, the default is A now", is_required=False)
+    as_of = text("TIME", "take A as it was then: 30d, 2026-03-01 or 2026-03-01T12:00 (UTC)")
     format = _FORMAT
 
 
@@ -255,9 +264,9 @@ class AddWatchArguments(Arguments):
     name = word("NAME")
     query = _QUERY
     site = _OF_ONE_SITE
-    states = flag("of sites going down and coming back")
+    states = flag("of sites going down, coming back or waiting for you")
     only = _ONLY
-    notify = text("URL", "an Apprise URL; - is standard input")
+    notify = text("URL", "an Apprise URL; - is standard input; may repeat").repeated()
     get = local_path("DIR", "fetch new and changed files to DIR/SITE/PATH")
 
 

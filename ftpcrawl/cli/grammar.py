@@ -24,8 +24,12 @@ _CRAWLING = [
         arguments.ListArguments,
     ),
     command(
-        "import", "crawl.import_listing", "load a site's published ls-lR", arguments.ImportArguments
+        "import",
+        "snapshots.import_file",
+        "load a snapshot, or a site's published ls-lR",
+        arguments.ImportArguments,
     ),
+    command("export", "snapshots.export", "write a site as a snapshot", arguments.ExportArguments),
 ]
 
 _SEARCHING = [
@@ -61,7 +65,7 @@ _FETCHING = [
     ),
     command("cat", "get.cat", "print one file; no database", arguments.CatArguments),
     command(
-        "diff", "folders.diff", "compare two folders, by path and size", arguments.DiffArguments
+        "diff", "snapshots.diff", "compare two folders, by path and size", arguments.DiffArguments
     ),
 ]
 

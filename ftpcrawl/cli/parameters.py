@@ -106,8 +106,11 @@ def word(shown_as: str, about: str | None = None, **settings: object) -> Paramet
     return _Word(metavar=shown_as, help=about, **settings)
 
 
-def path_word(shown_as: str, about: str | None = None) -> Parameter[str]:
-    return word(shown_as, about, type=_LOCAL_PATH)
+def path_word(
+    shown_as: str, about: str | None = None, *, is_required: bool = True
+) -> Parameter[str]:
+    """Return a word that may be a local path. One that is not required is empty if not given."""
+    return word(shown_as, about, type=_LOCAL_PATH, **({} if is_required else {"default": ""}))
 
 
 def words(shown_as: str, about: str | None = None) -> Parameter[list[str]]:

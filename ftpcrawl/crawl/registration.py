@@ -28,6 +28,7 @@ def register(catalog: Catalog, plan: SitePlan) -> SitePlan | None:
     """Save the site, its start directories and its excludes. Return None if it has been removed."""
 
     def with_excludes(site: Site) -> Site:
+        site = editing.with_history_days(site, plan.given.get("history_days"))
         site = findings.with_given_excludes(site, plan.given_excludes)
         return purging.with_excludes(catalog, site)
 

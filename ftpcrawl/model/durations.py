@@ -3,6 +3,7 @@
 import re
 
 MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
+FOREVER_DAYS = 36_500  # as a number of days to keep something, it means that it never expires
 _SHOWN = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 _UNITS = {**_SHOWN, "min": MINUTE, "mo": 30 * DAY, "y": 365 * DAY}
 

@@ -1,12 +1,24 @@
 """Compare the times of two listings of a file, which may differ in precision and in zone."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 from ftpcrawl.model import durations
 from ftpcrawl.model.entries import DAY, FURTHEST_ZONE_SECONDS, PRECISION_SECONDS, Entry
 
 ZONE_STEP = 900  # every zone is a whole number of quarter hours from UTC
+_EPOCH, _SECOND = datetime.fromtimestamp(0, UTC), timedelta(seconds=1)
+
+
+@functools.lru_cache(4096)
+def as_date(seconds: int | None) -> datetime | None:
+    return None if seconds is None else _EPOCH + timedelta(seconds=seconds)
+
+
+def as_seconds(date: datetime | None) -> int | None:
+    return None if date is None else (date - _EPOCH) // _SECOND
 
 
 def step(entry: Entry) -> float:

@@ -8,17 +8,20 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
-from posixpath import dirname
+from posixpath import basename, dirname
 from typing import NamedTuple
 
-from ftpcrawl.model.entries import DIR, LINK, EntryType, Precision
+from ftpcrawl.batches import batched
+from ftpcrawl.model.entries import DIR, LINK, Entry, EntryType, Precision
 from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, PARTIAL, PENDING, SKIPPED, Status
 from ftpcrawl.model.names import LEGACY_CHARSETS, decode, spellings
 from ftpcrawl.model.paths import ROOT, is_within, join, lineage, resolved
 from ftpcrawl.model.sites.purge import Purge
+from ftpcrawl.model.times import as_seconds
 
 INCOMPLETE: tuple[Status, ...] = (DENIED, FAILED, PARTIAL, PENDING, SKIPPED)
 _MOST_LINKS = 8
+_MOST_IN_A_PART = 10_000
 _ABOVE_A_START = "only some folders below it are crawled"
 
 
@@ -44,6 +47,18 @@ class TreeEntry(NamedTuple):
         """True if all that is below this folder was kept from a crawl before its last."""
         return self.status in (DENIED, FAILED) or self.is_held
 
+    def as_listed(self) -> Entry:
+        mtime = as_seconds(self.mtime)
+        return Entry(basename(self.path), self.type, self.size, mtime, self.precision, self.target)
+
+
+class Part(NamedTuple):
+    """Some of a folder's files and links. A whole tree is read much faster in parts."""
+
+    path: bytes  # of the folder
+    folder: TreeEntry | None  # in just one of its parts, which comes first
+    files: Sequence[Entry]
+
 
 class Tree(ABC):
     """A link that a crawl went through is both a link and a folder, at one path."""
@@ -67,7 +82,7 @@ class Tree(ABC):
     def _read_children(self, folders: Collection[bytes]) -> Iterable[TreeEntry]:
         """Return the entries that are directly in these folders."""
 
-    # A kind of tree that has a faster way overrides the next three.
+    # A kind of tree that has a faster way overrides the next five.
 
     def _read_subtree(self, top: bytes) -> Iterable[TreeEntry]:
         """Return the folder and all below it, each entry after its folder."""
@@ -78,6 +93,14 @@ class Tree(ABC):
 
     def _holds_folder(self, top: bytes) -> bool:
         return any(entry.type == DIR for entry in self._read_subtree(top))
+
+    def _read_parts(self, top: bytes) -> Iterable[Part]:
+        return in_parts(self._read_subtree(top))
+
+    def _read_parts_of(self, folders: Collection[bytes]) -> Iterable[Part]:
+        itself = sorted(self._read_folders(folders), key=lambda folder: folder.path)
+        files = (entry for entry in self._read_children(folders) if entry.type != DIR)
+        return in_parts(itertools.chain(itself, files))
 
     def entry(self, path: bytes) -> TreeEntry | None:
         """Return what is at this path. Of a link that a crawl went through, that is the link."""
@@ -109,21 +132,35 @@ class Tree(ABC):
         read = self._read_subtree(top) if levels is None else self._read_levels(top, levels)
         return itertools.chain(self._implied_below(top, levels), self._kept(read))
 
-    def fresh_below(self, top: bytes) -> Iterator[TreeEntry]:
-        """As `below`, but without the entries that are stale. Their folder's status tells why."""
+    def parts(self, top: bytes, only: Collection[bytes] | None = None) -> Iterator[Part]:
+        """Yield what `below` does, in parts. Each folder's first part comes after its parent's.
+
+        If a folder above has left the top stale, the top has that folder's status. `only` narrows
+        it to some folders, and with each must have those above it up to the top.
+        """
         above = self.gap_above(top)
+        yield from (Part(each.path, each, ()) for each in self._implied_below(top, None))
+        for part in self._read_parts(top) if only is None else self._read_parts_of(only):
+            if above and part.folder and part.path == top:
+                folder = part.folder._replace(status=above.status, is_held=above.is_held)
+                part = part._replace(folder=folder)
+            if not self._purge:
+                yield part
+            elif self._keeps(part.path):
+                files = [file for file in part.files if self._keeps(join(part.path, file.name))]
+                yield part._replace(files=files)
+
+    def fresh_parts(self, top: bytes, only: Collection[bytes] | None = None) -> Iterator[Part]:
+        """As `parts`, but without the entries that are stale. Their folder's status tells why."""
         stale: set[bytes] = set()
-        for entry in self.below(top):
-            path = entry.path
-            if stale and dirname(path) in stale and path not in self.starts:
-                if entry.type == DIR:
-                    stale.add(path)
-                continue
-            if above and path == top:
-                entry = entry._replace(status=above.status, is_held=above.is_held)
-            if entry.type == DIR and entry.leaves_stale:
+        for path, folder, files in self.parts(top, only):
+            if folder and stale and dirname(path) in stale and path not in self.starts:
                 stale.add(path)
-            yield entry
+                continue
+            if folder and folder.leaves_stale:
+                stale.add(path)
+            if folder or path not in stale:
+                yield Part(path, folder, () if path in stale else files)
 
     def gaps(self, path: bytes, statuses: Collection[Status] = INCOMPLETE) -> Iterator[TreeEntry]:
         """Yield each folder for which an answer about this path may be short or out of date.
@@ -242,6 +279,20 @@ class Tree(ABC):
             if not following:
                 break
             folders = following
+
+
+def in_parts(entries: Iterable[TreeEntry]) -> Iterator[Part]:
+    """Yield a part for each folder, and for each run of files that are in one folder."""
+
+    def place(entry: TreeEntry) -> bytes | None:
+        return None if entry.type == DIR else entry.path.rpartition(b"/")[0] or ROOT
+
+    for path, run in itertools.groupby(entries, place):
+        if path is None:
+            yield from (Part(folder.path, folder, ()) for folder in run)
+        else:
+            files = (each.as_listed() for each in run)
+            yield from (Part(path, None, some) for some in batched(files, _MOST_IN_A_PART))
 
 
 def _turns_back(target: bytes) -> bool:

@@ -14,7 +14,7 @@ from ftpcrawl.operations.views import news
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.rows import FOUND_FIELDS, plain
 from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.query.ast import Node, all_of
+from ftpcrawl.search.query.ast import Node
 from ftpcrawl.search.query.language import MAX_CHARACTERS
 from ftpcrawl.search.ranking.counting import COUNTED
 from ftpcrawl.search.ranking.results import Page, Sort
@@ -74,7 +74,7 @@ class Answer(BaseModel):
 
 class Names(BaseModel):
     names: list[str] = Field(
-        min_length=1, max_length=_MOST_NAMES, description="Each as `word:` does"
+        min_length=1, max_length=_MOST_NAMES, description="Names, paths, URLs or accessions"
     )
     q: str = Field("", description="A query that the matches must fit too")
     offset: int = Field(0, ge=0, le=DEEPEST_ROW, description="Rows to skip")
@@ -151,12 +151,11 @@ async def names(request: Request, asked: Names) -> Response:
     """Find the entries that match any of a list of names or accessions, which is posted as JSON."""
 
     def answer(view: View) -> Response:
-        texts = searching.as_names(asked.names)
-        parts = searching.parts(asked.q, texts, view.context())
-        page = view.page(all_of(*parts), Sort("name"), asked.offset, asked.limit)
-        missing, in_longer = searching.unmatched(view.catalog, view.index.results, texts, parts[1:])
-        found = _found(view, all_of(*parts), page, request.scope["root_path"])
-        return _json(found | {"missing": missing + in_longer})
+        listed, results = searching.as_names(asked.names), view.index.results
+        sought = searching.seek(view.catalog, results, view.context(), asked.q, listed)
+        page = view.page(sought.node, Sort("name"), asked.offset, asked.limit)
+        found = _found(view, sought.node, page, request.scope["root_path"])
+        return _json(found | {"missing": list(sought.unmatched)})
 
     return await searched(request, answer)
 

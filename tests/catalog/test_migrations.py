@@ -29,6 +29,11 @@ def read(sample):
         return stored, json.loads(archive.read("ftpcrawl.json"))
 
 
+def settled(document):
+    """Return it without the fields that the taking of a lease changes."""
+    return {name: value for name, value in document.items() if name not in ("revision", "version")}
+
+
 def load(version, kind, ftpcrawl, catalog):
     """Open a sample with today's release. Return its documents as they were, and its manifest."""
     sample = Path(__file__).with_name("released") / f"format-{version}.zip"
@@ -90,7 +95,7 @@ def test_format_3_keeps_its_ids_its_watches_and_its_cursors(kind, ftpcrawl, cata
     ftpcrawl("watch", "resume")
     for name in ("sites", "watches", "cursors"):
         assert stored[name]
-        assert list(catalog.database[name].find()) == stored[name]
+        assert list(map(settled, catalog.database[name].find())) == list(map(settled, stored[name]))
     public, private = sites = registry.all_sites(catalog)
     assert [site.id for site in sites] == [site.address.name for site in sites]
     assert ftpcrawl.search(f"site:{private.id}", "is:file") == ["a.pdf", "news.pdf", "第一章.ppt"]

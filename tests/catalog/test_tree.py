@@ -10,7 +10,10 @@ import pytest
 from ftpcrawl.catalog.entries import stored_tree
 from ftpcrawl.catalog.entries.documents import entry_id
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
+from ftpcrawl.catalog.past import moments, recording
+from ftpcrawl.catalog.past.past_tree import PastTree
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.tree import Tree, TreeEntry
@@ -75,7 +78,7 @@ def set_status(catalog, site, path, status, **more):
     catalog.directories.update_one({"_id": entry_id(site, path)}, {"$set": fields})
 
 
-@pytest.fixture(params=["memory", "stored", "scanned"])
+@pytest.fixture(params=["memory", "stored", "scanned", "past"])
 def tree_with(request, monkeypatch):
     """Gives the same tree of each kind, with a purge if one is asked for."""
     if request.param == "memory":
@@ -94,8 +97,11 @@ def tree_with(request, monkeypatch):
         set_status(catalog, "a.test", entry.path, entry.status)
 
     def made(purge=None):
-        site = repository.get(catalog, "a.test")
-        return StoredTree(catalog, replace(site, starts=STARTS, charset="gbk", purge=purge))
+        site = replace(repository.get(catalog, "a.test"), starts=STARTS, charset="gbk", purge=purge)
+        if request.param != "past":
+            return StoredTree(catalog, site)
+        recording.catch_up(catalog, site.id, now())
+        return PastTree(catalog, site, moments.latest(catalog, site.id), is_current=True)
 
     return made
 
@@ -146,8 +152,10 @@ def test_gaps(tree_with):
     assert paths(tree.incomplete()) == [cut, lost, shut]
     assert paths(tree.gaps(b"/srv/pub", ["failed"])) == [lost]
     stale = {lost + b"/c", shut + b"/old", shut + b"/old/d"}
-    assert set(ENTRIES) - set(paths(tree.fresh_below(b"/"))) == stale
-    assert [entry.status for entry in tree.fresh_below(shut + b"/old")] == ["denied"]
+    fresh = list(tree.fresh_parts(b"/"))
+    files = {posixpath.join(part.path, file.name) for part in fresh for file in part.files}
+    assert set(ENTRIES) - files - set(paths(fresh)) == stale
+    assert {p.folder.status for p in tree.fresh_parts(shut + b"/old") if p.folder} == {"denied"}
 
 
 def test_links(tree_with):

@@ -36,6 +36,7 @@ from ftpcrawl.model.watch import Watch
 from ftpcrawl.operations.admin import database
 from ftpcrawl.operations.changes import selection, watches
 from ftpcrawl.operations.files import browsing, comparing
+from ftpcrawl.operations.files.sides import local_side, side_at
 from ftpcrawl.operations.search import sizes
 from ftpcrawl.operations.sites import deletion, registry
 from ftpcrawl.operations.sites.edits import Edit
@@ -157,8 +158,8 @@ class Operating(RuleBasedStateMachine):
         site = self.site
         if (to / site.id).exists() and not site.unfinished:
             sides = (
-                comparing.side_at(site.id, lambda: self.catalog),
-                comparing.local_side(to / site.id),
+                side_at(site.id, lambda: self.catalog),
+                local_side(to / site.id),
             )
             lacking = {row[0] for row in comparing.differences(*sides) if row[1] == "only_a"}
             assert not any((to / site.id / path).is_file() for path in lacking)

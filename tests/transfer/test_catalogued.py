@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from ftpcrawl.operations.files.comparing import differences, local_side
+from ftpcrawl.operations.files.comparing import differences
+from ftpcrawl.operations.files.sides import local_side
 from tests.support.files import read_files, write_files
 from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree

@@ -5,7 +5,8 @@ import os
 import unicodedata
 
 from ftpcrawl.catalog import migrations
-from ftpcrawl.operations.files.comparing import differences, local_side
+from ftpcrawl.operations.files.comparing import differences
+from ftpcrawl.operations.files.sides import local_side
 from tests.support.files import WithFiles, read_files, serving, write_files
 from tests.support.servers import FtpServer
 

@@ -1,9 +1,7 @@
 """How entries become documents, and documents entries again."""
 
-import functools
 import posixpath
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from urllib.parse import unquote_to_bytes
 
@@ -13,13 +11,13 @@ from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.entries import DIR, Entry, name_fingerprint
 from ftpcrawl.model.names import decode, is_utf8
 from ftpcrawl.model.paths import join, quote_path
+from ftpcrawl.model.times import as_date, as_seconds
 
 PREFIX_BYTES = 12
 NEW_LINK = "the way to it has a new link"  # the start of the reason why it was not entered
 # The fields that hold what a listing tells of an entry, besides its name.
 DESCRIPTION = ("type", "size", "mtime", "mtime_precision", "target", "raw_target")
 _FIRST, _LAST = bytes(16), b"\xff" * 16
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def children_prefix(site: str, path: bytes) -> bytes:
@@ -77,20 +75,14 @@ def raw_target(document: Document) -> bytes | None:
 
 
 def entry_of(document: Document) -> Entry:
-    mtime = document.get("mtime")
     return Entry(
         posixpath.basename(raw_path(document)),
         document.get("type", DIR),
         document.get("size"),
-        mtime and (mtime - _EPOCH) // timedelta(seconds=1),
+        as_seconds(document.get("mtime")),
         document.get("mtime_precision"),
         raw_target(document),
     )
-
-
-@functools.lru_cache(4096)
-def _date(seconds: int | None) -> datetime | None:
-    return None if seconds is None else _EPOCH + timedelta(seconds=seconds)
 
 
 class Describer:
@@ -115,7 +107,7 @@ class Describer:
             fields["type"], fields["size"] = kind, size
             fields["ext"], fields["category"] = self._classify(name)
             fields["words"] = words_of(name, fields["ext"])
-        fields["mtime"], fields["mtime_precision"] = _date(mtime), precision
+        fields["mtime"], fields["mtime_precision"] = as_date(mtime), precision
         if target:
             fields["target"] = decode(target, self._charset)
             if not is_utf8(target):

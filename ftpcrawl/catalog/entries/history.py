@@ -30,8 +30,6 @@ _KEPT = ("site", "path", "raw_path", "name", *DESCRIPTION, "before")
 
 
 def record(catalog: Catalog, changes: list[Change]) -> None:
-    if not catalog.options.history_days:
-        return
     at = now()
 
     def document(session: WriteSession, change: str, entry: Document) -> Document:
@@ -45,7 +43,7 @@ def record(catalog: Catalog, changes: list[Change]) -> None:
         # A cursor that has passed this revision must not meet the change again under a later one.
         return fields | {"at": at, "revision": session.revision + 1}
 
-    bulk.insert_new(catalog.changes, (document(*change) for change in changes))
+    bulk.insert_new(catalog.changes, (document(*each) for each in changes if each[0].keeps_history))
 
 
 class Filter(NamedTuple):

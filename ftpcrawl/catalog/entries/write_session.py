@@ -25,8 +25,11 @@ class WriteSession:
     began: datetime = field(default_factory=now)
 
     is_fresh: bool = False  # nothing was stored before, so there is nothing to compare with
+    keeps_history: bool = True
+    has_past: bool = True  # some of the site's past may have been recorded
     is_resumed: bool = False
     is_import: bool = False
+    is_of_snapshot: bool = False  # an import whose times are in UTC
     follows_links: bool = False
     skips_guard: bool = False  # the operator has accepted whatever this crawl finds
     # For the directories that the crawl enters by their own paths, the links on the way there.
@@ -37,6 +40,11 @@ class WriteSession:
     withheld_so_far: dict[bytes, Withheld] = field(default_factory=dict)  # by unfinished listing
     is_lost: bool = False  # the lease has passed to another writer
     has_changed: bool = False
+
+    @property
+    def has_drafts(self) -> bool:
+        """True if its listings are all that the site has, and so are its first moment too."""
+        return self.is_fresh and self.keeps_history and not (self.has_past or self.follows_links)
 
     def depth(self, path: bytes) -> int:
         """Return the levels below the outermost start, whichever one this crawl began at."""

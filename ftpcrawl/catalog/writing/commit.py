@@ -25,6 +25,7 @@ from ftpcrawl.catalog.entries.documents import (
     raw_path,
 )
 from ftpcrawl.catalog.entries.write_session import WriteSession
+from ftpcrawl.catalog.past import recording, versions
 from ftpcrawl.catalog.writing import guard, losses, news, progress, removal, withholding
 from ftpcrawl.catalog.writing.diff import Diff
 from ftpcrawl.model.clock import now
@@ -43,6 +44,7 @@ _STATE = dict.fromkeys(
         "recent",
         "files",
         "imported",
+        "is_of_snapshot",
         "has_imported_times",
         "links",
         "include",
@@ -79,6 +81,7 @@ class Commit:
         self._delete(changed)
         self._note_losses([diff for diff in changed if diff.postpones])
         self._commit(set(changed))
+        self._write_drafts([diff for diff in changed if diff.session.has_drafts])
 
     def _read_directories(self) -> None:
         ids = list({diff.id for diff in self._diffs if not diff.session.is_fresh})
@@ -87,7 +90,7 @@ class Commit:
             self._stored |= {directory["_id"]: directory for directory in found}
         for diff in self._diffs:
             stored = self._stored.get(diff.id, {})
-            diff.is_as_imported = "imported" in stored
+            diff.is_as_imported = "imported" in stored and not stored.get("is_of_snapshot")
             diff.has_imported_times = diff.is_as_imported or "has_imported_times" in stored
 
     def _drop_what_an_import_may_not_write(self) -> None:
@@ -283,6 +286,22 @@ class Commit:
             if not diff.listing.until:
                 stored, is_news = self._stored[diff.id], self._is_tracked(diff)
                 diff.loss = guard.loss(self._catalog, diff, stored, is_news=is_news)
+
+    def _write_drafts(self, diffs: list[Diff]) -> None:
+        """Each folder is drafted as a complete one. Any other is read back when the crawl ends."""
+        drafts = (
+            version
+            for diff in diffs
+            for version in versions.made_of(
+                diff.session.site,
+                diff.path,
+                {},
+                diff.in_order(),
+                recording.FIRST,
+                (diff.listing.after, diff.listing.until),
+            )
+        )
+        bulk.insert_new(self._catalog.versions, drafts)
 
     def _commit(self, changed: set[Diff]) -> None:
         operations: list[Any] = []

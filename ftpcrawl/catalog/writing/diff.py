@@ -147,6 +147,10 @@ class Diff:
             if (entry[1] == DIR) == directories and fingerprint not in found:
                 yield prefix + fingerprint, entry
 
+    def in_order(self) -> list[tuple[bytes, Entry]]:
+        """Return its entries with their fingerprints, in the order of those."""
+        return sorted(self._listed.items())
+
     def unstored_withheld(self) -> Iterator[tuple[bytes, Entry]]:
         for fingerprint, entry in self._withheld.items():
             if fingerprint not in self._found:
@@ -277,13 +281,13 @@ class Diff:
         if has_changed:
             fields["revision"] = session.revision + 1
         if session.is_import:
-            fields["imported"] = True
+            fields |= {"imported": True, "is_of_snapshot": session.is_of_snapshot}
         if listing.status in (COMPLETE, PARTIAL):
             fields["tracked"] = True
         if listing.status in (COMPLETE, PARTIAL, DENIED) and not (
             session.is_import or session.is_fresh
         ):
-            update.setdefault("$unset", {})["imported"] = True
+            update.setdefault("$unset", {}).update(imported=True, is_of_snapshot=True)
         return UpdateOne(selector, update)
 
     def _completed(self, stored: Document, *, has_changed: bool) -> Document:

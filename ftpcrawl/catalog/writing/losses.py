@@ -63,7 +63,7 @@ def remove_directory(
     recorded: bool,
 ) -> None:
     """Delete as much of a directory that is gone as this crawl has a say in."""
-    if session.is_import and _holds_crawled(catalog, session, path):
+    if session.is_import and holds_crawled(catalog, session.site, path):
         return
     withholding.put_back_below(catalog, session, path)  # they are gone too
     if included and not included.matches(path):
@@ -77,6 +77,6 @@ def was_crawled(directory: Document) -> bool:
     return ("files" in directory or is_refused) and not directory.get("imported")
 
 
-def _holds_crawled(catalog: Catalog, session: WriteSession, path: bytes) -> bool:
-    below = catalog.directories.find(subtree(session.site, path), ["status", "files", "imported"])
+def holds_crawled(catalog: Catalog, site: str, path: bytes) -> bool:
+    below = catalog.directories.find(subtree(site, path), ["status", "files", "imported"])
     return any(map(was_crawled, below))

@@ -22,9 +22,11 @@ from ftpcrawl.catalog.entries.documents import (
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs import crawls
+from ftpcrawl.catalog.past import forgetting, moments, recording
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.catalog.writing import dirty_directories, progress, removal, withholding
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.globs import Exclusion
 from ftpcrawl.model.paths import Aliases
 from ftpcrawl.model.sites import bookkeeping
@@ -93,12 +95,16 @@ def apply(catalog: Catalog, session: WriteSession, site: Site) -> None:
     if purge.is_total:
         for collection in (catalog.changes, catalog.horizons, catalog.usage, catalog.tombstones):
             bulk.delete(collection, {"site": site.id})
+        forgetting.forget_site(catalog, site.id)
         progress.forget(catalog, site.id)
         crawls.forget_site(catalog, site.id)
         repository.delete_if_removed(catalog, site.id)
     elif purge.globs:
         _erase_history(catalog, site.id, purge)
+        forgetting.erase(catalog, site.id, purge)
         erase_tombstones(catalog, session, purge)
+    if moments.latest_kept(catalog, site.id):  # or an export would still have what has gone
+        recording.record(catalog, site, session.revision + 1, now())
     left = None if purge.is_total else totals.of_site(catalog, site.id)
     repository.change(catalog, site.id, lambda stored: bookkeeping.purged(stored, site, left))
 

@@ -1,14 +1,11 @@
-"""`ftpcrawl du`, `copies`, `dupes` and `diff`: add up and compare what folders hold."""
+"""`ftpcrawl du`, `copies` and `dupes`: add up what folders hold."""
 
-import contextlib
-import functools
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
 
 from ftpcrawl.cli.arguments import (
     CopiesArguments,
-    DiffArguments,
     DuArguments,
     DupesArguments,
     row_limit,
@@ -18,13 +15,15 @@ from ftpcrawl.cli.terminal import progress_bar
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
-from ftpcrawl.operations.files import comparing
-from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.operations.opening import Catalog, open_catalog
+from ftpcrawl.operations.past.space import PastSpace
 from ftpcrawl.operations.search import duplicates, sizes
 from ftpcrawl.rows import ENTRY_FIELDS, Row, RowWriter
 from ftpcrawl.search import folders
 from ftpcrawl.search.index.follower import Progress
 from ftpcrawl.search.query.language import parse
+
+_Sizes = tuple[Iterable[Row], Iterable[str]]  # rows, and remarks on them
 
 
 def copies(arguments: CopiesArguments) -> None:
@@ -59,38 +58,42 @@ def dupes(arguments: DupesArguments) -> None:
 def du(arguments: DuArguments) -> None:
     if arguments.by and arguments.depth is not None:
         raise UsageError("Give --by or --depth, and not both.")
+    depth = arguments.depth
+    if depth is None:
+        depth = 1 if arguments.urls else 0
+    fields = (*sizes.DU_FIELDS[:2], arguments.by) if arguments.by else sizes.DU_FIELDS
     with open_catalog(Options.load()) as catalog:
-        tops = sizes.folders_at(catalog, arguments.urls)
-        index = current_index(catalog)
-        results, fields = index.results, sizes.DU_FIELDS
-        where = None if arguments.where is None else parse(arguments.where, index.context(catalog))
-        depth = arguments.depth
-        if depth is None:
-            depth = 1 if arguments.urls else 0
-        rows: Iterable[Row] = (row for top in tops for row in sizes.du(results, top, depth, where))
-        if arguments.by:
-            rows = sizes.du_by(results, tops, arguments.by, where)
-            fields = (*fields[:2], arguments.by)
+        measure = _sizes_now if arguments.as_of is None else _sizes_then
+        rows, remarks = measure(catalog, arguments, depth)
         if arguments.sort or sys.stdout.isatty():
             with progress_bar("Adding up") as progress:
                 rows = list(_with_progress(rows, progress))
         if arguments.sort:
             rows = sizes.in_order(rows, arguments.sort)
         RowWriter(sys.stdout, fields, arguments.format).write_all(rows)
-        for top in tops:
-            for remark in sizes.remarks(catalog, results, top):
-                print(printable(remark), file=sys.stderr)
+        for remark in remarks:
+            print(printable(remark), file=sys.stderr)
+
+
+def _sizes_now(catalog: Catalog, arguments: DuArguments, depth: int) -> _Sizes:
+    tops = sizes.folders_at(catalog, arguments.urls)
+    index = current_index(catalog)
+    results = index.results
+    where = None if arguments.where is None else parse(arguments.where, index.context(catalog))
+    remarks = (remark for top in tops for remark in sizes.remarks(catalog, results, top))
+    if arguments.by:
+        return sizes.du_by(results, tops, arguments.by, where), remarks
+    return (row for top in tops for row in sizes.du(results, top, depth, where)), remarks
+
+
+def _sizes_then(catalog: Catalog, arguments: DuArguments, depth: int) -> _Sizes:
+    if arguments.where is not None or not arguments.urls:
+        raise UsageError("With --as-of, give a URL and no --where: the past cannot be searched.")
+    space = PastSpace(catalog, arguments.urls, arguments.as_of)
+    return space.by(arguments.by) if arguments.by else space.by_folder(depth), space.remarks()
 
 
 def _with_progress(rows: Iterable[Row], progress: Progress) -> Iterator[Row]:
     for count, row in enumerate(rows):
         progress(count, 0)
         yield row
-
-
-def diff(arguments: DiffArguments) -> int:
-    with contextlib.ExitStack() as stack:
-        opened = functools.cache(lambda: stack.enter_context(open_catalog(Options.load())))
-        a, b = (comparing.side_at(text, opened) for text in (arguments.a, arguments.b))
-        writer = RowWriter(sys.stdout, comparing.FIELDS, arguments.format)
-        return int(writer.write_all(comparing.differences(a, b)) > 0)

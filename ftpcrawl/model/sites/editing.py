@@ -43,6 +43,11 @@ def with_settings(site: Site, settings: Mapping[str, Any], *, is_wider: bool) ->
     return site.needing_crawl() if is_wider else site
 
 
+def with_history_days(site: Site, days: int | None) -> Site:
+    """Keep the value that a crawl was given. For that crawl alone, it would mean nothing."""
+    return site if days is None else replace(site, settings={**site.settings, "history_days": days})
+
+
 def with_password(site: Site, encrypted: bytes | None, at: datetime) -> Site:
     return replace(site, password=encrypted).after(Contact(Event.LOGIN_EDITED), at)
 

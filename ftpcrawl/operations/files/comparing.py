@@ -3,40 +3,26 @@
 import contextlib
 import functools
 import itertools
-import re
 import sqlite3
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
-from pathlib import Path
 from posixpath import dirname
 from typing import NamedTuple
 
-from ftpcrawl.catalog.db.connection import Catalog
-from ftpcrawl.catalog.entries.stored_tree import StoredTree
-from ftpcrawl.catalog.sites import logins
-from ftpcrawl.errors import UsageError
 from ftpcrawl.model.entries import DIR, FILE, LINK
-from ftpcrawl.model.globs import Exclusion, exclusion
 from ftpcrawl.model.listings import COMPLETE
 from ftpcrawl.model.local_names import local_path
 from ftpcrawl.model.paths import join
-from ftpcrawl.model.tree import Tree
-from ftpcrawl.operations.files.local_tree import LocalTree
+from ftpcrawl.model.tree import Tree, TreeEntry
 from ftpcrawl.operations.files.matching_names import match_by_text
-from ftpcrawl.operations.search import sizes
+from ftpcrawl.operations.files.sides import Side
+from ftpcrawl.operations.files.unequal_entries import unequal_entries
+from ftpcrawl.row_types import DifferenceRow
 from ftpcrawl.rows import Row
 
-FIELDS = ("path", "difference", "type", "size_a", "size_b")
+FIELDS = DifferenceRow._fields
 ONLY_IN, SIZE, UNKNOWN = ("only_a", "only_b"), "size", "unknown"
-
-
-class Side(NamedTuple):
-    """One of the two folders."""
-
-    tree: Tree
-    top: bytes
-    excluded: Exclusion | None = None  # what the tree would not have, even if it were there
 
 
 class _Node(NamedTuple):
@@ -45,68 +31,56 @@ class _Node(NamedTuple):
     size: int | None  # of a link, that of the file that it leads to
     is_whole: bool  # False for a folder that was not listed in full
     target: bytes | None  # of a link
+    is_implied: bool
 
 
 _COLUMNS = ", ".join(_Node._fields)
-
-
-def local_side(folder: Path) -> Side:
-    top = bytes(folder.resolve())
-    return Side(LocalTree([top]), top)
-
-
-def side_at(text: str, open_catalog: Callable[[], Catalog]) -> Side:
-    """Return the local folder of that name if there is one, and otherwise the catalogued one."""
-    path = Path(text).expanduser()
-    if "://" not in text and text and path.is_dir():
-        return local_side(path)
-    if "://" not in text and (path.exists() or not re.match(r"[^/]*\w[.:@]\w|\[", text)):
-        raise UsageError(f"{text} is neither a local folder nor a URL.")
-    catalog = open_catalog()
-    (site, top), entry = sizes.entry_at(catalog, text)
-    if not entry or entry.type != DIR:
-        raise UsageError("The catalogue has no directory at that URL; crawl it first.")
-    options = logins.options_of(catalog, site)
-    return Side(StoredTree(catalog, site), top, exclusion(options.exclude, options.charset))
 
 
 def differences(a: Side, b: Side) -> Iterator[Row]:
     """Yield rows of FIELDS by path. A folder has one only if it is empty, or not fully listed."""
     with contextlib.closing(sqlite3.connect("")) as database:  # a temporary file
         database.execute(
-            f"CREATE TABLE nodes (key, side, {_COLUMNS}, spelling, PRIMARY KEY (key, side, path))"
+            f"CREATE TABLE nodes (side, key, {_COLUMNS}, spelling, PRIMARY KEY (key, side, path))"
             " WITHOUT ROWID"
         )
-        for number, side in enumerate((a, b)):
-            # wget saves a name in the server's bytes, so a local one may be in the other's charset.
-            rows = _keyed(number, side, side.tree.charset or a.tree.charset or b.tree.charset)
-            database.executemany("INSERT OR IGNORE INTO nodes VALUES (?,?,?,?,?,?,?,?)", rows)
+        # wget saves a name in the server's bytes, so a local one may be in the other's charset.
+        charsets = [side.tree.charset or a.tree.charset or b.tree.charset for side in (a, b)]
+        row_of = [_Keys(*each).row for each in zip((a, b), charsets, strict=True)]
+        found = unequal_entries(a, b, has_one_charset=charsets[0] == charsets[1])
+        rows = ((number, *row_of[number](entry)) for number, entry in found)
+        database.executemany("INSERT OR IGNORE INTO nodes VALUES (?,?,?,?,?,?,?,?,?)", rows)
         _keep_spellings_apart(database)
         match_by_text(database)
         yield from _Comparison(database, (a, b)).rows()
 
 
-def _keyed(number: int, side: Side, charset: str | None) -> Iterator[Row]:
-    """Yield the rows of the table of nodes. What is stale has none, so it comes out as unknown.
+class _Keys:
+    """Makes one side's rows of the table of nodes.
 
     A key is the name that `get` gives, with its accents composed. A folder's ends in a slash, so
     its entries follow it. The spelling is the key before composing, or None if that is the same.
     """
-    tree, skipped = side.tree, len(join(side.top, b""))
-    has_stale_entries = functools.cache(functools.partial(_has_stale_entries, tree))
-    for entry in tree.fresh_below(side.top):
-        path, kind, size, target = entry.path[skipped:], entry.type, entry.size, None
-        spelling = path and local_path(path, charset)
+
+    def __init__(self, side: Side, charset: str | None) -> None:
+        self._tree, self._charset = side.tree, charset
+        self._skipped = len(join(side.top, b""))
+        self._has_stale_entries = functools.cache(functools.partial(_has_stale_entries, side.tree))
+
+    def row(self, entry: TreeEntry) -> Row:
+        path, kind, size, target = entry.path[self._skipped :], entry.type, entry.size, None
+        spelling = path and local_path(path, self._charset)
         if kind == DIR and path:
             spelling += b"/"
         elif kind == LINK:
-            end = tree.resolve(entry)
-            is_file = end and end.type == FILE and not has_stale_entries(dirname(end.path))
+            end = self._tree.resolve(entry)
+            is_file = end and end.type == FILE and not self._has_stale_entries(dirname(end.path))
             size = end.size if end and is_file else None
             if entry.target:
-                target = _composed(local_path(entry.target.rstrip(b"/"), charset))
-        key, is_whole = _composed(spelling), entry.status == COMPLETE
-        yield key, number, path, kind, size, is_whole, target, None if key == spelling else spelling
+                target = _composed(local_path(entry.target.rstrip(b"/"), self._charset))
+        key = _composed(spelling)
+        node = _Node(path, kind, size, entry.status == COMPLETE, target, entry.is_implied)
+        return key, *node, None if key == spelling else spelling
 
 
 def _has_stale_entries(tree: Tree, folder: bytes) -> bool:
@@ -155,6 +129,7 @@ def _paired(rows: Iterable[Row]) -> Iterator[dict[int, _Node]]:
 class _Comparison:
     def __init__(self, database: sqlite3.Connection, sides: tuple[Side, Side]) -> None:
         self._database, self._sides = database, sides
+        self._is_one_place = sides[0].url == sides[1].url
 
     def rows(self) -> Iterator[Row]:
         query = f"SELECT key, side, {_COLUMNS} FROM nodes ORDER BY key, side, path"
@@ -167,6 +142,8 @@ class _Comparison:
                     yield key.decode().rstrip("/") or ".", difference, kind, *both
 
     def _difference(self, key: bytes, sides: dict[int, _Node]) -> str | None:
+        if len(sides) == 2 and sides[0].is_implied and sides[1].is_implied and self._is_one_place:
+            return None  # nothing was ever crawled there but its starts, which are compared
         if not all(node.is_whole for node in sides.values()):
             return UNKNOWN
         if len(sides) == 2:
@@ -183,7 +160,7 @@ class _Comparison:
         return ONLY_IN[side] if self._surely_lacks(1 - side, key, node) else UNKNOWN
 
     def _surely_lacks(self, side: int, key: bytes, node: _Node) -> bool:
-        _, top, excluded = self._sides[side]
+        top, excluded = self._sides[side].top, self._sides[side].excluded
         if excluded and excluded(join(top, node.path)):
             return False
         path = key.rstrip(b"/")

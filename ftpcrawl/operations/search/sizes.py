@@ -7,19 +7,19 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.entries import DIR, FILE, LINK
+from ftpcrawl.model.entries import DIR, FILE
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import is_within, outermost
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.tree import TreeEntry
-from ftpcrawl.operations.sites.naming import site_and_path
+from ftpcrawl.operations.sites.naming import entry_at
+from ftpcrawl.row_types import SizeRow
 from ftpcrawl.rows import Row
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.query.ast import Node, Within, all_of
 from ftpcrawl.search.ranking.results import Results, Sort
 
-DU_FIELDS: tuple[str, ...] = ("bytes", "files", "site", "path")
+DU_FIELDS: tuple[str, ...] = SizeRow._fields
 
 
 class Folder(NamedTuple):
@@ -37,7 +37,7 @@ class File(NamedTuple):
 def file_at(catalog: Catalog, url: str) -> File:
     if "/" not in url:
         raise UsageError("Give a file's URL, as `ftpcrawl search --format urls` prints it.")
-    (site, path), entry = entry_at(catalog, url)
+    site, path, entry = entry_at(catalog, url)
     if not entry or entry.type != FILE or entry.size is None:
         raise UsageError("The catalogue has no file of a known size at that URL.")
     return File(site.id, path, entry.name, entry.size)
@@ -57,7 +57,7 @@ def folders_at(catalog: Catalog, urls: Sequence[str]) -> list[Folder]:
         ]
     found = []
     for url in urls:
-        (site, path), entry = entry_at(catalog, url)
+        site, path, entry = entry_at(catalog, url)
         if entry and entry.type == DIR and not entry.is_implied:
             tops = [path]
         else:
@@ -123,15 +123,3 @@ def remarks(catalog: Catalog, results: Results, folder: Folder) -> Iterator[str]
         yield f"{site.id}: directories that were not listed in full: {incomplete:,}; {advice}"
     if unsized := results.count(folders.of_unknown_size(site.id, path)):
         yield f"{site.id}: files of unknown size, which add no bytes: {unsized:,}."
-
-
-def entry_at(catalog: Catalog, url: str) -> tuple[Folder, TreeEntry | None]:
-    """Return the place that a URL names, and what is there. A link raises UsageError."""
-    site, path = site_and_path(catalog, url)
-    entry = StoredTree(catalog, site).entry(path)
-    if entry and entry.type == LINK:
-        target = "a place that the server does not tell"
-        if entry.target:
-            target = decode(entry.target, site.charset)
-        raise UsageError(f"That URL is a link to {target}; give the URL of what it leads to.")
-    return Folder(site, path), entry

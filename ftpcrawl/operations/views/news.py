@@ -15,6 +15,7 @@ from ftpcrawl.model.entries import DIR, MEMBER
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.operations.changes import selection
+from ftpcrawl.operations.times import time_of
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.row_types import ChangeRow
 from ftpcrawl.rows import FOLDERS, Row
@@ -82,7 +83,7 @@ def page(
 
     A visitor gets only entries that are there now: nothing records whether others were public.
     """
-    times = selection.moment(since or None), selection.moment(until or None)
+    times = time_of(since or None), time_of(until or None)
     # Both are read against the reader's own sites, so that an error tells of no other.
     node = selection.of_history(parse(q, view.context())) if q.strip() else None
     among = parse_filter("site", site, view.context()) if site else None

@@ -1,0 +1,1 @@
+"""What each site held after each of its crawls."""

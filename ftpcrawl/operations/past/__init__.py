@@ -1,0 +1,1 @@
+"""Sites as they were, and as files that can be passed on."""
