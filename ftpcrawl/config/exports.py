@@ -11,14 +11,22 @@ from defusedxml import DefusedXmlException, ElementTree
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.model.urls import EXPLICIT_TLS, IMPLICIT_TLS, PLAIN, bracketed
+from ftpcrawl.model.urls import EXPLICIT_TLS, HTTP, HTTPS, IMPLICIT_TLS, PLAIN, SFTP, bracketed
 
 logger = logging.getLogger("ftpcrawl")
 Rows = Iterator[tuple[str, dict[str, str]]]  # how a message names each, and its cells by column
 
 # FileZilla's ServerProtocol, ServerType and LogonType, in its server.h.
-_PROTOCOLS = {"0": PLAIN, "3": IMPLICIT_TLS, "4": EXPLICIT_TLS, "6": PLAIN}
-_UNIX, _ANONYMOUS = "1", "0"
+_PROTOCOLS = {
+    "0": PLAIN,
+    "1": SFTP,
+    "2": HTTP,
+    "3": IMPLICIT_TLS,
+    "4": EXPLICIT_TLS,
+    "5": HTTPS,
+    "6": PLAIN,
+}
+_UNIX, _ANONYMOUS, _KEY_FILE = "1", "0", "5"
 _NMAP_FTP = ("ftp", "ccproxy-ftp")  # the second is its name for port 2121
 _NMAP_FTPS = ("ftps", "ssl|ftp", "ssl|ftps")
 
@@ -69,7 +77,7 @@ def _of_filezilla(root: Element) -> Rows:
         fields = {each.tag: each.text or "" for each in server}
         name = printable(fields.get("Name") or fields.get("Host", ""))
         if not (protocol := _PROTOCOLS.get(fields.get("Protocol", "0"))):
-            logger.warning("FileZilla's site %s is not FTP, and was left out.", name)
+            logger.warning("FileZilla's site %s has an unknown protocol, and was left out.", name)
             continue
         row = {
             "host": bracketed(fields.get("Host", "")),
@@ -80,6 +88,10 @@ def _of_filezilla(root: Element) -> Rows:
         }
         if fields.get("Logontype") != _ANONYMOUS:
             row |= {"user": fields.get("User", ""), "password": _password(server, name)}
+        elif protocol == SFTP:  # FileZilla sends this name, where we would send the operator's
+            row["user"] = "anonymous"
+        if fields.get("Logontype") == _KEY_FILE:
+            logger.warning("FileZilla's site %s has a key file; give that with --ssh-key.", name)
         yield f"site {name}", row
 
 
@@ -104,4 +116,4 @@ def _folder(saved: str, name: str) -> str:
         end = found.end() + int(found[1])
         names.append(rest[found.end() : end])
         rest = rest[end:]
-    return quote_path("/".join(["", *names]).encode())
+    return quote_path(("/" + "/".join(names)).encode()) if saved else ""

@@ -28,10 +28,11 @@ from ftpcrawl.model.globs import (
 _T = TypeVar("_T")
 AUTO = "auto"
 NO_PROXY = "none"  # for one site, where there is a proxy for all
+NO_KEY = "none"  # the site is given only its password, and ~/.ssh/config is not read
 SAVED_SETTINGS = "settings.json"
 # These name programs to run, or say where the saved settings and their secrets are.
 _NEVER_SAVED = ("home", "mongod", "mongodb_version", "conda_channel", "key", "pin")
-_MAY_HOLD_PASSWORDS = ("scrapyd", "proxy", "account")
+_MAY_HOLD_PASSWORDS = ("scrapyd", "proxy", "account", "ssh_key")
 
 
 def whole_number(low: int, high: int) -> Callable[[str], int]:
@@ -81,10 +82,18 @@ def _or_auto(parse: Callable[[str], str]) -> Callable[[str], str]:
 
 
 def _fingerprint(text: str) -> str:
+    if re.fullmatch(r"SHA256:[A-Za-z0-9+/]{43}=?", text):  # as OpenSSH shows that of a host key
+        return text.removesuffix("=")
     digits = text.lower().removeprefix("sha256:").replace(":", "")
     if not re.fullmatch("[0-9a-f]{64}", digits):
-        raise ValueError("a SHA-256 fingerprint of 64 hexadecimal digits")
+        raise ValueError("a SHA-256 fingerprint of 64 hexadecimal digits, or as ssh shows it")
     return digits
+
+
+def _key_file(text: str) -> str:
+    if not text.isprintable() or "PRIVATE KEY" in text:
+        raise ValueError("the path of a key's file, or none")
+    return text if text in ("", NO_KEY) else os.path.abspath(os.path.expanduser(text))
 
 
 def _seconds(text: str) -> float:
@@ -202,7 +211,10 @@ class Options:
     account: str = _per_site("", _one_line, "account to give a server that asks for one")
     charset: str = _per_site(AUTO, _or_auto(_charset), "charset of names that are not UTF-8")
     time_zone: str = _per_site(AUTO, _or_auto(_time_zone), "zone of the times in listings")
-    pin: str = _per_site("", _fingerprint, "SHA-256 fingerprint of a certificate to trust")
+    pin: str = _per_site(
+        "", _fingerprint, "SHA-256 fingerprint of a certificate or host key to trust"
+    )
+    ssh_key: str = _per_site("", _key_file, "file of the SSH key to log in with, or none")
     allow_plaintext: bool = _per_site(False, yes_or_no, "go on where TLS is expected but refused")
     allow_old_tls: bool = _per_site(False, yes_or_no, "send a password over TLS 1.0 or 1.1")
     max_directory_entries: int = _per_site(

@@ -126,11 +126,10 @@ class FtpServer:
         self._folder = Path(self._scratch.name)
         command = getattr(self, "_" + self.kind.replace("-", "_"))()
         environment = [f"{name}={value}" for name, value in self._environment().items()]
-        wrapper = [] if _IS_ROOT or self.kind in _IN_PYTHON else _AS_FAKE_ROOT
         log = self._folder / "output"
         with log.open("w") as output:
             self._process = subprocess.Popen(
-                [*wrapper, "env", "-i", *environment, *command],
+                [*self._wrapper(), "env", "-i", *environment, *command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -150,6 +149,9 @@ class FtpServer:
         self._process.wait()
         self._scratch.cleanup()
         self.root.chmod(0o755)
+
+    def _wrapper(self):
+        return [] if _IS_ROOT or self.kind in _IN_PYTHON else _AS_FAKE_ROOT
 
     def _listening(self):
         # Read from /proc, because a trial connection would count against a login limit.

@@ -25,11 +25,15 @@ def login_of(catalog: Catalog, site: Site, password: str | None = None) -> Login
     return Login(address, options_of(catalog, site), site.offered_tls)
 
 
+def netrc_password(address: Address) -> str | None:
+    return with_login(replace(address, password=None), read_netrc()).password
+
+
 def token_to_store(catalog: Catalog, address: Address) -> bytes | None:
     """Return the address's password, encrypted. One that .netrc holds stays there alone."""
     if not address.user or address.password is None:
         return None
-    if address.password == with_login(replace(address, password=None), read_netrc()).password:
+    if address.password == netrc_password(address):
         return None
     from ftpcrawl.catalog.sites.passwords import encrypt
 

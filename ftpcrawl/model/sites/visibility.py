@@ -15,6 +15,7 @@ from ftpcrawl.model.paths import (
 )
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import LOGIN
+from ftpcrawl.model.urls import Address
 
 
 class Barriers(NamedTuple):
@@ -57,7 +58,7 @@ def awaits_consent(site: Site) -> bool:
     if not (site.published and site.hides_links) or site.accepts_hidden_links:
         return False
     has_excluded_place = any(glob.startswith("/") for glob in site.enforced_excludes)
-    has_private_rest = bool(site.address.user) and ROOT not in site.starts
+    has_private_rest = site.address.has_login and ROOT not in site.starts
     return ROOT not in site.published or has_excluded_place or has_private_rest
 
 
@@ -89,7 +90,7 @@ def visibility(site: Site, barriers: Barriers) -> Visibility:
 
 def is_open(site: Site) -> bool:
     """Return whether it has no login, no private folder and no exclude for a link to get round."""
-    return not site.address.user and ROOT in site.published and not site.enforced_excludes
+    return not site.address.has_login and ROOT in site.published and not site.enforced_excludes
 
 
 def shows_all_it_can_read(site: Site) -> bool:
@@ -99,7 +100,17 @@ def shows_all_it_can_read(site: Site) -> bool:
 
 def at_first(site: Site) -> Site:
     """Publish a new site, unless it has a login or only a scan knows of it."""
-    return site if site.address.user or site.discovered else replace(site, published=(ROOT,))
+    return site if site.address.has_login or site.discovered else replace(site, published=(ROOT,))
+
+
+def after_move(site: Site, old: Address) -> Site:
+    """Make a site private if its new login may see more: it is another, or has a whole machine."""
+    new = site.address
+    if new.family == old.family or not (new.has_login and site.published):
+        return site
+    is_same_account = old.has_login and new.user == old.user
+    has_machine = new.usual_path != ROOT and ROOT in map(new.base.to_server, site.starts)
+    return site if is_same_account and not has_machine else published(site, [])
 
 
 def with_meant_links(site: Site, folders: Collection[bytes], links: Collection[Link]) -> Site:

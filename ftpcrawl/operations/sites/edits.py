@@ -68,5 +68,5 @@ def parse_edit(
 def with_folder(location: Location, starts: Sequence[bytes]) -> list[bytes]:
     """Return the starts of a site whose URL has this path, and that has these starts besides."""
     address, folder = location
-    is_only_the_site = folder == address.base.on_site and bool(starts)
+    is_only_the_site = folder in (address.base.on_site, address.usual_folder) and bool(starts)
     return list(dict.fromkeys(starts if is_only_the_site else [folder, *starts]))

@@ -6,10 +6,11 @@ from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import logins, proposals, repository
 from ftpcrawl.catalog.sites.proposals import count, waiting
+from ftpcrawl.config.options import NO_KEY
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.paths import is_within_any, overlap
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.urls import Location
+from ftpcrawl.model.urls import SCHEMES, Location
 from ftpcrawl.operations.sites import registry
 from ftpcrawl.operations.sites.edits import Edit
 
@@ -20,7 +21,10 @@ MOST_WAITING = 500
 def submit(catalog: Catalog, location: Location, description: str, contact: str) -> None:
     if count(catalog) >= MOST_WAITING:
         raise UsageError("Too many proposals are waiting; try again another day.")
-    if location.address.user and not location.address.password:  # or .netrc would supply it
+    address = location.address
+    if address.has_login and not address.user:  # or it would be the operator's own
+        raise UsageError("Give a user and a password.")
+    if address.user and not address.password:  # or .netrc would supply it
         raise UsageError("Give the user's password.")
     proposals.add(catalog, location, description, contact)
 
@@ -38,6 +42,8 @@ def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
     address, path = repository.on_its_site(catalog, Location(proposal.address, proposal.folder))
     folders = [path]
     edit = Edit({"description": proposal.description}, starts=folders)
+    if address.user and logins.netrc_password(address) not in (None, address.password):
+        raise UsageError("Your .netrc has another password for that user; reject the proposal.")
     published: list[bytes] | None = folders if is_published else []
     if known := repository.at_address(catalog, address):
         # A stranger must not use, or change, the login that someone else has given.
@@ -47,6 +53,8 @@ def approve(catalog: Catalog, proposal_id: str, *, is_published: bool) -> Site:
         folder = StoredTree(catalog, known).spelled(path)
         published = (_with_public if is_published else _with_private)(known, folder)
         edit = replace(edit, details={}) if known.description else edit
+    elif SCHEMES[address.scheme].needs_login:  # nor may a stranger use the operator's keys
+        edit = replace(edit, options={"ssh_key": NO_KEY})
     site = registry.add(catalog, address, replace(edit, published=published)).site
     registry.crawl_now(catalog, site)
     reject(catalog, proposal_id)

@@ -37,6 +37,7 @@ class Outcome(NamedTuple):
     unseen: list[bytes]  # folders that were published, but of which visitors see nothing yet
     is_deleting: bool  # entries are hidden, and are being deleted behind
     watches: Sequence[str] = ()  # that name the site, if it was removed
+    is_made_private: bool = False  # by a move, unasked
 
 
 def add(catalog: Catalog, address: Address, edit: Edit) -> Outcome:
@@ -68,9 +69,12 @@ def edit(catalog: Catalog, site: Site, edit: Edit) -> Outcome:
     def edited(stored: Site) -> Site:
         if edit.address and not stored.address.is_at(site.address):
             raise UsageError(f"{site.id} has just been moved.")
-        return rule(stored.moved_to(edit.address or stored.address, now()))
+        moved = rule(stored.moved_to(edit.address or stored.address, now()))
+        return visibility.after_move(moved, stored.address) if edit.published is None else moved
 
-    return _follow_up(catalog, site, _change(catalog, site, edited), edit)
+    outcome = _follow_up(catalog, site, _change(catalog, site, edited), edit)
+    is_withdrawn = bool(site.published) and not outcome.site.published
+    return outcome._replace(is_made_private=is_withdrawn and edit.published is None)
 
 
 def move(catalog: Catalog, site: Site, to: Location, folder: bytes = ROOT) -> Outcome:
@@ -87,14 +91,14 @@ def move_to_where_found(catalog: Catalog, site: Site) -> Outcome:
 
 def save(catalog: Catalog, old: Site | None, address: Address, asked: Edit) -> Outcome:
     """Add a site or edit one. Another account is a new site, and the old is paused and private."""
-    if old and old.address.user == address.user:
+    if old and old.address.may_move_to(address):
         return edit(catalog, old, replace(asked, address=address))
     places = (Location(address, address.base.to_server(start) or ROOT) for start in asked.starts)
     is_held = any(repository.at_location(catalog, place) for place in places)
     if is_held or repository.at_address(catalog, address):
         raise UsageError("That site is already registered.")
     if old and asked.published is None:  # its audience was for what another account could see
-        asked = replace(asked, published=() if address.user else old.published)
+        asked = replace(asked, published=() if address.has_login else old.published)
     outcome = add(catalog, address, asked)
     if old and repository.get(catalog, old.id):  # a scan's note that it wants a login is gone
         pause(catalog, publish(catalog, old, []).site, is_paused=True)
@@ -256,7 +260,7 @@ def _no_folder(site: Site, path: bytes) -> UsageError:
 
 def _make_way(catalog: Catalog, site: Site, address: Address) -> None:
     """Remove what a scan has made of the new address, or refuse an address that is taken."""
-    if address.user != site.address.user:
+    if not site.address.may_move_to(address):
         raise UsageError("Another account sees other files, so it is another site; add it.")
     if other := repository.at_address(catalog, address):
         is_twin = address.server == site.found_at or not other.totals

@@ -12,9 +12,9 @@ from ftpcrawl.config.options import AUTO, FIELDS, PER_SITE, setting_text
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.bases import Base
 from ftpcrawl.model.paths import ROOT
-from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites import schedule, wording
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.urls import Address, Location, parse_path, path_text
+from ftpcrawl.model.urls import SCHEMES, Address, Location, parse_path, path_text
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.sites import checks, registry
 from ftpcrawl.operations.sites.edits import Edit, parse_edit, with_folder
@@ -45,6 +45,7 @@ class _SiteForm(SiteAddress):
     hours: str = ""
     mirror: str = ""
     action: Literal["save", "test"] = "save"
+    trusted: str = ""  # a fingerprint that a test has offered, for the pin
     shown: Json[dict[str, str]] | None = None  # the fields as they were when the page was opened
 
     @classmethod
@@ -55,7 +56,7 @@ class _SiteForm(SiteAddress):
             "address": address.typed_host,
             "base_on_site": path_text(address.base.on_site),
             "base_on_server": path_text(address.base.on_server),
-            "port": str(address.port),
+            "port": "" if address.port == SCHEMES[address.scheme].port else str(address.port),
             "user": address.user,
             "description": site.description,
             "hours": site.hours or "",
@@ -71,6 +72,8 @@ class _SiteForm(SiteAddress):
     def texts(self) -> dict[str, str]:
         """Return each field's text, without the spaces and line ends that a browser may add."""
         given = self.model_dump(exclude={"shown"})
+        if self.trusted:
+            given["pin"] = self.trusted
         fields = ((name, str(given.get(name, ""))) for group in _GROUPS for name in group)
         return {name: "\n".join(filter(None, map(str.strip, t.splitlines()))) for name, t in fields}
 
@@ -83,7 +86,7 @@ class _SiteForm(SiteAddress):
     def edit_of(self, site: Site | None) -> tuple[Address, Edit]:
         changed = self.changes_to(site)
         address, folder = self._location_of(site, changed)
-        if site and address.user != site.address.user:  # it will be a new site
+        if site and not site.address.may_move_to(address):  # it will be a new site
             # Its audience and its lack of a schedule were not chosen for this account.
             inherited = {"audience", "interval"} if site.interval is None else {"audience"}
             inherited -= changed.keys()
@@ -92,7 +95,7 @@ class _SiteForm(SiteAddress):
         options = {name: changed[name] for name in PER_SITE if changed.get(name)}
         edit = parse_edit(changed, options, [name for name in PER_SITE if site and name in changed])
         starts = []
-        if "starts" in changed or folder != address.base.on_site:
+        if "starts" in changed or folder != address.usual_folder:
             starts = with_folder(Location(address, folder), _paths(self.starts))
         return address, replace(
             edit,
@@ -110,9 +113,13 @@ class _SiteForm(SiteAddress):
         base = site.address.base
         if "base_on_site" in changed:
             base = Base(parse_path(self.base_on_site), parse_path(self.base_on_server))
-        if not (folder := base.on_site if path == ROOT else base.to_site(path)):
+        elif address.family != site.address.family:  # as `sites move` reads a URL
+            base, path = Base(base.on_site, path), address.usual_path
+        address = replace(address, base=base)
+        folder = address.usual_folder if path == address.usual_path else base.to_site(path)
+        if not folder:
             raise UsageError("The folder in the address is outside the base on the server.")
-        return Location(replace(address, base=base), folder)
+        return Location(address, folder)
 
     def _folders_to_publish(self, site: Site | None) -> list[bytes] | None:
         """Folders that were typed are never taken for a wish to publish everything."""
@@ -164,5 +171,6 @@ async def edit(
             return redirect(request, report_url(outcome.site.id), *notices)
         await checks.try_unsaved(catalog, site, address, asked)
     except FtpcrawlError as error:
-        return _page(request, catalog, form.to_show_again(), name, 400, error=error)
+        again, pin = form.to_show_again(), wording.offered_pin(str(error))
+        return _page(request, catalog, again, name, 400, error=error, offered_pin=pin)
     return _page(request, catalog, form.to_show_again(), name, success="The connection works.")

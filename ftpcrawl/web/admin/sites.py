@@ -15,6 +15,7 @@ from ftpcrawl.operations.admin import jobs
 from ftpcrawl.operations.opening import Catalog
 from ftpcrawl.operations.sites import checks, proposals, registry, site_reports
 from ftpcrawl.operations.sites.actions import ACTIONS
+from ftpcrawl.operations.sites.edits import parse_edit
 from ftpcrawl.operations.sites.site_reports import troubles
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
@@ -37,6 +38,8 @@ def notices_of(outcome: registry.Outcome) -> list[Notice]:
     """Return what an edit has to say besides that it was saved."""
     excluded = outcome.excluded.items()
     notices = [("good" if n else "bad", wording.exclude_note(glob, n)) for glob, n in excluded]
+    if outcome.is_made_private:
+        notices.append(("bad", wording.MADE_PRIVATE))
     return notices + [("bad", wording.unseen_note(outcome.site, f)) for f in outcome.unseen]
 
 
@@ -66,6 +69,7 @@ def report_page(
         request,
         "admin/report.html",
         site=site_reports.with_activity(catalog, [site])[0],
+        offered_pin=wording.offered_pin(site.state.reason or site.standing_error),
         is_current=site_reports.is_current(site),
         troubled=list(troubled),
         pager=Pager(page, _REPORT_ROWS, site_reports.count_incomplete(catalog, site)),
@@ -101,6 +105,19 @@ async def act(
     if is_from_report:
         return redirect(request, report_url(site[0]), *outcomes)
     return redirect(request, "/admin", *_grouped(request, site, outcomes))
+
+
+@router.post("/pin")
+def pin(
+    request: Request,
+    catalog: Database,
+    site: Annotated[str, Form()],
+    pin: Annotated[str, Form()],
+) -> Response:
+    """Trust the fingerprint that the page showed, and not whichever the server has by now."""
+    record = registry.find(catalog, site)
+    registry.crawl_now(catalog, registry.edit(catalog, record, parse_edit({}, {"pin": pin})).site)
+    return redirect(request, report_url(record.id), ("good", "Trusted. A crawl is queued."))
 
 
 def _try(catalog: Catalog, action: str, site: Site) -> Notice:
