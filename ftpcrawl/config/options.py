@@ -59,6 +59,10 @@ def yes_or_no(text: str) -> bool:
     return text.lower() in ("1", "yes", "true", "on")
 
 
+def _yes_or_no_text(text: str) -> str:
+    return "yes" if yes_or_no(text) else "no"
+
+
 def _charset(text: str) -> str:
     try:
         if b"a/b.1".decode(text) == "a/b.1":
@@ -215,6 +219,9 @@ class Options:
         "", _fingerprint, "SHA-256 fingerprint of a certificate or host key to trust"
     )
     ssh_key: str = _per_site("", _key_file, "file of the SSH key to log in with, or none")
+    robots: str = _per_site(
+        AUTO, _or_auto(_yes_or_no_text), "obey robots.txt: yes, no, or auto for scheduled crawls"
+    )
     allow_plaintext: bool = _per_site(False, yes_or_no, "go on where TLS is expected but refused")
     allow_old_tls: bool = _per_site(False, yes_or_no, "send a password over TLS 1.0 or 1.1")
     max_directory_entries: int = _per_site(
