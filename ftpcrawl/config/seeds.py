@@ -11,8 +11,12 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.address_ranges import Range, looks_like_range, parse_ports, parse_range
 from ftpcrawl.model.urls import (
     EXPLICIT_TLS,
+    HTTP,
+    HTTPS,
     IMPLICIT_TLS,
     PLAIN,
+    SCHEMES,
+    SFTP,
     Location,
     account_name,
     is_sendable,
@@ -45,10 +49,13 @@ _SCHEMES = {
     **dict.fromkeys(["", "ftp", "plain", "none", "no"], PLAIN),
     **dict.fromkeys(["ftpes", "explicit", "explicittls", "tls", "yes"], EXPLICIT_TLS),
     **dict.fromkeys(["ftps", "implicit", "implicittls"], IMPLICIT_TLS),
+    **dict.fromkeys(["sftp", "ssh"], SFTP),
+    HTTP: HTTP,
+    HTTPS: HTTPS,
 }
 _BARE_HOST = re.compile(r"[^:/@]+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:]*")
 _ANOTHER_PROTOCOL = re.compile(
-    r"(?i)\s*(?:ftpe?s|sftp|(?:(?:ex|im)plicit\W*)?(?:tls|ssl)|(?:ex|im)plicit)\s*"
+    r"(?i)\s*(?:ftpe?s|sftp|ssh|https?|(?:(?:ex|im)plicit\W*)?(?:tls|ssl)|(?:ex|im)plicit)\s*"
 )
 _E_MAIL = re.compile(r"\S+@(?:[\w-]+\.)+[a-z]{2,}\s*")  # the anonymous password, and no secret
 _SEPARATORS = ",;\t|"
@@ -187,6 +194,8 @@ def _add_row(row: dict[str, str], seeds: Seeds) -> None:
         raise UsageError("its port is not a number.")
     ports = parse_ports(port) if port else None
     if looks_like_range(host):
+        if SCHEMES[_scheme_of(row.get("protocol", ""))].family != PLAIN:
+            raise UsageError("a range is scanned only for FTP.")
         if account_name(row.get("user", ""), password.strip()):
             raise UsageError("a range is scanned anonymously, and cannot have a user.")
         seeds.ranges.append((parse_range(host), ports))
@@ -205,20 +214,25 @@ def _add_row(row: dict[str, str], seeds: Seeds) -> None:
         row.get("user") or address.user,
         password if password.strip() else address.password,
     )
-    if account := account_name(user, (typed or "") if row.get("user") else typed):
+    if account := account_name(user, (typed or "") if row.get("user") else typed, address.scheme):
         typed = typed if address.user else typed or None  # the URL's empty one was for anonymous
     elif password.strip() and not user and (ignored or not _E_MAIL.fullmatch(password)):
         raise UsageError("it has a password but no user.")
-    for each in ports or (_BARE_HOST.fullmatch(host) and seeds.ports) or [address.port]:
+    is_bare = _BARE_HOST.fullmatch(host) and address.family == PLAIN
+    for each in ports or (is_bare and seeds.ports) or [address.port]:
         address = replace(address, port=each, user=account, password=typed)
         seeds.locations.append(Location(address, path))
         if row.get("description"):
             seeds.descriptions[address.name] = row["description"]
 
 
-def _with_protocol(host: str, protocol: str) -> str:
+def _scheme_of(protocol: str) -> str:
     if not (scheme := _SCHEMES.get(re.sub(r"[\W_]", "", protocol.lower()))):
-        raise UsageError("its protocol must be ftp, ftpes or ftps.")
-    if (url := with_scheme(host, scheme)) is None:
+        raise UsageError("its protocol must be ftp, ftpes, ftps, sftp, https or http.")
+    return scheme
+
+
+def _with_protocol(host: str, protocol: str) -> str:
+    if (url := with_scheme(host, _scheme_of(protocol))) is None:
         raise UsageError("its URL and its protocol disagree.")
     return url

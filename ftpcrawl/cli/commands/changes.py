@@ -1,7 +1,6 @@
 """`ftpcrawl changes` and `ftpcrawl watch`."""
 
 import sys
-from collections.abc import Sequence
 from operator import attrgetter
 
 from ftpcrawl.cli.arguments import (
@@ -50,7 +49,7 @@ def changes(arguments: ChangesArguments) -> None:
 def add_watch(arguments: AddWatchArguments) -> None:
     if not arguments.notify and arguments.get is None:
         raise UsageError("Give --notify or --get, or both; see `ftpcrawl watch add --help`.")
-    urls = [read_password() if url == "-" else url for url in _listed(arguments.notify)]
+    urls = [read_password() if url == "-" else url for url in arguments.notify]
     query = " ".join(word.strip() for word in arguments.query)
     watch = Watch(
         arguments.name,
@@ -102,7 +101,3 @@ def run_watches(arguments: RunWatchesArguments) -> int:
                 print(failed_watch_note(watch.name, error), file=sys.stderr)
                 status = 1
     return status
-
-
-def _listed(urls: str | Sequence[str] | None) -> Sequence[str]:
-    return [urls] if isinstance(urls, str) else urls or []

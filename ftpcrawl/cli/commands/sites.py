@@ -132,6 +132,8 @@ def _report(headline: str, outcome: registry.Outcome) -> None:
         print(wording.exclude_note(glob, count))
     if outcome.is_deleting:
         print("They are hidden now, and are being deleted; `ftpcrawl db purge` waits for that.")
+    if outcome.is_made_private:
+        print(wording.MADE_PRIVATE, file=sys.stderr)
     if outcome.watches:
         print(wording.watches_note(outcome.watches), file=sys.stderr)
     for folder in outcome.unseen:

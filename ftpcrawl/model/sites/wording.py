@@ -1,5 +1,6 @@
 """Sentences about a site that a crawl, the command line and the website all say."""
 
+import re
 from collections.abc import Sequence
 
 from ftpcrawl.model.bases import NO_BASE
@@ -14,10 +15,23 @@ HIDDEN_LINKS = (
     "its server shows a link as what it leads to, so one could lead to what is not published; run "
     "`ftpcrawl sites confirm` to publish it all the same"
 )
+MADE_PRIVATE = (
+    "It is private now, since the new login may see more. Crawl it, and publish it again."
+)
 REPLACED_ADVICE = (
     "run `ftpcrawl sites confirm` if it is the same site, `sites move` if the site is elsewhere, "
     "or `sites remove`"
 )
+
+
+def pin_advice(fingerprint: str) -> str:
+    return f"if it is the right one, add --pin {fingerprint} (under Scrapy, -a pin=...)"
+
+
+def offered_pin(message: str | None) -> str | None:
+    """Return the fingerprint in the `pin_advice` that ends a message, if one does."""
+    found = re.search(r"add --pin ([\w:+/]+) \(under Scrapy, -a pin=\.\.\.\)\.?\Z", message or "")
+    return found[1] if found else None
 
 
 def counted(number: int, noun: str) -> str:
