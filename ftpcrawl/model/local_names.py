@@ -3,6 +3,7 @@
 import posixpath
 import re
 import unicodedata
+from collections.abc import Sequence
 from hashlib import blake2b
 
 from ftpcrawl.model.names import decode
@@ -23,6 +24,20 @@ def local_path(path: bytes, charset: str | None) -> bytes:
     return b"/".join([local_name(name, charset) for name in path.split(b"/")])
 
 
+def keep_their_names(names: Sequence[bytes]) -> bool:
+    """True if these names of one folder are all saved as they are, on any disk."""
+    joined = b"/".join(names)
+    if not joined.isascii() or 0 in joined or max(map(len, names)) > _LONGEST_NAME:
+        return False
+    distinct = set(joined.lower().split(b"/")) - {b"", b".", b".."}
+    return len(distinct) == len(names) == joined.count(b"/") + 1 and not _PARTIAL.search(joined)
+
+
+def is_inside(local: bytes) -> bool:
+    """True if a relative path from outside names a place in the folder, by its plainest way."""
+    return 0 not in local and not {b"", b".", b".."} & set(local.split(b"/"))
+
+
 def local_name(name: bytes, charset: str | None) -> bytes:
     """Bytes that the charset cannot read, and those that a name cannot hold, become `%XX`."""
     if not name.isascii():
@@ -34,11 +49,16 @@ def local_name(name: bytes, charset: str | None) -> bytes:
 
 
 def marked(path: bytes, source: bytes) -> bytes:
-    """Return the path with a mark of its source before its ending, shortened to fit if need be."""
+    """Return the path with a mark of its source."""
+    return with_mark(path, blake2b(source, digest_size=4).hexdigest().encode())
+
+
+def with_mark(path: bytes, mark: bytes) -> bytes:
+    """Return the path with a mark before its ending, shortened to fit if need be."""
     folder, name = posixpath.split(path)
     ending = _ENDING.search(name, max(1, len(name) - _LONGEST_ENDING))
     assert ending
-    tail = b"%s%s%s" % (MARK, blake2b(source, digest_size=4).hexdigest().encode(), ending[0])
+    tail = b"%s%s%s" % (MARK, mark, ending[0])
     stem = name[: ending.start()][: _LONGEST_NAME - len(tail)].decode(errors="ignore")
     return posixpath.join(folder, stem.encode() + tail)
 

@@ -43,7 +43,8 @@ def is_below_any(path: bytes, folders: Iterable[bytes]) -> bool:
 
 def outermost(folders: Collection[bytes]) -> tuple[bytes, ...]:
     """Return, in order, those folders that do not lie inside another."""
-    return tuple(sorted({folder for folder in folders if not is_below_any(folder, folders)}))
+    every = set(folders)
+    return tuple(sorted(folder for folder in every if every.isdisjoint(lineage(folder)[:-1])))
 
 
 def overlap(these: Collection[bytes], those: Collection[bytes]) -> tuple[bytes, ...]:

@@ -58,6 +58,28 @@ class Destination:
         finally:
             os.close(descriptor)
 
+    def status(self, local: bytes) -> os.stat_result | None:
+        """Return None if nothing is there, or the way there is barred."""
+        with contextlib.suppress(OSError), self.folder_of(local) as folder:
+            return status_in(folder, posixpath.basename(local))
+        return None
+
+    def target_of(self, local: bytes) -> bytes:
+        with self.folder_of(local) as folder:
+            return os.readlink(posixpath.basename(local), dir_fd=folder)
+
+    def has_folder(self, folder: bytes) -> bool:
+        with contextlib.suppress(OSError):
+            os.close(self.open_folder(folder))
+            return True
+        return False
+
+    def remove_empty_folders(self, local: bytes) -> None:
+        """Remove those above a path, until one that is not empty raises OSError."""
+        while local := posixpath.dirname(local):
+            with self.folder_of(local) as parent:
+                os.rmdir(posixpath.basename(local), dir_fd=parent)
+
     def open_file(self, local: bytes) -> int:
         with self.folder_of(local) as folder:
             return os.open(posixpath.basename(local), os.O_RDONLY | os.O_NOFOLLOW, dir_fd=folder)

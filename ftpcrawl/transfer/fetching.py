@@ -3,11 +3,12 @@
 import contextlib
 import errno
 import itertools
-import os
+import posixpath
 import time
 from collections.abc import Iterator
 
 from ftpcrawl.concurrency import share_out
+from ftpcrawl.model.checksums import SHA256, Digest, is_checksum_file, subject_of
 from ftpcrawl.model.source_errors import (
     CannotResumeError,
     ChangedError,
@@ -16,12 +17,14 @@ from ftpcrawl.model.source_errors import (
     SourceError,
 )
 from ftpcrawl.sources.source import wait
-from ftpcrawl.transfer import verdicts, verifying
+from ftpcrawl.transfer import verdicts
 from ftpcrawl.transfer.byte_ranges import RangeDownload
+from ftpcrawl.transfer.checking import records
+from ftpcrawl.transfer.checking.hashing import Expected, MismatchError
+from ftpcrawl.transfer.checking.lists import Checksums
 from ftpcrawl.transfer.context import GetContext, GetSite
 from ftpcrawl.transfer.partial import Partial
 from ftpcrawl.transfer.reader import RemoteFile
-from ftpcrawl.transfer.verifying import Checksums, MismatchError
 from ftpcrawl.transfer.wanted import (
     CHANGED,
     FAILED,
@@ -45,7 +48,10 @@ class SiteFetch:
 
     async def run(self) -> None:
         """Settle each file that finds room. Raise OSError if no more can be written."""
-        await share_out(self._reader.connections, self._queue(), self._settle_or_put_off)
+        if self._checksums:  # the lists come first, and are then read from the disk
+            await self._settle_all(self._new_lists())
+            await self._checksums.read(self._unsettled)
+        await self._settle_all(self._unsettled())
 
     async def retry_crowded_out(self) -> str | None:
         """Fetch the rest one by one, with the disk to itself. Return why any still had no room.
@@ -63,9 +69,31 @@ class SiteFetch:
                 self._record(file.end(FAILED, "there is no room for it"))
         return cause
 
-    def _queue(self) -> Iterator[Wanted]:
-        states = (*TO_FETCH, *IN_PLACE) if self._checksums else TO_FETCH
-        files = self._context.wanted.each(*states, site=self._site.id)
+    def _new_lists(self) -> Iterator[Wanted]:
+        """Yield the checksum files to fetch. A check of all that each may tell of becomes due."""
+        context, site = self._context, self._site.id
+        for file in context.wanted.each(*TO_FETCH, site=site):
+            if is_checksum_file(file.path) and not file.is_pinned:
+                subject = subject_of(file.path)
+                is_of_one = subject and context.wanted.at(site, subject)
+                covered = subject if subject and is_of_one else posixpath.dirname(file.path)
+                context.ledger.make_due(site, covered)
+                context.wanted.make_due(site, covered)
+                yield file
+
+    def _unsettled(self) -> Iterator[Wanted]:
+        """Yield the files to fetch, and then those in place that are to be checked."""
+        request, wanted = self._context.request, self._context.wanted
+        put_off = {file.id for file in self._crowded_out}
+        yield from (f for f in wanted.each(*TO_FETCH, site=self._site.id) if f.id not in put_off)
+        due = wanted.each_due(self._site.id, is_any=bool(request.verify or request.strict))
+        yield from (file for file in due if self._checksums or file.is_pinned or request.manifest)
+
+    async def _settle_all(self, files: Iterator[Wanted]) -> None:
+        at_once = self._reader.connections * self._source.findings.files_per_connection
+        await share_out(at_once, self._queue(files), self._settle_or_put_off)
+
+    def _queue(self, files: Iterator[Wanted]) -> Iterator[Wanted]:
         # It looks one file ahead, since the workers that find none left no longer ask.
         for file, following in itertools.pairwise(itertools.chain(files, [None])):
             self._is_queue_empty = not following
@@ -101,29 +129,34 @@ class SiteFetch:
         self._record(file)
 
     def _record(self, file: Wanted) -> None:
+        if file.state == FAILED:
+            file.sha256 = file.checked = None
         self._context.wanted.save([file])
         self._context.progress.files += 1
 
     async def _check_in_place(self, file: Wanted) -> None:
-        descriptor = self._context.destination.open_file(file.local)
+        context = self._context
+        context.progress.total_files += 1
+        expected = await self._expected(file)
         try:
-            await self._verify(file, descriptor)
+            await records.check_in_place(file, expected, self._site, context)
         except MismatchError as error:
-            if file.state == PRESENT and not self._context.overwrites:
+            if file.state == PRESENT and not context.request.overwrite:
                 raise MismatchError(f"{error}; add --overwrite to replace it") from None
             file.end(
                 REPLACING if file.state == PRESENT else CHANGED, f"the copy here was bad: {error}"
             )
-            self._context.progress.total_bytes += file.size or 0
-        finally:
-            os.close(descriptor)
+            context.progress.total_bytes += file.size or 0
+            if not file.is_told:
+                file.adopt((await self._reader.open(file.path, file.size)).version)
 
-    async def _verify(self, file: Wanted, descriptor: int) -> None:
-        if self._checksums and (digests := await self._checksums.of(file)):
-            await verifying.check(descriptor, digests)
-            file.is_verified = True
-        elif self._checksums and self._source.error:
+    async def _expected(self, file: Wanted) -> Expected:
+        if file.pinned:
+            return Expected([Digest(SHA256, file.pinned, "the manifest")])
+        expected = await self._checksums.of(file) if self._checksums else Expected()
+        if self._source.error and self._checksums and not expected.deciding:
             raise self._source.error
+        return expected
 
     async def _fetch(self, file: Wanted) -> None:
         """Fetch it whole, and start over if it changes meanwhile."""
@@ -149,7 +182,9 @@ class SiteFetch:
 
     async def _fetch_version(self, file: Wanted) -> None:
         context = self._context
-        with contextlib.closing(Partial(context.destination, context.ledger, file)) as part:
+        expected = await self._expected(file)
+        part = Partial(context.destination, context.ledger, file, expected.algorithms)
+        with contextlib.closing(part):
             received = 0
 
             def on_bytes(count: int) -> None:
@@ -160,7 +195,7 @@ class SiteFetch:
             try:
                 remote = RemoteFile(self._reader, file.path, file.version)
                 await RangeDownload(remote, part, self._spare_connections, on_bytes).fill()
-                await self._verify(file, part.descriptor)
+                record = await records.checked(file, part.hashes, expected, self._site, context)
             except FileError:
                 on_bytes(-received)
                 part.discard()
@@ -170,7 +205,7 @@ class SiteFetch:
                     on_bytes(-received)
                     part.discard()
                 raise
-            part.place(overwrites=context.overwrites)
+            part.place(record, context.backups, overwrites=context.request.overwrite)
 
 
 def _may_be_too_large(file: Wanted, error: OSError) -> bool:

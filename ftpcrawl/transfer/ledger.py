@@ -1,18 +1,21 @@
 """What `get` has put into one folder, or has begun to. It lies in the home, not the folder."""
 
+import contextlib
 import fcntl
 import json
 import logging
 import os
 import sqlite3
+import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from ftpcrawl.batches import batched
 from ftpcrawl.model.durations import DAY
-from ftpcrawl.model.entries import Version
+from ftpcrawl.model.entries import LARGEST_SIZE, Version
 from ftpcrawl.model.local_names import MARK
 from ftpcrawl.model.paths import join
 from ftpcrawl.processes import boot_id
@@ -20,6 +23,7 @@ from ftpcrawl.transfer.wanted import source_of
 
 logger = logging.getLogger("ftpcrawl")
 Gaps = list[tuple[int, int | None]]  # the ranges that a file lacks; None is its end
+_PAGE = 2_000  # rows
 _KEPT_SECONDS = 30 * DAY  # for a partial file that no run takes up
 
 
@@ -31,7 +35,9 @@ class Stamp(NamedTuple):
 
     @classmethod
     def of(cls, status: os.stat_result) -> "Stamp":
-        return cls(status.st_size, status.st_mtime_ns)
+        mtime_ns = status.st_mtime_ns
+        # SQLite's integers end in the year 2262.
+        return cls(status.st_size, mtime_ns if abs(mtime_ns) <= LARGEST_SIZE else mtime_ns // 10**9)
 
 
 class Record(NamedTuple):
@@ -39,6 +45,31 @@ class Record(NamedTuple):
     stamp: Stamp
     mtime: int | None  # on the server; None if a rerun cannot rely on it
     replaces: Stamp | None = None  # what may still be there, since this was written just before
+    sha256: str | None = None
+    digests: str | None = None  # the others that were taken, as JSON
+    checked: str | None = None  # what it agrees with, which may be nothing; None if a check is due
+    told_size: int | None = None  # what the server says, if that is not its size
+    real: bytes | None = None  # its path without the links that its URL had; empty if it had none
+    url: str | None = None
+    link: bytes | None = None  # its local target, if it is a link to a folder
+    is_present: int | None = None  # `get` has only read it
+    missing_since: int | None = None  # on the server, if its removal is held
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "Record":
+        """Read a row of any release's ledger."""
+        replaces = None if row[6] is None else Stamp(row[5], row[6])
+        return cls(row[1], Stamp(row[2], row[3]), row[4], replaces, *row[7:])
+
+    def is_of(self, status: os.stat_result) -> bool:
+        """True if this is the very file, or link, that it tells of."""
+        is_of_its_kind = stat.S_ISLNK if self.link else stat.S_ISREG
+        stamp = Stamp.of(status)
+        return stamp == self.replaces or (stamp == self.stamp and is_of_its_kind(status.st_mode))
+
+
+FIRST_COLUMNS = ("local", "source", "size", "mtime_ns", "mtime", "old_size", "old_mtime_ns")
+COLUMNS = (*FIRST_COLUMNS, *Record._fields[4:])
 
 
 def ledger_path(home: Path, folder: Path) -> Path:
@@ -57,8 +88,17 @@ def locked(ledger: Path, folder: object) -> IO[str]:
     return lock
 
 
+def is_in_use(ledger: Path) -> bool:
+    with ledger.with_suffix(".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def prepare(database: sqlite3.Connection) -> None:
-    """Make a connection ready to be used as a ledger, which may be new."""
+    """Make a connection ready to be used as a ledger, which may be new or of any release."""
     # With an exclusive lock the log needs no shared memory, which a home on NFS lacks.
     database.executescript(
         """PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;
@@ -71,30 +111,68 @@ def prepare(database: sqlite3.Connection) -> None:
             local PRIMARY KEY, source, size, mtime, gaps, boot, saved
         ) WITHOUT ROWID;"""
     )
+    known = len(database.execute("PRAGMA table_info(files)").fetchall())
+    for column in COLUMNS[known:]:
+        database.execute(f"ALTER TABLE files ADD COLUMN {column}")
 
 
-class Ledger:
+class LedgerRows:
+    """What can be read of any ledger, also of another folder's."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def copies_of(self, source: bytes) -> dict[bytes, Record]:
+        """Return where a server's file has been put."""
+        rows = self._database.execute("SELECT * FROM files WHERE source = ?", (source,))
+        return {row[0]: Record.of(row) for row in rows}
+
+    def paths_below(self, site: str, folder: bytes) -> Iterator[bytes]:
+        """Yield in order the server's paths of the files that were fetched from below a folder."""
+        low, high = _ends(site, folder)
+        skipped = len(source_of(site, b""))
+        query = "SELECT source FROM files WHERE source > ? AND source < ? ORDER BY 1 LIMIT ?"
+        while rows := self._database.execute(query, (low, high, _PAGE)).fetchall():
+            yield from [source[skipped:] for (source,) in rows]
+            (low,) = rows[-1]
+
+
+class Ledger(LedgerRows):
     def __init__(self, home: Path, folder: Path, *, is_read_only: bool) -> None:
         """Wait until no other process has this folder's ledger open."""
         self.path = ledger_path(home, folder)
         self.is_read_only, self._lock = is_read_only, None
         if is_stored := not is_read_only or self.path.exists():
             self._lock = locked(self.path, folder)
-        self._database = sqlite3.connect(
-            self.path if is_stored else "", isolation_level=None, check_same_thread=False
+        self.last_used = self.path.stat().st_mtime if self.path.exists() else None
+        super().__init__(
+            sqlite3.connect(
+                self.path if is_stored else "", isolation_level=None, check_same_thread=False
+            )
         )
         prepare(self._database)
+        if is_read_only:
+            self._database.execute("BEGIN")  # which is never committed
         # Most runs then need no lookup for each file.
         self._may_have_partials = bool(self._database.execute("SELECT 1 FROM partials").fetchone())
 
     def record(self, local: bytes) -> Record | None:
-        row = self._database.execute("SELECT * FROM files WHERE local = ?", (local,)).fetchone()
-        return row and Record(row[1], Stamp(*row[2:4]), row[4], row[6] and Stamp(*row[5:]))
+        return self.records([local]).get(local)
 
-    def copies_of(self, source: bytes) -> dict[bytes, Version]:
-        """Return where a server's file has been put, and which version of it."""
-        query = "SELECT local, size, mtime FROM files WHERE source = ?"
-        return {row[0]: Version(*row[1:]) for row in self._database.execute(query, (source,))}
+    def records(self, names: Sequence[bytes]) -> dict[bytes, Record]:
+        """Return the records that there are for these local names."""
+        found: dict[bytes, Record] = {}
+        for some in batched(names, _PAGE):
+            query = f"SELECT * FROM files WHERE local IN ({','.join('?' * len(some))})"
+            found |= {row[0]: Record.of(row) for row in self._database.execute(query, some)}
+        return found
+
+    def each(self) -> Iterator[tuple[bytes, Record]]:
+        """Yield each local name in order, with its record. Records may be put meanwhile."""
+        query, last = "SELECT * FROM files WHERE local > ? ORDER BY local LIMIT ?", b""
+        while rows := self._database.execute(query, (last, _PAGE)).fetchall():
+            yield from ((row[0], Record.of(row)) for row in rows)
+            last = rows[-1][0]
 
     def sources_with_marks(self) -> Iterator[bytes]:
         """Yield the servers' files that may have been saved under a marked name."""
@@ -112,17 +190,22 @@ class Ledger:
             yield from rows
             last = rows[-1][1]
 
-    def paths_below(self, site: str, folder: bytes, most: int) -> list[bytes]:
-        """Return the server's paths of some of the files that were fetched from below a folder."""
-        prefix = source_of(site, b"")
-        low = prefix + join(folder, b"")
-        query = "SELECT source FROM files WHERE source > ? AND source < ? LIMIT ?"
-        rows = self._database.execute(query, (low, low[:-1] + b"0", most))  # "0" follows "/"
-        return [row[0].removeprefix(prefix) for row in rows]
-
     def put(self, local: bytes, record: Record) -> None:
-        row = (local, record.source, *record.stamp, record.mtime, *(record.replaces or [None] * 2))
-        self._database.execute("INSERT OR REPLACE INTO files VALUES (?,?,?,?,?,?,?)", row)
+        replaces = record.replaces or (None, None)
+        row = (local, record.source, *record.stamp, record.mtime, *replaces, *record[4:])
+        self._database.execute(
+            f"INSERT OR REPLACE INTO files VALUES ({','.join('?' * len(row))})", row
+        )
+
+    def note_missing(self, local: bytes, since: int | None) -> None:
+        self._database.execute("UPDATE files SET missing_since = ? WHERE local = ?", (since, local))
+
+    def make_due(self, site: str, path: bytes) -> None:
+        """Call for a check of the file from this path, or of all from below it."""
+        self._database.execute(
+            "UPDATE files SET checked = NULL WHERE source = ? OR (source > ? AND source < ?)",
+            (source_of(site, path), *_ends(site, path)),
+        )
 
     def drop(self, local: bytes) -> None:
         self._database.execute("DELETE FROM files WHERE local = ?", (local,))
@@ -158,5 +241,14 @@ class Ledger:
 
     def close(self) -> None:
         self._database.close()
+        if not self.is_read_only:
+            with contextlib.suppress(OSError):
+                os.utime(self.path)  # for `last_used`
         if self._lock:
             self._lock.close()
+
+
+def _ends(site: str, folder: bytes) -> tuple[bytes, bytes]:
+    """Return what the sources below a folder lie between."""
+    low = source_of(site, join(folder, b""))
+    return low, low[:-1] + b"0"  # "0" follows "/"

@@ -11,13 +11,16 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ftpcrawl.transfer.ledger import locked, prepare
+from ftpcrawl.model.local_names import is_inside
+from ftpcrawl.transfer.ledger import COLUMNS, locked, prepare
 
 Row = Mapping[str, object]
 FOLDER = "downloads"  # in the home
 _NAME = re.compile(rf"{FOLDER}/[0-9a-f]{{32}}")
-_NUMBERS = ("size", "mtime_ns", "mtime", "old_size", "old_mtime_ns")
-_COLUMNS = ("local", "source", *_NUMBERS)
+_TYPES = {  # of the columns that hold no numbers
+    **dict.fromkeys(["local", "source", "real", "link"], bytes),
+    **dict.fromkeys(["sha256", "digests", "checked", "url"], str),
+}
 _LOG_HEADER_BYTES = 32  # they change whenever SQLite begins its log anew
 _TRIES_WITHOUT_LOCK = 20
 _SOME_FOLDER = "one of the folders"  # a ledger's name does not tell which
@@ -48,8 +51,8 @@ def reading(ledger: Path) -> Iterator[Iterator[Row]]:
             prepare(database)
             if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("its pages are inconsistent")
-            rows = database.execute(f"SELECT {', '.join(_COLUMNS)} FROM files")
-            yield (dict(zip(_COLUMNS, row, strict=True)) for row in rows)
+            rows = database.execute(f"SELECT {', '.join(COLUMNS)} FROM files")
+            yield (dict(zip(COLUMNS, row, strict=True)) for row in rows)
 
 
 def is_sound(row: Row) -> bool:
@@ -57,23 +60,22 @@ def is_sound(row: Row) -> bool:
     local = row.get("local")
     if not isinstance(local, bytes) or not isinstance(row.get("source"), bytes):
         return False
-    if b"\0" in local or {b"", b".", b".."} & set(local.split(b"/")):
-        return False
-    return all(isinstance(row.get(name), int | None) for name in _NUMBERS)
+    is_typed = all(isinstance(row.get(name), _TYPES.get(name, int) | None) for name in COLUMNS)
+    return is_typed and is_inside(local)
 
 
 def merge(ledger: Path, rows: Iterable[Row]) -> None:
     """Add the rows. Of two about one local file, that of the later version stays."""
-    columns = ", ".join(_COLUMNS)
+    columns = ", ".join(COLUMNS)
     statement = (
-        f"INSERT INTO files ({columns}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+        f"INSERT INTO files ({columns}) VALUES ({', '.join('?' * len(COLUMNS))})"
         f" ON CONFLICT (local) DO UPDATE SET ({columns})"
-        f" = ({', '.join(f'excluded.{name}' for name in _COLUMNS)})"
+        f" = ({', '.join(f'excluded.{name}' for name in COLUMNS)})"
         " WHERE excluded.mtime_ns > mtime_ns"
     )
     with locked(ledger, _SOME_FOLDER), contextlib.closing(sqlite3.connect(ledger)) as database:
         prepare(database)
-        database.executemany(statement, ([row.get(name) for name in _COLUMNS] for row in rows))
+        database.executemany(statement, ([row.get(name) for name in COLUMNS] for row in rows))
         database.commit()
 
 

@@ -5,19 +5,38 @@ import os
 import posixpath
 import stat
 import time
+from collections.abc import Collection
 
 from ftpcrawl.model.local_names import partial_name
 from ftpcrawl.transfer import verdicts
+from ftpcrawl.transfer.backups import Backups
+from ftpcrawl.transfer.checking.hashing import Hashes
 from ftpcrawl.transfer.destination import Destination, status_in
 from ftpcrawl.transfer.ledger import Gaps, Ledger, Record, Stamp
-from ftpcrawl.transfer.wanted import FAILED, FETCHED, PRESENT, REPLACED, REPLACING, Wanted
+from ftpcrawl.transfer.verdicts import Found
+from ftpcrawl.transfer.wanted import (
+    CHANGED,
+    FAILED,
+    FETCHED,
+    OBSTRUCTED,
+    PRESENT,
+    REPLACED,
+    REPLACING,
+    UNCHANGED,
+    Wanted,
+)
 
 _FLAGS = os.O_RDWR | os.O_NOFOLLOW
 
 
 class Partial:
-    def __init__(self, destination: Destination, ledger: Ledger, file: Wanted) -> None:
-        """Take up what an earlier try left of this version of the file, or else begin afresh."""
+    def __init__(
+        self, destination: Destination, ledger: Ledger, file: Wanted, algorithms: Collection[str]
+    ) -> None:
+        """Take up what an earlier try left of this version of the file, or else begin afresh.
+
+        Its `hashes` take those digests as it is written.
+        """
         self._ledger, self._file = ledger, file
         self._name = _hidden_name(ledger, file.local)
         self._began = time.time()
@@ -34,29 +53,40 @@ class Partial:
         except BaseException:
             os.close(self._folder)
             raise
+        self.hashes = Hashes(self.descriptor, algorithms)
 
     def write(self, data: bytes, position: int) -> None:
         done = os.pwrite(self.descriptor, data, position)
         while done < len(data):  # the next try tells why
             done += os.pwrite(self.descriptor, data[done:], position + done)
+        self.hashes.add(data, position)
 
     def save(self, gaps: Gaps | None, *, is_synced: bool = False) -> None:
         """Record what it lacks, so that a later run can resume it. None is all of it."""
         file = self._file
         self._ledger.put_partial(file.local, file.source, file.version, gaps, is_synced=is_synced)
 
-    def place(self, *, overwrites: bool) -> None:
-        """Give the whole file its name, unless something else has taken that meanwhile."""
+    def place(self, record: Record, backups: Backups, *, overwrites: bool) -> None:
+        """Give the whole file its name, unless something else has taken that meanwhile.
+
+        `record` has all that the ledger is to keep of it, but for its stamp and its time.
+        """
         file, ledger = self._file, self._ledger
         name = posixpath.basename(file.local)
         there = status_in(self._folder, name)
-        state, reason = verdicts.verdict(
-            file, there, there and ledger.record(file.local), overwrites=overwrites
-        )
-        if state == FAILED or (state == PRESENT and file.state != REPLACING):
-            file.end(state, reason)
+        found = Found(there, there and ledger.record(file.local))
+        state, reason = verdicts.verdict(file, found, record.real, overwrites=overwrites)
+        if state in (FAILED, OBSTRUCTED) or (state == PRESENT and file.state != REPLACING):
+            file.end(PRESENT if state == PRESENT else FAILED, reason)
+            file.sha256 = file.checked = None
             self.discard()
             return
+        is_own = state in (CHANGED, UNCHANGED)
+        old = found.record if is_own else None
+        if old and not file.reason:
+            reason = verdicts.what_it_replaces(old, record.sha256 or "", record.real)
+        if there and not (old and state == CHANGED and old.sha256 == record.sha256):
+            backups.keep(self._folder, file.local)
         if file.mtime is not None:
             os.utime(self.descriptor, (file.mtime, file.mtime))
         stamp = Stamp.of(os.fstat(self.descriptor))
@@ -64,16 +94,17 @@ class Partial:
         ledger.put(file.local, Record(file.source, stamp, None, there and Stamp.of(there)))
         os.rename(self._name, name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
         mtime = verdicts.reliable_time(file, self._began)
-        ledger.put(file.local, Record(file.source, stamp, mtime))
+        ledger.put(file.local, record._replace(stamp=stamp, mtime=mtime))
         ledger.drop_partial(file.local)
         file.size = stamp.size
-        file.end(REPLACED if state in (REPLACING, PRESENT) else FETCHED, reason or file.reason)
+        file.end(REPLACED if there and not is_own else FETCHED, reason or file.reason)
 
     def discard(self) -> None:
         self._unlink()
         self._ledger.drop_partial(self._file.local)
 
     def close(self) -> None:
+        self.hashes.close()
         os.close(self._folder)
         os.close(self.descriptor)
 

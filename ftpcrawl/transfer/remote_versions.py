@@ -1,20 +1,18 @@
 """Ask a site for the versions of the wanted files, since listings give only rough times."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from posixpath import dirname
 
-from ftpcrawl.batches import batched
 from ftpcrawl.concurrency import all_or_none
 from ftpcrawl.model.entries import FILE, LINK, SECOND, Version
 from ftpcrawl.model.listings import START, Directory
 from ftpcrawl.model.paths import ROOT, is_plain, join
 from ftpcrawl.sources.source import Question, Source, Stat, giving_up_on_failure
 from ftpcrawl.transfer.context import GetSite
-from ftpcrawl.transfer.ledger import Ledger
-from ftpcrawl.transfer.wanted import ASKED, FAILED, SKIPPED, UNASKED, Wanted, WantedFiles
+from ftpcrawl.transfer.ledger import Record
+from ftpcrawl.transfer.wanted import ASKED, FAILED, TO_LINK, UNASKED, Wanted
 from ftpcrawl.walk.listing_queue import listings_of
 
-_AT_ONCE = 10_000  # files
 _FEWEST_AHEAD = 4
 _FILES_FOR_A_CONNECTION = 100
 
@@ -43,25 +41,29 @@ async def ask_ahead(site: GetSite, paths: Sequence[bytes]) -> None:
             site.times = {path: each.version.mtime for path, each in zip(paths, stats, strict=True)}
 
 
-async def ask_versions(site: GetSite, wanted: WantedFiles, ledger: Ledger) -> None:
-    """Leave none of the site's files UNASKED, unless the site is lost."""
+def is_vouched_for(site: GetSite, file: Wanted, record: Record | None) -> bool:
+    """Return whether the time of a file that was just listed is known with no further question."""
+    if told := site.times.get(file.path):
+        file.adopt(Version(None, told))
+        return True
+    if not record or file.precision != SECOND or record.source != file.source:
+        return False
+    return file.mtime == record.mtime and file.size in (record.stamp.size, record.told_size)
 
-    def is_vouched_for(file: Wanted) -> bool:
-        if not file.is_listed or file.type != FILE or file.size is None:
-            return False
-        if told := site.times.get(file.path):
-            file.adopt(Version(None, told))
-            return True
-        is_exact = file.precision == SECOND
-        return is_exact and (file.size, file.mtime) in ledger.copies_of(file.source).values()
 
-    wanted.save(f.end(ASKED) for f in wanted.each(UNASKED, site=site.id) if is_vouched_for(f))
-    site.times.clear()
+async def ask(site: GetSite, files: Sequence[Wanted]) -> None:
+    """Leave none of these files UNASKED."""
     with giving_up_on_failure(site.source):
-        for files in batched(wanted.each(UNASKED, site=site.id), _AT_ONCE):
-            stats = await site.source.stat(list(map(_question, files)))
-            wanted.save(map(_answered, files, stats))
-    await _list_for_times(site, wanted)
+        stats = await site.source.stat(list(map(_question, files))) if files else ()
+        for file, stat in zip(files, stats, strict=True):
+            _take_answer(file, stat)
+    for file in files:
+        if file.state == UNASKED:
+            file.end(FAILED, site.source.error)
+    untimed = (
+        f for f in files if f.state == ASKED and f.type == FILE and not (f.is_listed or f.is_told)
+    )
+    await _list_for_times(site, {file.path: file for file in untimed if not file.is_pinned})
 
 
 def _question(file: Wanted) -> Question:
@@ -69,21 +71,24 @@ def _question(file: Wanted) -> Question:
     return Question(file.path, file.size, needs_size, may_be_folder=file.type == LINK)
 
 
-def _answered(file: Wanted, stat: Stat) -> Wanted:
-    if stat.is_folder:
-        return file.end(SKIPPED, "it is a link to a folder")
-    if cause := stat.refusal or stat.failure:
-        return file.end(FAILED, cause)
-    return file.adopt(stat.version).end(ASKED)
+def _take_answer(file: Wanted, stat: Stat) -> None:
+    size = stat.version.size
+    if stat.is_folder and file.is_pinned:
+        file.end(FAILED, "it is now a folder")
+    elif stat.is_folder:
+        file.end(TO_LINK)
+    elif cause := stat.refusal or stat.failure:
+        file.end(FAILED, cause)
+    elif file.is_pinned and size not in (None, file.size):
+        file.end(FAILED, f"it now has {size:,} bytes, but the manifest gives {file.size:,}")
+    else:
+        file.adopt(stat.version).end(ASKED, file.reason)
 
 
-async def _list_for_times(site: GetSite, wanted: WantedFiles) -> None:
+async def _list_for_times(site: GetSite, files: Mapping[bytes, Wanted]) -> None:
     """Look up in their folders the catalogued files whose times the server has not told."""
-    folders = {dirname(file.path) for file in wanted.each_untimed(site.id)}
-    directories = (Directory(folder, origin=START) for folder in folders)
+    directories = (Directory(folder, origin=START) for folder in set(map(dirname, files)))
     async for listing in listings_of(site.walk.lister, directories):
         for name, kind, size, mtime, precision, _ in listing.entries:
-            file = wanted.at(site.id, join(listing.directory.path, name))
-            if file and kind == FILE and not file.is_told:
+            if kind == FILE and (file := files.get(join(listing.directory.path, name))):
                 file.size, file.mtime, file.precision = size, mtime, precision
-                wanted.save([file])

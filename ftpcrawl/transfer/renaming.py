@@ -4,7 +4,7 @@ import contextlib
 import os
 import posixpath
 
-from ftpcrawl.transfer.destination import Destination, status_in
+from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.ledger import Ledger, Stamp
 from ftpcrawl.transfer.wanted import WantedFiles, split_source
 
@@ -13,13 +13,13 @@ def follow_readings(wanted: WantedFiles, destination: Destination, ledger: Ledge
     """Move each to its wanted name, if that is free. A dry run judges it where it is."""
     for source, old in ledger.copies_not_in_ascii():
         file = wanted.at(*split_source(source))
-        if not file or not _is_other_reading(old, file.local, file.path):
+        if not file or file.line or not _is_other_reading(old, file.local, file.path):
             continue
         record = ledger.record(old)
         with contextlib.suppress(OSError):  # then it is fetched again
-            there = _status(destination, old)
+            there = destination.status(old)
             is_untouched = record and there and Stamp.of(there) == record.stamp
-            if not (record and is_untouched) or _status(destination, file.local):
+            if not (record and is_untouched) or destination.status(file.local):
                 continue
             if ledger.is_read_only:
                 file.local = old
@@ -28,7 +28,7 @@ def follow_readings(wanted: WantedFiles, destination: Destination, ledger: Ledge
             ledger.put(file.local, record)  # first, so that a kill leaves it known at either name
             _move(destination, old, file.local)
             ledger.drop(old)
-            _remove_empty_folders(destination, old)
+            destination.remove_empty_folders(old)
 
 
 def _is_other_reading(old: bytes, new: bytes, path: bytes) -> bool:
@@ -40,21 +40,8 @@ def _is_other_reading(old: bytes, new: bytes, path: bytes) -> bool:
     return all(one == other or not raw.isascii() for one, other, raw in names)
 
 
-def _status(destination: Destination, local: bytes) -> os.stat_result | None:
-    with contextlib.suppress(FileNotFoundError), destination.folder_of(local) as folder:
-        return status_in(folder, posixpath.basename(local))
-    return None
-
-
 def _move(destination: Destination, old: bytes, new: bytes) -> None:
     os.close(destination.open_folder(posixpath.dirname(new), is_made=True))
     with destination.folder_of(old) as source, destination.folder_of(new) as target:
         names = posixpath.basename(old), posixpath.basename(new)
         os.rename(*names, src_dir_fd=source, dst_dir_fd=target)
-
-
-def _remove_empty_folders(destination: Destination, local: bytes) -> None:
-    """Remove those above a path, until one that is not empty raises OSError."""
-    while local := posixpath.dirname(local):
-        with destination.folder_of(local) as parent:
-            os.rmdir(posixpath.basename(local), dir_fd=parent)

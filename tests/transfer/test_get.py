@@ -29,8 +29,11 @@ def _mirror_and_update(get, to, root, url, *options):
     write_files(root, {"d1/e/f1": b"x" * 100, "d1/new/n": b"new"})  # on the same day
     (root / "empty").unlink()
     results = get(url, *options).results
-    assert [name for name in sorted(results) if results[name] != "unchanged"] == ["f1", "n"]
+    others = {name: result for name, result in results.items() if result != "unchanged"}
+    assert others == {"f1": "fetched", "n": "fetched", "empty": "withdrawn"}
     assert read_files(to) == read_files(root) | {"empty": b""}
+    get(url, *options, "--prune")
+    assert read_files(to) == read_files(root)
 
 
 @pytest.mark.parametrize("kind", [*KINDS, *(k for k in OTHER_KINDS if k != "aioftp")])
@@ -88,7 +91,7 @@ def test_urls_of_files_and_links(kind, get, to, root, ftpcrawl):
         outcome = get(f"{server.url}/pub")
         assert (to / "latest.gz").read_bytes() == b"333"
         assert not (to / "latest.gz").is_symlink()
-        assert not (to / "current").exists()
+        assert os.readlink(to / "current") == "v2"
         assert outcome.results.get("broken", "skipped") == "skipped"  # some do not list it
 
         get(f"{server.url}/pub/broken", status=1)
@@ -178,10 +181,10 @@ def test_include_and_flat(get, to, root):
     assert read_files(to) == {"sst/2020/a.nc": b"a", "a.nc": b"a", "b.nc": b"b"}
 
 
-def test_many_urls_of_files_list_no_folder(get, to):
+def test_many_urls_of_files_list_no_folder_unless_for_checksums(get, to):
     files = {f"d/f{n}": b"%d" % n for n in range(30)}
     with serving(WithFiles, files) as server:
-        get(*(f"{server.url}/{name}" for name in files))
+        get(*(f"{server.url}/{name}" for name in files), "--no-verify")
     assert sent(server, b"LIST") + sent(server, b"STAT") == []
     assert len(read_files(to)) == 30
 

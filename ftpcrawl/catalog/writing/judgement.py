@@ -73,7 +73,7 @@ class Judgement:
         self._hold_doubted()
 
     def _hold_large(self, emptied: int, shrinkage: int | None) -> None:
-        add_up = emptied >= removal.LARGE and not removal.is_made_up_for(emptied, shrinkage)
+        add_up = removal.adds_up(emptied, shrinkage)
 
         def large() -> Iterator[Document]:
             for folder in self._measured():

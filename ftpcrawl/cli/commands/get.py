@@ -10,28 +10,43 @@ from ftpcrawl.cli.parameters import site_options
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.operations.files import getting, reading
-from ftpcrawl.operations.files.requests import Request
 from ftpcrawl.row_types import FileRow
 from ftpcrawl.rows import RowWriter
 from ftpcrawl.transfer.context import Progress
 from ftpcrawl.transfer.report import Report
+from ftpcrawl.transfer.request import Request
 
 
 def get(arguments: GetArguments) -> int:
     is_search = (arguments.query, arguments.names) != (None, None)
-    if bool(arguments.urls) == is_search:
-        raise UsageError("Give URLs, or else --query or --names; see `ftpcrawl get --help`.")
-    if arguments.urls and arguments.column:
+    if bool(arguments.urls) + is_search + (arguments.from_ is not None) != 1:
+        raise UsageError(
+            "Give URLs, or else --query, --names or --from; see `ftpcrawl get --help`."
+        )
+    if arguments.column and not is_search:
         raise UsageError("--column goes with --names.")
-    if arguments.to == "-":
-        raise UsageError("--to takes a folder; `ftpcrawl cat` prints a file.")
-    flags = arguments.flat, arguments.verify, arguments.overwrite, arguments.dry_run
-    request = Request(Path(arguments.to), *flags, site_options(arguments))
+    if "-" in (arguments.to, arguments.output):
+        raise UsageError("--to takes a folder, and --output a file; `ftpcrawl cat` prints one.")
+    request = Request(
+        Path(arguments.to),
+        arguments.flat,
+        arguments.verify,
+        arguments.overwrite,
+        arguments.dry_run,
+        site_options(arguments),
+        strict=arguments.strict,
+        prune=arguments.prune,
+        confirm=arguments.confirm,
+        backup_dir=_path(arguments.backup_dir),
+        manifest=_path(arguments.manifest, "/dev/stdout"),
+        limit_rate=arguments.limit_rate,
+        output=_path(arguments.output),
+    )
     if is_search:
         report = _get_matches(arguments, request)
     else:
         with _shown() as progress:
-            report = getting.get_urls(Options.load(), arguments.urls, request, progress)
+            report = _get_urls(arguments, request, progress)
     try:
         if arguments.format or arguments.dry_run:
             writer = RowWriter(sys.stdout, FileRow._fields, arguments.format or "table")
@@ -44,6 +59,18 @@ def get(arguments: GetArguments) -> int:
 def cat(arguments: CatArguments) -> None:
     given, write = site_options(arguments), sys.stdout.buffer.write
     reading.read(Options.load(), arguments.url, arguments.member, given, write)
+
+
+def _path(text: str | None, for_a_dash: str = "-") -> Path | None:
+    return None if text is None else Path(for_a_dash if text == "-" else text)
+
+
+def _get_urls(arguments: GetArguments, request: Request, progress: Progress) -> Report:
+    if not (listed := _path(arguments.from_, "/dev/stdin")):
+        return getting.get_urls(Options.load(), arguments.urls, request, progress)
+    from ftpcrawl.operations.files.getting_manifest import get_from
+
+    return get_from(Options.load(), listed, request, progress)
 
 
 def _get_matches(arguments: GetArguments, request: Request) -> Report:

@@ -62,6 +62,11 @@ def is_made_up_for(lost: int, shrinkage: int | None) -> bool:
     return shrinkage is not None and 2 * shrinkage < lost
 
 
+def adds_up(emptied: int, shrinkage: int | None) -> bool:
+    """True if the losses of the emptied folders, each too small to be in doubt, are so together."""
+    return emptied >= LARGE and not is_made_up_for(emptied, shrinkage)
+
+
 def has_second_sign(doubt: Doubt, *, was_modified: bool, is_repeated: bool) -> bool:
     """True if something else bears out a listing that is in doubt.
 

@@ -1,23 +1,11 @@
 """What a front asks of the process that fetches files for it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from ftpcrawl.model.entries import Version
+from ftpcrawl.transfer.request import Request
 
-
-@dataclass(frozen=True)
-class Request:
-    """What a `get` is to do, apart from which files it is about."""
-
-    to: Path
-    flat: bool = False
-    verify: bool = False
-    overwrite: bool = False
-    dry_run: bool = False
-    options: Mapping[str, object] = field(default_factory=dict)  # site options, as they were typed
+__all__ = ["OpenFile", "ReadRange", "Request"]
 
 
 class OpenFile(NamedTuple):

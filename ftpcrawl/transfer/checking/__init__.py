@@ -1,0 +1,1 @@
+"""Check fetched files against the checksums that their server publishes."""

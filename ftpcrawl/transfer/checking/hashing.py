@@ -1,0 +1,152 @@
+"""A local file's digests, taken as it is written, and what they say of the published ones."""
+
+import asyncio
+import hashlib
+import os
+import subprocess
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, Protocol
+
+from ftpcrawl.model.checksums import SHA256, SUMS, Digest
+from ftpcrawl.model.source_errors import FileError
+
+_WORTH_A_THREAD = 2**21  # bytes; hashlib lets the transfer go on meanwhile
+_MOST_WAITING = 32  # pieces
+_READ_BYTES, _STEP_BYTES = 2**20, 2**26  # Ctrl-C is heard between steps
+
+
+class _Hasher(Protocol):
+    def update(self, data: bytes, /) -> None: ...
+
+    def hexdigest(self) -> str: ...
+
+
+class MismatchError(FileError):
+    """The file's bytes are not those that a digest describes."""
+
+
+class Expected(NamedTuple):
+    """The digests of one file."""
+
+    deciding: Sequence[Digest] = ()
+    others: Sequence[Digest] = ()  # from lists that are further up, and so more often stale
+
+    @property
+    def algorithms(self) -> set[str]:
+        return {digest.algorithm for digest in (*self.deciding, *self.others)}
+
+
+class Hashes:
+    """The digests of an open file. It reads only the bytes and digests that it was not given."""
+
+    def __init__(
+        self, descriptor: int, algorithms: Collection[str], known: Mapping[str, str] | None = None
+    ) -> None:
+        self._descriptor, self._algorithms = descriptor, {SHA256, *algorithms}
+        self.known = dict(known or {})
+        self._thread: ThreadPoolExecutor | None = None
+        self._waiting: deque[Future[None]] = deque()
+        self._hashers: dict[str, _Hasher] = {}
+        self._position = 0  # up to which they have the file
+        self._begin(self._algorithms)
+
+    def add(self, data: bytes, position: int) -> None:
+        """Take bytes that have just been written."""
+        if position < self._position:
+            self._begin(self._algorithms)
+        if position != self._position:
+            return
+        self._position += len(data)
+        if self._position < _WORTH_A_THREAD:
+            self._update(data)
+            return
+        self._thread = self._thread or ThreadPoolExecutor(1)
+        self._waiting.append(self._thread.submit(self._update, data))
+        if len(self._waiting) > _MOST_WAITING:
+            self._waiting.popleft().result()
+
+    async def finish(self) -> None:
+        """Make `known` hold each algorithm's digest of the whole file."""
+        self.close()
+        size = os.fstat(self._descriptor).st_size
+        if self._position > size:
+            self._begin(self._algorithms)
+        while self._hashers and self._position < size:
+            stop = min(self._position + _STEP_BYTES, size)
+            await asyncio.to_thread(self._read, os.dup(self._descriptor), self._position, stop)
+            self._position = stop
+        self.known |= {name: hasher.hexdigest() for name, hasher in self._hashers.items()}
+        self._hashers = {}
+        for program in self._algorithms.intersection(SUMS) - self.known.keys():
+            self.known[program] = await asyncio.to_thread(_sum, program, os.dup(self._descriptor))
+
+    async def algorithm_of(self, digest: Digest) -> str | None:
+        """Return the algorithm by which the file has this digest, if there is one."""
+        for algorithms in ([digest.algorithm], digest.algorithms):
+            if digest.hex not in self.known.values():
+                self._begin(algorithms)
+                await self.finish()
+        return next((name for name, value in self.known.items() if value == digest.hex), None)
+
+    def close(self) -> None:
+        if self._thread:
+            self._thread.shutdown()
+        self._thread = None
+        self._waiting.clear()
+
+    def _begin(self, algorithms: Collection[str]) -> None:
+        self.close()
+        self._algorithms, self._position = set(algorithms), 0
+        lacking = self._algorithms.difference(SUMS, self.known)
+        self._hashers = {name: _hasher(name) for name in lacking}
+
+    def _update(self, data: bytes) -> None:
+        for hasher in self._hashers.values():
+            hasher.update(data)
+
+    def _read(self, descriptor: int, start: int, stop: int) -> None:
+        try:
+            for at in range(start, stop, _READ_BYTES):
+                self._update(os.pread(descriptor, min(_READ_BYTES, stop - at), at))
+        finally:
+            os.close(descriptor)
+
+
+async def compare(hashes: Hashes, expected: Expected) -> tuple[str, str]:
+    """Return what the file agrees with, and a clause on any list that disagrees with those.
+
+    Raise MismatchError unless it has each of the deciding digests.
+    """
+    digests = (*expected.deciding, *expected.others)
+    found = {digest: await hashes.algorithm_of(digest) for digest in digests}
+    agreeing = {f"{each.origin} ({found[each]})": None for each in digests if found[each]}
+    checked = ", ".join(agreeing)
+    if not (wrong := next((digest for digest in digests if not found[digest]), None)):
+        return checked, ""
+    own = hashes.known[wrong.algorithm]
+    cause = f"its {wrong.algorithm} is {own}, but {wrong.origin} gives {wrong.hex}"
+    if checked:
+        cause = f"the checksums disagree: it matches {checked}, and {cause}"
+    if wrong in expected.deciding:
+        raise MismatchError(cause)
+    return checked, cause
+
+
+def _hasher(algorithm: str) -> _Hasher:
+    family, _, bits = algorithm.partition("-")
+    if family == "blake2b":
+        return hashlib.blake2b(digest_size=int(bits) // 8)
+    return hashlib.new(algorithm.replace("-", "_"), usedforsecurity=False)
+
+
+def _sum(program: str, descriptor: int) -> str:
+    """These take a step for each byte, at which Python would be slower than the network."""
+    with open(descriptor, "rb") as file:
+        file.seek(0)
+        try:
+            numbers = subprocess.check_output(program.split(), stdin=file).split()
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise FileError(f"`{program}` could not check it ({error})") from None
+    return f"{int(numbers[0])} {int(numbers[1])}"
