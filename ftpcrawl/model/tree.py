@@ -108,6 +108,10 @@ class Tree(ABC):
             return listed
         return self._implied(path) if self.has_folder(path) else None
 
+    def folder(self, path: bytes) -> TreeEntry | None:
+        """Return the folder that a crawl has met at this path, even if a link has the path too."""
+        return next(iter(self._kept(self._read_folders([path]))), None)
+
     def has_folder(self, path: bytes) -> bool:
         """True if there is a folder at this path or below it."""
         tops = [path]
@@ -230,9 +234,7 @@ class Tree(ABC):
         return (entry for entry in entries if self._keeps(entry.path)) if self._purge else entries
 
     def _listed(self, path: bytes) -> TreeEntry | None:
-        if not self._keeps(path):
-            return None
-        return self._read_file(path) or next(iter(self._read_folders([path])), None)
+        return (self._read_file(path) or self.folder(path)) if self._keeps(path) else None
 
     def _nearest(self, path: bytes, may_see: Callable[[bytes], bool] = bool) -> TreeEntry | None:
         """Return the entry at this path, or else the last one on the way to it."""

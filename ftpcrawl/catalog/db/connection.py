@@ -19,7 +19,7 @@ from ftpcrawl.model.listings import DENIED, FAILED, PARTIAL, PENDING, SKIPPED
 Document = dict[str, Any]
 Collection = pymongo.collection.Collection[Document]
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _OLDEST_MONGODB = 6  # the first to allow `$in` in the filter of a partial index
 _CONNECT_MILLISECONDS = 5_000
 _REPLY_MILLISECONDS = 300_000
@@ -28,8 +28,15 @@ _TEXT: Document = {"default_language": "none", "language_override": "_language"}
 _NOT_UTF8: Document = {"partialFilterExpression": {"raw_path": {"$exists": True}}, "name": "legacy"}
 INCOMPLETE: Document = {"status": {"$in": [DENIED, FAILED, PARTIAL, PENDING, SKIPPED]}}
 LINKED: Document = {"links.0": {"$exists": True}}
+WITH_STATE: Document = {"state": {"$exists": True}}
 HAS_RECENT: Document = {"recent.oldest": {"$exists": True}}
 SEARCHED_BY_SEVERAL: Document = {"marks.2": {"$exists": True}}
+
+
+def _partial(name: str, keys: list[str], only: Document) -> pymongo.IndexModel:
+    return pymongo.IndexModel(keys, partialFilterExpression=only, name=name)
+
+
 _INDEXES = {
     "sites": [pymongo.IndexModel("address", unique=True, sparse=True)],
     "files": [
@@ -52,6 +59,18 @@ _INDEXES = {
         pymongo.IndexModel(["site", "revision"]),
         pymongo.IndexModel("renamed.at", sparse=True),
         pymongo.IndexModel(["site", "at"]),
+    ],
+    "moments": [
+        pymongo.IndexModel(["site", "number"], unique=True),
+        pymongo.IndexModel("at"),
+        _partial("unkept", ["is_kept"], {"is_kept": False}),
+    ],
+    # Most versions are of a first crawl and still hold, and are in none of these.
+    "versions": [
+        _partial("since", ["site", "since"], {"since": {"$gt": 1}}),
+        _partial("until", ["site", "until"], {"until": {"$exists": True}}),
+        _partial("with_state", ["site", "_id"], WITH_STATE),
+        _partial("lacks_sizes", ["site", "_id"], {"lacks_sizes": True}),
     ],
     "crawls": [
         pymongo.IndexModel("job"),
@@ -139,6 +158,8 @@ class Catalog:
         self.site_crawls: Collection = self.database.site_crawls
         self.changes: Collection = self.database.changes
         self.horizons: Collection = self.database.horizons
+        self.moments: Collection = self.database.moments
+        self.versions: Collection = self.database.versions
         self.progress: Collection = self.database.progress
         self.tombstones: Collection = self.database.tombstones
         self.suspects: Collection = self.database.suspects

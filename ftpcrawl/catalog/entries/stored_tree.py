@@ -43,6 +43,11 @@ class StoredTree(Tree):
             return sum(1 for _ in self.incomplete())
         return self._catalog.directories.count_documents({"site": self._site, **INCOMPLETE})
 
+    def at(self, paths: Collection[bytes]) -> Iterable[TreeEntry]:
+        """Return the entries that are at any of these paths."""
+        files = self._catalog.files.find({"_id": {"$in": [entry_id(self._site, p) for p in paths]}})
+        return self._kept([*map(_file, files), *self._read_folders(paths)])
+
     def sample(self, folder: bytes, size: int) -> list[Entry]:
         """Return a folder's first entries in the order of their fingerprints, purged or not."""
         inside = children(children_prefix(self._site, folder))

@@ -22,6 +22,7 @@ from ftpcrawl.catalog.entries.documents import (
     children,
     children_prefix,
     directory_key,
+    entry_id,
     in_ranges,
     is_directory,
     path_of_key,
@@ -32,6 +33,7 @@ from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.writing import removal
 from ftpcrawl.catalog.writing.diff import Diff
 from ftpcrawl.model.listings import DENIED, PENDING
+from ftpcrawl.model.paths import lineage
 from ftpcrawl.model.sites.purge import Purge
 
 # Members are deleted with their archive, and a directory's digest would vouch for entries.
@@ -95,6 +97,15 @@ def put_back_below(catalog: Catalog, session: WriteSession, path: bytes) -> None
     below = subtree(session.site, path)
     while found := list(catalog.withheld.find(below).sort("key", -1).limit(bulk.STEP)):
         _put_back(catalog, session, found)
+
+
+def in_and_above(catalog: Catalog, site: str, folder: bytes) -> set[bytes]:
+    """Return the withheld paths that are in a folder, or are the folder or one above it."""
+    way = {"_id": {"$in": [entry_id(site, path) for path in lineage(folder)]}}
+    wanted = in_ranges([way, children(children_prefix(site, folder))])
+    return {
+        path_of_key(each["key"]) for each in catalog.withheld.find(**wanted, projection=["key"])
+    }
 
 
 def forget(catalog: Catalog, site: str, purge: Purge) -> None:

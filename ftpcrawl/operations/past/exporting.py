@@ -40,7 +40,7 @@ def export(catalog: Catalog, url: str, file: Path | None, as_of: When = None) ->
     rows, on_server = _rows(place), base.to_server(top)
     if not (on_server and (first := next(rows, None))):
         raise UsageError("The site's server no longer has a path for that directory.")
-    starts = [s for s in tree.starts if is_within(s, top) and _is_folder(place, s)]
+    starts = [s for s in tree.starts if is_within(s, top) and tree.folder(s)]
     with tempfile.TemporaryFile() as rest:  # the first line tells how many follow
         count = 1
         for some in batched(rows, _AT_ONCE):
@@ -56,11 +56,6 @@ def export(catalog: Catalog, url: str, file: Path | None, as_of: When = None) ->
     for remark in places.remarks(place):
         logger.warning("%s", printable(remark))
     return header
-
-
-def _is_folder(place: Place, path: bytes) -> bool:
-    first = next(place.tree.parts(path, [path]), None)
-    return bool(first and first.folder and not first.folder.is_implied)
 
 
 def _rows(place: Place) -> Iterator[Row]:

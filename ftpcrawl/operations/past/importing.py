@@ -133,9 +133,7 @@ class _Import:
                 self._tally[BYTES] += sum(each.size or 0 for each in entries)
                 links = (join(folder.path, each.name) for each in entries if each.type == LINK)
                 if session.follows_links:
-                    listing.followed |= set(
-                        map(self._own, filter(self._snapshot.has_folder, links))
-                    )
+                    listing.followed |= set(map(self._own, filter(self._snapshot.folder, links)))
             self._tally[folder.status] += 1
             if folder.status != COMPLETE:  # it gets its own status at the end
                 listing.status = PARTIAL if listing.count else PENDING
@@ -147,10 +145,8 @@ class _Import:
         if link and link.type == LINK:
             session.links[own] = [(own, link.target or roots.ANY_TARGET)]
             return Directory(own, origin=LINKED)
-        if path in snapshot.starts:
-            parent = snapshot.entry(dirname(path))
-            if path == ROOT or not parent or parent.is_implied:
-                return Directory(own, origin=START)
+        if path == ROOT or (path in snapshot.starts and not snapshot.folder(dirname(path))):
+            return Directory(own, origin=START)
         return Directory(own)
 
 

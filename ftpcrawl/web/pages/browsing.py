@@ -1,17 +1,20 @@
 """The pages of sites, folders and files. None of them connects to a site."""
 
 import time
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
+from ftpcrawl.errors import UsageError
 from ftpcrawl.model.durations import DAY, HOUR
 from ftpcrawl.model.entries import DIR, FILE, LINK
 from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import ROOT, quote_path
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.operations.search.duplicates import among_the_largest
-from ftpcrawl.operations.views import archives, zipping
+from ftpcrawl.operations.times import time_of
+from ftpcrawl.operations.views import archives, past, zipping
 from ftpcrawl.operations.views.folders import folder_at
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.search import folders
@@ -71,11 +74,14 @@ def folder_page(
     sort: Literal["name", "size", "date"] = "name",
     reverse: bool = False,
     page: PageNumber = 1,
+    as_of: str = "",
 ) -> Response:
     site, path = place = place_of(request)
+    order = Sort(sort, reverse)
+    if then := time_of(as_of or None):
+        return _past_page(request, view, place, then, order, page)
     if not (folder := folder_at(view, site, path)):
         return follow_link(request, view, place, file_page="file", folder_page="browse")
-    order = Sort(sort, reverse)
     listing = folder.page(order, offset_of(page, _FOLDER_ROWS), _FOLDER_ROWS)
     subfolders = [hit.raw_path for hit in listing.hits if hit.type == DIR]
     totals = folder.totals()
@@ -94,6 +100,34 @@ def folder_page(
         description=folder.description(),
         order=order,
         pager=Pager(page, _FOLDER_ROWS, listing.total),
+        times=past.times_of(view, site),
+    )
+
+
+def _past_page(
+    request: Request, view: View, place: Place, then: datetime, order: Sort, page: int
+) -> Response:
+    """A folder that is private gets the same page as one that was not there."""
+    if place.site not in view.sites:
+        raise not_found()
+    try:
+        folder = past.PastFolder(view, *place, then)
+    except UsageError:
+        folder = None
+    shown = folder if folder and folder.exists and not folder.is_too_large else None
+    return render(
+        request,
+        "past.html",
+        200 if folder and folder.exists else 404,
+        **_whereabouts(view, place),
+        path_text=decode(place.path, view.sites[place.site].charset),
+        as_of=request.query_params["as_of"],
+        folder=folder,
+        is_gone=folder and folder.is_gone(),
+        rows=shown.page(order, offset_of(page, _FOLDER_ROWS), _FOLDER_ROWS) if shown else [],
+        order=order,
+        pager=Pager(page, _FOLDER_ROWS, shown.total if shown else 0),
+        times=past.times_of(view, place.site),
     )
 
 
