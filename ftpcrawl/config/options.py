@@ -17,6 +17,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 from ftpcrawl.errors import UsageError
+from ftpcrawl.model.durations import FOREVER_DAYS
 from ftpcrawl.model.globs import (
     anchored,
     join_globs,
@@ -42,6 +43,15 @@ def whole_number(low: int, high: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _days(text: str) -> int:
+    if text.lower() in ("forever", "for ever"):
+        return FOREVER_DAYS
+    try:
+        return whole_number(0, FOREVER_DAYS)(text)
+    except ValueError as expected:
+        raise ValueError(f"{expected}, or forever") from None
 
 
 def _one_of(*choices: str) -> Callable[[str], str]:
@@ -171,7 +181,6 @@ class Options:
     discovered_days: int = _setting(30, whole_number(0, 36_500), "days to keep a vanished site")
     key: str = _setting("", str, "key to stored passwords, in place of the file `key` in the home")
     database_wait: int = _setting(60, whole_number(0, 86_400), "seconds to wait for a lost server")
-    history_days: int = _setting(90, whole_number(0, 36_500), "days that changes are kept")
     index_while_crawling: bool = _setting(True, yes_or_no, "a crawl updates the search index")
     cache_megabytes: int = _setting(64, whole_number(0, 65_536), "website's cache of results")
     scrapyd: str = _setting("", _nodes, "scrapyd nodes to run crawls on, instead of this machine")
@@ -224,6 +233,7 @@ class Options:
     )
     allow_plaintext: bool = _per_site(False, yes_or_no, "go on where TLS is expected but refused")
     allow_old_tls: bool = _per_site(False, yes_or_no, "send a password over TLS 1.0 or 1.1")
+    history_days: int = _per_site(90, _days, "days that changes and the past are kept, or forever")
     max_directory_entries: int = _per_site(
         5_000_000, whole_number(1, 10**9), "most entries in one directory"
     )

@@ -40,7 +40,6 @@ class Retrieval(Transfer):
         self._may_go_on = asyncio.Event()
         self._may_go_on.set()
         self._ahead = _FIRST_READS
-        self.fills_connection = False
 
     def pause(self) -> None:
         self._may_go_on.clear()
@@ -103,7 +102,6 @@ class Retrieval(Transfer):
             if not self.is_cut:
                 self.deliver(data)
             self._ahead += 1
-            self.fills_connection = self.position - self.start > session.block
             while not self._may_go_on.is_set():
                 await self._may_go_on.wait()
 

@@ -41,10 +41,7 @@ class SftpSource:
 
     @property
     def connections(self) -> int:
-        """Ranges of one large file would only take turns on the one connection."""
-        if self._client.is_serial or any(each.fills_connection for each in self._transfers):
-            return 1
-        return self._options.connections or _TRANSFERS
+        return 1
 
     @property
     def error(self) -> SiteLostError | None:
@@ -60,7 +57,10 @@ class SftpSource:
             return Findings(contact)
         traits = Traits(SFTP, pipelining=not self._client.is_serial, tls=True)
         greeting = printable(re.sub(r"\d+", "#", version[:200]))
-        return Findings(contact, True, greeting, tells_sizes=True, traits=traits)
+        files = 1 if self._client.is_serial else self._options.connections or _TRANSFERS
+        return Findings(
+            contact, True, greeting, tells_sizes=True, traits=traits, files_per_connection=files
+        )
 
     def batch_size(self, queued: int, at_least: int) -> int:
         return self._lister.at_once // self.slots
