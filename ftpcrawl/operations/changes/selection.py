@@ -5,7 +5,7 @@ import itertools
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 from typing import NamedTuple
 
 from ftpcrawl.batches import batched
@@ -18,13 +18,12 @@ from ftpcrawl.catalog.watches import expiry
 from ftpcrawl.catalog.watches import repository as readers
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.clock import now
-from ftpcrawl.model.durations import seconds_in
 from ftpcrawl.model.positions import advance, missed_note
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.model.urls import parse_path
 from ftpcrawl.operations.sites.naming import whole_site
+from ftpcrawl.operations.times import time_of
 from ftpcrawl.row_types import ChangeRow
 from ftpcrawl.rows import Row, plain
 from ftpcrawl.search.query.ast import Node, QueryError, asks_inside
@@ -67,7 +66,7 @@ def select(
         from ftpcrawl.search.query.language import parse
 
         node = of_history(parse(query, history_context(catalog, on_the_way)))
-    wanted = history.Filter(site_id, parse_path(path), moment(since), moment(until), only)
+    wanted = history.Filter(site_id, parse_path(path), time_of(since), time_of(until), only)
     return Selection(wanted, node, only_present)
 
 
@@ -76,19 +75,6 @@ def of_history(node: Node) -> Node:
     if asks_inside(node):
         raise QueryError("The history has no members and no texts; leave out is:member and text:.")
     return node
-
-
-def moment(given: date | str | None) -> datetime | None:
-    """Read a time, or an age. One without a zone is in UTC."""
-    if given is None:
-        return None
-    try:
-        if (age := seconds_in(str(given))) is not None:
-            return now() - timedelta(seconds=age)
-        at = datetime.fromisoformat(str(given).strip().upper())
-        return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise QueryError(f"A time must be like 7d, 12h or 2026-03-01, not {given!r}.") from None
 
 
 def check_name(name: str) -> None:
@@ -101,6 +87,8 @@ def reading(
     catalog: Catalog, wanted: Selection, cursor: str | None = None
 ) -> Iterator[Iterator[ChangeRow]]:
     """Yield the rows, oldest first. A cursor moves past them only if the block ends well."""
+    if late := expiry.late_start(catalog, wanted.filter.site, wanted.filter.since):
+        logger.warning("%s", late)
     if cursor is None:
         yield rows(catalog, wanted, history.find(catalog, wanted.filter))
         return
