@@ -31,6 +31,8 @@ class WriteSession:
     is_import: bool = False
     is_of_snapshot: bool = False  # an import whose times are in UTC
     follows_links: bool = False
+    has_new_clock: bool = False  # the site has moved, so its stored times may be in another zone
+    same_times: int = 0  # with a new clock: the files whose times agree, less those that do not
     skips_guard: bool = False  # the operator has accepted whatever this crawl finds
     # For the directories that the crawl enters by their own paths, the links on the way there.
     links: dict[bytes, Collection[Link]] = field(default_factory=dict)

@@ -23,6 +23,7 @@ from ftpcrawl.catalog.writing.removal import UNLIST
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.entries import (
+    DAY,
     DIR,
     LINK,
     Entry,
@@ -82,6 +83,9 @@ class Diff:
         self.gone_files: list[Document] = []
         self.gone_directories: list[bytes] = []  # with those that were dropped
         self.dropped_files: list[Document] = []
+        self.unmasked: set[bytes] = set()  # the names of stored links that now show as folders
+        self.unmasked_links: list[Document] = []  # their documents, until they are deleted
+        self._keeps_hidden = False
         self.changed: list[Document] = []  # for the history
         self.rewrites: dict[bool, list[UpdateOne]] = {True: [], False: []}  # by "is a directory"
         # If it `postpones`, what it lacks is only marked, to be judged when the crawl ends.
@@ -135,7 +139,9 @@ class Diff:
     @property
     def is_exhaustive(self) -> bool:
         """Return whether the stored entries will be exactly those that the listing counts."""
-        return self.may_delete and not (self.listing.included or self._so_far.digest)
+        return self.may_delete and not (
+            self.listing.included or self._so_far.digest or self._keeps_hidden
+        )
 
     def covers(self, child_id: bytes) -> bool:
         fingerprint, until = child_id[PREFIX_BYTES:], self.listing.until
@@ -167,7 +173,8 @@ class Diff:
         fingerprint = document["_id"][PREFIX_BYTES:]
         if self.session.is_import or fingerprint in self._withheld:
             return False
-        is_gone = self.listing.status == COMPLETE and self.listing.covers(entry_of(document))
+        old = entry_of(document)
+        is_gone = self.may_delete and self.listing.covers(old) and not self._hides(old)
         return fingerprint in self._listed or is_gone
 
     def compare(self, document: Document) -> None:
@@ -183,6 +190,12 @@ class Diff:
         new = self._listed.get(fingerprint)
         is_link = bool(document.get("links"))  # that was followed, and may have been left out
         if not (new or self.listing.covers(old._replace(type=LINK) if is_link else old)):
+            return
+        if not new and self._hides(old):
+            self._keeps_hidden = True
+            return
+        if old.type == LINK and new and self.listing.hides_links:
+            self._unmask(document, new)
             return
         if old.type == DIR and new and new.type == LINK and self._stays_linked(document, new):
             self.rewrites[True].append(UpdateOne({"_id": document["_id"]}, UNLIST))
@@ -200,7 +213,13 @@ class Diff:
         same_time = is_same_time(old, new)
         # Those that a crawl has already put right would pass for a zone of their own.
         may_be_imported = self.has_imported_times and (self.is_as_imported or not same_time)
-        if may_be_imported and new.type != DIR:
+        if (
+            self.session.has_new_clock
+            and new.type != DIR
+            and DAY not in (old.precision, new.precision)
+        ):
+            self.session.same_times += 1 if same_time else -1
+        if (may_be_imported or self.session.has_new_clock) and new.type != DIR:
             self._zone_unknown.append((document, old, new))
             return
         if same_time and step(old) < step(new):  # a loss of precision is not a change
@@ -208,11 +227,25 @@ class Diff:
         self._update(document, old, new, same_time=same_time or self.has_imported_times)
 
     def compare_imported(self) -> None:
-        """Compare the files from an import, whose zone shows only when all have been seen."""
+        """Compare the files from an import or before a move. Only all of them show their zone."""
         waiting, self._zone_unknown = self._zone_unknown, []
         agreed = agree_but_for_zone([(old, new) for _, old, new in waiting]) if waiting else []
+        if not self.has_imported_times and self.session.same_times > 0:  # the zone is as it was
+            agreed = [is_same_time(old, new) for _, old, new in waiting]
         for (document, old, new), same_time in zip(waiting, agreed, strict=True):
             self._update(document, old, new, same_time=same_time)
+
+    def _hides(self, entry: Entry) -> bool:
+        return self.listing.hides_dot_files and entry.name.startswith(b".")
+
+    def _unmask(self, link: Document, new: Entry) -> None:
+        """Store a link as what it leads to, which is how it now shows. That is no news."""
+        if new.type == DIR:
+            self.unmasked.add(new.name)
+            self.unmasked_links.append(link)
+        else:
+            self._found.add(link["_id"][PREFIX_BYTES:])
+            self._update(link, new, new, same_time=True)
 
     def _update(self, document: Document, old: Entry, new: Entry, *, same_time: bool) -> None:
         if new.type == old.type and not new.target:  # a method may tell no targets
