@@ -23,6 +23,14 @@ class TryAgainError(ContactError):
     """This attempt has failed, and another may do better."""
 
 
+class BusyError(TryAgainError):
+    """The server has answered that it will not begin a transfer now. Among fewer, it may."""
+
+    def __init__(self, message: str, *, names_a_limit: bool = True) -> None:
+        super().__init__(message)
+        self.names_a_limit = names_a_limit  # or else the cause may be the file, or the offset
+
+
 class SiteLostError(ContactError):
     """The site cannot be used now, and trying again would not help."""
 

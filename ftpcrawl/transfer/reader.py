@@ -4,39 +4,37 @@ Its rules:
 
 - Bytes are of one version. A transfer to the end of the file vouches for that itself, and after any
   other the server is asked again.
-- No transfer starts part-way until the server has been seen to start where it is told. Its word is
-  not enough: some accept an offset and then ignore it, or apply it to the next transfer.
-- A transfer that breaks off goes on from where it was, for as long as it gets further.
+- No transfer starts part-way on the server's word alone. See `reading.offsets`.
+- A transfer that breaks off goes on, for as long as it gets further. It starts a little early, and
+  must agree with what has come.
+- A refusal is believed only of a transfer that ran alone. See `reading.transfer_limit`.
+- If a file's length is not the size that was told, the server's other word for it may be right.
 - Where a link could lead to what is private, the way to the file is checked before its transfer
   opens, and again before any of its bytes is passed on.
 """
 
 import asyncio
-import contextlib
 import posixpath
-import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Collection
-from dataclasses import dataclass
 from functools import partial
 
 from ftpcrawl.config.options import Options
 from ftpcrawl.model.entries import FILE, Entry, Version
 from ftpcrawl.model.paths import Link
 from ftpcrawl.model.sites.roots import unknown_link
-from ftpcrawl.model.source_errors import (
-    CannotResumeError,
-    ChangedError,
-    RefusedError,
-    TryAgainError,
-)
-from ftpcrawl.sources.source import Question, Source, Take, Transfer, back_off, wait
+from ftpcrawl.model.source_errors import ChangedError, RefusedError, TryAgainError
+from ftpcrawl.sources.source import Question, Source, Stat, Take
 from ftpcrawl.transfer.rate_limit import RateLimit
+from ftpcrawl.transfer.reading.byte_range import ByteRange as ByteRange
+from ftpcrawl.transfer.reading.copying import RangeCopy
+from ftpcrawl.transfer.reading.offsets import Offsets
+from ftpcrawl.transfer.reading.transfer_limit import TransferLimit
 from ftpcrawl.transfer.streams import held_until
 from ftpcrawl.walk.locating import links_to
 
-_LEAST_PROGRESS = 16_384  # bytes, for a transfer that breaks off not to count as a failure
 Links = Collection[Link] | None  # the only ones that the way to a file may have; None allows any
+_CHANGED = "it changed while it was being fetched"
 
 
 class Reader:
@@ -44,9 +42,10 @@ class Reader:
 
     def __init__(self, source: Source, options: Options, rate: RateLimit | None = None) -> None:
         self.source, self.options, self.rate = source, options, rate
-        self.has_ranges: bool | None = None
-        self._proved_offset = 0  # the largest, since some servers fail only beyond 2 or 4 GiB
-        self._proving = asyncio.Lock()
+        self.limit = TransferLimit()
+        self.offsets = Offsets(source, self.limit)
+        # The bytes before where the last read stopped, which prove a read that goes on from there.
+        self.last_read: dict[tuple[bytes, Version, int], bytes] = {}
 
     @property
     def connections(self) -> int:
@@ -56,6 +55,9 @@ class Reader:
         self, path: bytes, listed_size: int | None = None, links: Links = None
     ) -> "RemoteFile":
         """Return the version that the server has now."""
+        return RemoteFile(self, path, (await self.stat(path, listed_size, links)).version, links)
+
+    async def stat(self, path: bytes, listed_size: int | None, links: Links) -> Stat:
         listed = None if links is None else await self.plain_file(path, links)
         (told,) = await self.source.stat([Question(path, listed_size)])
         if told.failure:
@@ -64,7 +66,7 @@ class Reader:
             raise RefusedError(told.refusal)
         if listed and listed.size not in (None, told.version.size):
             raise ChangedError("it changed while it was being checked")
-        return RemoteFile(self, path, told.version, links)
+        return told
 
     async def plain_file(self, path: bytes, links: Links) -> Entry:
         """Return its entry, if the listings show a file to which no other link leads."""
@@ -75,75 +77,8 @@ class Reader:
         return entry
 
     async def can_start_at(self, file: "RemoteFile", offset: int) -> bool:
-        """Return whether offsets are heeded. If so, asking for the last byte gives one byte."""
-        if not offset:
-            return True
-        if not file.version.size:
-            return False
-        async with self._proving:
-            if self.has_ranges is not False and offset > self._proved_offset:
-                last = file.version.size - 1
-                try:
-                    await self.source.fetch(file.path, file.version, lambda *_: None, last).run()
-                except CannotResumeError:
-                    self.has_ranges = False
-                except ChangedError:
-                    await self.distrust_offsets(file)
-                else:
-                    self.has_ranges, self._proved_offset = True, last
-        return bool(self.has_ranges)
-
-    async def distrust_offsets(self, file: "RemoteFile") -> None:
-        """Blame the offset for a transfer of the wrong length, unless the file has changed."""
-        await file.confirm()
-        self.has_ranges = False
-
-
-@dataclass(eq=False)
-class ByteRange:
-    """A range on its way, over any number of transfers."""
-
-    start: int
-    stop: int | None = None  # None for the end of the file
-    may_skip: bool = True  # what lies before it may be fetched and dropped, if nothing else will do
-    began: float | None = None  # when its first byte came
-    transfer: Transfer | None = None
-
-    def __post_init__(self) -> None:
-        self.position = self.start
-        self.rests_until = 0.0  # on the loop's clock, for the sake of a rate limit
-        self._timer: asyncio.TimerHandle | None = None
-        self._is_held = False
-
-    def hold(self) -> None:
-        """Pause until `release`. Call it only from `take`."""
-        self._is_held = True
-        if self.transfer:
-            self.transfer.pause()
-
-    def release(self) -> None:
-        self._is_held = False
-        if self.transfer and not self._timer:
-            self.transfer.resume()
-
-    def rest(self, seconds: float) -> None:
-        """Pause for a time. Call it only from `take`."""
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(seconds, self._end_rest)
-        self.rests_until = time.monotonic() + seconds
-        if self.transfer:
-            self.transfer.pause()
-
-    def _end_rest(self) -> None:
-        self._timer = None
-        if not self._is_held:
-            self.release()
-
-    def shorten(self, stop: int) -> None:
-        self.stop = stop
-        if self.transfer:
-            self.transfer.stop = stop
+        """Return whether the server has been seen to heed offsets as large as this."""
+        return await self.offsets.can_start_at(file, offset, is_spare=False)
 
 
 class RemoteFile:
@@ -152,6 +87,8 @@ class RemoteFile:
     def __init__(self, reader: Reader, path: bytes, version: Version, links: Links = None) -> None:
         self.reader, self.path, self.version, self._links = reader, path, version, links
         self.received = 0  # bytes
+        self._other_size: int | None = None  # that the server also gives for this very version
+        self._is_corrected = False
 
     @property
     def size(self) -> int:
@@ -161,29 +98,70 @@ class RemoteFile:
 
     async def confirm(self) -> None:
         """Raise ChangedError unless the server still has this version, as far as it is known."""
-        now = await self.reader.open(self.path, self.version.size, self._links)
-        pairs = zip(self.version, now.version, strict=True)
-        if any(known not in (None, told) for known, told in pairs):
-            raise ChangedError("it changed while it was being fetched")
+        size, mtime = self.version
+        told = await self.reader.stat(self.path, size, self._links)
+        if mtime is not None and told.version.mtime is None:
+            if told.is_missing:
+                raise RefusedError("it is no longer there")
+            raise TryAgainError("the server no longer tells its time")
+        if mtime not in (None, told.version.mtime):
+            raise ChangedError(_CHANGED)
+        if size is not None and told.version.size not in (size, self._other_size):
+            if self._is_corrected or await self._listed_size() != size:
+                raise ChangedError(_CHANGED)
+            self._other_size = told.version.size
+
+    async def correct_size(self) -> bool:
+        """Take the server's other word for the size, once, since this one has proved wrong.
+
+        Call it just after `confirm`. Return False if there is no other.
+        """
+        wrong = self.version.size
+        if self._is_corrected or wrong is None:
+            return False
+        right = await self._listed_size() if self._other_size is None else self._other_size
+        if right in (None, wrong):
+            if wrong:
+                return False
+            right = None  # a file that is made as it is sent is said to be empty
+        self.version = self.version._replace(size=right)
+        self._other_size, self._is_corrected = wrong, True
+        return True
+
+    async def as_it_is_now(self) -> "RemoteFile":
+        """Return the present version, with its listed size if it tells no other."""
+        later = await self.reader.open(self.path, None, self._links)
+        if later.version.size is None:
+            later.version = later.version._replace(size=await self._listed_size())
+        return later
+
+    async def _listed_size(self) -> int | None:
+        entry = await self.reader.source.entry(self.path)
+        return entry.size if entry and entry.type == FILE else None
 
     async def read(self, start: int, stop: int, *, may_skip: bool = True) -> bytes:
         """Return a range. Unless it `may_skip`, a server with no ranges is a CannotResumeError."""
         pieces: list[bytes] = []
-        wanted = self._range(start, stop, may_skip=may_skip)
+        before = self.reader.last_read.get((self.path, self.version, start), b"")
+        wanted = ByteRange(start, self._stop(stop), may_skip, before, is_size_promised=True)
         await self.copy(wanted, lambda data, _: pieces.append(data), rewind=pieces.clear)
         if self._links is not None and wanted.stop is None:  # any other range has been confirmed
             await self.reader.plain_file(self.path, self._links)
+        if wanted.stop is not None:
+            self.reader.last_read = {(self.path, self.version, stop): wanted.tail.joined()}
         return b"".join(pieces)
 
-    def stream(self, start: int = 0, stop: int | None = None) -> AsyncGenerator[bytes, None]:
+    def stream(
+        self, start: int = 0, stop: int | None = None, *, is_size_promised: bool = True
+    ) -> AsyncGenerator[bytes, None]:
         """Yield a range, no faster than it is taken. The last piece comes only if all is well."""
-        pieces = self._stream(start, stop)
+        pieces = self._stream(ByteRange(start, self._stop(stop), is_size_promised=is_size_promised))
         if self._links is None:
             return pieces
         return held_until(pieces, partial(self.reader.plain_file, self.path, self._links))
 
-    async def _stream(self, start: int, stop: int | None) -> AsyncGenerator[bytes, None]:
-        wanted, pieces, has_news = self._range(start, stop), deque[bytes](), asyncio.Event()
+    async def _stream(self, wanted: ByteRange) -> AsyncGenerator[bytes, None]:
+        pieces, has_news = deque[bytes](), asyncio.Event()
 
         def take(data: bytes, _: int) -> None:
             pieces.append(data)
@@ -225,70 +203,8 @@ class RemoteFile:
         Without a size and an exact time, nothing would show that a later transfer is of the same
         version. So then it starts over, if `rewind` is there to take back what was given.
         """
-        failures, is_again = 0, False
-        while True:
-            reached = wanted.position
-            try:
-                if is_again:
-                    await self.confirm()
-                await self._attempt(wanted, take)
-                return
-            except TryAgainError:
-                if None in self.version and wanted.position > wanted.start:
-                    if not rewind:
-                        raise
-                    rewind()
-                    wanted.position = wanted.start
-                failures = 0 if wanted.position - reached >= _LEAST_PROGRESS else failures + 1
-                if failures > self.reader.options.retries or not may_retry():
-                    raise
-            is_again = True
-            await wait(self.reader.source, back_off(failures))
+        await RangeCopy(self, wanted, take).run(rewind, may_retry)
 
-    def _range(self, start: int, stop: int | None, *, may_skip: bool = True) -> ByteRange:
+    def _stop(self, stop: int | None) -> int | None:
         size = self.version.size
-        is_to_the_end = stop is None or (size is not None and stop >= size)
-        return ByteRange(start, None if is_to_the_end else stop, may_skip)
-
-    async def _attempt(self, wanted: ByteRange, take: Take) -> None:
-        reader = self.reader
-        if wanted.position == wanted.stop:  # only the confirmation is still to come
-            await self.confirm()
-            return
-        # A server may refuse to start at the very end, and only a transfer can vouch for it.
-        offset = min(wanted.position, max((self.version.size or 0) - 1, 0))
-        if offset and await reader.can_start_at(self, offset):
-            with contextlib.suppress(CannotResumeError):
-                await self._transfer(wanted, take, offset)
-                return
-            reader.has_ranges = False
-        if wanted.position and not wanted.may_skip:
-            raise CannotResumeError("the server cannot start part-way")
-        await self._transfer(wanted, take, 0)
-
-    async def _transfer(self, wanted: ByteRange, take: Take, offset: int) -> None:
-        def take_new(data: bytes, position: int) -> None:
-            self.received += len(data)
-            if self.reader.rate and (seconds := self.reader.rate.pause_after(len(data))):
-                wanted.rest(seconds)
-            if position < wanted.position:
-                data = data[wanted.position - position :]
-            if data:
-                wanted.began = wanted.began or time.monotonic()
-                take(data, wanted.position)
-                wanted.position += len(data)
-
-        source = self.reader.source
-        transfer = source.fetch(self.path, self.version, take_new, offset, wanted.stop)
-        wanted.transfer = transfer
-        try:
-            await transfer.run()
-        except ChangedError:
-            if offset:
-                await self.reader.distrust_offsets(self)
-            raise
-        finally:
-            wanted.transfer = None
-        await wait(source, wanted.rests_until - time.monotonic())
-        if transfer.is_cut:
-            await self.confirm()
+        return None if stop is None or (size is not None and stop >= size) else stop

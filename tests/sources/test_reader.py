@@ -15,6 +15,7 @@ from ftpcrawl.model.source_errors import (
     TryAgainError,
 )
 from ftpcrawl.transfer import reader
+from ftpcrawl.transfer.reading import copying
 from tests.support.memory import File, MemorySource
 
 OLD, NEW = (random.Random(seed).randbytes(200_000) for seed in (1, 2))
@@ -68,7 +69,7 @@ class TellsNoTime(IsReplaced):
 
 @pytest.fixture(autouse=True)
 def no_back_off(monkeypatch):
-    monkeypatch.setattr(reader, "back_off", lambda _: 0)
+    monkeypatch.setattr(copying, "back_off", lambda _: 0)
 
 
 async def opened(source, path=b"/f", links=None):

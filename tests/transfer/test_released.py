@@ -47,5 +47,5 @@ def test_get_fetches_nothing_again_and_resumes_the_partial_file(get, to):
         assert get(server.url).results == {"whole.txt": "unchanged", "large.bin": "fetched"}
     assert read_files(to) == served
     # The last byte is asked for first, as a proof that the server keeps to an offset.
-    assert sent(server, b"RETR") == [b"/large.bin"] * 2
-    assert sent(server, b"REST") == [b"%d" % (len(LARGE) - 1), b"%d" % HALF]
+    assert sent(server, b"RETR") == [b"/large.bin"]
+    assert sent(server, b"REST") == [b"%d" % (HALF - 4096)]

@@ -16,7 +16,7 @@ OLD, NEW = (random.Random(seed).randbytes(1_000_000) for seed in (1, 2))
 HALF = len(OLD) // 2
 
 
-RESUMED = [b"%d" % (len(OLD) - 1), b"%d" % HALF]  # the first offset proves that they are heeded
+RESUMED = [b"%d" % (HALF - 4096)]  # the overlap proves the place
 
 
 class HangsUpOnce(WithFiles):

@@ -11,6 +11,7 @@ from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_plain, join
 from ftpcrawl.model.source_errors import RefusedError, SourceError
 from ftpcrawl.operations.files import access
+from ftpcrawl.transfer.growing import stream_even_if_growing
 from ftpcrawl.transfer.reader import Reader
 from ftpcrawl.walk.site_walk import SiteWalk
 from ftpcrawl.walk.starts import find_files
@@ -41,7 +42,7 @@ async def _read(walk: SiteWalk, member: str | None, take: Callable[[bytes], obje
             path, size = join(folder, entry.name), entry.size
         file = await Reader(walk.source, walk.options).open(path, size)
         if member is None:
-            pieces = file.stream()
+            pieces = stream_even_if_growing(file)
         else:
             from ftpcrawl.inside.member_reading import member_of
 

@@ -2,27 +2,25 @@
 
 import contextlib
 import posixpath
-import re
 import time
 from collections.abc import Sequence
 
 from ftpcrawl.model.checksums import Digest, digest_in
-from ftpcrawl.model.entries import Entry, Version, read_size
+from ftpcrawl.model.entries import Entry, Version
 from ftpcrawl.model.paths import is_plain
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.absence import missing_among
 from ftpcrawl.sources.ftp.connection.abilities import LIST, LIST_ALL, MLSD, STAT_COMMANDS
-from ftpcrawl.sources.ftp.connection.errors import FtpError, OutOfStepError
-from ftpcrawl.sources.ftp.connection.pipeline import bursts
+from ftpcrawl.sources.ftp.connection.errors import FtpError
+from ftpcrawl.sources.ftp.connection.pipeline import answers, bursts
 from ftpcrawl.sources.ftp.connection.replies import ENTERED, Reply, working_directory
 from ftpcrawl.sources.ftp.connection.session import Session
 from ftpcrawl.sources.ftp.formats.machine import read_facts
 from ftpcrawl.sources.ftp.formats.parser import ListingParser
-from ftpcrawl.sources.ftp.listing.times import time_in
+from ftpcrawl.sources.ftp.told_values import size_in, time_in
 from ftpcrawl.sources.source import Question, Resolved, Stat
 
 UNSENDABLE = "its name has a line break, which FTP cannot send"
-_SIZE = re.compile(rb"213 +(\d+)\b")
 _DIGEST_COMMANDS = (b"HASH", b"XSHA256", b"XSHA1", b"XMD5")
 _HASHED_PER_SECOND = 10_000_000  # bytes, by a slow server
 
@@ -118,13 +116,12 @@ async def _stats(session: Session, questions: Sequence[Question]) -> list[Stat]:
         await session.go_binary()
     commands = [b"MDTM " + session.argument(each.path) for each in questions]
     commands += [b"SIZE " + session.argument(path) for path in unsized]
-    replies = await bursts(session, commands)
-    if odd := next((reply for reply in replies if reply.code < 400 and reply.code != 213), None):
-        raise OutOfStepError(f"SIZE or MDTM got an unexpected reply ({odd})")
+    replies = await answers(session, commands)
     sizes, versions, by_path = iter(replies[len(questions) :]), [], {}
     for each, dated in zip(questions, replies, strict=False):
         sized = next(sizes) if each.needs_size else None
-        versions.append(Version(_size_in(sized) if sized else each.listed_size, time_in(dated)))
+        size = size_in(sized, each.path) if sized else each.listed_size
+        versions.append(Version(size, time_in(dated)))
         by_path[each.path] = {b"MDTM": dated, b"SIZE": sized} if sized else {b"MDTM": dated}
     missing = await missing_among(session, by_path)
     pairs = zip(questions, versions, strict=True)
@@ -193,8 +190,3 @@ async def digest(session: Session, path: bytes, size: int, timeout: float) -> Di
 
 def offers_digests(features: set[bytes]) -> bool:
     return not features.isdisjoint(_DIGEST_COMMANDS)
-
-
-def _size_in(reply: Reply) -> int | None:
-    found = _SIZE.match(reply.text)
-    return read_size(found[1]) if found else None

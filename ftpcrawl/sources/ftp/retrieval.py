@@ -4,6 +4,7 @@ import re
 
 from ftpcrawl.model.entries import Version
 from ftpcrawl.model.source_errors import (
+    BusyError,
     CannotResumeError,
     ChangedError,
     RefusedError,
@@ -11,19 +12,20 @@ from ftpcrawl.model.source_errors import (
 )
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.connection import refusals
-from ftpcrawl.sources.ftp.connection.errors import FtpError
+from ftpcrawl.sources.ftp.connection.errors import DismissedError, FtpError, NoPortError
 from ftpcrawl.sources.ftp.connection.pool import Pool
 from ftpcrawl.sources.ftp.connection.replies import OMITTED, Reply
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.listing.times import time_in
 from ftpcrawl.sources.ftp.questions import UNSENDABLE
+from ftpcrawl.sources.ftp.told_values import time_in
 from ftpcrawl.sources.source import Take, Transfer
 
 _READ_BYTES = 256 * 1024  # it stays in the processor's cache on its way to the disk
-_CUT_SECONDS = 2
+_CUT_SECONDS = _EMPTY_SECONDS = 2
 _SMALL_BYTES = 200_000  # too few to be split, or to outlast the patience with a queued command
 _LONGEST_QUEUED = 500  # bytes of a command, so that it and those behind it are one packet
 _NO_RESTART = re.compile(rb"(?i)^554|restart|resum|\bREST\b")
+_BROKE_OFF = 426
 _CHANGED = "it changed while it was being fetched"
 
 
@@ -49,7 +51,10 @@ class Retrieval(Transfer):
         try:
             await self._pool.attempt(self._run_on)
         except FtpError as error:
-            raise TryAgainError(self._pool.abilities.with_advice(error)) from None
+            cause = self._pool.abilities.with_advice(error)
+            if isinstance(error, DismissedError | NoPortError) and not self.size:
+                raise BusyError(cause, names_a_limit=False) from None
+            raise TryAgainError(cause) from None
 
     def pause(self) -> None:
         if self._session and self._session.control.data:
@@ -97,6 +102,8 @@ class Retrieval(Transfer):
         control.after_data = ahead = self._commands_ahead(session)
         reply = await self._request(session, ahead)
         if reply.code < 400 and not data.is_finished:
+            if self.version.size == 0:
+                control.patience = _EMPTY_SECONDS
             await data.wait()
         if self.is_cut:
             (mark,) = await control.ask(b"PWD")
@@ -108,7 +115,11 @@ class Retrieval(Transfer):
             await channel.follow_up()
             raise self._refusal(session, reply)
         control.data = None
-        if data.error:
+        # A server with nothing to send may drop the connection in its handshake, or forget it.
+        is_empty = self.version.size == 0 and not self._error
+        if is_empty and control.error:
+            return
+        if data.error and not is_empty:
             raise data.error
         self._check_end(session, reply)
         channel.note_success()
@@ -125,6 +136,8 @@ class Retrieval(Transfer):
         if self.start or session.has_offset:
             (reply,) = await session.control.ask(b"REST %d" % self.start)
             if reply.code != 350 and self.start:
+                if refusals.names_a_limit(reply, self._path) and reply.code < 500:
+                    raise BusyError(str(reply))
                 raise CannotResumeError("the server cannot resume")
             session.has_offset = bool(self.start)
 
@@ -168,10 +181,17 @@ class Retrieval(Transfer):
         self.check_length()
 
     def _refusal(self, session: Session, reply: Reply) -> Exception:
+        if not self.size and refusals.names_a_limit(reply, self._path):
+            session.control.quit()  # Pure-FTPd goes by the load at the time of the login
+            return BusyError(str(reply))
         session.check_data_connection(reply)
         if self.size:
             return FtpError(f"the transfer broke off ({reply})")
         if self.start and _NO_RESTART.search(reply.text.replace(self._path, b"")):
             return CannotResumeError(str(reply))
-        is_final = reply.code >= 500 or refusals.is_denial(reply)
-        return RefusedError(str(reply)) if is_final else FtpError(str(reply))
+        if reply.code >= 500 or refusals.is_denial(reply):
+            return RefusedError(str(reply))
+        if reply.code == _BROKE_OFF:
+            return FtpError(str(reply))
+        session.control.quit()
+        return BusyError(str(reply), names_a_limit=False)

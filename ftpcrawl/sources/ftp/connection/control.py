@@ -20,6 +20,7 @@ from ftpcrawl.sources.ftp.connection.abilities import NARROW_WINDOW
 from ftpcrawl.sources.ftp.connection.data import DataConnection
 from ftpcrawl.sources.ftp.connection.errors import (
     DataConnectionError,
+    DismissedError,
     FtpError,
     HungUpError,
     StalledError,
@@ -202,7 +203,7 @@ class Control(FTPClientBasic):
         """Give a reply to the command that it answers, and return the exchange that it ends."""
         code = reply.code
         if code == 421:
-            raise HungUpError(str(reply))
+            raise DismissedError(str(reply))
         if code < 200 and self._transfer_began and self.was_cut:
             reply, code = OMITTED, OMITTED.code  # Pure-FTPd ends such a transfer with another 150
         if code < 200:
@@ -262,7 +263,7 @@ class Control(FTPClientBasic):
             return
         if closed := self.parser.close_block():
             self._deliver(closed)
-        elif head.is_pipelined or not self._habits.may_be_irregular(verb):
+        elif head.is_pipelined or not self._habits.may_be_irregular(verb, self._skipped):
             return
         elif self._skipped:
             self._habits.accept(verb, self._skipped.code)

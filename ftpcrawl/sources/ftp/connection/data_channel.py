@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.sources.ftp.connection.abilities import ACTIVE, EPSV, PASV, Abilities
 from ftpcrawl.sources.ftp.connection.data import DataConnection
-from ftpcrawl.sources.ftp.connection.errors import DataConnectionError, FtpError, OutOfStepError
+from ftpcrawl.sources.ftp.connection.errors import (
+    DataConnectionError,
+    FtpError,
+    NoPortError,
+    OutOfStepError,
+)
 from ftpcrawl.sources.ftp.connection.replies import Offer, Reply, passive_offer
 from ftpcrawl.sources.ftp.connection.tls import Tls
 from ftpcrawl.sources.ftp.formats.raw import RawListing
@@ -64,7 +69,7 @@ class DataChannel:
                 self._abilities.data_mode = self._mode
                 return
             refusals.append(reply)
-        raise FtpError(f"the server offers no data connection ({refusals[0]})")
+        raise NoPortError(f"the server offers no data connection ({refusals[0]})")
 
     async def connect_ahead(self, reply: Reply) -> None:
         """Take up a passive command that was sent ahead. Twisted does nothing else until then."""

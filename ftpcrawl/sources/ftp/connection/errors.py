@@ -21,3 +21,11 @@ class DataConnectionError(FtpError):
 
 class HungUpError(FtpError):
     """The server ended the session."""
+
+
+class DismissedError(HungUpError):
+    """The server ended the session with a 421."""
+
+
+class NoPortError(FtpError):
+    """The server offers no data connection, as it does if all its ports are in use."""

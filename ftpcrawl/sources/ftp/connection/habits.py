@@ -4,6 +4,7 @@ Firmware misnumbers replies and leaves them out, while other servers send two to
 silence tells these apart, so each habit costs one short wait, and is then known to every session.
 """
 
+import re
 from collections import Counter
 
 from ftpcrawl.sources.ftp.connection.replies import ENTERED, PASSIVE, STATUS_CODES, Reply
@@ -32,8 +33,14 @@ _SUCCESS_CODES = {
 _NEVER_GUESSED = (b"AUTH", b"PROT", b"STAT", b"REST")
 # Commands that can be done without, and how often each may cost a connection. One could be chance,
 # which is of no harm where another command does as well.
-_STRIKES = {b"EPSV": 1, b"PASV": 1, **dict.fromkeys([b"FEAT", b"OPTS", b"MDTM", b"MLST"], 2)}
-_ABOUT_A_PATH = (b"MDTM", b"MLST")
+_ABOUT_A_PATH = (b"MDTM", b"SIZE", b"MLST")
+_STRIKES = {b"EPSV": 1, b"PASV": 1, **dict.fromkeys([b"FEAT", b"OPTS", *_ABOUT_A_PATH], 2)}
+# These are the answer under any code. A 202 says that the command is not there (RFC 959).
+_VALUES = {
+    b"MDTM": re.compile(rb"2\d\d +\d{14,15}(?:\.\d+)?\s*|202 .*", re.DOTALL),
+    b"SIZE": re.compile(rb"2\d\d +-?\d{1,13}\s*|202 .*", re.DOTALL),
+}
+_USUAL_SECOND_REPLIES = (226, 250)
 
 
 class Habits:
@@ -53,9 +60,14 @@ class Habits:
         if reply.code in expected or (reply.code == 250 and is_in_transfer):
             self._answered.add(verb)
             return reply
-        return reply._replace(code=expected[0]) if (verb, reply.code) in self._misnumbered else None
+        is_a_value = verb in _VALUES and _VALUES[verb].fullmatch(reply.text)
+        if is_a_value or (verb, reply.code) in self._misnumbered:
+            return reply._replace(code=expected[0])
+        return None
 
-    def may_be_irregular(self, verb: bytes) -> bool:
+    def may_be_irregular(self, verb: bytes, skipped: Reply | None) -> bool:
+        if verb in _VALUES and skipped and skipped.code not in _USUAL_SECOND_REPLIES:
+            return True  # it may be so for some files only
         return verb not in self._answered and verb not in _NEVER_GUESSED
 
     def accept(self, verb: bytes, code: int) -> None:

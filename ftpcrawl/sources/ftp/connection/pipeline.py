@@ -96,6 +96,15 @@ async def bursts(session: Session, commands: list[bytes]) -> list[Reply]:
     return replies
 
 
+async def answers(session: Session, commands: list[bytes]) -> list[Reply]:
+    """As `bursts`, but raise OutOfStepError if a success seems meant for another command."""
+    replies, habits = await bursts(session, commands), session.abilities.habits
+    for command, reply in zip(commands, replies, strict=True):
+        if reply.code < 400 and not habits.answer_to(command[:4], reply, is_in_transfer=False):
+            raise OutOfStepError(f"{command[:4].decode()} got an unexpected reply ({reply})")
+    return replies
+
+
 def _proved(entered: Reply, answer: ListAnswer, here: Reply, real: bytes) -> ListAnswer | None:
     if here.code != 257 or here.after_noise or (entered.code < 400 and entered.code not in ENTERED):
         raise OutOfStepError(f"the replies were out of step ({entered}; {here})")

@@ -31,9 +31,12 @@ _SAYS_GONE = re.compile(
 )
 _LIMIT = re.compile(
     rb"""(?ix) too\ (?:many|high) | maximum | \blimit | exceed | quota | \b(?:over)?load(?:ed)?\b
-    | later | temporar | simultaneous | concurrent | \bin\ use | locked | another\ process"""
+    | simultaneous | concurrent | at\ a\ time | (?:server|system)\ (?:is\ )? (?:too\ )? busy"""
 )
-_SAYS_THERE = re.compile(rb"(?i)(?:regular|plain) file|is a directory|too (?:large|big)|ascii")
+_SAYS_THERE = re.compile(
+    rb"""(?ix) (?:regular|plain)\ file | is\ a\ directory | too\ (?:large|big) | ascii
+    | later | temporar | \bin\ use | locked | another\ process"""
+)
 _SAYS_FAILED = re.compile(rb"(?i)error|abort|fail")  # but vsftpd denies a CWD with "Failed"
 
 
@@ -41,18 +44,23 @@ def is_denial(reply: Reply) -> bool:
     return bool(_DENIAL.search(reply.text))
 
 
+def names_a_limit(reply: Reply, path: bytes) -> bool:
+    """Return whether it speaks of too many transfers, or of the server's load."""
+    return bool(_LIMIT.search(without_echo(reply, path)))
+
+
 def may_mean_missing(reply: Reply, path: bytes) -> bool:
     """Return whether it is a 550 that gives no other cause than that nothing is there."""
-    words = _without_echo(reply, path)
+    words = without_echo(reply, path)
     other_causes = (_DENIAL, _FAULT, _LIMIT, _SAYS_THERE)
     return reply.code == 550 and not any(cause.search(words) for cause in other_causes)
 
 
 def says_missing(reply: Reply, path: bytes) -> bool:
-    return may_mean_missing(reply, path) and bool(_SAYS_GONE.search(_without_echo(reply, path)))
+    return may_mean_missing(reply, path) and bool(_SAYS_GONE.search(without_echo(reply, path)))
 
 
-def _without_echo(reply: Reply, path: bytes) -> bytes:
+def without_echo(reply: Reply, path: bytes) -> bytes:
     """Return the server's own words, since a path may hold any."""
     name = posixpath.basename(path)
     echoes = rb"%s|\b%s\b" % (re.escape(path), re.escape(name))
@@ -73,7 +81,7 @@ def status_after(command: bytes, reply: Reply, directory: Directory) -> Status:
     """Return the status of a directory for which CWD, or a listing command, was refused."""
     if is_denial(reply):
         return DENIED
-    name, words = posixpath.basename(directory.path), _without_echo(reply, directory.path)
+    name, words = posixpath.basename(directory.path), without_echo(reply, directory.path)
     # After CWD, what is missing is something in it, or the disk under it. And a server may fail to
     # find a foreign name that it has just listed.
     should_exist = command != b"CWD" or (directory.origin == LISTED and not name.isascii())

@@ -1,7 +1,6 @@
 """Correct the times in a listing, which are in the server's zone and may lack their year."""
 
 import bisect
-import re
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.model import durations
@@ -20,14 +19,12 @@ from ftpcrawl.model.paths import join
 from ftpcrawl.model.times import ZONE_STEP
 from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.connection.abilities import Abilities
-from ftpcrawl.sources.ftp.connection.errors import OutOfStepError
-from ftpcrawl.sources.ftp.connection.pipeline import bursts
-from ftpcrawl.sources.ftp.connection.replies import Reply
+from ftpcrawl.sources.ftp.connection.pipeline import answers
 from ftpcrawl.sources.ftp.connection.session import Session
-from ftpcrawl.sources.ftp.formats.dates import machine_stamp, zone_offset
+from ftpcrawl.sources.ftp.formats.dates import zone_offset
+from ftpcrawl.sources.ftp.told_values import time_in
 
 _MOST_REFUSALS = 4
-_TIME = re.compile(rb"(?i)(?:^2\d\d +|modify=)(\d{14})")
 
 
 class TimeRequests:
@@ -52,17 +49,7 @@ class TimeRequests:
             + session.argument(join(path, entry.name))
             for entry in entries
         ]
-        times = []
-        for command, reply in zip(commands, await bursts(session, commands), strict=True):
-            if reply.code < 400 and reply.code != (213 if command[:4] == b"MDTM" else 250):
-                raise OutOfStepError(f"{command[:4].decode()} got an unexpected reply ({reply})")
-            times.append(time_in(reply))
-        return times
-
-
-def time_in(reply: Reply) -> int | None:
-    found = _TIME.search(reply.text) if reply.code < 400 else None
-    return machine_stamp(found[1])[0] if found else None
+        return list(map(time_in, await answers(session, commands)))
 
 
 # Summer time lasts longer than this, so two samples this close that agree have no change between.

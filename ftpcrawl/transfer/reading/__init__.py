@@ -1,0 +1,1 @@
+"""The parts of `transfer.reader`, which hold for every source."""
