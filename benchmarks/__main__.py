@@ -19,18 +19,23 @@ from benchmarks import (
     release,
     scenarios,
     search,
+    sftp,
     trees,
+    web,
     website,
 )
 from ftpcrawl.catalog.db.embedded.program import mongod_command
 from ftpcrawl.config.options import Options
-from tests.support import servers
+from tests.support import servers, web_servers
 from tests.support.trees import on_disk
 
 _MEMORY_MEGABYTES = 250
 _MEASURED = endurance.ALL | search.ALL | website.ALL | fleet.ALL | growth.ALL
 _MEASURED |= fetching.MEASURED | library.MEASURED | inside.ALL
 _COMPARED = scenarios.ALL | fetching.COMPARED | library.COMPARED | release.COMPARED
+_MEASURED |= web.MEASURED
+_COMPARED |= web.COMPARED
+_COMPARED |= sftp.COMPARED
 _NAMES = [*_COMPARED, *_MEASURED]
 
 
@@ -55,6 +60,8 @@ def main():
         _ = sample.root, sample.campus, trees.contents(), servers.programs()
         _ = clients.program("rclone"), clients.program("lftp"), mongod_command(Options.load())
         _ = clients.program("plocate"), clients.program("curl"), inside.jars(), inside.genisoimage()
+        _ = web_servers.programs(), trees.tree(web.SMALL_TREE, sample.seed)
+        _ = sftp.openssh()
         as_root = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
         again = [sys.executable, "-m", "benchmarks", "--isolated", *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--net", "--mount", *as_root, *again])

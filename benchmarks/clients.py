@@ -63,7 +63,7 @@ def run(command, environment=None):
         return Timing(*map(float, figures.read().split())), os.fsdecode(output.read()).splitlines()
 
 
-def _check(client, found, wanted):
+def check(client, found, wanted):
     if len(found) != len(wanted) or set(found) != wanted:
         difference = sorted(set(found) ^ wanted, key=str)[:5]
         raise SystemExit(f"{client}'s output differs from the disk: {difference}")
@@ -82,7 +82,7 @@ def check_rows(sites, rows):
         size = None if row["size"] in (None, "", "-") else int(row["size"])
         found[row["site"]].append((row["path"], size))
     for entries, root in zip(found.values(), sites.values(), strict=True):
-        _check("ftpcrawl", entries, expected(root))
+        check("ftpcrawl", entries, expected(root))
 
 
 @functools.cache
@@ -111,7 +111,7 @@ def rclone(sites, *options, at_once=1):
     for output, root in zip(outputs, sites.values(), strict=True):
         rows = (line.split("\t") for line in os.fsdecode(output).splitlines())
         found = [("/" + p.rstrip("/"), None if p.endswith("/") else int(s)) for p, s in rows]
-        _check("rclone", found, expected(root))
+        check("rclone", found, expected(root))
     return Timing(seconds, 0)
 
 
@@ -121,5 +121,5 @@ def lftp(sites):
         [program("lftp"), "--norc", "-e", "set ftp:list-options -a; find; quit", url]
     )
     found = [line[1:].rstrip("/") for line in lines if line != "./"]
-    _check("lftp", found, {path for path, _ in expected(root)})
+    check("lftp", found, {path for path, _ in expected(root)})
     return timing

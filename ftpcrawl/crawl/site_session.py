@@ -196,6 +196,7 @@ class SiteSession:
             server=server if is_its_server else None,
             password=logins.token_to_store(self._catalog, plan.address) if is_its_server else None,
             pin=plan.given.get("pin"),
+            ssh_key=plan.given.get("ssh_key"),
         )
 
     def _settle_losses(self) -> None:

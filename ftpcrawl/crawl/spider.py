@@ -12,7 +12,7 @@ from scrapy.http import Response
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.spider import iterate_spider_output
 
-from ftpcrawl.config.options import Options
+from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.crawl.files import FetchError
 from ftpcrawl.crawl.pipelines import Stats
 from ftpcrawl.crawl.plan import Plan, make_plan
@@ -56,9 +56,12 @@ class FtpSpider(Spider):
             kwargs, own = arguments_of(spider, FtpSpider, kwargs, settings)
         chosen = Options.chosen(settings)
         plan = make_plan(kwargs, Options(**chosen), own)
-        plan.fallbacks = {
+        fallbacks: dict[str, Any] = {
             n: value for n, value in fallbacks_of(settings).items() if n not in chosen
         }
+        if plan.job.catalogue and plan.options.robots == AUTO:  # a manager has started it
+            fallbacks["robots"] = "yes"
+        plan.fallbacks = fallbacks
         wire(settings)
         spider._prepare(plan)
         return spider

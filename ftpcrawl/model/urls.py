@@ -25,6 +25,7 @@ class Scheme(NamedTuple):
     is_scannable: bool = False  # its servers greet a scan
     usual_path: bytes = ROOT  # of a URL that has none
     has_queries: bool = False  # so `?` and `#` end a path; elsewhere people paste them as they are
+    needs_login: bool = False  # with no user in the URL, the client has one of its own
 
 
 SCHEMES = {
@@ -33,7 +34,7 @@ SCHEMES = {
     IMPLICIT_TLS: Scheme(990, PLAIN),
     HTTPS: Scheme(443, HTTP, has_queries=True),
     HTTP: Scheme(80, HTTP, has_queries=True),
-    SFTP: Scheme(22, SFTP, usual_path=HOME),
+    SFTP: Scheme(22, SFTP, usual_path=HOME, needs_login=True),
 }
 _NO_SECRET = ("", "ftp", "anonymous", "guest")
 _SCHEME = r"[A-Za-z][\w+.-]*://"
@@ -72,6 +73,20 @@ class Address:
     @property
     def is_scannable(self) -> bool:
         return SCHEMES[self.scheme].is_scannable
+
+    @property
+    def has_login(self) -> bool:
+        """True if the server may show us what it does not show everybody."""
+        return bool(self.user) or SCHEMES[self.scheme].needs_login
+
+    @property
+    def usual_path(self) -> bytes:
+        return SCHEMES[self.scheme].usual_path
+
+    @property
+    def usual_folder(self) -> bytes:
+        """The folder of the site that a URL with no path means."""
+        return self.base.to_site(self.usual_path) or self.base.on_site
 
     @cached_property
     def server(self) -> str:
@@ -121,6 +136,10 @@ class Address:
         """Take the scheme of another name for it. A plain URL does not undo TLS."""
         adds_tls = named.family == self.family != named.scheme
         return replace(self, scheme=named.scheme) if adds_tls else self
+
+    def may_move_to(self, other: "Address") -> bool:
+        """Another account sees other files, but a new protocol may have no such account."""
+        return self.user == other.user or self.family != other.family
 
     def moved_to(self, named: "Address") -> "Address":
         """Return the named address, with this account if it has none.
@@ -196,7 +215,7 @@ def parse_url(text: str) -> Location:
     password = url["password"] and unquote(url["password"], errors="surrogateescape")
     if not user.isprintable() or not is_sendable(path + to_bytes(password or "")):
         raise malformed("it holds a line break or another control character")
-    account = account_name(user, password)
+    account = account_name(user, password, scheme)
     if user and not account:
         password = password or ""  # so that .netrc does not complete it
     password = password and TypedPassword(password)
@@ -245,7 +264,9 @@ def with_account(address: Address, port: str, user: str, password: str) -> Addre
         raise UsageError("The port must be a number from 1 to 65535.")
     if not user.isprintable():
         raise UsageError("The user holds a line break or another control character.")
-    account = account_name(user or address.user, password or address.password or None)
+    account = account_name(
+        user or address.user, password or address.password or None, address.scheme
+    )
     if account and not address.user:  # the URL's empty password was for anonymous
         address = replace(address, password=address.password or None)
     address = replace(address, port=int(port or address.port), user=account)
@@ -263,8 +284,10 @@ def _quoted_unless_plain(found: re.Match[str]) -> str:
     return found[0] if is_plain else quote(found[0], errors="surrogateescape")
 
 
-def account_name(user: str, password: str | None) -> str:
+def account_name(user: str, password: str | None, scheme: str = PLAIN) -> str:
     """Empty for anonymous. Most servers take `ftp` for that too, but on some it is an account."""
+    if SCHEMES[scheme].needs_login:
+        return user
     is_courtesy = password is not None and password.lower() in _NO_SECRET
     return "" if user.lower() == "anonymous" or (user.lower() == "ftp" and is_courtesy) else user
 

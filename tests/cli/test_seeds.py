@@ -168,7 +168,7 @@ def test_lists_as_people_type_them(top, tmp_path):
         ("host,Who logs in (user),password\na.test,ann,hunter2\n", "seems to be about the login"),
         ("host,IP,user\na.test,b.test,ann\n", "'host' and 'IP' both give the host"),
         ("host,user,login\na.test,ann,bob\n", "both give the user"),
-        ("host,protocol\na.test,sftp\n", "line 2: its protocol must be"),
+        ("host,protocol\na.test,rsync\n", "line 2: its protocol must be"),
         ("host,protocol\nftps://a.test,ftpes\n", "line 2: its URL and its protocol disagree"),
         ("host,user,password\na.test,ann,hunter2é\n".encode("cp1252"), "save the file as UTF-8"),
     ],
@@ -263,6 +263,8 @@ FILEZILLA = """<FileZilla3><Servers><Folder>Work<Server><Host>a.test</Host><Port
 <Protocol>4</Protocol><User>ann</User><Pass encoding="base64">IOWvhiDnoIE=</Pass>
 <Logontype>1</Logontype><Name>物理</Name><RemoteDir>1 0 3 pub 7 a 1 %20</RemoteDir></Server>
 </Folder><Server><Host>b.test</Host><Protocol>1</Protocol><Name>Shell</Name></Server>
+<Server><Host>d.test</Host><Port>443</Port><Protocol>5</Protocol><Logontype>0</Logontype></Server>
+<Server><Host>e.test</Host><Protocol>7</Protocol><Name>Bucket</Name></Server>
 <Server><Host>c.test</Host><Port>21</Port><Protocol>0</Protocol><User>stale</User>
 <Logontype>0</Logontype></Server></Servers></FileZilla3>"""
 
@@ -279,9 +281,22 @@ def test_the_export_of_filezilla(tmp_path, caplog):
     sites, _ = seeds_of(tmp_path, FILEZILLA)
     assert sites == [
         ("ann@a.test:2121", " 密 码", b"/pub/a 1 %20", "物理"),
+        ("b.test+sftp", None, b"/~", "Shell"),
+        ("d.test+https", None, b"/", None),
         ("c.test", None, b"/", None),
     ]
-    assert "Shell is not FTP" in caplog.text
+    assert "Bucket has an unknown protocol" in caplog.text
+
+
+def test_a_table_with_every_protocol(tmp_path):
+    text = "host,protocol,user,path\na.test,SFTP,anonymous,\nb.test,ssh,li,/srv\nc.test,https,,\n"
+    assert seeds_of(tmp_path, text)[0] == [
+        ("anonymous@a.test+sftp", None, b"/~", None),
+        ("li@b.test+sftp", None, b"/srv", None),
+        ("c.test+https", None, b"/", None),
+    ]
+    with pytest.raises(UsageError, match="only for FTP"):
+        seeds_of(tmp_path, "host,protocol\n10.0.0.0/30,sftp\n")
 
 
 @pytest.mark.parametrize(

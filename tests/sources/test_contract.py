@@ -25,6 +25,7 @@ from ftpcrawl.sources.rebased import rebased
 from ftpcrawl.sources.source import Question
 from tests.support.files import NOON, write_files
 from tests.support.memory import MemorySource
+from tests.support.openssh import PIN, SshServer
 from tests.support.servers import KINDS, FtpServer
 
 BIG = random.Random(1).randbytes(6_000_000)
@@ -36,7 +37,7 @@ FILES = {
     "pub/current": "-> two words",
     **{f"many/{n}": b"x" * n for n in range(1_200)},
 }
-SERVERS = ["memory", "rebased", *KINDS]
+SERVERS = ["memory", "rebased", *KINDS, "openssh"]
 with_bytes = pytest.mark.parametrize("opener", SERVERS, indirect=True, scope="module")
 every = pytest.mark.parametrize("opener", [*SERVERS, "ls-lR"], indirect=True, scope="module")
 
@@ -63,6 +64,12 @@ def opener(request, disk, tmp_path_factory):
         file = tmp_path_factory.mktemp("listing") / "ls-lR"
         file.write_bytes(subprocess.check_output(["ls", "-laR"], cwd=disk, env={"LC_ALL": "C"}))
         yield lambda: LsLrSource(LsLr(file, b"/"), Options())
+    elif request.param == "openssh":
+        with SshServer(root=disk) as server:
+            address, home = parse_url(server.url_with_password)
+            address = replace(address, base=Base(on_server=home))
+            login = Login(address, Options(pin=PIN, ssh_key="none"), False)
+            yield lambda: open_source(login, for_files=True)
     else:
         with FtpServer(request.param, disk) as server:
             login = Login(parse_url(server.url).address, Options(connections=1), False)

@@ -1,15 +1,19 @@
 """Everything that one crawl writes. It blocks, and is meant for one thread."""
 
+from collections.abc import Iterable
 from datetime import timedelta
+
+from pymongo import UpdateOne
 
 from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db import bulk
-from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries import totals
 from ftpcrawl.catalog.entries.documents import entry_id, raw_path
 from ftpcrawl.catalog.entries.write_session import WriteSession
 from ftpcrawl.catalog.jobs.crawls import CrawlRecord
-from ftpcrawl.catalog.sites import repository
+from ftpcrawl.catalog.past import recording, versions
+from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.leases import Leases
 from ftpcrawl.catalog.writing import (
     dirty_directories,
@@ -25,9 +29,10 @@ from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.globs import Inclusion
 from ftpcrawl.model.listings import COMPLETE, Listing
-from ftpcrawl.model.paths import outermost
+from ftpcrawl.model.paths import ROOT, outermost
 from ftpcrawl.model.sites import bookkeeping
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.tree import TreeEntry
 
 # An older unfinished crawl is begun again: too much may have changed in what it had listed.
 _RESUMABLE_FOR = timedelta(days=1)
@@ -52,6 +57,7 @@ class Writer:
             and not has_passed(_RESUMABLE_FOR, earlier.active, now())
         )
         session = WriteSession(site.id, site.starts, site.generation, site.revision)
+        session.keeps_history = bool(logins.options_of(catalog, site).history_days)
         session.is_resumed, session.has_changed = is_resumed, bool(earlier)
         session.has_new_clock = bool(site.has_new_clock)
         if not is_resumed:  # tries that list nothing must not keep an old crawl resumable
@@ -64,10 +70,19 @@ class Writer:
         session.has_withheld = bool(catalog.withheld.find_one({"site": site.id}, ["_id"]))
         progress.stamp_noted(catalog, session)
         was_dirty = dirty_directories.settle(catalog, session)
-        purging.apply(catalog, session, site)
+        if site.purge:
+            purging.apply(catalog, session, site)
+            self._publish(
+                {session}, []
+            )  # it has been recorded, so later writes need a new revision
         # Where one start lies inside another, a directory can be met twice even in a first crawl.
         may_be_fresh = not was_dirty and len(outermost(site.starts)) == len(site.starts)
         session.is_fresh = may_be_fresh and not catalog.directories.find_one({"site": site.id})
+        if session.is_fresh:
+            session.has_past = bool(
+                catalog.moments.find_one({"site": site.id})
+                or catalog.versions.find_one(versions.of_subtree(site.id, ROOT))
+            )
         return session
 
     def is_unchanged(self, session: WriteSession, listing: Listing) -> bool:
@@ -130,6 +145,18 @@ class Writer:
         session.is_lost |= bool(self.leases.lost_among([session.site]))
         return session.is_lost
 
+    def set_statuses(self, session: WriteSession, folders: Iterable[TreeEntry]) -> None:
+        """Give stored directories the statuses and reasons of these, which are not complete."""
+
+        def operation(folder: TreeEntry) -> UpdateOne:
+            fields: Document = {"status": folder.status, "reason": folder.reason}
+            if folder.is_held:
+                fields["empty_since"] = now()
+            update = {"$set": fields, "$unset": {"digest": True}}
+            return UpdateOne({"_id": entry_id(session.site, folder.path)}, update)
+
+        bulk.write(self.catalog.directories, map(operation, folders))
+
     def recode(self, session: WriteSession, charset: str | None) -> None:
         recoding.recode(self.catalog, session, charset, self._categories)
 
@@ -150,4 +177,17 @@ class Writer:
                 return site
             return findings(bookkeeping.crawl_ended(site, counted, is_finished=is_finished))
 
+        if is_finished and stored:
+            self._record(session, ended(stored))
         self.leases.release(site_id, ended)
+
+    def _record(self, session: WriteSession, site: Site) -> None:
+        """End a crawl with a moment. The site is as the crawl's findings will leave it."""
+        if site.purge and site.purge.is_total:
+            return
+        at = site.last_crawl.ended if site.last_crawl else now()
+        if session.keeps_history:
+            revision = session.revision + 1
+            recording.record(self.catalog, site, revision, at, has_drafts=session.has_drafts)
+        else:
+            recording.pass_over(self.catalog, site, at)

@@ -10,6 +10,7 @@ from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import DONE, INCOMPLETE, CrawlResult, FailedTest, Site
 from ftpcrawl.model.sites.state import Contact, Event
 from ftpcrawl.model.sites.traits import Findings
+from ftpcrawl.model.urls import SCHEMES
 
 
 class Charsets(NamedTuple):
@@ -33,6 +34,7 @@ class Crawled(NamedTuple):
     server: Findings | None  # None unless it has logged in to the site's own server
     password: bytes | None = None  # that was accepted, encrypted
     pin: str | None = None  # that was given for it
+    ssh_key: str | None = None  # the same
 
 
 def contact_shown(
@@ -75,10 +77,19 @@ def after_crawl(site: Site, crawled: Crawled) -> Site:
         site = replace(site, accepts_server=False)
     if crawled.pin is not None and server.traits.tls:  # it is now known to be right
         site = replace(site, settings={**site.settings, "pin": crawled.pin})
+    if crawled.ssh_key and SCHEMES[site.address.scheme].needs_login:
+        site = replace(site, settings={**site.settings, "ssh_key": crawled.ssh_key})
     if server.traits.method:
         hides_links = server.hides_links or (site.hides_links and not is_whole)
         site = replace(site, traits=server.traits, hides_links=hides_links)
     return replace(site, offered_tls=server.offers_tls, greeting=server.greeting)
+
+
+def after_snapshot(
+    site: Site, result: CrawlResult, crawled: datetime | None, charset: str | None
+) -> Site:
+    """Record the import of a snapshot. It is as old as the crawl that the snapshot is of."""
+    return replace(site, last_crawl=result, last_success=crawled, charset=charset)
 
 
 def with_given_excludes(site: Site, globs: list[str]) -> Site:

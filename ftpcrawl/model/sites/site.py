@@ -149,6 +149,10 @@ class Site:
         site = replace(self, address=replace(address, password=None))
         if address.is_at(self.address):
             return site
+        if address.family != self.address.family:  # a certificate is no host key
+            site = replace(site, settings={n: v for n, v in site.settings.items() if n != "pin"})
+        if address.user != self.address.user:
+            site = replace(site, password=None)
         site = replace(site.after(Contact(Event.MOVED), at), failed_test=None)
         traits = site.traits._replace(time_zone=None, shows_dot_files=None)
         is_other_protocol = address.family != self.address.family
