@@ -52,7 +52,7 @@ def test_the_limit_is_learnt_and_used_in_full(run, most, refusal):
 def test_files_that_are_denied_fail_alone_and_slow_nothing(run):
     site, names = Site(8), [f"denied{n:x}" if n % 4 == 0 else f"file{n}" for n in range(400)]
     run(share_out(8, names, site.fetch))
-    assert sorted(site.failed) == names[::4]
+    assert sorted(site.failed) == sorted(names[::4])
     assert max(site.crowds[-40:]) >= 6  # of eight in a row, two are denied
     assert site.tries < 470
 
