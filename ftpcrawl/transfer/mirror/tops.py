@@ -30,6 +30,8 @@ async def real_paths(site: GetSite, note: Callable[[Listing], object]) -> dict[b
                 (join(folder, e.name), e.target) for e in entries if e.type == LINK and e.target
             ]
     aliases = Aliases(links)
+    told = site.walk.lister.real_paths
+    tops = [top for top in tops if {aliases.real(top), told.real(top)} != {top}]
     found = {}
     with giving_up_on_failure(site.source):
         traced = [aliases.real(top) for top in tops]
