@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import NamedTuple
 
 from ftpcrawl.config.options import Options, as_variables
@@ -55,16 +56,18 @@ def crawl(options: Options, arguments: Mapping[str, object]) -> tuple[list[_Row]
 
 
 def get(
-    options: Options, request: Request, urls: Sequence[str], query: str, names: Sequence[str]
+    options: Options, request: Request, urls: Sequence[str] | Path, query: str, names: Sequence[str]
 ) -> tuple[list[_Row], str | None]:
-    """Return a row for each file, and a sentence about what failed, if anything did."""
-    from ftpcrawl.operations.files import getting, getting_matches
+    """Return a row for each file, and a sentence about what failed. A path lists the URLs."""
+    from ftpcrawl.operations.files import getting, getting_manifest, getting_matches
     from ftpcrawl.operations.opening import open_catalog
     from ftpcrawl.operations.search import searching
     from ftpcrawl.search.engine import Engine
     from ftpcrawl.transfer.context import Progress
 
-    if urls:
+    if isinstance(urls, Path):
+        report = getting_manifest.get_from(options, urls, request, Progress())
+    elif urls:
         report = getting.get_urls(options, urls, request, Progress())
     else:
         with open_catalog(options) as catalog:
@@ -83,7 +86,7 @@ def get_changed(
     with open_catalog(options) as catalog:
         report = getting_matches.get_files(catalog, files, request)
     failed = [(file.site, file.path, file.type) for file in report.wanted.each(FAILED)]
-    return Fetched(report.failure(), [] if report.troubles else failed, News())
+    return Fetched(report.failure(), [] if report.remarks.troubles else failed, News())
 
 
 def serve_ranges(channel: Channel, options: Options) -> None:

@@ -65,13 +65,15 @@ def get_matches(
     missing = sought.shortfalls()
 
     report = getting.get(catalog.options, list(plans.values()), wanted, request, progress)
-    report.troubles += missing
+    report.remarks.troubles += missing
     if given.keys() & {"depth", "follow_links"}:
-        report.notes.append("A query lists no folders, so --depth and --follow-links did nothing.")
+        report.remarks.notes.append(
+            "A query lists no folders, so --depth and --follow-links did nothing."
+        )
     if left_out:
-        report.notes.append(f"Matches that the globs left out: {left_out:,}.")
+        report.remarks.notes.append(f"Matches that the globs left out: {left_out:,}.")
     elif not (plans or missing):
-        report.notes.append("No file matches.")
+        report.remarks.notes.append("No file matches.")
     for site, contact in report.contacts.items():
         checks.record_contact(catalog, index.sites[site], contact)
     wanted.save(_with_copies(index, file) for file in wanted.each(FAILED) if not file.is_told)
