@@ -13,7 +13,7 @@ _BY_DIGITS = {
     32: ("md5", "blake2b-128"),
     40: ("sha1", "blake2b-160"),
     56: ("sha224", "sha3-224", "sha512-224", "blake2b-224"),
-    64: (SHA256, "sha3-256", "blake2b-256", "blake2s", "sha512-256"),
+    64: (SHA256, "sha3-256", "blake2b-256", "blake2s-256", "sha512-256"),
     96: ("sha384", "sha3-384", "blake2b-384"),
     128: ("sha512", "blake2b-512", "sha3-512"),
 }

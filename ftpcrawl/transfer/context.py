@@ -47,11 +47,8 @@ class GetContext:
     ledger: Ledger
     progress: Progress
     remarks: Remarks
+    backups: Backups
     sites: int  # how many there are
-
-    @cached_property
-    def backups(self) -> Backups:
-        return Backups(self.request.backup_dir)
 
 
 class GetSite:

@@ -80,7 +80,7 @@ async def _walk(
                 wanted.add(files)
                 files.clear()
                 wanted.drop(site.id, listing.directory.path)
-            if listing.directory.path not in walk.holders:
+            if site.has_walked(listing.directory.path):
                 note(listing)
             files += _wanted_in(site, listing, context, free_bytes)
             context.progress.total_files += len(listing.entries)

@@ -11,6 +11,7 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.names import shown
 from ftpcrawl.operations.files import access, gathering
+from ftpcrawl.transfer.backups import Backups
 from ftpcrawl.transfer.context import GetContext, GetSite, Progress
 from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.job import GetJob
@@ -59,7 +60,7 @@ def get(
     """
     destination, began = Destination(request.folder), time.monotonic()
     report = Report(wanted, request, {plan.id: plan.address for plan in plans})
-    remarks = report.remarks
+    remarks, backups = report.remarks, Backups(request.backup_dir)
     if request.dry_run and (request.verify or request.manifest):
         remarks.notes.append("A dry run checks no checksum, and writes no manifest.")
     prepare_for_crawling()
@@ -74,6 +75,7 @@ def get(
                 ledger,
                 progress,
                 remarks,
+                backups,
                 len(plans),
             )
             reactor.run(lambda: _run(plans, context, report))

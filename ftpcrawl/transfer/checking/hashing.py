@@ -138,6 +138,8 @@ def _hasher(algorithm: str) -> _Hasher:
     family, _, bits = algorithm.partition("-")
     if family == "blake2b":
         return hashlib.blake2b(digest_size=int(bits) // 8)
+    if family == "blake2s":
+        return hashlib.blake2s(digest_size=int(bits) // 8)
     return hashlib.new(algorithm.replace("-", "_"), usedforsecurity=False)
 
 
