@@ -156,6 +156,10 @@ class FileRow(NamedTuple):
     file: str | None  # on the local disk
     url: str
     reason: str | None
+    mtime: str | None  # on the server
+    checked: str | None  # what it was compared with and agrees with
+    sha256: str | None
+    answers: str | None  # the name, in a list of names, that has found it
 
     @property
     def fsspec_url(self) -> str:

@@ -16,7 +16,6 @@ from ftpcrawl.operations import opening, tasks
 from ftpcrawl.operations.changes import selection
 from ftpcrawl.operations.changes.selection import Selection
 from ftpcrawl.operations.files import comparing, sides
-from ftpcrawl.operations.files.requests import Request
 from ftpcrawl.operations.past import exporting, places
 from ftpcrawl.operations.past.snapshot_tree import SnapshotTree
 from ftpcrawl.operations.past.space import PastSpace
@@ -37,6 +36,7 @@ from ftpcrawl.rows import Row
 from ftpcrawl.search.engine import Engine, IndexView
 from ftpcrawl.search.query.ast import BY_PATH, SORTS
 from ftpcrawl.search.ranking.results import Sort
+from ftpcrawl.transfer.request import Request
 
 logger = logging.getLogger("ftpcrawl")
 _T = TypeVar("_T")
@@ -160,22 +160,49 @@ class Catalog:
     def get(
         self,
         *urls: str,
-        to: str | os.PathLike[str],
+        to: _Name = ".",
         query: str = "",
         names: Iterable[str] | None = None,
         flat: bool = False,
-        verify: bool = False,
+        verify: bool | None = None,
         overwrite: bool = False,
         dry_run: bool = False,
+        strict: bool = False,
+        prune: bool = False,
+        confirm: bool = False,
+        backup_dir: _Name | None = None,
+        manifest: _Name | None = None,
+        from_: _Name | None = None,
+        limit_rate: str | int | None = None,
+        output: _Name | None = None,
         **options: object,
     ) -> list[FileRow]:
-        """Fetch these URLs, or else what `query` and `names` find. `options` are site options."""
+        """Fetch these URLs, what `query` and `names` find, or what the file `from_` lists.
+
+        The arguments are the options of `ftpcrawl get`, and `options` are site options.
+        """
         check_urls(urls)
         names = _names(names)
-        if bool(urls) == bool(query or names):
-            raise UsageError("Give URLs, or else `query` or `names`.")
-        request = Request(Path(to), flat, verify, overwrite, dry_run, options)
-        rows, failure = worker.call(tasks.get, self._catalog.options, request, urls, query, names)
+        if bool(urls) + bool(query or names) + bool(from_) != 1:
+            raise UsageError("Give URLs, or else `query`, `names` or `from_`.")
+        request = Request(
+            Path(to),
+            flat,
+            verify,
+            overwrite,
+            dry_run,
+            options,
+            strict=strict,
+            prune=prune,
+            confirm=confirm,
+            backup_dir=_path(backup_dir),
+            manifest=_path(manifest),
+            limit_rate=limit_rate,
+            output=_path(output),
+        )
+        rows, failure = worker.call(
+            tasks.get, self._catalog.options, request, _path(from_) or urls, query, names
+        )
         return _unless(failure, row_list(FileRow._fields, map(FileRow._make, rows)))
 
     def _stream(self, kind: type[_Row], rows: Iterable[Row]) -> RowStream[_Row]:
@@ -191,6 +218,10 @@ class Catalog:
             selection.reading(self._catalog, wanted, cursor) as rows,
         ):
             yield from rows
+
+
+def _path(given: _Name | None) -> Path | None:
+    return None if given is None else Path(given)
 
 
 def _listed(values: Iterable[str]) -> list[str]:

@@ -48,7 +48,7 @@ class _Switch(Parameter[bool | None]):
 
 class _Valued(Parameter[_T]):
     def for_click(self, name: str) -> click.Parameter:
-        return click.Option([f"--{_dashed(name)}"], multiple=True, **self._settings)
+        return click.Option([f"--{_dashed(name)}", name], multiple=True, **self._settings)
 
 
 class _Optional(_Valued[_T | None]):
@@ -74,7 +74,7 @@ def _only_one(
 
 
 def _dashed(name: str) -> str:
-    return name.replace("_", "-")
+    return name.removesuffix("_").replace("_", "-")  # a keyword, such as `from`, has an underscore
 
 
 def flag(about: str, *, hidden: bool = False) -> Parameter[bool]:

@@ -5,11 +5,14 @@ import bz2
 import gzip
 import lzma
 import posixpath
+import shutil
 import sqlite3
+import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ftpcrawl.config.options import AUTO, Options
 from ftpcrawl.errors import UsageError
@@ -20,6 +23,7 @@ from ftpcrawl.model.listings import DENIED, FAILED, MAYBE_UNREADABLE, SKIPPED, D
 from ftpcrawl.model.paths import is_within, join
 from ftpcrawl.model.sites.traits import Findings
 from ftpcrawl.model.source_errors import LimitError, RefusedError, SiteLostError, StoppedError
+from ftpcrawl.sources import ls_styles
 from ftpcrawl.sources.ftp.formats.dates import zone_offset
 from ftpcrawl.sources.ftp.formats.parser import ListingParser, Unparsed
 from ftpcrawl.sources.ftp.formats.raw import MAX_LINE_BYTES, RawListing
@@ -45,8 +49,11 @@ class LsLr:
         self._database.execute("CREATE TABLE sections (path, parent, lines)")
         try:
             self.time = path.stat().st_mtime  # gives the year of dates that have none
-            with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-                rows = self._sections(iter(lambda: file.readline(MAX_LINE_BYTES), b""))
+            opener = _OPENERS.get(path.suffix.lower(), open)
+            with opener(path, "rb") as file, tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(file, copy)  # it is read more than once, and may be a pipe
+                self.style = ls_styles.style_of(partial(_lines, copy, path))
+                rows = self._sections(_lines(copy, path))
                 self._database.executemany("INSERT INTO sections VALUES (?, ?, ?)", rows)
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise UsageError(
@@ -81,17 +88,17 @@ class LsLr:
         path: bytes | None = None
         held: list[bytes] = []
         may_be_header = True
-        for line in lines:
-            text = line.rstrip(b"\r\n").removeprefix(_BYTE_ORDER_MARK)
+        for text in lines:
             # Only a header follows a blank line or a title: a file's name may end in a colon too.
             if text.endswith(b":") and (may_be_header or not path) and not _holds_entries(text):
+                header = self.style.header(text[:-1])
                 if path or _holds_entries(b"".join(held)):  # the first may lack its header
                     yield _row(path or self._base, held)
                 else:
-                    self._begin_at(posixpath.normpath(text[:-1]))
-                path, held = self._resolve(text[:-1]), []
+                    self._begin_at(posixpath.normpath(header))
+                path, held = self._resolve(header), []
             elif text.strip():
-                held.append(text + b"\n")
+                held.append(self.style.line(text) + b"\n")
                 if len(held) == _LINES_PER_ROW:
                     yield _row(path := path or self._base, held)
                     held = []
@@ -115,6 +122,21 @@ class LsLr:
             self._top = self._top or header  # such as /srv/ftp, on the publisher's disk
             header = posixpath.relpath(header, self._top)
         return posixpath.normpath(join(self._current, header))
+
+
+def _lines(file: IO[bytes], path: Path) -> Iterator[bytes]:
+    """Yield all lines, without their ends and their colours."""
+    file.seek(0)
+    line = text = b""
+    for line in iter(lambda: file.readline(MAX_LINE_BYTES), b""):
+        text = ls_styles.without_colours(line.rstrip(b"\r\n").removeprefix(_BYTE_ORDER_MARK))
+        yield text
+    # ls ends every line, so the last name may have lost its end.
+    if text.strip() and not line.endswith((b"\n", b"\r")):
+        raise UsageError(
+            f"{path} is cut short, or is not the output of ls -lR: its last line has no end. If "
+            "it is whole, add a line break."
+        )
 
 
 def _row(path: bytes, lines: list[bytes]) -> tuple[bytes, bytes, bytes]:
@@ -197,7 +219,7 @@ class LsLrSource:
             if index:
                 await asyncio.sleep(0)  # a huge listing must not hold up the renewal of a lease
             entries, dots, lines = self._parser.parse(block)
-            listing.add(self._in_utc(entries), max_entries)
+            listing.add(self._in_utc(self._file.style.entries(entries)), max_entries)
             listing.dots += dots
             unparsed.add(lines)
         self._shows_dots |= bool(listing.dots)

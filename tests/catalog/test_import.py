@@ -1,10 +1,14 @@
+import asyncio
 import gzip
 import subprocess
 
 import pytest
 
 from ftpcrawl.catalog.sites import repository
-from ftpcrawl.sources.ls_lr import LsLr
+from ftpcrawl.config.options import Options
+from ftpcrawl.model.listings import Directory
+from ftpcrawl.model.paths import join
+from ftpcrawl.sources.ls_lr import LsLr, LsLrSource
 from tests.support.scripted import Uneven, scripted
 from tests.support.servers import FtpServer
 from tests.support.trees import make_tree, on_disk
@@ -17,6 +21,8 @@ TREE = {
     "pub/link": "-> a b",
     "empty": None,
 }
+
+LINE = b"-rw-r--r-- 1 a b 1 Jan  1  2020 %s\n"
 
 
 def ls(root, *arguments):
@@ -68,6 +74,47 @@ def test_variants_of_the_file(variant, root, tmp_path):
         assert lines[0] == lines[1] != []
 
 
+def read(file):
+    """Return the entries that an import would store, by their paths."""
+    source, found, folders = LsLrSource(LsLr(file, b"/"), Options()), {}, [b"/"]
+    for folder in folders:
+        (listing,), _ = asyncio.run(source.list([Directory(folder)], 999))
+        assert listing.status == "complete"
+        for entry in listing.entries:
+            found[path := join(folder, entry.name)] = entry.type, entry.target
+            folders += [path] * (entry.type == "dir")
+    return found
+
+
+ODD = ["a b/plain", "it's", "a'b\"c$", "n\nl", b"\xff z", " lead", "é/5%41", "back\\n", "'q'", "x*"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--quoting-style=shell-escape",
+        "--quoting-style=shell-escape -F --color=always",
+        "--quoting-style=shell-escape-always",
+        "-Q",
+        "-bF",
+    ],
+)
+def test_names_as_ls_dresses_them_for_a_terminal(options, root, tmp_path):
+    make_tree(root, dict.fromkeys([*ODD, "run"], 1) | {"l -> k": "-> a b"})
+    (root / "run").chmod(0o755)
+    (tmp_path / "listing").write_bytes(ls(root, *options.split()))
+    expected = {path: (kind, None) for path, (kind, _) in on_disk(root).items()}
+    assert read(tmp_path / "listing") == expected | {b"/l -> k": ("link", b"a b")}
+
+
+@pytest.mark.parametrize(
+    "names", [["'q'", "b"], ["'a b'", "c d"], ['"q"', "it's"], ["a\\ b", "c d"]]
+)
+def test_quotes_and_escapes_that_are_the_names_own(names, root, tmp_path):
+    (tmp_path / "listing").write_bytes(ls(make_tree(root, dict.fromkeys(names, 1))))
+    assert read(tmp_path / "listing").keys() == on_disk(root).keys()
+
+
 @pytest.mark.parametrize("base", [b"/", b"/pub"])
 @pytest.mark.parametrize("folder", ["pub", "./pub/"])
 def test_a_listing_of_a_named_folder_is_stored_as_that_folder(folder, base, root, tmp_path):
@@ -80,6 +127,8 @@ def test_a_listing_of_a_named_folder_is_stored_as_that_folder(folder, base, root
     ("name", "content", "cause"),
     [
         ("cut.gz", gzip.compress(b".:\n" * 100, mtime=0)[:-9], "Cannot read"),
+        ("cut", b".:\n-rw-r--r-- 1 a b 1 Jan  1  2020 q.t", "cut short"),
+        ("unsure", b"".join(LINE % name for name in (b"'a b'", b"c")), "quotes of 'a b'"),
         ("prose", b"Dear reader:\n\nhello\n", "not the output of ls -lR"),
         ("climbs", b"../up:\n-rw-r--r-- 1 a b 1 Jan  1  2020 x\n", "outside the site"),
     ],

@@ -184,7 +184,8 @@ class Commit:
                 continue
             is_news = self._news_in(diff)
             for child_id, entry in diff.new(directories=True):
-                fields, tracked = diff.describer.fields(entry), is_news(entry)
+                fields = diff.describer.fields(entry)
+                tracked = is_news(entry) and entry.name not in diff.unmasked
                 new_directories.append(self._pending(diff, child_id, fields, tracked))
                 if tracked:
                     changes.append((diff.session, history.ADDED, new_directories[-1]))
@@ -260,9 +261,11 @@ class Commit:
         files: dict[tuple[WriteSession, bool], list[Document]] = defaultdict(list)
         for diff in changed:
             files[diff.session, self._is_tracked(diff)] += diff.gone_files
+            if diff.unmasked_links:
+                files[diff.session, False] += diff.unmasked_links
             if diff.dropped_files:
                 withholding.take_out_files(self._catalog, diff.session, diff.dropped_files)
-            diff.gone_files, diff.dropped_files = [], []
+            diff.gone_files, diff.dropped_files, diff.unmasked_links = [], [], []
         for (session, recorded), documents in files.items():
             removal.remove_files(self._catalog, session, documents, recorded=recorded)
         guard.mark_files(self._catalog, [diff for diff in changed if diff.missing_files])
