@@ -14,6 +14,7 @@ from benchmarks import (
     fetching,
     fleet,
     growth,
+    history,
     inside,
     library,
     release,
@@ -36,6 +37,8 @@ _COMPARED = scenarios.ALL | fetching.COMPARED | library.COMPARED | release.COMPA
 _MEASURED |= web.MEASURED
 _COMPARED |= web.COMPARED
 _COMPARED |= sftp.COMPARED
+_MEASURED |= history.MEASURED
+_COMPARED |= history.COMPARED
 _NAMES = [*_COMPARED, *_MEASURED]
 
 

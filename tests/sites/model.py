@@ -5,20 +5,36 @@ import posixpath
 import shutil
 import time
 import unicodedata
+from datetime import datetime, timedelta
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from ftpcrawl.catalog.entries.documents import raw_path
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.paths import is_below_any, is_within, is_within_any, quote_path
 from ftpcrawl.model.watch import Watch
 from ftpcrawl.operations.changes import selection, watches
 from ftpcrawl.operations.files.range_serving import RangeServer
+from ftpcrawl.operations.past import places
 from ftpcrawl.operations.sites import registry
 from tests.sites.world import DISKS, FOREIGN, MARKER, World
 from tests.support.memory import File, Link
 
 SITE, URL = "127.0.0.1:9", "ftp://127.0.0.1:9"  # nothing connects to it
 _HOLD, _DAYS_IN_HAND = 7 * DAY, 80
+
+
+class Past(NamedTuple):
+    at: datetime
+    entries: set
+    sizes: dict | None  # of the files on the disk
+
+
+def described(tree):
+    """Return its entries. Their text is left out, since a later crawl may find the charset."""
+    return {each._replace(text="", reason=None) for each in tree.below(b"/")}
 
 
 def text_if_utf8(name):
@@ -49,7 +65,8 @@ class Model:
         self.published, self.excluded, self.has_confirmed = {b"/"}, set(), False
         self.told = self.files_wanted()  # as a reader of the changes knows them
         self.news, self.cut_before, self.faulty_since = set(), set(), {}
-        self.has_new_names = False
+        self.has_new_names, self.pasts = False, []
+        self.remember(is_as_the_disk=not is_imported)
         self.ranges, self.handle = RangeServer(self.catalog), None
         watches.add(self.catalog, Watch("mirror", folder=str(self.folder / "watch")), None)
 
@@ -154,7 +171,9 @@ class Model:
         before, site = self.stored(), self.site
         where = {"sites": [self.url(folder)]} if folder else {}
         status = self.product.crawl(**where, **options)
-        after = self.stored()
+        after, owner = self.stored(), self.owner
+        had_faults = self.faulty_since or self.cut_before or owner.is_down or self.is_foreign
+        self.remember(is_as_the_disk=status == 0 and not (folder or had_faults))
         with selection.reading(self.catalog, selection.select(self.catalog), "model") as rows:
             changes = list(rows)
         if self.is_foreign or self.owner.is_down:
@@ -170,6 +189,30 @@ class Model:
             self.check_equal(after, folder or self.start)
             self.has_new_names &= bool(folder or self.owner.denied or self.owner.unmounted)
         return status
+
+    def remember(self, *, is_as_the_disk):
+        """Note what the catalogue holds after a crawl and, if all was well, what the disk does."""
+        if not self.site.unfinished:
+            sizes = {path: len(file.content) for path, file in self.files_wanted().items()}
+            at = now() + timedelta(microseconds=1)  # a whole second would mean all of that second
+            self.pasts.append(Past(at, self.tree_of(self.site), sizes if is_as_the_disk else None))
+
+    def tree_of(self, site):
+        return described(StoredTree(self.catalog, site))
+
+    def check_past(self, past):
+        def is_comparable(path):
+            """An exclude reaches behind links too."""
+            return self.is_wanted(path) and not (self.excluded and self.is_behind_a_link(path))
+
+        found = described(places.as_of(self.catalog, SITE, past.at).tree)
+        assert not [each for each in found if is_within_any(each.path, self.excluded)]
+        found = {each for each in found if is_comparable(each.path)}
+        assert found == {each for each in past.entries if is_comparable(each.path)}
+        if past.sizes is not None:
+            files = (e for e in found if e.type == "file" and not self.is_behind_a_link(e.path))
+            on_disk = {path: size for path, size in past.sizes.items() if is_comparable(path)}
+            assert {each.path: each.size for each in files} == on_disk
 
     def is_believed_gone(self, path):
         """A fault that has lasted a week is taken for the truth."""

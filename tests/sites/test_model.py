@@ -7,11 +7,12 @@ Add each new operation here. MODEL_EXAMPLES and MODEL_SEED ask for a longer or a
 import contextlib
 import io
 import os
+import re
 import sys
 import time
 import zipfile
 from pathlib import Path
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote_to_bytes, urlencode
 
 import pytest
 from hypothesis import HealthCheck, seed, settings
@@ -24,6 +25,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.durations import DAY, MINUTE
@@ -32,13 +34,16 @@ from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.model.watch import Watch
 from ftpcrawl.operations.admin import database
 from ftpcrawl.operations.changes import watches
-from ftpcrawl.operations.files import getting, reading
+from ftpcrawl.operations.files import getting, reading, sides
+from ftpcrawl.operations.files.comparing import differences
 from ftpcrawl.operations.files.requests import OpenFile, ReadRange, Request
+from ftpcrawl.operations.past import exporting, importing, places
+from ftpcrawl.operations.past.snapshot_tree import SnapshotTree
 from ftpcrawl.operations.sites import checks, deletion, registry
 from ftpcrawl.operations.sites.edits import Edit
 from ftpcrawl.transfer.context import Progress
 from tests.sites.in_process import product_with
-from tests.sites.model import SITE, Model
+from tests.sites.model import SITE, Model, described
 from tests.sites.world import DISKS, FOREIGN, Habits, with_other_greeting
 from tests.support.memory import File, Link
 
@@ -84,6 +89,9 @@ class Operating(Model, RuleBasedStateMachine):
     def teardown(self):
         if self.world and not sys.exc_info()[0]:
             self.recover()
+            for past in self.pasts:
+                self.check_past(past)
+            self.export_and_import()
             self.visit(pick=0, sets_a_trap=False)
 
     # The servers change.
@@ -264,6 +272,27 @@ class Operating(Model, RuleBasedStateMachine):
         watches.remove(self.catalog, own)
         watches.resume(self.catalog, found["mirror"])
 
+    @rule(pick=PICK)
+    def look_at_the_past(self, pick):
+        """Reading only the folders that have changed finds all that reading everything does."""
+        self.check_past(past := self.pasts[pick % len(self.pasts)])
+        both = sides.pair(self.url(self.start), None, past.at, lambda: self.catalog)
+        in_full = (side._replace(only=None) for side in both)
+        assert list(differences(*both)) == list(differences(*in_full))
+
+    @rule()
+    def export_and_import(self):
+        """The snapshot is loaded under another address, since its own has been crawled."""
+        exporting.export(self.catalog, SITE, file := self.folder / "snapshot")
+        before = self.tree_of(self.site)
+        file.write_text(file.read_text().replace(f"//{SITE}/", "//copy.test/"))
+        importing.load(self.catalog, SnapshotTree(file, self.catalog.options))
+        copy = repository.get(self.catalog, "copy.test")
+        assert self.tree_of(copy) == before
+        assert described(places.as_of(self.catalog, copy.id, None).tree) == before
+        registry.remove(self.catalog, copy)
+        deletion.finish_all(self.catalog)
+
     # A visitor looks.
 
     @rule(pick=PICK, sets_a_trap=st.booleans())
@@ -273,6 +302,12 @@ class Operating(Model, RuleBasedStateMachine):
         found = self.product.visit("/api/search?q=-zzz&limit=1000")
         seen = [found.content, self.product.visit("/api/changes?limit=1000").content]
         seen.append(self.product.visit(f"/browse/{SITE}/share").content)
+        then = self.pasts[pick % len(self.pasts)]
+        entered = (e.path for e in then.entries if e.type == "dir" and MARKER.search(e.path))
+        for path in (b"/share", b"/staff/private", *sorted(entered)[:3]):
+            query = urlencode({"as_of": then.at.isoformat()})
+            page = self.product.visit(f"/browse/{SITE}{quote_path(path)}?{query}")
+            seen += re.findall(rb"(?s)<tbody>.*</tbody>", page.content)
         urls = {self.path_of(h["url"]): h["download_url"] for h in found.json()["hits"]}
         files = {path for path in self.files() if urls.get(path)} - self.owner.huge
         if path := chosen(files, pick):
