@@ -17,21 +17,27 @@ from ftpcrawl.model.sites.state import NEW
 
 MOST_KEPT = 1_000  # lines, or files, of one backlog
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=15), timedelta(hours=1)
+File = tuple[str, bytes, str]  # a site, a path and a type
 
 
 class News(NamedTuple):
     """What there is to tell besides the changes, which the history keeps."""
 
     lines: Sequence[str] = ()  # the oldest first
-    files: Sequence[Mapping[str, Any]] = ()  # rows of `get`; those that did not arrive come first
+    files: Sequence[Mapping[str, Any]] = ()  # rows of `get`, the most urgent first
     counts: Mapping[str, int] = {}  # of all the files, by their results
 
     def joined(self, later: "News") -> "News":
         return News(
             [*self.lines, *later.lines][-MOST_KEPT:],
-            sorted([*self.files, *later.files], key=lambda file: not file["reason"])[:MOST_KEPT],
+            sorted([*self.files, *later.files], key=urgency)[:MOST_KEPT],
             dict(Counter(self.counts) + Counter(later.counts)),
         )
+
+
+def urgency(file: Mapping[str, Any]) -> tuple[bool, bool]:
+    """Order the rows of `get`: first the failures, and then the others that have a reason."""
+    return file["result"] != "failed", not file["reason"]
 
 
 class Backlog(NamedTuple):
@@ -41,6 +47,24 @@ class Backlog(NamedTuple):
     positions: Positions  # up to which it has been told
     news: News = News()
     failures: int = 0  # in a row
+
+
+class Errand(NamedTuple):
+    """The files that one delivery of a watch is to see to."""
+
+    query: str
+    new: Sequence[File]
+    again: Sequence[File]  # that failed before, or are links
+    removed: Collection[tuple[str, bytes]]  # sites and paths
+
+
+class Fetched(NamedTuple):
+    """What came of an errand."""
+
+    failure: str | None = None
+    failed: Sequence[File] = ()
+    news: News = News()
+    is_cut_short: bool = False  # so `failed` may not be all that is left to do
 
 
 class Wait(NamedTuple):
@@ -69,8 +93,8 @@ class Watch:
     sites_known_down: Sequence[str] = ()
     known_waits: Sequence[tuple[str | None, str]] = ()  # the site and the key of each
     pending: Sequence[str] = ()  # lines about states, not yet in the backlogs
-    owed: Sequence[tuple[str, bytes, str]] = ()  # files that failed: site, path and type
-    links: Sequence[tuple[str, bytes, str]] = ()  # that it has fetched, in the same form
+    owed: Sequence[File] = ()  # that failed
+    links: Sequence[File] = ()  # that it has fetched
     delivered: datetime | None = None
     failures: int = 0  # to move on, in a row
     error: str | None = None

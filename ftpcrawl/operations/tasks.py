@@ -3,27 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 
 from ftpcrawl.config.options import Options, as_variables
 from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
-from ftpcrawl.model.watch import News, Watch
-from ftpcrawl.operations.files.requests import Request
+from ftpcrawl.transfer.request import Request
 from ftpcrawl.worker import Channel
 
 # Each function has its own imports: the parent must load none of them, and a worker, which starts
 # for every call, only those that it needs.
 
 _Row = Sequence[object]
-ChangedFile = tuple[str, bytes, str]  # a site, a path and a type
-
-
-class Fetched(NamedTuple):
-    """What came of fetching a watch's files."""
-
-    failure: str | None
-    failed: list[ChangedFile]  # none, if the run as a whole failed
-    news: News
 
 
 def walk(
@@ -74,19 +63,6 @@ def get(
             index, texts = Engine(catalog).view(), searching.as_names(names)
             report = getting_matches.get_matches(catalog, index, query, texts, request, Progress())
     return list(report.rows()), report.failure()
-
-
-def get_changed(
-    options: Options, request: Request, watch: Watch, files: Sequence[ChangedFile]
-) -> Fetched:
-    from ftpcrawl.operations.files import getting_matches
-    from ftpcrawl.operations.opening import open_catalog
-    from ftpcrawl.transfer.wanted import FAILED
-
-    with open_catalog(options) as catalog:
-        report = getting_matches.get_files(catalog, files, request)
-    failed = [(file.site, file.path, file.type) for file in report.wanted.each(FAILED)]
-    return Fetched(report.failure(), [] if report.remarks.troubles else failed, News())
 
 
 def serve_ranges(channel: Channel, options: Options) -> None:

@@ -176,7 +176,7 @@ def _change_line(row: ChangeRow) -> Line:
 
 
 def _file_line(file: Mapping[str, Any]) -> Line:
-    text = f"{file['result']}: {file['site']}{file['path']}"
+    text = f"{file['result']}: {file['file'] or file['url']}"
     if file["reason"]:
         return Line(f"{text}: {file['reason']}")
     return Line(text if file["size"] is None else f"{text} ({human_size(file['size'])})")

@@ -19,8 +19,6 @@ from ftpcrawl.catalog.watches import repository as readers
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.positions import advance, missed_note
-from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.model.urls import parse_path
 from ftpcrawl.operations.sites.naming import whole_site
 from ftpcrawl.operations.times import time_of
@@ -29,7 +27,6 @@ from ftpcrawl.rows import Row, plain
 from ftpcrawl.search.query.ast import Node, QueryError, asks_inside
 
 logger = logging.getLogger("ftpcrawl")
-_FILTERED_AT_ONCE = 10_000
 _NAME = re.compile(r"\w[\w.@-]{0,63}")
 
 
@@ -125,31 +122,14 @@ def selected(
 
 
 def _matching(catalog: Catalog, node: Node, changes: Iterable[Document]) -> Iterator[Document]:
-    from ftpcrawl.search.filtering import matches
+    from ftpcrawl.search.filtering import AT_ONCE, matches
 
     categories = Categories(catalog.options.home_folder)
     charsets = {site.id: site.charset for site in repository.all_sites(catalog)}
-    for batch in batched(changes, _FILTERED_AT_ONCE):
+    for batch in batched(changes, AT_ONCE):
         entries = [
             redescribed(change, charsets.get(change["site"]), categories)
             | {"added": change["at"] if change["change"] == history.ADDED else None}
             for change in batch
         ]
         yield from itertools.compress(batch, matches(node, entries))
-
-
-def matching_entries(
-    catalog: Catalog, site: Site, node: Node, entries: Iterable[TreeEntry]
-) -> Iterator[TreeEntry]:
-    """Yield those of a site's entries that match. They need not be in the catalogue."""
-    from ftpcrawl.search.filtering import matches
-
-    categories = Categories(catalog.options.home_folder)
-    for batch in batched(entries, _FILTERED_AT_ONCE):
-        stored = [
-            {"site": site.id, "raw_path": entry.path, "type": entry.type, "size": entry.size}
-            | {"mtime": entry.mtime, "mtime_precision": entry.precision}
-            for entry in batch
-        ]
-        described = [redescribed(each, site.charset, categories) for each in stored]
-        yield from itertools.compress(batch, matches(node, described))

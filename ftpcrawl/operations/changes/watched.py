@@ -8,14 +8,14 @@ from ftpcrawl.catalog.entries.documents import raw_path
 from ftpcrawl.catalog.entries.entry_rows import rows_of
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
+from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.entries import DIR, LINK
-from ftpcrawl.model.watch import Watch
+from ftpcrawl.model.watch import File, Watch
 from ftpcrawl.operations.changes import selection
 from ftpcrawl.rows import Row
 from ftpcrawl.search.query.ast import Within, terms_of
 
 Spans = Mapping[str, history.Span]
-File = tuple[str, bytes, str]  # a site, a path and a type
 
 
 class Watched:
@@ -46,11 +46,12 @@ class Watched:
             files += self._behind_links(site)
         return list(dict.fromkeys(files))
 
-    def has_removals(self, spans: Spans) -> bool:
-        """True if something that the query matches was removed, even if `--only` leaves it out."""
+    def removed(self, spans: Spans) -> set[tuple[str, bytes]]:
+        """Return the files and links that it has lost, even if `--only` leaves removals out."""
         removals = self.selection.filter._replace(only=[history.REMOVED])
         found = history.between(self._catalog, removals, spans)
-        return any(selection.selected(self._catalog, self.selection, found))
+        changes = (each for each, _ in selection.selected(self._catalog, self.selection, found))
+        return {(each["site"], raw_path(each)) for each in changes if each["type"] != DIR}
 
     def _note(self, site: str, path: bytes) -> bool:
         self._ways.add((site, path))
@@ -71,11 +72,14 @@ class Watched:
         ]
 
     def _behind_links(self, site_id: str) -> Iterator[File]:
+        from ftpcrawl.search.filtering import first_matched
+
+        categories = Categories(self._catalog.options.home_folder)
         site, node = repository.find(self._catalog, site_id), self.selection.node
         assert node, "only a query has links"
         places = (p for t in terms_of(node) if isinstance(t, Within) for p in t.directories)
         tree = StoredTree(self._catalog, site)
         for folder in {path for each, path in places if each == site_id}:
-            entries = (entry for entry in tree.below(folder) if entry.type != DIR)
-            for entry in selection.matching_entries(self._catalog, site, node, entries):
+            entries = ((site, entry) for entry in tree.below(folder) if entry.type != DIR)
+            for _, entry, _ in first_matched([node], entries, categories):
                 yield site_id, entry.path, entry.type

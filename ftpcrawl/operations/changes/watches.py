@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from ftpcrawl.operations.changes.delivery import (
     tell_of_states,
     urls_of,
 )
+from ftpcrawl.operations.changes.fetching import PATH_OPTIONS, request_of
 from ftpcrawl.operations.changes.watched import Watched
 from ftpcrawl.rows import Row
 
@@ -47,7 +49,9 @@ def add(catalog: Catalog, watch: Watch, urls: str | None) -> None:
         encrypted = passwords.encrypt(catalog.options, " ".join(each))
         watch = replace(watch, scheme=schemes, encrypted_url=encrypted)
     if watch.folder is not None:
-        watch = replace(watch, folder=str(_writable(watch.folder)))
+        watch = _ready_to_fetch(watch)
+    elif watch.get_options:
+        raise UsageError(f"Give --get too, or leave out{_as_typed(watch.get_options)}.")
     watch = replace(rules.with_states(watch, sites), pending=(), positions=advance({}, sites)[1])
     watches.add(catalog, watch)
 
@@ -56,7 +60,7 @@ def row(watch: Watch) -> Row:
     what = "states" if watch.states else watch.query or "everything"
     if watch.only:
         what += f" ({', '.join(watch.only)})"
-    actions = [f"get {watch.folder}"] if watch.folder else []
+    actions = [f"get {watch.folder}{_as_typed(watch.get_options)}"] if watch.folder else []
     actions += [f"notify {receiver}" for receiver in watch.receivers]
     return (
         watch.name,
@@ -70,12 +74,20 @@ def row(watch: Watch) -> Row:
     )
 
 
+def _as_typed(options: Mapping[str, object]) -> str:
+    typed = ""
+    for name, value in options.items():
+        typed += f" --{'no-' if value is False else ''}{name.replace('_', '-')}"
+        typed += "" if isinstance(value, bool) else f" {value}"
+    return typed
+
+
 def test(catalog: Catalog, watch: Watch) -> str:
     """Return what was tried, or raise FtpcrawlError if it could not deliver."""
     Watched(catalog, watch)
     tried, errors = [], []
     if watch.folder:
-        _writable(watch.folder)
+        _ready_to_fetch(watch)
         tried.append("Its folder can be written.")
     for number, url in enumerate(urls_of(catalog, watch)):
         try:
@@ -89,8 +101,24 @@ def test(catalog: Catalog, watch: Watch) -> str:
     return " ".join(tried)
 
 
-def _writable(folder: str) -> Path:
-    path = Path(folder).expanduser().absolute()
+def _ready_to_fetch(watch: Watch) -> Watch:
+    """Return it with absolute paths, for another process to use. They must be writable."""
+    options = dict(watch.get_options)
+    for name in set(options).intersection(PATH_OPTIONS):
+        if options[name] == "-":
+            raise UsageError("A watch has no standard output; name a file or a folder.")
+        options[name] = str(Path(options[name]).expanduser().absolute())
+    request = request_of(replace(watch, get_options=options))
+    if request.manifest and request.manifest.is_dir():
+        raise UsageError(f"--manifest takes a file, and {request.manifest} is a folder.")
+    for folder in (request.backup_dir, request.manifest and request.manifest.parent):
+        if folder:
+            _writable(folder)
+    return replace(watch, folder=str(_writable(request.to)), get_options=options)
+
+
+def _writable(folder: Path) -> Path:
+    path = folder.expanduser().absolute()
     try:
         path.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path).close()

@@ -1,33 +1,72 @@
-"""Fetch the files that a query or a list of names finds in the catalogue."""
+"""Fetch the files that a query, a list of names or a watch finds in the catalogue."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.options import parse_site_options
 from ftpcrawl.crawl.plan import refuse_inside
 from ftpcrawl.errors import UsageError
-from ftpcrawl.model.entries import FILE
+from ftpcrawl.model.entries import FILE, LINK
 from ftpcrawl.model.globs import Inclusion, anchored, exclusion
 from ftpcrawl.model.local_names import local_name
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.paths import resolved
+from ftpcrawl.model.paths import ROOT, resolved
 from ftpcrawl.model.sites.access import Who
+from ftpcrawl.model.sites.site import Site
 from ftpcrawl.operations.files import access, getting
-from ftpcrawl.operations.files.requests import Request
+from ftpcrawl.operations.files.lost_files import lost_files
 from ftpcrawl.operations.search import searching
 from ftpcrawl.operations.sites import checks
 from ftpcrawl.search import folders
 from ftpcrawl.search.engine import IndexView
 from ftpcrawl.search.index.schema import Hit
+from ftpcrawl.search.query.ast import Node, all_of
 from ftpcrawl.search.ranking.results import Results, Sort
 from ftpcrawl.transfer.context import Progress
 from ftpcrawl.transfer.report import Report
-from ftpcrawl.transfer.wanted import FAILED, Wanted, WantedFiles
-from ftpcrawl.walk.plan import SitePlan
+from ftpcrawl.transfer.request import Request
+from ftpcrawl.transfer.wanted import FAILED, MISSING, Wanted, WantedFiles
 
 _MOST_COPIES = 3
+
+
+class _Order:
+    """The catalogued files that one `get` is about, and their sites."""
+
+    def __init__(self, catalog: Catalog, sites: Mapping[str, Site], request: Request) -> None:
+        self._catalog, self._sites, self._request = catalog, sites, request
+        self.wanted = WantedFiles()
+        self.site_ids: dict[str, None] = {}
+
+    def add(self, site: str, path: bytes, kind: str, **fields: Any) -> None:
+        folder, _, name = path.rpartition(b"/")
+        local = name if self._request.flat else local_name(site.encode(), None) + path
+        file = Wanted(site, path, local, kind, is_listed=False, **fields)
+        file.target = file.target and resolved(folder or ROOT, file.target)
+        self.wanted.add([file])
+        self.site_ids[site] = None
+
+    def add_lost(
+        self, queries: Sequence[tuple[Node, str]], is_in_question: Callable[[str, bytes], bool]
+    ) -> None:
+        """Add what may have been withdrawn. Each query comes with the name that it is for."""
+
+        def is_unwanted(site: str, path: bytes) -> bool:
+            return is_in_question(site, path) and not self.wanted.at(site, path)
+
+        nodes = [node for node, _ in queries]
+        lost = lost_files(self._catalog, self._sites, self._request, nodes, is_unwanted)
+        for site, path, number in lost:
+            self.add(site, path, FILE, state=MISSING, answers=queries[number][1])
+
+    def get(self, given: Mapping[str, Any], progress: Progress) -> Report:
+        sites = (self._sites[site] for site in self.site_ids)
+        plans = [access.of_site(self._catalog, site, Who.OPERATOR, given) for site in sites]
+        return getting.get(self._catalog.options, plans, self.wanted, self._request, progress)
 
 
 def get_matches(
@@ -46,36 +85,35 @@ def get_matches(
     sought = searching.seek(catalog, index.results, context, query, names, folders.FILES_AND_LINKS)
     excluded = exclusion(anchored(given.get("exclude", ()), ()))
     included = Inclusion(anchored(given["include"], ())) if given.get("include") else None
-    wanted, plans, left_out = WantedFiles(), dict[str, SitePlan](), 0
-    for hit, _ in _answers(index.results, sought):
-        if (excluded and excluded(hit.raw_path)) or (
-            included and not included.matches(hit.raw_path)
-        ):
+
+    def passes_globs(_site: str, path: bytes) -> bool:
+        is_excluded = excluded and excluded(path)
+        return not is_excluded and (not included or bool(included.matches(path)))
+
+    order, left_out = _Order(catalog, index.sites, request), 0
+    for hit, name in _answers(index.results, sought):
+        if not passes_globs(hit.site, hit.raw_path):
             left_out += 1
             continue
-        if hit.site not in plans:
-            plans[hit.site] = access.of_site(catalog, index.sites[hit.site], Who.OPERATOR, given)
-        file = _wanted(hit.site, hit.raw_path, hit.type, is_flat=request.flat)
-        file.size, file.target = (
-            hit.size,
-            resolved(hit.raw_folder, hit.target.encode()) if hit.target else None,
-        )
-        file.is_named = bool(names)
-        wanted.add([file])
-    missing = sought.shortfalls()
+        about = {"size": hit.size, "target": hit.target and hit.target.encode()}
+        order.add(hit.site, hit.raw_path, hit.type, answers=name, is_named=bool(name), **about)
+    is_empty = not order.site_ids
+    if not request.output:
+        by_name = [(all_of(n.reading.node, *sought.conditions), n.typed) for n in sought.names]
+        order.add_lost(by_name or [(sought.node, "")], passes_globs)
 
-    report = getting.get(catalog.options, list(plans.values()), wanted, request, progress)
-    report.remarks.troubles += missing
+    report = order.get(given, progress)
+    notes = report.remarks.notes
+    report.remarks.troubles += sought.shortfalls()
     if given.keys() & {"depth", "follow_links"}:
-        report.remarks.notes.append(
-            "A query lists no folders, so --depth and --follow-links did nothing."
-        )
+        notes.append("A query lists no folders, so --depth and --follow-links did nothing.")
     if left_out:
-        report.remarks.notes.append(f"Matches that the globs left out: {left_out:,}.")
-    elif not (plans or missing):
-        report.remarks.notes.append("No file matches.")
+        notes.append(f"Matches that the globs left out: {left_out:,}.")
+    elif is_empty and not sought.unmatched:
+        report.remarks.doubts.append("No file matches.")
     for site, contact in report.contacts.items():
         checks.record_contact(catalog, index.sites[site], contact)
+    wanted = order.wanted
     wanted.save(_with_copies(index, file) for file in wanted.each(FAILED) if not file.is_told)
     return report
 
@@ -90,18 +128,28 @@ def _answers(results: Results, sought: searching.Sought) -> Iterator[tuple[Hit, 
 
 
 def get_files(
-    catalog: Catalog, files: Sequence[tuple[str, bytes, str]], request: Request
+    catalog: Catalog,
+    files: Sequence[tuple[str, bytes, str]],
+    removed: Collection[tuple[str, bytes]],
+    query: Node | None,
+    request: Request,
 ) -> Report:
-    """Fetch catalogued files to SITE/PATH. Each is a site, a path and a type."""
-    sites = [repository.find(catalog, site) for site in dict.fromkeys(file[0] for file in files)]
-    (wanted := WantedFiles()).add(_wanted(*file, is_flat=request.flat) for file in files)
-    plans = [access.of_site(catalog, site, Who.OPERATOR, {}) for site in sites]
-    return getting.get(catalog.options, plans, wanted, request, Progress())
+    """Fetch catalogued files to SITE/PATH. Each is a site, a path and a type.
 
-
-def _wanted(site: str, path: bytes, kind: str, *, is_flat: bool) -> Wanted:
-    local = path.rpartition(b"/")[2] if is_flat else local_name(site.encode(), None) + path
-    return Wanted(site, path, local, kind, is_listed=False)
+    The `removed` may have been withdrawn. A request that prunes takes in all that the query has
+    lost on their sites, and so also what was removed before anybody watched.
+    """
+    sites = {site.id: site for site in repository.all_sites(catalog)}
+    order = _Order(catalog, sites, request)
+    for site, path, kind in (file for file in files if file[0] in sites):
+        link = StoredTree(catalog, sites[site]).entry(path) if kind == LINK else None
+        order.add(site, path, kind, target=link and link.target)
+    if losers := {site for site, _ in removed}:
+        order.add_lost(
+            [(query or folders.FILES_AND_LINKS, "")],
+            lambda site, path: site in losers if request.prune else (site, path) in removed,
+        )
+    return order.get({}, Progress())
 
 
 def _with_copies(index: IndexView, file: Wanted) -> Wanted:
