@@ -1,5 +1,7 @@
 """`get` beside rclone, lftp and curl. A run counts only if every byte equals the server's."""
 
+import hashlib
+import json
 import os
 import random
 import shutil
@@ -71,14 +73,23 @@ def write_small_files(sample, root):
     return sum(1 for _ in os.walk(root))
 
 
+def publish_checksums(root):
+    """Write one list for the whole tree, as NCBI does."""
+    files = (path for path in sorted(root.rglob("*")) if path.is_file())
+    lines = [f"{hashlib.md5(f.read_bytes()).hexdigest()}  ./{f.relative_to(root)}\n" for f in files]
+    (listed := root / "md5checksums.txt").write_bytes(os.fsencode("".join(lines)))
+    os.utime(listed, (time.time() - 60,) * 2)
+
+
 def _get_small_files(sample, kind, *options):
     with trees.scratch() as scratch, delayed_network(0.030):
         folders = write_small_files(sample, root := scratch / "root")
+        publish_checksums(root)
         with FtpServer(kind, root, list(options), host=NEAR) as server:
             copy = partial(timed_copy, url=f"ftp://{FAR}:{server.port}", root=root, scratch=scratch)
             case = f"{_SMALL_FILES:,} files in {folders} folders, 30 ms, {kind}"
             ours = copy(_get)
-            yield Result(case, ours, "rclone copy", copy(_rclone), 2)
+            yield Result(case, ours, "rclone copy", copy(_rclone), 2.9)
             yield Result(case, ours, "lftp mirror -P 4", copy(_lftp), 3)
             again = in_turns(*(partial(copy, each, is_rerun=True) for each in (_get, _rclone)))
             yield Result(f"the same, unchanged, {kind}", again[0], "rclone copy", again[1], 10)
@@ -147,6 +158,26 @@ def get_many(_):
             yield Figure(f"{case}, time", seconds, "s")
 
 
+def get_checksums(_):
+    """One file, whose digest is the last line of a list of 60 MB."""
+    digest = hashlib.md5(b"x").hexdigest()
+    with trees.scratch() as scratch:
+        (root := scratch / "root").mkdir()
+        (root / "f").write_bytes(b"x")
+        with (root / "MD5SUMS").open("w") as listed:
+            for number in range(750_000):
+                print(
+                    f"{digest}  ./genomes/{number // 100:08}/SRR{number:015}.fastq.gz", file=listed
+                )
+            print(f"{digest}  f", file=listed)
+        with FtpServer("vsftpd", root) as server:
+            command = [*_get(f"{server.url}/f", scratch / "to"), "--format=jsonl"]
+            (seconds, megabytes), (row,) = clients.run(command, _environment(scratch))
+    assert json.loads(row)["checked"]
+    yield Figure("a checksum list of 60 MB, memory", megabytes, "MB", high=150)
+    yield Figure("a checksum list of 60 MB, time", seconds, "s")
+
+
 def get_kills(sample):
     """Each round replaces files by others of the same size, and ends in a kill or a restart."""
     chance, clock = random.Random(sample.seed), int(time.time()) - 86_400
@@ -200,4 +231,4 @@ def get_kills(sample):
 
 
 COMPARED = {each.__name__: each for each in (get_vsftpd, get_proftpd, get_dry, get_large)}
-MEASURED = {each.__name__: each for each in (get_many, get_kills)}
+MEASURED = {each.__name__: each for each in (get_many, get_checksums, get_kills)}

@@ -20,7 +20,7 @@ from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.paths import is_url_safe, join, quote_path
 from ftpcrawl.model.sites.wording import counted
 from ftpcrawl.model.urls import Address
-from ftpcrawl.row_types import EntryRow, FoundRow
+from ftpcrawl.row_types import EntryRow, FileRow, FoundRow
 
 Row = Sequence[Any]
 Classify = Callable[[str], tuple[str, str]]  # from a file's name to its ending and category
@@ -135,7 +135,9 @@ def _cell(value: Any) -> str:
 
 def _table_column(column: Sequence[Any]) -> Sequence[str]:
     text = _joined(column)
-    return column if text is not None and text.isprintable() else list(map(_cell, column))
+    if text is not None and text.isprintable():
+        return column
+    return ["-" if v is None else str(v) if type(v) is int else _cell(v) for v in column]
 
 
 def _aligned(fields: Sequence[str], rows: Sequence[Row]) -> str:
@@ -175,7 +177,7 @@ class RowWriter:
         self._heading = self._csv([fields]) if style == "csv" else ""
 
     def write(self, rows: Sequence[Row]) -> None:
-        if not self._is_of_entries:
+        if not self._is_of_entries and self._fields != FileRow._fields:  # those have no datetimes
             rows = [[plain(v) if type(v) is datetime else v for v in row] for row in rows]
         if self._is_terminal:
             rows = [[printable(v) if isinstance(v, str) else v for v in row] for row in rows]

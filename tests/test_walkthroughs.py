@@ -34,23 +34,27 @@ def test_a_search_site_for_a_campus(root, ftpcrawl, catalog):
             assert website.visitor.paths("lecture") == ["/maths/Lecture 1.pdf"]
 
 
-def test_new_data_each_week(root, ftpcrawl, catalog, tmp_path):
+def test_a_mirror_to_cite(root, ftpcrawl, catalog, tmp_path):
     write_files(root, {"pub/sst/week1.nc": b"1", "pub/sst/README": b"", "pub/wind/week1.nc": b""})
     with FtpServer("proftpd", root) as server:
-        for words in block(2, server) + block(3, server):
+        for words in block(2, server) + block(3, server) + block(4, server):
             ftpcrawl(*words)
         write_files(root, {"pub/sst/week2.nc": b"22"})
-        _, changes = (ftpcrawl(*words).stdout for words in block(4, server))
-    assert [line.split("\t")[5] for line in changes.splitlines()] == ["/pub/sst/week2.nc"]
-    fetched = read_files(tmp_path / "data" / server.site / "pub")
-    assert fetched == {"sst/week1.nc": b"1", "sst/week2.nc": b"22"}
+        (root / "pub/sst/week1.nc").unlink()
+        ftpcrawl(*block(2, server)[1])
+        _, changes = (ftpcrawl(*words).stdout for words in block(5, server))
+    assert read_files(tmp_path / "sst") == read_files(root / "pub/sst")
+    assert read_files(tmp_path / "old") == {"week1.nc": b"1"}
+    assert read_files(tmp_path / "copy") == {"week1.nc": b"1", "README": b""}
+    assert len(changes.splitlines()) == 2
+    assert read_files(tmp_path / "data" / server.site / "pub") == {"sst/week2.nc": b"22"}
 
 
 def test_checking_a_mirror(root, ftpcrawl, catalog):
     write_files(root / "a", {"pub/same": b"1", "pub/new": b"1", "pub/cut": b"12"})
     write_files(root / "b", {"pub/same": b"1", "pub/old": b"1", "pub/cut": b"1"})
     with FtpServer("vsftpd", root / "a") as origin, FtpServer("proftpd", root / "b") as mirror:
-        crawl, diff = block(5, origin, mirror)
+        crawl, diff = block(6, origin, mirror)
         ftpcrawl(*crawl)
     rows = [line.split("\t")[:2] for line in ftpcrawl(*diff, status=1).stdout.splitlines()]
     assert rows == [["cut", "size"], ["new", "only_a"], ["old", "only_b"]]

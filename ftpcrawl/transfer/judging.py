@@ -27,7 +27,7 @@ from ftpcrawl.transfer.wanted import (
     Wanted,
 )
 
-_AT_ONCE = 10_000  # files
+_AT_ONCE = 5_000  # files
 
 
 class Judge:
