@@ -17,13 +17,13 @@ from ftpcrawl.model.source_errors import (
     SourceError,
 )
 from ftpcrawl.sources.source import wait
-from ftpcrawl.transfer import verdicts
+from ftpcrawl.transfer import growing, verdicts
 from ftpcrawl.transfer.byte_ranges import RangeDownload
 from ftpcrawl.transfer.checking import records
 from ftpcrawl.transfer.checking.hashing import Expected, MismatchError
 from ftpcrawl.transfer.checking.lists import Checksums
 from ftpcrawl.transfer.context import GetContext, GetSite
-from ftpcrawl.transfer.partial import Partial
+from ftpcrawl.transfer.partial import Partial, is_begun
 from ftpcrawl.transfer.reader import RemoteFile
 from ftpcrawl.transfer.wanted import (
     CHANGED,
@@ -36,6 +36,7 @@ from ftpcrawl.transfer.wanted import (
 )
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_GROWTHS = 2  # in a row, after which a file is not expected to come to rest
 _MOST_CROWDED_OUT = 200  # files; more mean a disk that stays full
 
 
@@ -160,7 +161,7 @@ class SiteFetch:
 
     async def _fetch(self, file: Wanted) -> None:
         """Fetch it whole, and start over if it changes meanwhile."""
-        options = self._reader.options
+        options, growths = self._reader.options, 0
         for tries in itertools.count():
             if self._source.error:
                 raise self._source.error
@@ -168,21 +169,27 @@ class SiteFetch:
             age = time.time() - (file.mtime or 0)
             if pause := max(1 - age if 0 <= age < 1 else 0, options.delay):
                 await wait(self._source, pause)
+            remote = RemoteFile(self._reader, file.path, file.version)
             try:
-                await self._fetch_version(file)
+                await self._fetch_version(file, remote, is_growing=growths == _GROWTHS)
                 return
             except CannotResumeError:  # its partial file is gone, so the next try needs no offset
                 continue
             except ChangedError:
-                if tries >= max(options.retries, 1):
+                if growths == _GROWTHS:
                     raise
-            told = (await self._reader.open(file.path, file.size)).version
+                told = (await remote.as_it_is_now()).version
+                growths = growths + 1 if growing.may_be_growing(file.version, told) else 0
+                if tries >= max(options.retries, 1) and not growths:
+                    raise
             self._context.progress.total_bytes += (told.size or 0) - (file.size or 0)
             file.adopt(told)
 
-    async def _fetch_version(self, file: Wanted) -> None:
+    async def _fetch_version(self, file: Wanted, remote: RemoteFile, *, is_growing: bool) -> None:
         context = self._context
         expected = await self._expected(file)
+        if not file.is_told and is_begun(context.destination, context.ledger, file):
+            await remote.read(0, 1)  # a server that is too busy to tell the time must not cost that
         part = Partial(context.destination, context.ledger, file, expected.algorithms)
         with contextlib.closing(part):
             received = 0
@@ -193,9 +200,17 @@ class SiteFetch:
                 context.progress.bytes += count
 
             try:
-                remote = RemoteFile(self._reader, file.path, file.version)
-                await RangeDownload(remote, part, self._spare_connections, on_bytes).fill()
+                if is_growing:
+                    await self._fetch_start(file, remote, part)
+                    on_bytes(remote.size)
+                else:
+                    await RangeDownload(remote, part, self._spare_connections, on_bytes).fill()
+                if remote.version.size != file.size:
+                    file.told_size = file.size
                 record = await records.checked(file, part.hashes, expected, self._site, context)
+            except RefusedError:  # it may pass, so what has come is kept
+                on_bytes(-received)
+                raise
             except FileError:
                 on_bytes(-received)
                 part.discard()
@@ -206,6 +221,20 @@ class SiteFetch:
                     part.discard()
                 raise
             part.place(record, context.backups, overwrites=context.request.overwrite)
+
+    async def _fetch_start(self, file: Wanted, remote: RemoteFile, part: Partial) -> None:
+        """Fetch what a growing file has by now. It may be half an upload, so it spoils no copy."""
+        context = self._context
+        if not (doubt := await growing.copy_start(remote, part.write)):
+            return
+        if file.state == CHANGED and not context.request.overwrite:
+            with open(context.destination.open_file(file.local), "rb") as older:
+                if not await growing.begins_with(part.descriptor, older):
+                    raise ChangedError(
+                        "it is still being written, and does not begin with the copy here; "
+                        "fetch it again later, or add --overwrite"
+                    )
+        file.doubt(doubt)
 
 
 def _may_be_too_large(file: Wanted, error: OSError) -> bool:

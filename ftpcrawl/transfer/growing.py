@@ -3,9 +3,11 @@
 Its time proves nothing, so its bytes must: the same start of it is read twice.
 """
 
+import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncGenerator
+import os
+from typing import BinaryIO
 
 from xxhash import xxh3_128
 
@@ -13,9 +15,10 @@ from ftpcrawl.model.entries import Version
 from ftpcrawl.model.source_errors import ChangedError
 from ftpcrawl.sources.source import Take
 from ftpcrawl.transfer.reader import RemoteFile
+from ftpcrawl.transfer.streams import Pieces
 
 logger = logging.getLogger("ftpcrawl")
-Pieces = AsyncGenerator[bytes, None]
+_COMPARED_BYTES = 2**20
 _REWRITTEN = "it keeps changing, and not only at its end"
 
 
@@ -40,13 +43,27 @@ def may_be_growing(earlier: Version, later: Version) -> bool:
     return earlier != later and later.size >= earlier.size
 
 
-async def copy_start(file: RemoteFile, take: Take) -> None:
-    """Give `take` as many bytes as the version has. Raise ChangedError if those do not stay."""
+async def copy_start(file: RemoteFile, take: Take) -> str:
+    """Give `take` as many bytes as the version has. Raise ChangedError if those do not stay.
+
+    Return why they may not be the whole file, or nothing if it has stopped changing.
+    """
     position = 0
     async with contextlib.aclosing(_proved_start(file, _Seen())) as pieces:
         async for piece in pieces:
             take(piece, position)
             position += len(piece)
+    return await _doubt(file)
+
+
+async def begins_with(descriptor: int, older: BinaryIO) -> bool:
+    position = 0
+    while data := older.read(_COMPARED_BYTES):
+        if os.pread(descriptor, len(data), position) != data:
+            return False
+        position += len(data)
+        await asyncio.sleep(0)
+    return True
 
 
 async def stream_even_if_growing(file: RemoteFile) -> Pieces:
@@ -65,8 +82,17 @@ async def stream_even_if_growing(file: RemoteFile) -> Pieces:
     async with contextlib.aclosing(_proved_start(later, given)) as pieces:
         async for piece in pieces:
             yield piece
-    if (await later.as_it_is_now()).version != later.version:
-        logger.warning("The file is still being written. This is its first %d bytes.", later.size)
+    if doubt := await _doubt(later):
+        logger.warning("%s.", doubt.capitalize())
+
+
+async def _doubt(file: RemoteFile) -> str:
+    now = (await file.as_it_is_now()).version
+    if now == file.version:
+        return ""
+    if now.size == file.size:
+        return "its time keeps changing, though two readings of it agree"
+    return f"it is still growing, and this is its first {file.size:,} bytes"
 
 
 async def _proved_start(file: RemoteFile, given: _Seen) -> Pieces:

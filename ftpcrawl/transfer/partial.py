@@ -123,6 +123,13 @@ class Partial:
             os.unlink(self._name, dir_fd=self._folder)
 
 
+def is_begun(destination: Destination, ledger: Ledger, file: Wanted) -> bool:
+    """Return whether an earlier try has left a partial file, of any version."""
+    with contextlib.suppress(OSError), destination.folder_of(file.local) as folder:
+        return bool(status_in(folder, _hidden_name(ledger, file.local)))
+    return False
+
+
 def missing_bytes(gaps: Gaps | None, size: int | None) -> int:
     """Return how much of a file is still to come, as far as its size is known."""
     if gaps is None:

@@ -19,13 +19,15 @@ _ANY = sys.maxsize
 _RETEST_SECONDS = 120
 _SETTLING_SECONDS = 0.25  # a server may count a transfer for a moment after its end
 _MOST_WORDINGS = 100
+_FINE_BELOW = 8  # transfers; among more, each try is among several fewer
 
 
 @dataclass(eq=False)
 class _Turn:
     most: int  # transfers, with itself, among which it may start
     admitted: asyncio.Future[None] | None = None
-    others: int = 0  # the most that ran beside it before it began
+    number: int = 0  # in the order of admission
+    others: int = 0  # that ran beside it
     has_begun: bool = False
 
 
@@ -34,6 +36,7 @@ class TransferLimit:
         self._limit, self._expires = _ANY, 0.0
         self._running: set[_Turn] = set()
         self._waiting: list[_Turn] = []
+        self._admissions = 0
         self._trial: _Turn | None = None  # nothing else starts until it has its answer
         self._means_limit: dict[str, bool] = {}  # by the words of a refusal
 
@@ -52,10 +55,10 @@ class TransferLimit:
                 return
             except (BusyError, RefusedError) as error:
                 words = _wording(error, path)
-                is_settled = not turn.others or self._means_limit.get(words) is False
-                if turn.has_begun or is_spare or is_settled:
+                was_alone = not turn.others and most in (_ANY, 1)
+                if turn.has_begun or is_spare or was_alone or self._means_limit.get(words) is False:
                     raise self._meaning(error, words, turn) from None
-            most = max(min(turn.others, most - 1), 1)
+            most = max(min(turn.others, most - 1 - most // _FINE_BELOW), 1)
 
     async def _take(self, turn: _Turn, last_words: str, attempt: Attempt) -> None:
         def begin() -> None:
@@ -76,8 +79,12 @@ class TransferLimit:
                 await asyncio.sleep(_SETTLING_SECONDS)
             await attempt(begin)
         finally:
-            self._running.discard(turn)
-            self._waiting = [each for each in self._waiting if each is not turn]
+            if turn in self._running:
+                self._running.remove(turn)
+                was_followed = self._admissions > turn.number
+                turn.others = max(turn.others, len(self._running), was_followed)
+            else:
+                self._waiting.remove(turn)
             if turn is self._trial:
                 self._trial = None
             self._admit_waiting()
@@ -111,12 +118,11 @@ class TransferLimit:
         return not self._trial and len(self._running) < min(turn.most, self._most())
 
     def _admit(self, turn: _Turn) -> None:
+        self._admissions += 1
+        turn.number, turn.others = self._admissions, len(self._running)
         self._running.add(turn)
         if turn.most != _ANY:
             self._trial = turn
-        others = len(self._running) - 1
-        for each in self._running:
-            each.others = max(each.others, others)
 
     def _admit_waiting(self) -> None:
         for turn in list(self._waiting):
