@@ -23,7 +23,7 @@ async def missing(server, paths, *, lists=False):
         return [each.is_missing for each in await source.stat(list(map(Question, paths)))]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "inetutils", "gridftp"])
 def test_real_servers_say_what_is_missing(kind, root, run):
     write_files(root, {"pub/a": b"a"})
     gone = [b"/pub/b", b"/none/a", b"/pub/access denied", b"/pub/caf\xc3\xa9"]

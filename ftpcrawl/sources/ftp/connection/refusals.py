@@ -33,8 +33,9 @@ _LIMIT = re.compile(
     rb"""(?ix) too\ (?:many|high) | maximum | \blimit | exceed | quota | \b(?:over)?load(?:ed)?\b
     | simultaneous | concurrent | at\ a\ time | (?:server|system)\ (?:is\ )? (?:too\ )? busy"""
 )
+# BSD's servers say "not a plain file" of a missing one too.
 _SAYS_THERE = re.compile(
-    rb"""(?ix) (?:regular|plain)\ file | is\ a\ directory | too\ (?:large|big) | ascii
+    rb"""(?ix) (?:is|not)\ a\ directory | too\ (?:large|big) | ascii
     | later | temporar | \bin\ use | locked | another\ process"""
 )
 _SAYS_FAILED = re.compile(rb"(?i)error|abort|fail")  # but vsftpd denies a CWD with "Failed"
