@@ -38,6 +38,12 @@ _EXCLUDE_RANGES = text("RANGES", "addresses not to scan; may repeat").repeated()
 _ONLY = choice(("added", "changed", "removed"), "may repeat").repeated()
 _AS_OF = text("TIME", "as it was then: 30d, 2026-03-01 or 2026-03-01T12:00 (UTC)")
 _OF_ONE_SITE = text("SITE", "only this one")
+_VERIFY = switch("also ask the server, and reread what is here; or check nothing")
+_STRICT = flag("exit 1 if anything is unchecked, skipped or in doubt")
+_PRUNE = flag("delete the fetched files that the server has withdrawn")
+_BACKUP_DIR = local_path("DIR", "keep there what is pruned or replaced")
+_MANIFEST = local_path("FILE", "write what the folder holds, with URLs and digests")
+_LIMIT_RATE = text("RATE", "bytes a second in all, such as 500K or 2M")
 
 
 class FormatArguments(Arguments):
@@ -167,13 +173,13 @@ class GetArguments(WithSiteOptions):
     to = local_path("DIR", "the local folder").with_default(".")
     output = local_path("FILE", "save the one file under this name")
     flat = flag("put every file straight into DIR")
-    verify = switch("also ask the server, and reread what is here; or check nothing")
-    strict = flag("exit 1 if anything is unchecked, skipped or in doubt")
-    prune = flag("delete the fetched files that the server has withdrawn")
+    verify = _VERIFY
+    strict = _STRICT
+    prune = _PRUNE
     confirm = flag("prune even if the removal is so large that it would be held")
-    backup_dir = local_path("DIR", "keep there what is pruned or replaced")
-    manifest = local_path("FILE", "write what the folder holds, with URLs and digests")
-    limit_rate = text("RATE", "bytes a second in all, such as 500K or 2M")
+    backup_dir = _BACKUP_DIR
+    manifest = _MANIFEST
+    limit_rate = _LIMIT_RATE
     overwrite = flag("replace files that it did not fetch")
     dry_run = flag("only say what it would fetch")
     format = choice(_FORMATS, "print a row for each file")
@@ -276,6 +282,12 @@ class AddWatchArguments(Arguments):
     only = _ONLY
     notify = text("URL", "an Apprise URL; - is standard input; may repeat").repeated()
     get = local_path("DIR", "fetch new and changed files to DIR/SITE/PATH")
+    verify = _VERIFY
+    strict = _STRICT
+    prune = _PRUNE
+    backup_dir = _BACKUP_DIR
+    manifest = _MANIFEST
+    limit_rate = _LIMIT_RATE
 
 
 class RunWatchesArguments(Arguments):

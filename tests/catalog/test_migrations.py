@@ -3,6 +3,7 @@
 import json
 import zipfile
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import bson
@@ -10,9 +11,13 @@ import pytest
 
 from ftpcrawl.catalog import migrations
 from ftpcrawl.catalog.db.connection import FORMAT_VERSION
+from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.sites import passwords
+from ftpcrawl.errors import UsageError
 from ftpcrawl.model.urls import parse_url
+from ftpcrawl.operations.past import places
 from ftpcrawl.operations.sites import registry, site_reports
+from ftpcrawl.rows import plain
 from tests.support.receivers import webhook
 from tests.support.released import LATER_LINKS, LATER_TREE, PASSWORD
 from tests.support.scripted import Uneven, scripted
@@ -116,3 +121,18 @@ def test_format_3_keeps_its_ids_its_watches_and_its_cursors(kind, ftpcrawl, cata
     ]
     told = "".join(post["message"] for post in posts)
     assert (told.count("latest.pdf"), told.count("news.pdf")) == (2, 0)
+
+
+@pytest.mark.parametrize("kind", ["database", "backup"])
+def test_the_past_of_format_4_begins_with_its_last_crawl(kind, ftpcrawl, catalog):
+    load(4, kind, ftpcrawl, catalog)
+    migrations.STEPS[4](catalog)  # as after a crash just before its end
+    sites = registry.all_sites(catalog)
+    assert catalog.moments.count_documents({}) == len(sites) == 2
+    for site in sites:
+        ended = site.last_crawl.ended
+        then = places.as_of(catalog, site.id, ended).tree
+        assert sorted(then.below(b"/")) == sorted(StoredTree(catalog, site).below(b"/"))
+        assert then.entry("/share/课件/第一章.ppt".encode("gbk")).size == 4
+        with pytest.raises(UsageError, match=f"earliest time that is known is {plain(ended)}"):
+            places.as_of(catalog, site.id, ended - timedelta(seconds=1))

@@ -41,7 +41,7 @@ def crawl(catalog, files, days_ago, site=SITE):
 
 
 def files_as_of(catalog, when, site=SITE):
-    _, top, tree = places.folder_as_of(catalog, site, when)
+    _, top, tree, _ = places.folder_as_of(catalog, site, when)
     return {each.text: each.size for each in tree.below(top) if each.type == "file"}
 
 

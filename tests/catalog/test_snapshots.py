@@ -109,18 +109,22 @@ def test_python_pandas_and_duckdb(catalog, settings, tmp_path):
     assert duckdb.sql(query).fetchall() == [(f"{ORIGIN}/d/a", 2**40, 86_400)]
 
 
-def test_an_export_during_a_crawl_is_of_the_crawl_before(catalog, tmp_path, monkeypatch):
-    store_files(catalog, "a.test", {"/d/a": 1, "/e/b": 1})
+def test_an_export_during_a_crawl_is_of_one_moment(catalog, tmp_path, monkeypatch):
     write, seen = Writer.write, []
 
     def write_and_export(*arguments):
         write(*arguments)
         exporting.export(catalog, "a.test", file := tmp_path / "s.jsonl")
-        seen.append([each.size for each in entries(SnapshotTree(file, Options())) if each.size])
+        found = entries(SnapshotTree(file, Options()))[1:]
+        seen.append(
+            [each.size or each.status for each in found if each.size or each.status != "complete"]
+        )
 
     monkeypatch.setattr(Writer, "write", write_and_export)
-    store_files(catalog, "a.test", {"/d/a": 2, "/e/b": 2}, step=1)
-    assert seen == [[1, 1]] * 3
+    for size in (1, 2):
+        store_files(catalog, "a.test", {"/d/a": size, "/e/b": size}, step=1)
+    assert seen[:3] == [["pending", "pending"], [1, "pending"], [1, 1]]
+    assert seen[3:] == [[1, 1]] * 3, "a later crawl shows only when it has ended"
 
 
 def test_a_later_snapshot_replaces_an_imported_one(catalog, tmp_path, monkeypatch):

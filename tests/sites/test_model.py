@@ -44,7 +44,7 @@ from ftpcrawl.operations.sites.edits import Edit
 from ftpcrawl.transfer.context import Progress
 from tests.sites.in_process import product_with
 from tests.sites.model import SITE, Model, described
-from tests.sites.world import DISKS, FOREIGN, Habits, with_other_greeting
+from tests.sites.world import DISKS, FOREIGN, MARKER, Habits, with_other_greeting
 from tests.support.memory import File, Link
 
 FOLDERS = [b"lab", b"notes", "课件".encode("gbk"), "café".encode()]

@@ -124,7 +124,8 @@ class PastTree(Tree):
                         listed[join(path, each[0])] = each
                     else:
                         files.append(each)
-                yield Part(path, folder, files)
+                if state != versions.NO_FOLDER:
+                    yield Part(path, folder, files)
         if not moments.exists(self._catalog, self.moment):
             raise FtpcrawlError(f"That state of {self._site} was deleted while it was being read.")
 

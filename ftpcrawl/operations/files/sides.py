@@ -88,20 +88,21 @@ def _side_now(catalog: Catalog, site: Site, top: bytes) -> Side:
 
 
 def _side_then(catalog: Catalog, place: Place) -> Side:
-    site, top, tree = place
-    globs = [*tree.moment.excludes, *(site.purge.globs if site.purge else ())]
+    site, top, tree, moment = place
+    globs = [*(moment.excludes if moment else ()), *(site.purge.globs if site.purge else ())]
     excluded = exclusion(globs, logins.options_of(catalog, site).charset)
     return Side(tree, top, excluded, site.address.url_of(top))
 
 
 def _then_and_now(catalog: Catalog, place: Place) -> tuple[Side, Side]:
-    site, top, then = place
+    site, top, then, _ = place
+    assert isinstance(then, PastTree), "it was asked for with a time"
     now = _side_now(catalog, site, top)
     if not then.has_folder(top):
         top = now.tree.spelled(top)
         if not now.tree.has_folder(top):
             raise UsageError("The catalogue has no directory at that URL, and had none then.")
-    sides = _side_then(catalog, Place(site, top, then)), now._replace(top=top)
+    sides = _side_then(catalog, place._replace(path=top)), now._replace(top=top)
     paths = _may_differ(catalog, then, now.tree, top)
     found = list(itertools.islice(paths, _MOST_SINGLED_OUT))
     if site.purge or len(found) == _MOST_SINGLED_OUT:

@@ -12,6 +12,7 @@ from ftpcrawl.batches import batched
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.bases import NO_BASE
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.paths import is_within
 from ftpcrawl.model.urls import Location
@@ -33,11 +34,11 @@ def export(catalog: Catalog, url: str, file: Path | None, as_of: When = None) ->
     if file:
         snapshot_files.check_writable(file)
     place = places.folder_as_of(catalog, url, as_of)
-    site, top, tree = place
+    site, top, tree, moment = place
     base = site.address.base
     if base.is_below(top):
         place = place._replace(path=(top := base.on_site))
-    rows, on_server = _rows(place), base.to_server(top)
+    rows, on_server = itertools.chain.from_iterable(_rows(place)), base.to_server(top)
     if not (on_server and (first := next(rows, None))):
         raise UsageError("The site's server no longer has a path for that directory.")
     starts = [s for s in tree.starts if is_within(s, top) and tree.folder(s)]
@@ -48,7 +49,8 @@ def export(catalog: Catalog, url: str, file: Path | None, as_of: When = None) ->
             count += len(some)
         location = Location(replace(site.address, base=NO_BASE), on_server)
         starts = sorted(filter(None, map(base.to_server, starts)))
-        header = Header(location, tree.moment.crawled, site.charset, starts, count)
+        crawled = moment.crawled if moment else now()
+        header = Header(location, crawled, site.charset, starts, count)
         rest.seek(0)
         with snapshot_files.writing(file) as output:
             output.write(snapshot_format.first_line(header, first).encode())
@@ -58,18 +60,12 @@ def export(catalog: Catalog, url: str, file: Path | None, as_of: When = None) ->
     return header
 
 
-def _rows(place: Place) -> Iterator[Row]:
-    return itertools.chain.from_iterable(_rows_by_part(place))
-
-
-def _rows_by_part(place: Place) -> Iterator[list[Row]]:
-    site, top, tree = place
+def _rows(place: Place) -> Iterator[list[Row]]:
+    site, top, tree, _ = place
     origin, base, charset = site.address.origin, site.address.base, site.charset
-    written = None  # the latest folder that has a line
     for path, folder, files in tree.parts(top):
         on_server = path if base == NO_BASE else base.to_server(path) or path
         if folder and not folder.is_implied:
-            written = path
             yield [snapshot_format.folder_row(origin, on_server, folder, charset)]
-        if files and path == written:
+        if files:
             yield snapshot_format.file_rows(origin, on_server, files, charset)

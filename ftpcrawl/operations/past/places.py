@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.past import moments, recording
+from ftpcrawl.catalog.past.moments import Moment
 from ftpcrawl.catalog.past.past_tree import PastTree
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.config.categories import Categories
@@ -27,7 +28,8 @@ logger = logging.getLogger("ftpcrawl")
 class Place(NamedTuple):
     site: Site
     path: bytes
-    tree: PastTree
+    tree: Tree
+    moment: Moment | None  # None if the tree is that of a first crawl which is still running
 
 
 def as_of(catalog: Catalog, url: str, when: When) -> Place:
@@ -36,22 +38,24 @@ def as_of(catalog: Catalog, url: str, when: When) -> Place:
     With no time, it is as the last crawl left it.
     """
     site, typed = repository.locate(catalog, url)
-    if time := time_of(when):
-        tree = PastTree(catalog, site, moments.as_of(catalog, site.id, time))
-        if tree.moment.is_erased_in or (site.purge and site.purge.globs):
+    time = time_of(when)
+    moment = moments.as_of(catalog, site.id, time) if time else _last(catalog, site)
+    tree: Tree = StoredTree(catalog, site)
+    if moment:
+        tree = PastTree(catalog, site, moment, is_current=not time)
+        if time and (moment.is_erased_in or (site.purge and site.purge.globs)):
             logger.warning("What has since been excluded from %s is left out.", site.id)
-    else:
-        tree = PastTree(catalog, site, _last(catalog, site), is_current=True)
-    return Place(site, tree.spelled(typed), tree)
+    return Place(site, tree.spelled(typed), tree, moment)
 
 
 def folder_as_of(catalog: Catalog, url: str, when: When) -> Place:
     """As `as_of`, but there must have been a folder."""
-    _, path, tree = place = as_of(catalog, url, when)
-    if not tree.has_folder(path):
-        then = f"As of {plain(tree.moment.at)}, the catalogue had" if when else "The catalogue has"
-        raise UsageError(f"{then} no directory at that URL.")
-    return place
+    _, path, tree, moment = place = as_of(catalog, url, when)
+    if tree.has_folder(path):
+        return place
+    if when and moment:
+        raise UsageError(f"As of {plain(moment.at)}, the catalogue had no directory at that URL.")
+    raise UsageError("The catalogue has no directory at that URL; crawl it first.")
 
 
 def current_tree(catalog: Catalog, site: Site) -> Tree:
@@ -64,7 +68,7 @@ def current_tree(catalog: Catalog, site: Site) -> Tree:
 
 def entries(catalog: Catalog, place: Place) -> Iterator[Row]:
     """Yield rows of ENTRY_FIELDS for all that is below a folder, and log where it has gaps."""
-    site, top, tree = place
+    site, top, tree, _ = place
     classify = Categories(catalog.options.home_folder).classify
     for path, folder, files in tree.parts(top):
         if folder and path != top:
@@ -77,7 +81,7 @@ def entries(catalog: Catalog, place: Place) -> Iterator[Row]:
 
 def remarks(place: Place) -> Iterator[str]:
     """Yield a sentence for each way in which the folder may be short or out of date."""
-    site, path, tree = place
+    site, path, tree, _ = place
     incomplete = 0
     for gap in tree.gaps(path):
         if gap.is_implied and gap.status == SKIPPED:  # it only leads to a start
@@ -91,10 +95,10 @@ def remarks(place: Place) -> Iterator[str]:
         yield f"{site.id}: directories that were not listed in full: {incomplete:,}."
 
 
-def _last(catalog: Catalog, site: Site) -> moments.Moment:
+def _last(catalog: Catalog, site: Site) -> Moment | None:
+    """A first crawl only adds, so what it has stored so far can be read while it goes on."""
     recording.catch_up(catalog, site.id, now())
-    if last := moments.latest_kept(catalog, site.id):
-        return last
-    if site.lease:
-        raise UsageError(f"The first crawl of {site.id} is running; wait for it, or stop it.")
-    raise UsageError(f"The catalogue has nothing of {site.id}; crawl it first.")
+    last = moments.latest_kept(catalog, site.id)
+    if not last and site.lease and site.last_success:
+        raise UsageError(f"{site.id} is being crawled, and has no recorded past; try again later.")
+    return last

@@ -79,7 +79,7 @@ class PastSpace:
 
 def _tops(place: Place) -> list[Place]:
     """Return the folder or, if it only leads to starts, those."""
-    _, path, tree = place
+    _, path, tree, _ = place
     if not ((entry := tree.entry(path)) and entry.is_implied):
         return [place]
     starts = [start for start in tree.starts if is_within(start, path)]
