@@ -1,13 +1,15 @@
 """Find a walk's starts on the server, where they may be spelled otherwise, or be files."""
 
+import contextlib
 import posixpath
 from collections import defaultdict
 
-from ftpcrawl.model.entries import DIR, Entry
+from ftpcrawl.model.entries import DIR, FILE, SECOND, Entry
 from ftpcrawl.model.listings import DENIED, FAILED, START, Directory, Listing
 from ftpcrawl.model.names import spellings
 from ftpcrawl.model.paths import ROOT, is_within_any, join
-from ftpcrawl.sources.source import giving_up_on_failure
+from ftpcrawl.model.source_errors import SourceError
+from ftpcrawl.sources.source import Question, giving_up_on_failure
 from ftpcrawl.walk.listing_queue import ListingQueue, listings_of
 from ftpcrawl.walk.locating import spelling_of
 from ftpcrawl.walk.site_walk import SiteWalk
@@ -60,8 +62,11 @@ async def find_files(walk: SiteWalk, paths: list[bytes]) -> dict[bytes, tuple[by
         for spelling, charset in spellings(name, walk.likely_charsets).items()
     }
     found: dict[bytes, tuple[bytes, Entry]] = {}
+    unshown: set[bytes] = set()  # folders that may have files which they do not list
     async for listing in listings_of(walk.lister, map(_start, set(folders.values()))):
         folder = listing.directory.path
+        if listing.status in (DENIED, FAILED) or listing.hides_dot_files:
+            unshown.add(folder)
         for entry in listing.entries:
             if not entry.name.isascii():  # one name alone is little to guess a charset from
                 walk.guess.add(entry.name)
@@ -70,6 +75,20 @@ async def find_files(walk: SiteWalk, paths: list[bytes]) -> dict[bytes, tuple[by
             if path and entry.type != DIR and (is_exact or path not in found):
                 found[path] = folder, entry
                 walk.guess.hint = walk.guess.hint or charset
+    rest = [p for p in paths if p not in found and folders[posixpath.dirname(p)] in unshown]
+    return found | await _told_files(walk, rest)
+
+
+async def _told_files(walk: SiteWalk, paths: list[bytes]) -> dict[bytes, tuple[bytes, Entry]]:
+    """Return the same of those that the server, when it is asked, tells of as files."""
+    found = {}
+    with contextlib.suppress(SourceError):
+        asked = [Question(path, may_be_folder=True) for path in paths]
+        for path, stat in zip(paths, await walk.source.stat(asked) if asked else (), strict=True):
+            (folder, name), (size, mtime) = posixpath.split(path), stat.version
+            if size is not None and not stat.is_folder:
+                precision = None if mtime is None else SECOND
+                found[path] = folder, Entry(name, FILE, size, mtime, precision)
     return found
 
 

@@ -154,7 +154,8 @@ class Entries:
                 if _fits(row, told):
                     site.client.distrust_queueing(first.response)
         except MissingError:
-            item.is_gone = row.is_stray or (not row.time and item.page.evidence.dated > 0)
+            # Beside rows with dates, one with none is a link in the page's prose.
+            item.is_gone = row.time is row.size is None and item.page.evidence.dated > 0
         except (FileError, TryAgainError, LimitError):
             pass
         else:

@@ -22,6 +22,7 @@ from ftpcrawl.sources.http.client.messages import (
 )
 from ftpcrawl.sources.http.client.pace import BusyError
 from ftpcrawl.sources.http.client.pool import Pool, usual_size
+from ftpcrawl.sources.http.client.reach import check_redirect
 from ftpcrawl.sources.http.client.robots import MOST_ROBOTS_BYTES, ROBOT_NAME, Robots
 from ftpcrawl.sources.http.locations import Origin, Url
 from ftpcrawl.sources.source import back_off
@@ -160,10 +161,9 @@ class Client:
         """Return an origin's pool, unless that is further inward than those who sent us there."""
         if origin == came_from == self.origin:
             return self._pool(origin)
-        furthest = min([await self._pool(each).dialer.reach() for each in (self.origin, came_from)])
+        senders = [await self._pool(each).dialer.reach() for each in (self.origin, came_from)]
         pool = self._pool(origin)
-        if (reach := await pool.dialer.reach()) > furthest:
-            raise RefusedError(f"it redirects from a {furthest} address to a {reach} one, {origin}")
+        check_redirect(senders, await pool.dialer.reach())
         return pool
 
     def _pool(self, origin: Origin) -> Pool:

@@ -139,7 +139,7 @@ class Connection(asyncio.Protocol):
             return
         exchange = self.queue[0]
         self._head_bytes = self._unwanted_bytes = 0
-        self.is_last_response = not self._parser.should_keep_alive()
+        self.is_last_response = not self._keeps_alive(exchange, headers)
         self.response = response = Response(
             exchange.url, status, headers, cookies, exchange.was_queued
         )
@@ -174,6 +174,12 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         if self.is_open and self.response:
             self._finish()
+
+    def _keeps_alive(self, exchange: Exchange, headers: dict[bytes, bytes]) -> bool:
+        """To the parser, a HEAD's answer with no length has a body that only a close would end."""
+        if exchange.method == HEAD and self._parser.get_http_version() == "1.1":
+            return b"close" not in headers.get(b"connection", b"").lower()
+        return self._parser.should_keep_alive()
 
     def _new_parser(self) -> httptools.HttpResponseParser:
         parser = httptools.HttpResponseParser(self)

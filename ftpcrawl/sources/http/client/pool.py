@@ -185,8 +185,7 @@ class Pool:
         return best
 
     def _open_more(self, size: int) -> None:
-        # Until one has worked, one at a time: a refusal is then not of our own making.
-        most = size if self.answers and not self._failures else 1
+        most = 1 if self._failures else size  # so that another refusal is not of our own making
         room = most - len(self._connections)
         for _ in range(min(room, len(self._waiting)) - len(self._opening)):
             self._opening.add(task := asyncio.create_task(self._open()))

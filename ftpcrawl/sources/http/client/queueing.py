@@ -63,6 +63,7 @@ class Queueing:
     async def _judge(
         self, connection: Connection, trials: list[Exchange], samples: list[_Sample]
     ) -> None:
+        served = connection.sent  # or else it closed, and the rest were answered on another
         slowest = max(each.seconds for each in samples)
         answers = asyncio.gather(*(each.answer for each in trials), return_exceptions=True)
         try:
@@ -70,7 +71,7 @@ class Queueing:
             marks = [_mark(each) for each in await asyncio.wait_for(answers, patience)]
         except TimeoutError:
             marks = []
-        if marks != [each.mark for each in samples]:
+        if marks != [each.mark for each in samples] or connection.served < served:
             self.give_up("the server failed a trial of that")
             connection.close()
         elif self.is_safe is None:

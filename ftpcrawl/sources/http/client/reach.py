@@ -4,6 +4,8 @@ import ipaddress
 from collections.abc import Iterable
 from enum import IntEnum
 
+from ftpcrawl.model.source_errors import RefusedError
+
 _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 # Clouds tell a machine its secrets there, as most do at a link-local address.
 _METADATA = {ipaddress.ip_address(each) for each in ("100.100.100.200", "fd00:ec2::254")}
@@ -41,6 +43,12 @@ def reach_of(text: str) -> Reach:
 def outermost(addresses: Iterable[str]) -> Reach:
     """Return the reach of a host. One whose addresses only a proxy knows counts as public."""
     return min(map(reach_of, addresses), default=Reach.PUBLIC)
+
+
+def check_redirect(senders: Iterable[Reach], target: Reach) -> None:
+    """Raise RefusedError if the target is further inward than any that has sent us there."""
+    if target > (furthest := min(senders)):
+        raise RefusedError(f"it redirects from a {furthest} address to a {target} one")
 
 
 def within(addresses: Iterable[str], furthest: Reach) -> list[str]:

@@ -31,7 +31,9 @@ class Evidence:
     has_parent_link: bool = False
     has_columns: bool = False  # headed as a table of files is
     has_preformatted: bool = False
+    has_servers_frame: bool = False  # such as links that sort it, or nginx's first line
     has_script: bool = False
+    script_fetches: bool = False
     has_password_field: bool = False
     has_next_page: bool = False
     # Some link to a folder ends in a slash, so a link with none leads to a file.
@@ -51,23 +53,31 @@ class Evidence:
     def judge(self) -> Doubt | None:
         """Return any doubt that it is whole, or raise NoIndexError."""
         is_titled = self.titled_path is not None
-        if self.named and 2 * self.dated >= self.children and (is_titled or self._is_table()):
+        is_dated = self.dated and 2 * self.dated >= self.children
+        if is_dated and (is_titled or (self.named and self._is_table())):
             return None
         if self.has_password_field:
             raise NoIndexError("its page is a login form")
-        is_framed = self.has_parent_link or self.has_columns
-        if self.has_script and not (is_framed and self._names_itself()):
+        if self.has_script and not self._is_made_by_server():
             raise NoIndexError("its page is no directory index, or is drawn by a script")
         if self.children:
             is_plain = 2 * self.named > self.children and self.prose < _LITTLE_PROSE
             is_listing = self.has_parent_link and self._names_itself() and not self.is_static
-            if (is_titled and self.named) or (is_plain and (is_listing or self._is_bare())):
+            if is_titled and (self.named or not self.is_static):
+                return None
+            if is_plain and (is_listing or self._is_bare()):
                 return None
         elif self.dated_elsewhere:
             raise NoIndexError("its page has rows, but their links lead out of the folder")
-        elif is_titled or (is_framed and self._names_itself()) or self._is_bare():
-            return self._doubt_of_empty()
+        elif is_titled or self._is_made_by_server() or self._is_bare():
+            is_wordy = self.prose > _LITTLE_PROSE and not self.has_parent_link
+            return EMPTY if is_wordy or self._is_bare() else None
         raise NoIndexError("its page is no directory index")
+
+    def _is_made_by_server(self) -> bool:
+        """True if its rows would be in the page itself, whatever scripts it has."""
+        has_marks = self.has_servers_frame or (self.has_parent_link and self.named > 0)
+        return has_marks and self._names_itself() and not (self.is_static or self.script_fetches)
 
     def _is_table(self) -> bool:
         """A folder's own page may have a few dated links too."""
@@ -81,9 +91,3 @@ class Evidence:
     def _is_bare(self) -> bool:
         """True if it has links and nothing else, as the pages of Go's server do."""
         return self.has_preformatted and not (self.prose or self.titles)
-
-    def _doubt_of_empty(self) -> Doubt | None:
-        if self.has_script:
-            return None if self.has_columns and not self.is_static else EMPTY
-        is_wordy = self.prose > _LITTLE_PROSE and not self.has_parent_link
-        return EMPTY if is_wordy or self._is_bare() else None

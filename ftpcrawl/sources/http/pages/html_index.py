@@ -25,6 +25,8 @@ _PLAIN_LINK = re.compile(r"(?:\./)?([^/?#:\s]+)(/?)")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _COLUMNS = re.compile(r"(?is)(?=.*name).*(?:size|modified)")
 _FOLDER_MARK = re.compile(r"(?i)<dir>|\[dir\]")
+_FETCHING = re.compile(r"fetch\(|XMLHttpRequest|\.ajax\(|getJSON")
+_SORTING = re.compile(r"\?(?:C|[NMSD]|sort)=")
 _NEXT_PAGE = re.compile(r"(?i)\W*(?:next|more|older)\b")
 _MOST_PARTS, _LONGEST_PART, _MOST_TITLES = 200, 1_000, 8
 _LONGEST_TAG_BYTES = 4_000_000
@@ -106,6 +108,7 @@ class _Reader:
 
     def data(self, text: str) -> None:
         if self._is_unseen:
+            self._evidence.script_fetches |= bool(_FETCHING.search(text))
             return
         if self._title is not None and len(self._title) < _MOST_PARTS:
             self._title.append(text[:_LONGEST_PART])
@@ -131,6 +134,8 @@ class _Reader:
         if tag == "td":
             if size := attributes.get("data-size") or attributes.get("data-order"):
                 self._given.setdefault("size", size)
+        elif tag == "table":  # as lighttpd marks its own
+            self._evidence.has_servers_frame |= attributes.get("summary") == "Directory Listing"
         elif tag == "time":
             self._given["time"] = attributes.get("datetime", "").strip()
         elif tag == "img":
@@ -166,15 +171,18 @@ class _Reader:
         evidence, url = self._evidence, self._base.resolve(href)
         # IIS spells a folder in its links as it is on the disk, whatever was asked for.
         own = [name.lower() for name in self._url.names]
-        names = url.names if url and url.origin.host == self._url.origin.host else None
-        if url and names is not None and self._is_own_port(url):
+        # A server behind a proxy that adds TLS may write its links with http://.
+        if url and url.origin.authority == self._url.origin.authority:
+            names = url.names
             folded = [name.lower() for name in names]
             if folded == own[:-1] and (own or href.startswith("..")):
                 evidence.has_parent_link = True
+                evidence.has_servers_frame |= self._is_preformatted
                 evidence.has_slashed_parent |= href.endswith("/")
                 return None
             if folded == own:
                 evidence.has_next_page |= "?" in href and bool(_NEXT_PAGE.match(label))
+                evidence.has_servers_frame |= bool(_SORTING.search(href))
                 self._note(label)  # it may head a column
                 self._leads_elsewhere |= "?" in href
                 return None
@@ -184,10 +192,6 @@ class _Reader:
                 return names[-1], url.has_slash
         self._leads_elsewhere = True
         return None
-
-    def _is_own_port(self, url: Url) -> bool:
-        """A server behind a proxy that adds TLS may write its links with http://."""
-        return url.origin.authority == self._url.origin.authority
 
     def _end_line(self) -> None:
         if not (self._parts or self._name or self._given):

@@ -74,10 +74,10 @@ class Page:
             raise TryAgainError("its page was cut short")
 
     def chunks(self) -> Iterator[list[Row]]:
-        """Yield its rows, once. Where the others have dates, links in its prose are left out."""
-        has_table = 2 * self.evidence.dated >= self.evidence.named
+        """Yield its rows, once. Beside rows with dates, a stray link to a folder is a menu's."""
+        has_table = self.evidence.dated > 0
         for rows in self._all_chunks():
-            yield [row for row in rows if not (has_table and row.is_stray)]
+            yield [row for row in rows if not (has_table and row.is_stray and row.is_folder)]
 
     def _all_chunks(self) -> Iterator[list[Row]]:
         if self._overflow:
