@@ -19,7 +19,7 @@ from ftpcrawl.operations.changes import selection, watches
 from ftpcrawl.operations.files.range_serving import RangeServer
 from ftpcrawl.operations.past import places
 from ftpcrawl.operations.sites import registry
-from tests.sites.world import DISKS, FOREIGN, MARKER, World
+from tests.sites.world import DISKS, FOREIGN, LARGER_THAN_ANY_DISK, MARKER, World
 from tests.support.memory import File, Link
 
 SITE, URL = "127.0.0.1:9", "ftp://127.0.0.1:9"  # nothing connects to it
@@ -194,6 +194,7 @@ class Model:
         """Note what the catalogue holds after a crawl and, if all was well, what the disk does."""
         if not self.site.unfinished:
             sizes = {path: len(file.content) for path, file in self.files_wanted().items()}
+            sizes |= {p: LARGER_THAN_ANY_DISK for p in sizes if self.real(p) in self.owner.huge}
             at = now() + timedelta(microseconds=1)  # a whole second would mean all of that second
             self.pasts.append(Past(at, self.tree_of(self.site), sizes if is_as_the_disk else None))
 

@@ -25,7 +25,7 @@ UTF8_NAMES = ["report.txt", "Dvořák à Paris.pdf", "re\u0301sume\u0301.pdf", "
 LEGACY_NAMES = {"gbk": "数据结构与算法讲义.doc", "cp1251": "Теория вероятностей.doc"}
 DISKS = [b"/share/diskone", b"/share/disktwo", b"/share/disksix"]
 _FILES_ON_A_DISK = 36  # too few to be held for one disk, and enough for all three
-_LARGER_THAN_ANY_DISK = 10**16
+LARGER_THAN_ANY_DISK = 10**16
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class _Source(MemorySource):
     def version(self, path):
         version = super().version(path)
         is_huge = self.real(path) in self.server.huge
-        return Version(_LARGER_THAN_ANY_DISK, version.mtime) if is_huge else version
+        return Version(LARGER_THAN_ANY_DISK, version.mtime) if is_huge else version
 
     def _entry(self, path):
         entry = super()._entry(path)
