@@ -61,8 +61,10 @@ def _list(root, times):
     def ours():
         timing, lines = clients.run(commands.ftpcrawl("list"))
         rows = (line.split("\t") for line in lines)
-        found = [(path[2:], None if kind != "file" else int(size)) for kind, size, _, _, path in rows]
-        clients._check("ftpcrawl", found, clients.expected(root))
+        found = [
+            (path[2:], None if kind != "file" else int(size)) for kind, size, _, _, path in rows
+        ]
+        clients.check("ftpcrawl", found, clients.expected(root))
         return timing
 
     with trees.scratch() as scratch, _serving(root, scratch) as commands:
@@ -70,7 +72,7 @@ def _list(root, times):
         peer, lines = clients.run(commands.rclone("lsf", "-R", "--format=ps", "--separator=\t"))
     rows = (line.split("\t") for line in lines)
     found = [("/" + p.rstrip("/"), None if p.endswith("/") else int(size)) for p, size in rows]
-    clients._check("rclone", found, clients.expected(root))
+    clients.check("rclone", found, clients.expected(root))
     files = sum(size is not None for _, size in found)
     yield Result(f"SFTP, list {files:,} files, 30 ms", timing, "rclone", peer, 10)
 

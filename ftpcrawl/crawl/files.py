@@ -139,7 +139,7 @@ class _Channel:
     def __init__(self, run: Run, reader: Reader, unproved: SitePlan | None) -> None:
         self._run, self._reader = run, reader
         self._proof = unproved and asyncio.create_task(run.catalog.prove(unproved, reader.source))
-        self._places = asyncio.Semaphore(reader.connections)
+        self._places = asyncio.Semaphore(reader.files_at_once)
         self._next_turn = 0.0
         self._users = 0
         self._closing: asyncio.TimerHandle | None = None

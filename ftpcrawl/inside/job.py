@@ -23,6 +23,7 @@ from ftpcrawl.walk.tally import LEFT, READ, RECEIVED
 
 logger = logging.getLogger("ftpcrawl")
 _EDITION = 2  # of the rules for reading archives. Raise it to have doubtful ones read again.
+_USUAL_FILES_AT_ONCE = 8  # where one connection carries several
 
 
 class InsideJob:
@@ -74,7 +75,8 @@ class InsideJob:
                     await take(finding)
                 await asyncio.sleep(self._options.delay)
 
-        await all_or_none(work() for _ in range(reader.connections))
+        workers = max(reader.connections, min(reader.files_at_once, _USUAL_FILES_AT_ONCE))
+        await all_or_none(work() for _ in range(workers))
         async for _ in files:
             self._tally[LEFT] += 1
 

@@ -190,3 +190,13 @@ def test_a_proposal_borrows_no_key(trusted, ftpcrawl, catalog, website, ssh_fold
     operator.submit("/admin/pin", "/admin/edit", site=site.id, pin=PIN)
     assert "the login was refused" in ftpcrawl("crawl", trusted.url, status=1).stderr
     assert not catalog.entries()
+
+
+def test_the_form_moves_a_site_from_ftp(catalog, website):
+    operator = website.operator()
+    operator.submit("/admin/edit", address="ftp://127.0.0.1", interval="off")
+    edit = {"address": "sftp://127.0.0.1", "user": USER, "audience": "whole", "interval": "off"}
+    page = operator.submit("/admin/edit?id=127.0.0.1", starts="/", **edit)
+    site = only_site(catalog)
+    assert (site.address.url_of(b"/a"), site.published) == (f"sftp://{USER}@127.0.0.1/~/a", ())
+    assert "It is private now" in page.text

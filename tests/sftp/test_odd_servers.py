@@ -47,7 +47,8 @@ def on_server_with(relayed, using):
 
 
 async def content(reader, path):
-    return b"".join([piece async for piece in (await reader.open(path)).stream()])
+    file = await reader.open(path)
+    return b"".join([piece async for piece in file.stream(is_size_promised=False)])
 
 
 def big_file(source, options):

@@ -70,16 +70,16 @@ def free_port(host="127.0.0.1"):
     return holder.getsockname()[1]
 
 
-def write_certificate(path):
-    """Write a self-signed certificate for 127.0.0.1, and its key, into one PEM file."""
+def write_certificate(path, host="127.0.0.1"):
+    """Write a self-signed certificate for an address, and its key, into one PEM file."""
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import rsa
 
     key = rsa.generate_private_key(65537, 2048)
-    name = x509.Name.from_rfc4514_string("CN=ftpcrawl test")
+    name = x509.Name.from_rfc4514_string(f"CN=ftpcrawl test,OU={host}")
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(host))])
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
         .add_extension(address, critical=False)

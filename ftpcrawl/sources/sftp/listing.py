@@ -31,7 +31,7 @@ from ftpcrawl.sources.sftp.entries import SYSTEM_FOLDERS, entry_of, on_server, w
 from ftpcrawl.sources.sftp.session import LONGEST_PATH, MissingError, Session, StalledError
 from ftpcrawl.sources.source import Listed
 
-_MOST_SLOTS, _MOST_AT_ONCE = 4, 128  # batches, and the folders that are open in all of them
+_MOST_SLOTS, _MOST_AT_ONCE = 8, 256  # batches, and the folders that are open in all of them
 _ENTRIES_FOR_A_FOLDER = 250  # of a batch's room, for each that it has open
 _MOST_PARTS_AHEAD = 32  # of one folder. OpenSSH sends 100 entries in each.
 _TYPES_BY_LETTER = {b"d": asyncssh.FILEXFER_TYPE_DIRECTORY, b"l": asyncssh.FILEXFER_TYPE_SYMLINK}

@@ -53,17 +53,18 @@ class SftpSource:
         contact = None if version is None else Contact(Event.LOGGED_IN)
         if self.error and not isinstance(self.error, StoppedError):
             contact = self.error.contact
+        is_serial = self._client.is_serial
+        files = 1 if is_serial else self._options.connections or _TRANSFERS
+        found = Findings(contact, tells_sizes=True, files_per_connection=files)
         if version is None:
-            return Findings(contact)
-        traits = Traits(SFTP, pipelining=not self._client.is_serial, tls=True)
+            return found
+        traits = Traits(SFTP, pipelining=not is_serial, tls=True)
         greeting = printable(re.sub(r"\d+", "#", version[:200]))
-        files = 1 if self._client.is_serial else self._options.connections or _TRANSFERS
-        return Findings(
-            contact, True, greeting, tells_sizes=True, traits=traits, files_per_connection=files
-        )
+        return found._replace(has_logged_in=True, greeting=greeting, traits=traits)
 
     def batch_size(self, queued: int, at_least: int) -> int:
-        return self._lister.at_once // self.slots
+        """A batch waits for its slowest folder, so the folders are spread over all the slots."""
+        return min(max(-(-queued // self.slots), at_least), self._lister.at_once // self.slots)
 
     def explanation(self) -> Sequence[str]:
         if self._client.version is None:
