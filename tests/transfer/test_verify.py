@@ -127,7 +127,7 @@ def test_a_list_that_breaks_off_holds_back_only_its_own_files(get):
 
 
 def test_a_large_file_and_one_that_was_here_get_their_digests(get, to, root):
-    content = random.Random(2).randbytes(5_000_000)
+    content = random.Random(2).randbytes(13_000_000)
     write_files(root, {"large": content, "here": b"x", "MD5SUMS": b"%s  large" % digest(content)})
     write_files(to, {"here": b"x"})
     os.utime(to / "here", ((root / "here").stat().st_mtime,) * 2)

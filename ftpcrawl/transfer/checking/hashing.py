@@ -1,6 +1,7 @@
 """A local file's digests, taken as it is written, and what they say of the published ones."""
 
 import asyncio
+import contextlib
 import hashlib
 import os
 import subprocess
@@ -12,9 +13,10 @@ from typing import NamedTuple, Protocol
 from ftpcrawl.model.checksums import SHA256, SUMS, Digest
 from ftpcrawl.model.source_errors import FileError
 
-_WORTH_A_THREAD = 2**21  # bytes; hashlib lets the transfer go on meanwhile
-_MOST_WAITING = 32  # pieces
-_READ_BYTES, _STEP_BYTES = 2**20, 2**26  # Ctrl-C is heard between steps
+# Past its first step, a file is hashed by a thread that follows the writing, through the disk's
+# cache. That keeps the transfer's own buffer warm, and Ctrl-C waits for one step at most.
+_STEP_BYTES = 2**22
+_READ_BYTES = 2**18
 
 
 class _Hasher(Protocol):
@@ -39,44 +41,45 @@ class Expected(NamedTuple):
 
 
 class Hashes:
-    """The digests of an open file. It reads only the bytes and digests that it was not given."""
+    """The digests of an open file. Close this before the file, unless it has finished."""
 
     def __init__(
         self, descriptor: int, algorithms: Collection[str], known: Mapping[str, str] | None = None
     ) -> None:
+        """The digests that are `known` are not taken again."""
         self._descriptor, self._algorithms = descriptor, {SHA256, *algorithms}
         self.known = dict(known or {})
         self._thread: ThreadPoolExecutor | None = None
-        self._waiting: deque[Future[None]] = deque()
+        self._steps: deque[Future[None]] = deque()
         self._hashers: dict[str, _Hasher] = {}
-        self._position = 0  # up to which they have the file
+        self._written = self._given = 0  # bytes from its start: that it has, and that they have
         self._begin(self._algorithms)
 
     def add(self, data: bytes, position: int) -> None:
-        """Take bytes that have just been written."""
-        if position < self._position:
+        """Take note of bytes that have just been written."""
+        if position < self._written:
             self._begin(self._algorithms)
-        if position != self._position:
+        if position != self._written:
             return
-        self._position += len(data)
-        if self._position < _WORTH_A_THREAD:
+        self._written += len(data)
+        if self._written <= _STEP_BYTES:
             self._update(data)
-            return
-        self._thread = self._thread or ThreadPoolExecutor(1)
-        self._waiting.append(self._thread.submit(self._update, data))
-        if len(self._waiting) > _MOST_WAITING:
-            self._waiting.popleft().result()
+            self._given = self._written
+        elif self._written - self._given >= _STEP_BYTES:
+            self._give(self._written)
+            while self._steps and self._steps[0].done():
+                self._steps.popleft().result()
 
     async def finish(self) -> None:
         """Make `known` hold each algorithm's digest of the whole file."""
-        self.close()
         size = os.fstat(self._descriptor).st_size
-        if self._position > size:
+        if self._written > size:
             self._begin(self._algorithms)
-        while self._hashers and self._position < size:
-            stop = min(self._position + _STEP_BYTES, size)
-            await asyncio.to_thread(self._read, os.dup(self._descriptor), self._position, stop)
-            self._position = stop
+        with contextlib.closing(self):
+            while self._steps or (self._hashers and self._given < size):
+                if self._given < size:
+                    self._give(min(self._given + _STEP_BYTES, size))
+                await asyncio.wrap_future(self._steps.popleft())
         self.known |= {name: hasher.hexdigest() for name, hasher in self._hashers.items()}
         self._hashers = {}
         for program in self._algorithms.intersection(SUMS) - self.known.keys():
@@ -92,26 +95,28 @@ class Hashes:
 
     def close(self) -> None:
         if self._thread:
-            self._thread.shutdown()
+            self._thread.shutdown(cancel_futures=True)
         self._thread = None
-        self._waiting.clear()
+        self._steps.clear()
 
     def _begin(self, algorithms: Collection[str]) -> None:
         self.close()
-        self._algorithms, self._position = set(algorithms), 0
+        self._algorithms, self._written, self._given = set(algorithms), 0, 0
         lacking = self._algorithms.difference(SUMS, self.known)
         self._hashers = {name: _hasher(name) for name in lacking}
+
+    def _give(self, stop: int) -> None:
+        self._thread = self._thread or ThreadPoolExecutor(1)
+        self._steps.append(self._thread.submit(self._read, self._given, stop))
+        self._given = stop
+
+    def _read(self, start: int, stop: int) -> None:
+        for at in range(start, stop, _READ_BYTES):
+            self._update(os.pread(self._descriptor, min(_READ_BYTES, stop - at), at))
 
     def _update(self, data: bytes) -> None:
         for hasher in self._hashers.values():
             hasher.update(data)
-
-    def _read(self, descriptor: int, start: int, stop: int) -> None:
-        try:
-            for at in range(start, stop, _READ_BYTES):
-                self._update(os.pread(descriptor, min(_READ_BYTES, stop - at), at))
-        finally:
-            os.close(descriptor)
 
 
 async def compare(hashes: Hashes, expected: Expected) -> tuple[str, str]:
