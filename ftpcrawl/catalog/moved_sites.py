@@ -38,6 +38,11 @@ def note_moves(catalog: Catalog, contacted: Collection[str]) -> list[Site]:
     return moved
 
 
+def is_twin(catalog: Catalog, site: Site, found: Site) -> bool:
+    """Return whether a scan's site has most of a sample of this one's files."""
+    return _has_most(catalog, found, _some_files(catalog, site))
+
+
 def _some_files(catalog: Catalog, site: Site) -> dict[bytes, int | None]:
     """Return the sizes of a few files near the top, by their paths on the server."""
     files: dict[bytes, int | None] = {}

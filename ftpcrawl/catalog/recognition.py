@@ -10,7 +10,7 @@ from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.model.entries import Entry
 from ftpcrawl.model.listings import COMPLETE, Listing
 from ftpcrawl.model.sites import wording
-from ftpcrawl.model.sites.identity import contact_for
+from ftpcrawl.model.sites.identity import Verdict
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import Event
 from ftpcrawl.model.source_errors import StoppedError, UnprovedError
@@ -29,7 +29,7 @@ def stored_sample(catalog: Catalog, site: Site, folder: bytes) -> list[Entry] | 
     return [] if is_new or (itself and itself.status == COMPLETE) else None
 
 
-async def verdict_on(catalog: Catalog, site: Site, source: Source) -> Event | None:
+async def verdict_on(catalog: Catalog, site: Site, source: Source) -> Verdict:
     """Return what `identify` makes of the server. A site with no entry yet is any server's."""
 
     def read(folder: bytes) -> list[Entry] | None:
@@ -40,11 +40,11 @@ async def verdict_on(catalog: Catalog, site: Site, source: Source) -> Event | No
         return await asyncio.to_thread(read, listing.directory.path)
 
     if site.accepts_server or not site.generation:
-        return Event.PROVED
+        return Verdict(Event.PROVED)
     options = logins.options_of(catalog, site)
     lister = Lister(source, options)
     verdict = await identify(source, lister, site, site.starts, options.depth, sample)
-    return Event.PROVED if verdict == Event.RECOGNIZED else verdict
+    return Verdict(Event.PROVED) if verdict.event == Event.RECOGNIZED else verdict
 
 
 async def require_proof(catalog: Catalog, site: Site, source: Source) -> None:
@@ -52,11 +52,11 @@ async def require_proof(catalog: Catalog, site: Site, source: Source) -> None:
     if source.error:
         return
     verdict = await verdict_on(catalog, site, source)
-    if verdict == Event.PROVED or source.error:
+    if verdict.event == Event.PROVED or source.error:
         return
-    if verdict != Event.OTHER_SERVER:
+    if verdict.event != Event.OTHER_SERVER:
         source.close(StoppedError(wording.UNRECOGNIZED))
         return
     source.close(UnprovedError(f"{wording.NOT_THE_SITE}; {wording.REPLACED_ADVICE}"))
     with contextlib.suppress(FtpcrawlError), catalog.explaining_errors():  # it may be read-only
-        await asyncio.to_thread(repository.record_contact, catalog, site, contact_for(verdict))
+        await asyncio.to_thread(repository.record_contact, catalog, site, verdict.contact)

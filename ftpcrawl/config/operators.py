@@ -56,9 +56,12 @@ class Operators:
     def end_session(self, until: float) -> None:
         """A session is known by when it would expire. It is remembered until then."""
         write_private(self._logouts / str(until), b"")
-        for logout in self._logouts.glob("[0-9]*"):
-            if float(logout.name) < time.time():
-                logout.unlink(missing_ok=True)
+        for ended in self.ended_sessions():
+            if ended < time.time():
+                (self._logouts / str(ended)).unlink(missing_ok=True)
+
+    def ended_sessions(self) -> set[float]:
+        return {float(logout.name) for logout in self._logouts.glob("[0-9]*")}
 
     def has_ended(self, until: float) -> bool:
         return until < time.time() or (self._logouts / str(until)).exists()

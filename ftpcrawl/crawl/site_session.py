@@ -27,7 +27,6 @@ from ftpcrawl.model.names import decode, printable, shown
 from ftpcrawl.model.paths import Link, is_below_any
 from ftpcrawl.model.sites import findings, roots, visibility, wording
 from ftpcrawl.model.sites.findings import Charsets, Crawled
-from ftpcrawl.model.sites.identity import contact_for
 from ftpcrawl.model.sites.site import CrawlResult, Site
 from ftpcrawl.model.sites.state import REPLACED, Contact, Event
 from ftpcrawl.sources.source import Memory, Remembering, giving_up_on_failure
@@ -101,14 +100,16 @@ class SiteSession:
             depth,
             lambda each: call(partial(self._sample, each)),
         )
-        self._identity = contact_for(verdict)
+        self._identity = verdict.contact
         if walk.source.error:
             return
         if site.after(self._identity, now()).state.name == REPLACED:
             walk.abandon(f"was not crawled: {wording.NOT_THE_SITE}; {wording.REPLACED_ADVICE}")
-        elif verdict is None:
+        elif verdict.event is None:
             walk.abandon(f"was not crawled: {wording.UNRECOGNIZED}")
-        elif verdict != Event.RECOGNIZED:  # it has shown nothing, and nothing more may be asked
+        elif (
+            verdict.event != Event.RECOGNIZED
+        ):  # it has shown nothing, and nothing more may be asked
             self.write.is_resumed = False
         elif not visibility.is_open(site):
             queue = self.remaining()
@@ -191,7 +192,7 @@ class SiteSession:
             whole_folders=() if plan.is_limited else tuple(walk.starts),
             has_changed=self.write.has_changed,
             contact=findings.contact_shown(
-                server, self._identity, has_other_password=plan.has_other_password
+                self._site, server, self._identity, has_other_password=plan.has_other_password
             ),
             server=server if is_its_server else None,
             password=logins.token_to_store(self._catalog, plan.address) if is_its_server else None,

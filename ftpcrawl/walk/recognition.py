@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Iterable
 from ftpcrawl.model.entries import DIR, Entry, name_fingerprint
 from ftpcrawl.model.listings import COMPLETE, DENIED, FAILED, PARTIAL, START, Directory, Listing
 from ftpcrawl.model.paths import join
-from ftpcrawl.model.sites.identity import Comparison, Sampled
+from ftpcrawl.model.sites.identity import Comparison, Sampled, Verdict, top_of
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.sites.state import Event
+from ftpcrawl.model.sites.state import Event, Stranger
 from ftpcrawl.sources.source import Source, giving_up_on_failure
 from ftpcrawl.walk.lister import Lister
 
@@ -27,8 +27,8 @@ async def identify(
     tops: Iterable[bytes],
     max_depth: int,
     stored_sample: StoredSample,
-) -> Event | None:
-    """Compare the top of the tree with the catalogue. Return None if too little could be listed.
+) -> Verdict:
+    """Compare the top of the tree with the catalogue.
 
     The lister keeps these listings for a walk, and the first of them usually settles it.
     """
@@ -47,13 +47,21 @@ async def identify(
             continue
         comparison.has_same_greeting = site.greeting in (None, source.findings.greeting)
         old, new = await stored_sample(listing), first_entries(listing)
-        comparison.stored |= _sample(directory.path, old or [])
+        comparison.stored |= as_sample(directory.path, old or [])
         if old is None:
-            comparison.elsewhere |= _sample(directory.path, new)
+            comparison.elsewhere |= as_sample(directory.path, new)
         else:
-            comparison.listed |= _sample(directory.path, new)
+            comparison.listed |= as_sample(directory.path, new)
         if directory.depth < max_depth:
             _queue_subfolders(queue, listing, old or [], new)
+    event = await _judged(source, comparison, was_hindered=was_hindered)
+    if event != Event.OTHER_SERVER:
+        return Verdict(event)
+    seen = top_of(comparison.listed | comparison.elsewhere)
+    return Verdict(event, Stranger(source.findings.handshake.limited().greeting, seen))
+
+
+async def _judged(source: Source, comparison: Comparison, *, was_hindered: bool) -> Event | None:
     if (verdict := comparison.verdict()) == Event.RECOGNIZED and comparison.stored:
         return verdict
     if was_hindered:
@@ -77,7 +85,7 @@ def first_entries(listing: Listing) -> list[Entry]:
     return heapq.nsmallest(SAMPLE_ENTRIES, entries, key=lambda entry: name_fingerprint(entry.name))
 
 
-def _sample(folder: bytes, entries: list[Entry]) -> dict[bytes, Sampled]:
+def as_sample(folder: bytes, entries: list[Entry]) -> dict[bytes, Sampled]:
     return {join(folder, e.name): Sampled(e.type == DIR, e.size, e.mtime) for e in entries}
 
 

@@ -73,6 +73,8 @@ async def is_operator(request: Request) -> bool:
         if login and not await verify(request, login.username, login.password):
             raise _basic.make_not_authenticated_error()
         return bool(login)
+    if operator_of(request):
+        await services_of(request).view_cache.share_logouts()
     return bool(operator_of(request))
 
 

@@ -7,8 +7,10 @@ import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 
+from ftpcrawl.config.operators import Operators
 from ftpcrawl.config.options import Options
 from ftpcrawl.errors import FtpcrawlError
+from ftpcrawl.operations.admin.settings import share_logouts
 from ftpcrawl.operations.opening import Catalog, DatabaseLostError, connect
 from ftpcrawl.operations.views.builder import ViewBuilder, Views
 
@@ -55,19 +57,29 @@ class ViewCache:
             await asyncio.wait([self._reading], timeout=_ANSWER_SECONDS)
         self._stale_at = 0
 
+    async def share_logouts(self) -> None:
+        """Exchange logouts with the other websites, unless the database is away."""
+
+        def share(catalog: Catalog) -> None:
+            with contextlib.suppress(FtpcrawlError), catalog.explaining_errors():
+                share_logouts(catalog, Operators(catalog.options))
+
+        with contextlib.suppress(FtpcrawlError):
+            sharing = asyncio.ensure_future(asyncio.to_thread(share, await self.catalog()))
+            await asyncio.wait([sharing], timeout=_ANSWER_SECONDS)
+
     def suspect_damage(self) -> None:
         if self._builder:
             self._builder.suspect_damage()
 
     @contextlib.asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
-        """Keep the index up to date while no request asks for it."""
+        """Keep the index and the logouts up to date while no request asks for them."""
 
         async def follow() -> None:
             while True:
                 await asyncio.sleep(_IDLE_SECONDS)
-                with contextlib.suppress(FtpcrawlError):
-                    await self._current()
+                await self.share_logouts()  # which reads the catalogue first
 
         await asyncio.wait([self._fresh_reading()])  # the embedded server may have to start
         task = asyncio.create_task(follow())

@@ -10,8 +10,8 @@ from ftpcrawl.model.bases import NO_BASE, Base
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.sites.purge import Purge
 from ftpcrawl.model.sites.site import CrawlResult, FailedTest, Lease, Site, Totals, Unfinished
-from ftpcrawl.model.sites.state import State
-from ftpcrawl.model.sites.traits import Traits
+from ftpcrawl.model.sites.state import State, Stranger
+from ftpcrawl.model.sites.traits import Handshake, Traits
 from ftpcrawl.model.urls import Address
 
 _ADDRESS = ("host", "port", "user", "scheme")
@@ -54,6 +54,11 @@ def _purge_of(fields: Document) -> Purge:
     return Purge(tuple(fields["globs"]), fields["charset"], _unquoted(fields["kept"]), links)
 
 
+def _stranger_of(fields: Document) -> Stranger:
+    entries = fields["entries"]
+    return Stranger(fields["greeting"], None if entries is None else tuple(map(tuple, entries)))
+
+
 def _record(kind: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
     return kind._asdict, lambda fields: kind(**fields)
 
@@ -72,6 +77,8 @@ _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "unfinished": _record(Unfinished),
     "failed_test": _record(FailedTest),
     "lease": _record(Lease),
+    "handshake": _record(Handshake),
+    "stranger": (Stranger._asdict, _stranger_of),
     "last_crawl": (result_fields, _result_of),
     "purge": (_purge_fields, _purge_of),
 }

@@ -8,8 +8,9 @@ from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.paths import is_within_any
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import DONE, INCOMPLETE, CrawlResult, FailedTest, Site
-from ftpcrawl.model.sites.state import Contact, Event
+from ftpcrawl.model.sites.state import Contact, Event, Stranger
 from ftpcrawl.model.sites.traits import Findings
+from ftpcrawl.model.sites.wording import OTHER_GREETING
 from ftpcrawl.model.urls import SCHEMES
 
 
@@ -38,13 +39,28 @@ class Crawled(NamedTuple):
 
 
 def contact_shown(
-    server: Findings, identity: Contact | None = None, *, has_other_password: bool = False
+    site: Site,
+    server: Findings,
+    identity: Contact | None = None,
+    *,
+    has_other_password: bool = False,
 ) -> Contact | None:
     """Return what a contact shows of a site. `identity` is what its tree has shown, if anything."""
     event = server.contact.event if server.contact else None
+    if event == Event.PASSWORD_REFUSED and _greets_as_another(site, server):
+        return Contact(
+            Event.OTHER_SERVER, OTHER_GREETING, Stranger(server.handshake.limited().greeting)
+        )
     if event == Event.PASSWORD_REFUSED and has_other_password:
         return None
     return identity if identity and event == Event.LOGGED_IN else server.contact
+
+
+def _greets_as_another(site: Site, server: Findings) -> bool:
+    """A password is encrypted only for a trusted server, which is the site whatever it says."""
+    if server.handshake.encryption or site.accepts_server or not site.handshake:
+        return False
+    return server.greeting != site.greeting
 
 
 def after_crawl(site: Site, crawled: Crawled) -> Site:
@@ -82,6 +98,7 @@ def after_crawl(site: Site, crawled: Crawled) -> Site:
     if server.traits.method:
         hides_links = server.hides_links or (site.hides_links and not is_whole)
         site = replace(site, traits=server.traits, hides_links=hides_links)
+    site = replace(site, handshake=server.handshake.limited())
     return replace(site, offered_tls=server.offers_tls, greeting=server.greeting)
 
 

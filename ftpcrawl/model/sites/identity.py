@@ -15,7 +15,7 @@ from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.names import NameIndex, decode
 from ftpcrawl.model.paths import lineage
 from ftpcrawl.model.sites.removal import is_placeholder
-from ftpcrawl.model.sites.state import Contact, Event
+from ftpcrawl.model.sites.state import Contact, Event, Stranger
 from ftpcrawl.model.sites.wording import NOT_THE_SITE
 
 # Unrelated servers have these too.
@@ -44,6 +44,8 @@ _WORD = re.compile(rb"[a-z]{3}|[\x80-\xff]{2}", re.IGNORECASE)
 _SAME_TIME = 2 * DAY  # a listing's times may be rounded to the day, and be in another zone
 _NAMES_THAT_PROVE = 3  # under another greeting
 _NAMES_THAT_SETTLE = 5  # fewer may be chance, which the rest of the samples would show
+SHOWN_ENTRIES = 40
+_LONGEST_SHOWN = 1_000  # bytes of a path
 
 
 class Sampled(NamedTuple):
@@ -55,11 +57,25 @@ class Sampled(NamedTuple):
 Sample = Mapping[bytes, Sampled]  # by path
 
 
-def contact_for(verdict: Event | None) -> Contact:
-    """Return what a verdict shows of a site's state. None shows only that the login worked."""
-    if verdict == Event.OTHER_SERVER:
-        return Contact(verdict, NOT_THE_SITE)
-    return Contact(verdict or Event.LOGGED_IN)
+class Verdict(NamedTuple):
+    event: Event | None  # None if too little could be listed
+    stranger: Stranger | None = None
+
+    @property
+    def contact(self) -> Contact:
+        """What it shows of a site's state. With no event, that is only that the login worked."""
+        if self.event == Event.OTHER_SERVER:
+            return Contact(self.event, NOT_THE_SITE, self.stranger)
+        return Contact(self.event or Event.LOGGED_IN)
+
+
+def top_of(sample: Sample) -> tuple[tuple[bytes, int | None], ...]:
+    """Return the shallowest entries, for a person to compare. Folders' paths end in a slash."""
+    shallowest = sorted(sample, key=lambda path: (path.count(b"/"), path))[:SHOWN_ENTRIES]
+    return tuple(
+        (path[:_LONGEST_SHOWN] + b"/" * sample[path].is_folder, sample[path].size)
+        for path in sorted(shallowest, key=lambda path: path.split(b"/"))
+    )
 
 
 def greeting_mark(greeting: bytes) -> str:

@@ -98,10 +98,16 @@ def is_due(site: Site, at: datetime, *, has_dirty_directories: bool = False) -> 
     return bool(due and due <= at) or (has_dirty_directories and may_crawl(site))
 
 
+def may_be_checked(site: Site) -> bool:
+    """Repeating a refused password could lock the account, and a stranger is to be given none."""
+    if site.state.name == REPLACED and (site.address.has_login or not site.awaits_server):
+        return False
+    return may_crawl(site) and not site.paused and site.state.name != REFUSED
+
+
 def is_check_due(site: Site, at: datetime, every: timedelta) -> bool:
     """Return whether to try its login. A site that was only imported is never contacted."""
-    # Trying a refused password again and again could lock the account.
-    if not may_crawl(site) or site.paused or site.state.name in (REFUSED, REPLACED):
+    if not may_be_checked(site):
         return False
     is_wanted = is_scheduled(site) or site.state.checked is not None
     return is_wanted and has_passed(every, site.state.checked or site.added, at)

@@ -7,8 +7,8 @@ from typing import Any, Final, Literal, NamedTuple
 
 from ftpcrawl.model.paths import Link
 from ftpcrawl.model.sites.purge import Purge
-from ftpcrawl.model.sites.state import ONLINE, Contact, Event, State, next_state
-from ftpcrawl.model.sites.traits import Traits
+from ftpcrawl.model.sites.state import ONLINE, REPLACED, Contact, Event, State, Stranger, next_state
+from ftpcrawl.model.sites.traits import Handshake, Traits
 from ftpcrawl.model.urls import Address
 
 Result = Literal["done", "incomplete", "failed", "interrupted"]
@@ -42,7 +42,7 @@ class Unfinished(NamedTuple):
 
 
 class FailedTest(NamedTuple):
-    """An operator's test that logged in, but could not enter a start."""
+    """An operator's test that failed. A site's has logged in, but could not enter a start."""
 
     reason: str
     at: datetime
@@ -80,13 +80,16 @@ class Site:
     paused: bool = False
     discovered: bool = False  # a scan found it, and nobody has named or edited it since
     accepts_server: bool = False  # the next crawl takes whatever it finds for this site
+    awaits_server: bool = False  # another is at its address, and its own is expected back
     accepts_hidden_links: bool = False  # part of it is published although its server hides links
     removed: bool = False  # only its purge is left to do
 
     # What contacts with its server have found.
     state: State = field(default_factory=State)
     found_at: str | None = None  # another address that has its tree
-    greeting: str | None = None
+    stranger: Stranger | None = None  # while it is replaced
+    greeting: str | None = None  # the part of it that does not vary
+    handshake: Handshake | None = None  # of its own server, at this address
     offered_tls: bool = False
     hides_links: bool = False
     traits: Traits = field(default_factory=Traits)
@@ -154,6 +157,7 @@ class Site:
         if address.user != self.address.user:
             site = replace(site, password=None)
         site = replace(site.after(Contact(Event.MOVED), at), failed_test=None)
+        site = replace(site, stranger=None, handshake=None, awaits_server=False)
         traits = site.traits._replace(time_zone=None, shows_dot_files=None)
         is_other_protocol = address.family != self.address.family
         site = replace(site, traits=traits, has_new_clock=is_other_protocol or site.has_new_clock)
@@ -162,6 +166,9 @@ class Site:
     def after(self, contact: Contact, at: datetime) -> "Site":
         """Return the site after a contact. One that is back needs no back-off and no move."""
         site = replace(self, state=next_state(self.state, contact, at))
+        if site.state.name == REPLACED:
+            return replace(site, stranger=contact.stranger or site.stranger)
+        site = replace(site, stranger=None, awaits_server=False)
         if site.state.name != ONLINE or self.state.name == ONLINE:
             return site
         if site.state.is_closed:  # only a crawl can show it again

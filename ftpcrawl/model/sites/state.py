@@ -30,9 +30,18 @@ class Event(Enum):
     SERVER_CHOSEN = auto()  # the operator has accepted the other server
 
 
+class Stranger(NamedTuple):
+    """What a contact has seen of the other server at a site's address."""
+
+    greeting: bytes
+    # Some paths near its top, each with its size; a folder's path ends in a slash.
+    entries: tuple[tuple[bytes, int | None], ...] | None = None  # None if it did not let us in
+
+
 class Contact(NamedTuple):
     event: Event
     reason: str | None = None
+    stranger: Stranger | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,7 @@ _OPERATORS_OWN = (Event.LOGIN_EDITED, Event.MOVED, Event.SERVER_CHOSEN)
 
 
 def next_state(old: State, contact: Contact, at: datetime) -> State:
-    event, reason = contact
+    event, reason, _ = contact
     name = _LEADS_TO.get(event)
     if event == Event.LOGIN_EDITED and old.name in (LOGIN, REFUSED):
         name = NEW

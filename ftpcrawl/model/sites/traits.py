@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 from ftpcrawl.model.sites.state import Contact
 
+_LONGEST_GREETING, _LARGEST_CERTIFICATE = 2_000, 16_000  # bytes
+
 
 class Traits(NamedTuple):
     """What a server can do, as its behaviour has shown. None means that it is not known."""
@@ -27,6 +29,21 @@ class Traits(NamedTuple):
         return fields
 
 
+class Handshake(NamedTuple):
+    """What a server shows of itself before any login."""
+
+    greeting: bytes = b""  # as it was sent; of HTTP the Server header, and of SSH the version
+    encryption: str | None = None  # such as TLSv1.3; None if the connection had none
+    certificate: bytes | None = None  # in DER
+    host_key: str | None = None  # its kind and its fingerprint
+
+    def limited(self) -> "Handshake":
+        """Return it at a size that can be stored."""
+        fits = len(self.certificate or b"") <= _LARGEST_CERTIFICATE
+        certificate = self.certificate if fits else None
+        return self._replace(greeting=self.greeting[:_LONGEST_GREETING], certificate=certificate)
+
+
 class Findings(NamedTuple):
     """What has come of a source's contacts so far."""
 
@@ -39,3 +56,4 @@ class Findings(NamedTuple):
     traits: Traits = Traits()
     most_links: int | None = None  # that it follows in one path, if it never tells where it is
     files_per_connection: int = 1  # small ones, that can be under way at once
+    handshake: Handshake = Handshake()

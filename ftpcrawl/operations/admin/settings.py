@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from ftpcrawl.catalog.database import open_catalog
+from ftpcrawl.catalog.logouts import share_logouts
 from ftpcrawl.catalog.sites import repository
 from ftpcrawl.catalog.sites.passwords import derived_secret
 from ftpcrawl.catalog.writing import purging
@@ -14,7 +15,7 @@ from ftpcrawl.config.privatefile import write_private
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.operations.sites import deletion
 
-__all__ = ["derived_secret"]
+__all__ = ["derived_secret", "share_logouts"]
 
 
 def count_sites(options: Options) -> int:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
+from ftpcrawl.catalog import moved_sites
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.recognition import verdict_on
 from ftpcrawl.catalog.sites import logins, repository
@@ -16,8 +17,8 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.names import LEGACY_CHARSETS
 from ftpcrawl.model.sites import schedule
-from ftpcrawl.model.sites.findings import tested
-from ftpcrawl.model.sites.identity import contact_for
+from ftpcrawl.model.sites.findings import contact_shown, tested
+from ftpcrawl.model.sites.identity import Verdict
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import ONLINE, Contact, Event, State
 from ftpcrawl.model.sites.traits import Findings
@@ -47,7 +48,7 @@ async def check(
                 found = Findings(Contact(Event.PASSWORD_MISSING, str(unusable)))
             else:
                 found, refusal = await _try(login, starts, partial(verdict_on, catalog, site))
-        contact = found.contact
+        contact = contact_shown(site, found)
         assert contact
         record = repository.record_contact
         await asyncio.to_thread(record, catalog, site, contact, saw_tls=found.offers_tls)
@@ -57,7 +58,10 @@ async def check(
         state = site.after(contact, now()).state
         return state, contact.reason or (refusal if state.name == ONLINE else state.reason)
 
-    return await asyncio.gather(*map(check_one, sites))
+    results = await asyncio.gather(*map(check_one, sites))
+    if down := {site.id for site, (state, _) in zip(sites, results, strict=True) if state.is_down}:
+        await asyncio.to_thread(moved_sites.note_moves, catalog, down)
+    return results
 
 
 def record_contact(catalog: Catalog, site: Site, contact: Contact | None) -> None:
@@ -93,7 +97,7 @@ async def try_unsaved(catalog: Catalog, site: Site | None, address: Address, edi
 async def _try(
     login: Login,
     starts: Sequence[bytes],
-    judge: Callable[[Source], Awaitable[Event | None]] | None = None,
+    judge: Callable[[Source], Awaitable[Verdict]] | None = None,
 ) -> tuple[Findings, str | None]:
     """Return what came of one login, and why a start cannot be entered, if one cannot."""
     source = open_source(login._replace(options=replace(login.options, retries=0)))
@@ -104,7 +108,7 @@ async def _try(
         if source.error:
             return findings, None
         if judge:
-            findings = findings._replace(contact=contact_for(await judge(source)))
+            findings = findings._replace(contact=(await judge(source)).contact)
         try:
             return findings, await _first_refusal(source, starts, login.options.charset)
         except SourceError as error:

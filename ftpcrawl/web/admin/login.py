@@ -35,4 +35,5 @@ async def log_in(
 @router.post("/logout")
 async def log_out(request: Request) -> Response:
     access.log_out(request)
+    await services_of(request).view_cache.share_logouts()
     return redirect(request, "/")
