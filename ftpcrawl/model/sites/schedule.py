@@ -7,8 +7,10 @@ from datetime import UTC, datetime, time, timedelta
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.clock import has_passed, is_believable
 from ftpcrawl.model.durations import DAY, HOUR, MINUTE, WEEK, as_text, seconds_in
+from ftpcrawl.model.paths import overlap
 from ftpcrawl.model.sites.site import FAILED, INTERRUPTED, Result, Site
 from ftpcrawl.model.sites.state import LOGIN, REFUSED, REPLACED
+from ftpcrawl.model.sites.visibility import is_shown
 
 AUTO, OFF = "auto", "off"
 _SHORTEST, _FIRST, _LONGEST = HOUR, DAY, WEEK  # of automatic intervals
@@ -51,6 +53,12 @@ def may_crawl(site: Site) -> bool:
 
 def is_scheduled(site: Site) -> bool:
     return may_crawl(site) and site.interval not in (None, OFF)
+
+
+def awaits_crawl(site: Site, folder: bytes) -> bool:
+    """Return whether a published folder lacks nothing but a crawl that is due in any case."""
+    is_wanted = site.needs_crawl or not site.last_whole_crawl
+    return is_wanted and is_shown(site) and bool(overlap([folder], site.starts))
 
 
 def is_allowed(site: Site, at: datetime) -> bool:

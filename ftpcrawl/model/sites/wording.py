@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from ftpcrawl.model.bases import NO_BASE
 from ftpcrawl.model.names import decode, printable
+from ftpcrawl.model.sites.schedule import awaits_crawl
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.visibility import awaits_consent
 from ftpcrawl.model.urls import path_text
 
 NOT_THE_SITE = "nothing proves that the server at its address is still this site"
+OTHER_GREETING = "the server at its address has another greeting, and refused our login"
 UNRECOGNIZED = "too little of it could be listed to tell whether it is still this site"
 HIDDEN_LINKS = (
     "its server shows a link as what it leads to, so one could lead to what is not published; run "
@@ -52,6 +54,8 @@ def unseen_note(site: Site, folder: bytes) -> str:
         cause = "the server has refused an anonymous login since its last crawl"
     elif awaits_consent(site):
         cause = HIDDEN_LINKS
+    elif awaits_crawl(site, folder):
+        cause = "the next crawl will list it"
     return f"Visitors see nothing of {folder_text(site, folder)} yet: {cause}."
 
 
