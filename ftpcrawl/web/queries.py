@@ -64,9 +64,9 @@ class Search(BaseModel):
         """With no query, it is only the filters."""
         return self.node(context) if self.q.strip() else all_of(*self.filters(context))
 
-    def advice(self, view: View) -> Advice:
+    def advice(self, view: View, found: int) -> Advice:
         context = view.context()
-        return advise(view.index.results, self.q, context, self.filters(context))
+        return advise(view.index.results, self.q, context, self.filters(context), found)
 
     def filters(self, context: Context, without: str = "") -> list[Node]:
         return [parse_filter(n, value, context) for n, value in self.chosen.items() if n != without]

@@ -83,7 +83,7 @@ def results_page(
         highlighter=Highlighter(node),
         completions=completions(search.q, page.hits),
         related=_phrases(limited, related),
-        advice=None if page.total else search.advice(limited),
+        advice=search.advice(limited, page.total),
     )
     is_submitted = search.is_plain and search.page == 1 and "x-keystroke" not in request.headers
     if is_submitted:

@@ -1,0 +1,37 @@
+"""The entries among which a term is mended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ftpcrawl.search.index.schema import Hit
+from ftpcrawl.search.query.ast import Node, Text, all_of
+from ftpcrawl.search.ranking.results import Results, Sort
+
+# Nanoseconds to build a question. So even those that the dictionary answers are limited in number.
+_QUESTION = 100_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """It asks only the reader's own results, so no offer tells of what is hidden from them."""
+
+    results: Results
+    conditions: Sequence[Node]
+
+    def narrowed(self, *nodes: Node) -> "Scope":
+        return Scope(self.results, [*self.conditions, *nodes])
+
+    def has(self, *nodes: Node) -> bool:
+        self.results.budget.spend(_QUESTION)
+        return self.results.has_any(all_of(*nodes, *self.conditions))
+
+    def count(self, *nodes: Node) -> int:
+        return self.results.count(all_of(*nodes, *self.conditions))
+
+    def best(self, node: Node, limit: int) -> list[Hit]:
+        return self.results.page(all_of(node, *self.conditions), Sort(), 0, limit).hits
+
+
+def plain(folded: str) -> Text:
+    """Return the term as it is read when typed with no syntax."""
+    return Text("anywhere", folded, folded, is_loose=True)
