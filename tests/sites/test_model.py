@@ -5,9 +5,12 @@ Add each new operation here. MODEL_EXAMPLES and MODEL_SEED ask for a longer or a
 """
 
 import contextlib
+import hashlib
 import io
+import json
 import os
 import re
+import shutil
 import sys
 import time
 import zipfile
@@ -34,13 +37,14 @@ from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.model.watch import Watch
 from ftpcrawl.operations.admin import database
 from ftpcrawl.operations.changes import watches
-from ftpcrawl.operations.files import getting, reading, sides
+from ftpcrawl.operations.files import getting, getting_manifest, reading, sides
 from ftpcrawl.operations.files.comparing import differences
 from ftpcrawl.operations.files.requests import OpenFile, ReadRange, Request
 from ftpcrawl.operations.past import exporting, importing, places
 from ftpcrawl.operations.past.snapshot_tree import SnapshotTree
 from ftpcrawl.operations.sites import checks, deletion, registry
 from ftpcrawl.operations.sites.edits import Edit
+from ftpcrawl.row_types import FileRow
 from ftpcrawl.transfer.context import Progress
 from tests.sites.in_process import product_with
 from tests.sites.model import SITE, Model, described
@@ -75,6 +79,8 @@ class Operating(Model, RuleBasedStateMachine):
     def begin(self, habits, start, has_disks, is_imported, kept_back):
         """A leak takes a link, something private, a crawl and a visit, which seldom meet."""
         self.set_up(habits, start, has_disks=has_disks, is_imported=is_imported)
+        if is_imported:  # which only the first crawl can tell of
+            self.add_a_file(pick=0, kind=0, subfolder=b"notes")
         if kept_back:
             (secret,) = (path for path in self.files() if is_within(path, b"/staff/private"))
             self.link_to(b"/staff")
@@ -84,6 +90,7 @@ class Operating(Model, RuleBasedStateMachine):
                 self.publish([b"/share"])
             else:
                 self.exclude_path(b"/staff/private")
+                self.crawl(follow_links=True)
             self.visit(pick=0, sets_a_trap=True)
 
     def teardown(self):
@@ -188,6 +195,21 @@ class Operating(Model, RuleBasedStateMachine):
         if folder := chosen(filter(self.is_wanted, self.folders()), pick):
             self.crawl(folder)
 
+    @rule(pick=PICK)
+    def crawl_a_folder_that_is_new(self, pick):
+        parent = chosen(filter(self.is_wanted, self.folders()), pick)
+        folder = join(parent, b"new%d" % len(self.world.real_paths))
+        self.world.add_file(folder, 0)
+        self.has_new_names = True
+        self.crawl(folder)
+
+    @rule(pick=PICK)
+    def crawl_around_a_rewrite(self, pick):
+        """The two versions have one size and, most often, one minute."""
+        for _ in range(2):
+            self.rewrite_a_file(pick, is_longer=False)
+            self.crawl()
+
     @rule()
     def check_the_site(self):
         self.leave_no_lookalike()
@@ -214,19 +236,39 @@ class Operating(Model, RuleBasedStateMachine):
         for key in self.catalog.tombstones.distinct("key"):
             assert not is_within(unquote_to_bytes(key), path)
 
-    @rule()
-    def get_a_copy(self):
+    @rule(prunes=st.booleans())
+    def get_a_copy(self, prunes):
         self.leave_no_lookalike()
         to, before = self.folder / "copy", self.local("copy")
-        report = getting.get_urls(
-            self.catalog.options, [self.url(b"/share")], Request(to), Progress()
-        )
+        request = Request(to, prune=prunes, manifest=self.folder / "manifest")
+        report = getting.get_urls(self.catalog.options, [self.url(b"/share")], request, Progress())
+        lost = {str(path) for path in before.keys() - self.local("copy").keys()}
+        rows = map(FileRow._make, report.rows())
+        self.check_removals({self.path_of(row.url) for row in rows if row.file in lost})
+        if prunes and not (report.failure() or self.owner.unmounted or self.owner.denied):
+            current = {self.owner.tree[path].content for path in self.owner.paths(File)}
+            assert set(self.local("copy").values()) <= current
         if self.is_foreign or self.owner.is_down:
             assert report.failure()
             assert self.local("copy") == before
         elif self.site.state.name != "replaced" and not self.owner.unmounted:
             files = {p: f for p, f in self.readable().items() if is_within(p, b"/share")}
             self.check_copies("copy", files)
+
+    @precondition(lambda self: any(file.stat().st_size for file in self.folder.glob("manifest")))
+    @rule()
+    def get_from_the_manifest(self):
+        """Whatever has happened since, a file has the bytes that were cited, or is not there."""
+        self.leave_no_lookalike()
+        manifest, to = self.folder / "manifest", self.folder / "cited"
+        shutil.rmtree(to, ignore_errors=True)
+        rows = [json.loads(line) for line in manifest.read_bytes().splitlines()]
+        cited = {to / row["file"]: row["sha256"] for row in rows if not row["link"]}
+        request = Request(to, options={"retries": 0})
+        report = getting_manifest.get_from(self.catalog.options, manifest, request, Progress())
+        found = {p: hashlib.sha256(each).hexdigest() for p, each in self.local("cited").items()}
+        assert found.items() <= cited.items()
+        assert report.failure() or found == cited
 
     @rule(pick=PICK)
     def cat(self, pick):
