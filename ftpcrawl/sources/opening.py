@@ -3,10 +3,10 @@
 from pkgutil import resolve_name
 from typing import Protocol
 
+from ftpcrawl import reactor
 from ftpcrawl.config.logins import Login
 from ftpcrawl.model.sites.traits import Traits
 from ftpcrawl.model.urls import HTTP, PLAIN, SFTP
-from ftpcrawl.sources.ftp.source import FtpSource
 from ftpcrawl.sources.rebased import rebased
 from ftpcrawl.sources.source import Source
 
@@ -15,9 +15,16 @@ class Opener(Protocol):
     def __call__(self, login: Login, known: Traits, *, for_files: bool) -> Source: ...
 
 
-# By name, so that no protocol's libraries slow another's start.
+def _open_ftp(login: Login, known: Traits, *, for_files: bool) -> Source:
+    reactor.start_twisted()
+    from ftpcrawl.sources.ftp.source import FtpSource
+
+    return FtpSource(login, known, for_files=for_files)
+
+
+# Each is imported when it is needed, so that no protocol's libraries slow another's start.
 SOURCES: dict[str, Opener | str] = {
-    PLAIN: FtpSource,
+    PLAIN: _open_ftp,
     HTTP: "ftpcrawl.sources.http.source:HttpSource",
     SFTP: "ftpcrawl.sources.sftp.source:SftpSource",
 }

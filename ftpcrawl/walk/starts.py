@@ -87,8 +87,8 @@ async def _told_files(walk: SiteWalk, paths: list[bytes]) -> dict[bytes, tuple[b
         for path, stat in zip(paths, await walk.source.stat(asked) if asked else (), strict=True):
             (folder, name), (size, mtime) = posixpath.split(path), stat.version
             if size is not None and not stat.is_folder:
-                precision = None if mtime is None else SECOND
-                found[path] = folder, Entry(name, FILE, size, mtime, precision)
+                entry = Entry(name, FILE, size, mtime, None if mtime is None else SECOND)
+                found[path] = folder, entry
     return found
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from ftpcrawl.model.source_errors import ChangedError, RefusedError, SourceError, TryAgainError
+from ftpcrawl.model.source_errors import ChangedError, RefusedError
 from ftpcrawl.sources.http.client import pace, queueing
 from ftpcrawl.sources.source import Question
 from tests.http.walking import read, walked, with_walk
@@ -117,7 +117,7 @@ def test_only_404_and_410_say_that_a_file_is_missing():
         (Answer(502), "the server failed (502 Bad Gateway)"),
         (Answer(503, headers={"Retry-After": 3600}), "the server asks for a wait of 3,600 seconds"),
         (replace(page(NOTICE), cut_at=9), "the server closed the connection"),
-        (page(NOTICE, **{"Long": "x" * 600_000}), "the head of the server's answer has no end"),
+        (page(NOTICE, Long="x" * 600_000), "the head of the server's answer has no end"),
     ],
 )
 def test_a_folder_that_gives_no_index_fails_alone(fault, cause):
@@ -125,7 +125,12 @@ def test_a_folder_that_gives_no_index_fails_alone(fault, cause):
     with scripted_web(files, lambda asked: asked.path == "/bad/" and fault) as server:
         found = walked(server.url, retries=0)
     ((folder, (status, reason)),) = found.troubles.items()
-    assert (folder, status, cause in reason, b"/good/a" in found.entries) == ("/bad", "failed", 1, 1)
+    assert (folder, status, cause in reason, b"/good/a" in found.entries) == (
+        "/bad",
+        "failed",
+        1,
+        1,
+    )
 
 
 def test_retry_after_is_waited_for():
@@ -164,13 +169,17 @@ def test_sizes_in_a_unit_that_only_a_heading_names_are_not_stored():
 
 def _with_range(asked, change):
     start, _, last = asked.headers.get("range", "bytes=0-")[6:].partition("-")
-    return file(DATA, asked._replace(headers={"range": "bytes={}-{}".format(*change(int(start), last))}))
+    return file(
+        DATA, asked._replace(headers={"range": "bytes={}-{}".format(*change(int(start), last))})
+    )
 
 
 RANGES = {
     "ignored": lambda asked: file(DATA, asked._replace(headers={})),
     "early": lambda asked: _with_range(asked, lambda start, last: (start // 4096 * 4096, last)),
-    "late": lambda asked: _with_range(asked, lambda start, _: (start and min(start + 1, 399_999), "")),
+    "late": lambda asked: _with_range(
+        asked, lambda start, _: (start and min(start + 1, 399_999), "")
+    ),
     "capped": lambda asked: _with_range(asked, lambda start, _: (start, start + 99_999)),
     "broken off": lambda asked: replace(file(DATA, asked), cut_at=150_000),
     "with no length": lambda asked: replace(
@@ -191,17 +200,24 @@ def test_a_file_that_is_replaced_within_its_second_is_not_joined():
     def bend(asked):
         is_old = not any(each.method == "GET" for each in server.asked[:-1])
         tag = '"old"' if is_old else '"new"'
-        if asked.headers.get("if-range", tag).startswith('"') and asked.headers.get("if-range", tag) != tag:
+        if (
+            asked.headers.get("if-range", tag).startswith('"')
+            and asked.headers.get("if-range", tag) != tag
+        ):
             asked = asked._replace(headers={})
         answer = file(DATA if is_old else DATA[::-1], asked)
-        return replace(answer, headers=answer.headers | {"ETag": tag}, cut_at=99_999 if is_old else None)
+        return replace(
+            answer, headers=answer.headers | {"ETag": tag}, cut_at=99_999 if is_old else None
+        )
 
     with scripted_web(bend=bend) as server, pytest.raises(ChangedError):
         read(f"{server.url}/a")
     assert '"old"' in [each.headers.get("if-range") for each in server.asked]
 
 
-@pytest.mark.parametrize(("name", "content"), [("a.txt", DATA), ("a.tgz", gzip.compress(DATA))], ids=["plain", "packed"])
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.txt", DATA), ("a.tgz", gzip.compress(DATA))], ids=["plain", "packed"]
+)
 def test_a_layer_of_gzip_that_was_not_asked_for_is_taken_off(name, content):
     headers = {"Content-Encoding": "gzip", "Content-Length": None}
     with scripted_web(bend=lambda _: Answer(200, gzip.compress(content), headers)) as server:
@@ -226,9 +242,11 @@ def test_a_login_page_is_never_taken_for_a_file(name, stand_in, methods):
             return page(LOGIN, ETag='"1"')
         return asked.method in methods and stand_in
 
-    with scripted_web({f"/{name}": DATA}, bend) as server:
-        with pytest.raises(RefusedError, match="page in its place"):
-            read(f"{server.url}/{name}")
+    with (
+        scripted_web({f"/{name}": DATA}, bend) as server,
+        pytest.raises(RefusedError, match="page in its place"),
+    ):
+        read(f"{server.url}/{name}")
 
 
 def test_text_that_is_served_as_html_is_a_file_all_the_same():
@@ -237,7 +255,9 @@ def test_text_that_is_served_as_html_is_a_file_all_the_same():
 
 
 def test_mirrors_with_times_of_their_own_give_one_version():
-    index = page('<title>Index of /</title><pre><a href="a">a</a> 13-Sep-2020 12:26  400000\n</pre>')
+    index = page(
+        '<title>Index of /</title><pre><a href="a">a</a> 13-Sep-2020 12:26  400000\n</pre>'
+    )
     turns = iter(range(1, 99))
 
     def bend(asked):

@@ -130,7 +130,7 @@ def test_the_rows_of_a_page(style, step):
         ('<title>data</title><p>Get <a href="a.zip">a.zip</a>', "no directory index"),
         ('<h1>Index of papers</h1><li><a href="a.pdf">a.pdf</a>', "no directory index"),
         ('<h1>News</h1><li><a href="a.pdf">a.pdf</a> 2024-01-05 10:30', "no directory index"),
-        ('<h1>Down</h1><p>The contents of /pub/data are away.', "no directory index"),
+        ("<h1>Down</h1><p>The contents of /pub/data are away.", "no directory index"),
         (f"{TITLE}<form><input type=Password></form>", "a login form"),
         (f'{TITLE}<div id="list"></div><script src="list.js"></script>', "drawn by a script"),
         (f'{TITLE}<a href="help">help</a><script>draw()</script>', "drawn by a script"),
@@ -147,7 +147,9 @@ def test_a_page_that_is_no_index(content, cause):
             page_of(content)
 
 
-@pytest.mark.parametrize("content", ["{}", '[{"error": 1}]', "[1]", '[{"name": "a"', "", "[" * 10**5])
+@pytest.mark.parametrize(
+    "content", ["{}", '[{"error": 1}]', "[1]", '[{"name": "a"', "", "[" * 10**5]
+)
 def test_json_that_is_no_index(content):
     with pytest.raises(NoIndexError):
         page_of(content, {b"content-type": b"application/json"})
@@ -189,7 +191,22 @@ def test_any_name_comes_back_from_html_and_json(names, step):
     assert [row.name for row in found] == names
 
 
-_PIECES = ["<a href=", '"', "a", "/", "..", "?", "//[", ">", "</a>", "<pre>", "\n", "<tr>", "%", "\0"]
+_PIECES = [
+    "<a href=",
+    '"',
+    "a",
+    "/",
+    "..",
+    "?",
+    "//[",
+    ">",
+    "</a>",
+    "<pre>",
+    "\n",
+    "<tr>",
+    "%",
+    "\0",
+]
 _PIECES += ["<base href=", "<time datetime=", "<td data-order=", "2024-01-05 10:30", "é", TITLE]
 
 

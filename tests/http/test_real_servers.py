@@ -26,7 +26,7 @@ ODD_NAMES = [
     "q?x=1",
     "#hash",
     "a&amp;b",
-    "<b>\"it's\"",
+    '<b>"it\'s"',
     "a+b;c=d",
     "back\\slash",
     "résumé 中文",
@@ -61,8 +61,12 @@ def disk():
 @pytest.mark.parametrize("kind", WEB_KINDS)
 def test_names_sizes_times_and_bytes_are_the_disks(kind, disk):
     with WebServer(kind, disk, zone="Europe/Berlin") as server:
-        found = walked(server.url)
-        assert (found.troubles, found.sizes) == ({}, on_disk(disk))
+        found, expected = walked(server.url), on_disk(disk)
+        if kind == "lighttpd":  # it lists such a name, but refuses any request for it
+            expected[b"/" + NOT_UTF8] = "file", None
+        else:
+            assert read(f"{server.url}/odd/%D6%D0%CE%C4%20%FF") == b"gbk"
+        assert (found.troubles, found.sizes) == ({}, expected)
         for path, entry in found.entries.items():
             if entry.type == "file":
                 true = int(os.stat(os.fsencode(disk) + path).st_mtime)
@@ -72,7 +76,6 @@ def test_names_sizes_times_and_bytes_are_the_disks(kind, disk):
         assert read(f"{server.url}/large.bin", 700_000, 700_010) == LARGE[700_000:700_010]
         assert read(f"{server.url}/empty") == b""
         assert read(f"{server.url}/page.html") == FILES["page.html"]
-        assert read(f"{server.url}/odd/%D6%D0%CE%C4%20%FF") == b"gbk"
 
 
 @pytest.mark.parametrize(("zone", "most"), [("UTC", 6), ("Asia/Kolkata", 6), ("EST5EDT", 16)])

@@ -1,14 +1,11 @@
 """Logins, cookies, redirects and robots.txt. The guard on addresses is tested with no network."""
 
-import asyncio
 import base64
 import os
 from pathlib import Path
 
 import pytest
 
-from ftpcrawl.config.logins import Login
-from ftpcrawl.config.options import Options
 from ftpcrawl.model.sites.state import Event
 from ftpcrawl.model.source_errors import RefusedError, SourceError
 from ftpcrawl.model.urls import Address
@@ -16,7 +13,7 @@ from ftpcrawl.sources.http.client.credentials import Credentials
 from ftpcrawl.sources.http.client.reach import Reach, check_redirect, outermost, reach_of, within
 from ftpcrawl.sources.http.locations import Origin, Url
 from tests.http.walking import read, walked
-from tests.support.scripted_web import Answer, page, redirect, scripted_web
+from tests.support.scripted_web import Answer, redirect, scripted_web
 from tests.support.servers import free_port, write_certificate
 
 FILES = {"/pub/a": b"data", "/private/b": b"more"}
@@ -38,7 +35,9 @@ def other_certificate(tmp_path_factory):
 
 @pytest.fixture
 def trusted(certificate, other_certificate, tmp_path, monkeypatch):
-    (store := tmp_path / "store").write_bytes(certificate.read_bytes() + other_certificate.read_bytes())
+    (store := tmp_path / "store").write_bytes(
+        certificate.read_bytes() + other_certificate.read_bytes()
+    )
     monkeypatch.setenv("SSL_CERT_FILE", str(store))
     return certificate
 
@@ -78,9 +77,11 @@ def test_a_name_with_a_public_address_is_used_only_at_those():
 
 @pytest.mark.parametrize("target", ["file:///etc/passwd", "ftp://example.org/", "http://[", ""])
 def test_a_redirect_to_no_web_address_is_refused(target):
-    with scripted_web(bend=lambda _: redirect(target)) as server:
-        with pytest.raises(RefusedError, match="no web address"):
-            read(f"{server.url}/a")
+    with (
+        scripted_web(bend=lambda _: redirect(target)) as server,
+        pytest.raises(RefusedError, match="no web address"),
+    ):
+        read(f"{server.url}/a")
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,9 @@ def test_a_stored_password_goes_only_to_its_own_origin_over_tls(own, asked, is_s
 def test_a_login_from_the_url_or_netrc(trusted):
     with scripted_web(FILES, wants_login, trusted) as server:
         with_user = server.url.replace("//", "//ann:{}@")
-        events = [walked(url).findings.contact.event for url in (server.url, with_user.format("no"))]
+        events = [
+            walked(url).findings.contact.event for url in (server.url, with_user.format("no"))
+        ]
         assert events == [Event.ANONYMOUS_REFUSED, Event.PASSWORD_REFUSED]
         assert len(walked(with_user.format("secret")).entries) == 4
         write_netrc("127.0.0.1")
@@ -123,7 +126,9 @@ def test_a_password_does_not_follow_a_redirect(trusted):
     for certificate in (trusted, None):
         with (
             scripted_web(FILES, certificate=certificate) as other,
-            scripted_web(bend=lambda a: redirect(other.url + a.path), certificate=trusted) as server,
+            scripted_web(
+                bend=lambda a: redirect(other.url + a.path), certificate=trusted
+            ) as server,
         ):
             assert read(f"{server.url}/pub/a") == b"data"
         assert (logins_seen(server), logins_seen(other)) == ({BASIC}, {None})
@@ -164,7 +169,9 @@ def test_no_message_has_a_signed_url():
 
 
 def test_robots_txt_is_obeyed_when_that_is_asked_for():
-    robots = b"\xef\xbb\xbfUser-agent: *\r\nDisallow: /\r\n\r\nUser-agent: ftpcrawl\r\nDisallow: /priv"
+    robots = (
+        b"\xef\xbb\xbfUser-agent: *\r\nDisallow: /\r\n\r\nUser-agent: ftpcrawl\r\nDisallow: /priv"
+    )
     with scripted_web(FILES | {"/robots.txt": robots}) as server:
         found = walked(server.url, robots="yes")
         assert found.troubles == {"/private": ("denied", "it is blocked by robots.txt")}

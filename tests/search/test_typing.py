@@ -129,7 +129,7 @@ def test_advice(search, catalog):
         "iso|img": "put OR",
         r"^x.*\.nc$": "regular expression",
         r"d\x.nc": "write /",
-        "http://a/notes.txt": "no ftp:// address",
+        "smb://a/notes.txt": "no site’s address",
     }.items():
         (found,) = advice(query).reasons
         assert reason in found, query

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,7 @@ from tests.support.files import NOON, write_files
 from tests.support.memory import MemorySource
 from tests.support.openssh import PIN, SshServer
 from tests.support.servers import KINDS, FtpServer
+from tests.support.web_servers import WebServer
 
 BIG = random.Random(1).randbytes(6_000_000)
 FILES = {
@@ -38,8 +40,11 @@ FILES = {
     **{f"many/{n}": b"x" * n for n in range(1_200)},
 }
 SERVERS = ["memory", "rebased", *KINDS, "openssh"]
-with_bytes = pytest.mark.parametrize("opener", SERVERS, indirect=True, scope="module")
-every = pytest.mark.parametrize("opener", [*SERVERS, "ls-lR"], indirect=True, scope="module")
+WEB_SERVERS = ["nginx", "apache"]  # they show no links, and may hide dot files
+_on = partial(pytest.mark.parametrize, "opener", indirect=True, scope="module")
+with_bytes = _on([*SERVERS, *WEB_SERVERS])
+every = _on([*SERVERS, *WEB_SERVERS, "ls-lR"])
+with_links = _on([*SERVERS, "ls-lR"])
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +76,8 @@ def opener(request, disk, tmp_path_factory):
             login = Login(address, Options(pin=PIN, ssh_key="none"), False)
             yield lambda: open_source(login, for_files=True)
     else:
-        with FtpServer(request.param, disk) as server:
+        kind = WebServer if request.param in WEB_SERVERS else FtpServer
+        with kind(request.param, disk) as server:
             login = Login(parse_url(server.url).address, Options(connections=1), False)
             yield lambda: open_source(login, for_files=True)
 
@@ -111,8 +117,8 @@ def test_a_listing_has_each_entry_as_it_is(source, run):
     } == {
         b"big.bin": ("file", len(BIG)),
         b"empty": ("file", 0),
-        b".hidden": ("file", 3),
         b"two words": ("dir", None),
+        **({} if top.hides_dot_files else {b".hidden": ("file", 3)}),
     }
     assert [each.name.decode() for each in inner.entries] == ["résumé.txt"]
 
@@ -134,7 +140,7 @@ def test_a_large_listing_is_not_kept_in_memory(source, run):
     assert (listing.entries, sorted(names)) == ([], list(range(1_200)))
 
 
-@every
+@with_links
 def test_an_entry_shows_a_link_as_a_link(source, run):
     link, file = (run(source.entry(path)) for path in (b"/pub/current", b"/pub/big.bin"))
     assert (link.type, link.target, file.type, file.size) == (
@@ -168,8 +174,10 @@ def test_resolving_tells_folders_from_the_rest(source, run):
     folder, link, file, none = run(
         source.resolve([b"/pub/two words", b"/pub/current", b"/pub/empty", b"/none"])
     )
-    assert (folder.is_folder, folder.real, link.is_folder) == (True, b"/pub/two words", True)
-    assert link.real in (b"/pub/two words", b"/pub/current")
+    assert (folder.is_folder, link.is_folder) == (True, True)
+    if not source.findings.most_links:
+        assert folder.real == b"/pub/two words"
+        assert link.real in (b"/pub/two words", b"/pub/current")
     assert (file.is_folder, none.is_folder, bool(file.refusal and none.refusal)) == (
         False,
         False,

@@ -18,7 +18,9 @@ _CONTEXT.set_forkserver_preload(
         "ftpcrawl.cli.main",
         "ftpcrawl.crawl.catalog_session",
         "ftpcrawl.crawl.spider",
+        "ftpcrawl.sources.ftp.source",
         "scrapy.core.engine",
+        "twisted.internet.asyncioreactor",
         "twisted.internet.endpoints",
         "uvloop",
     ]

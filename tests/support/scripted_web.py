@@ -108,7 +108,9 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 @contextlib.contextmanager
-def scripted_web(files=None, bend=lambda _: None, certificate=None, host="127.0.0.1", handler=Handler):
+def scripted_web(
+    files=None, bend=lambda _: None, certificate=None, host="127.0.0.1", handler=Handler
+):
     """`bend` is given each request, and returns an answer, or None for the usual one."""
     with _Server((host, 0), handler) as server:
         server.files, server.bend, server.asked = files or {}, bend, []

@@ -20,7 +20,7 @@ from ftpcrawl.model.names import decode
 from ftpcrawl.model.paths import ROOT, join, quote_path
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.tree import Tree, TreeEntry
-from ftpcrawl.model.urls import to_bytes
+from ftpcrawl.model.urls import SCHEMES, to_bytes
 from ftpcrawl.row_types import ENCODED
 
 
@@ -112,7 +112,7 @@ def _site_and_rest(catalog: Catalog, name: str) -> tuple[Site | None, str]:
     elif ":" in part.rpartition("@")[0]:  # a password has no place in a name
         return None, rest
     else:
-        readings = [f"ftp://{part}", f"ftps://{part}"]
+        readings = [f"{scheme}://{part}" for scheme in SCHEMES]
     quoted = rest if is_encoded else quote_path(to_bytes(rest))
     for reading in readings:
         with contextlib.suppress(UsageError):

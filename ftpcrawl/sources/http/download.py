@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections import deque
+from collections.abc import Iterator
 from email.utils import formatdate
 
 from cachetools import LRUCache
@@ -49,7 +50,7 @@ class Download(Transfer):
         self._to_skip = 0
         self._unpacker: Unpacker | None = None
         self._start: bytes | None = None  # of the body, while it is not known what that is
-        self._held: deque[bytes] = deque()
+        self._held: deque[Iterator[bytes]] = deque()  # what has come, and is not yet passed on
         self._is_paused = False
         self._resumed = asyncio.Event()
 
@@ -150,6 +151,10 @@ class Download(Transfer):
             self._validators[key] = validator
 
     def _receive(self, data: bytes) -> None:
+        assert self._response
+        # A shared connection is never paused, so what is held must be bounded here.
+        if not self._is_alone and self._response.received > 2 * _LARGEST_QUEUED_BYTES:
+            raise ChangedError("it is longer than the server had said")
         if self._start is None:
             self._accept(data)
         else:
@@ -177,17 +182,17 @@ class Download(Transfer):
         if self._to_skip:
             data, self._to_skip = data[self._to_skip :], max(self._to_skip - len(data), 0)
         if data:
-            self._held.append(data)
+            self._held.append(self._unpacker.unpack(data) if self._unpacker else iter([data]))
             self._pass_on_held()
         if self.is_cut:
             raise EnoughError
 
     def _pass_on_held(self) -> None:
         while self._held and not self._is_paused:
-            data = self._held.popleft()
-            for piece in self._unpacker.unpack(data) if self._unpacker else (data,):
-                if not self.is_cut:
-                    self.deliver(piece)
+            if (piece := next(self._held[0], None)) is None or self.is_cut:
+                self._held.popleft()
+            else:
+                self.deliver(piece)
 
     def _check_end(self, response: Response) -> None:
         if self.is_cut:

@@ -155,7 +155,7 @@ class Entries:
                     site.client.distrust_queueing(first.response)
         except MissingError:
             # Beside rows with dates, one with none is a link in the page's prose.
-            item.is_gone = row.time is row.size is None and item.page.evidence.dated > 0
+            item.is_gone = not row.time and row.size is None and item.page.evidence.dated > 0
         except (FileError, TryAgainError, LimitError):
             pass
         else:

@@ -1,6 +1,5 @@
 """A web server that shows its folders as directory indexes, as a source."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 
@@ -15,6 +14,7 @@ from ftpcrawl.model.sites.traits import Findings, Traits
 from ftpcrawl.model.source_errors import RefusedError, SiteLostError, StoppedError
 from ftpcrawl.model.urls import HTTPS, has_own_password
 from ftpcrawl.sources.http.client.client import Client
+from ftpcrawl.sources.http.client.credentials import LoginError
 from ftpcrawl.sources.http.download import Download, Validators
 from ftpcrawl.sources.http.entries import Entries
 from ftpcrawl.sources.http.listing import Lister
@@ -94,13 +94,18 @@ class HttpSource:
         return sentences
 
     async def check(self) -> None:
-        """Any answer will do, since only the folders that are crawled need be open."""
+        """Any answer will do but a refused password. Only the site's starts need be open."""
         if self.error:
             raise self.error
         if self._client.server is None:
             url = self._site.url_of(self._address.base.on_server)
-            with contextlib.suppress(RefusedError):
+            try:
                 await self._client.retrying(lambda: self._client.head(url))
+            except LoginError as error:
+                if error.event == Event.PASSWORD_REFUSED and not self._for_files:
+                    self._client.check_login([error])
+            except RefusedError:
+                pass
 
     async def has_credential(self) -> bool:
         """A valid certificate is none. It proves a name, and a move may have the wrong one."""

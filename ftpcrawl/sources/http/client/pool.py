@@ -35,6 +35,7 @@ class Pool:
         is_allowed = options.pipelining and not options.delay
         self.queueing = Queueing(self._wake, is_allowed=is_allowed)
         self.answers = 0
+        self._loop = asyncio.get_running_loop()
         self._waiting: deque[Exchange] = deque()
         self._connections: list[Connection] = []
         self._opening: set[asyncio.Task[None]] = set()
@@ -144,7 +145,7 @@ class Pool:
         """Dispatch once all that is ready has run, so that many requests leave in one write."""
         if not self._is_awake:
             self._is_awake = True
-            asyncio.get_running_loop().call_soon(self._dispatch)
+            self._loop.call_soon(self._dispatch)
 
     def _dispatch(self) -> None:
         self._is_awake = False
@@ -162,7 +163,7 @@ class Pool:
             elif seconds := self.pace.take_turn():
                 if self._alarm:
                     self._alarm.cancel()
-                self._alarm = asyncio.get_running_loop().call_later(seconds, self._wake)
+                self._alarm = self._loop.call_later(seconds, self._wake)
                 break
             else:
                 if connection.queue:
