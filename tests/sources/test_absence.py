@@ -56,3 +56,18 @@ def test_other_refusals_do_not(of_the_listed, of_the_other, is_missing, run):
 
     with scripted(Sizes) as server:
         assert run(missing(server, [b"/other"], lists=True)) == [is_missing]
+
+
+def test_proftpd_is_asked_by_name_only_in_folders_that_it_has_entered(root, run):
+    write_files(root, {f"{folder}/{n}": bytes(n) for folder in "ac" for n in range(10)})
+    asked = [Question(b"/%c/%d" % (folder, n)) for folder in b"abc" for n in range(10)]
+
+    async def told(server):
+        login = Login(parse_url(server.url).address, Options(), False)
+        with contextlib.closing(open_source(login, for_files=True)) as source:
+            await source.list([Directory(b"/")], 1000)
+            return [(each.version.size, each.is_missing) for each in await source.stat(asked)]
+
+    there = [(n, False) for n in range(10)]
+    with FtpServer("proftpd", root) as server:
+        assert run(told(server)) == there + [(None, True)] * 10 + there

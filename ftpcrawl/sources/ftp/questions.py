@@ -12,11 +12,12 @@ from ftpcrawl.model.urls import is_sendable
 from ftpcrawl.sources.ftp.absence import missing_among
 from ftpcrawl.sources.ftp.connection.abilities import LIST, LIST_ALL, MLSD, STAT_COMMANDS
 from ftpcrawl.sources.ftp.connection.errors import FtpError
-from ftpcrawl.sources.ftp.connection.pipeline import answers, bursts
+from ftpcrawl.sources.ftp.connection.pipeline import bursts
 from ftpcrawl.sources.ftp.connection.replies import ENTERED, Reply, working_directory
 from ftpcrawl.sources.ftp.connection.session import Session
 from ftpcrawl.sources.ftp.formats.machine import read_facts
 from ftpcrawl.sources.ftp.formats.parser import ListingParser
+from ftpcrawl.sources.ftp.short_questions import ask_each
 from ftpcrawl.sources.ftp.told_values import size_in, time_in
 from ftpcrawl.sources.source import Question, Resolved, Stat
 
@@ -114,9 +115,8 @@ async def _stats(session: Session, questions: Sequence[Question]) -> list[Stat]:
     unsized = [each.path for each in questions if each.needs_size]
     if unsized:  # RFC 3659, section 4: the size depends on the type
         await session.go_binary()
-    commands = [b"MDTM " + session.argument(each.path) for each in questions]
-    commands += [b"SIZE " + session.argument(path) for path in unsized]
-    replies = await answers(session, commands)
+    asked = [(b"MDTM", each.path) for each in questions] + [(b"SIZE", path) for path in unsized]
+    replies = await ask_each(session, asked)
     sizes, versions, by_path = iter(replies[len(questions) :]), [], {}
     for each, dated in zip(questions, replies, strict=False):
         sized = next(sizes) if each.needs_size else None

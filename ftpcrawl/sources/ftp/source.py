@@ -1,6 +1,7 @@
 """An FTP server as a source. Twisted drives each batch or file, and asyncio sees only its end."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import itertools
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -22,6 +23,7 @@ from ftpcrawl.sources.ftp.connection.session import Session
 from ftpcrawl.sources.ftp.listing import probe
 from ftpcrawl.sources.ftp.listing.batches import BatchLister
 from ftpcrawl.sources.ftp.retrieval import Retrieval
+from ftpcrawl.sources.ftp.short_questions import fitting_in_a_window
 from ftpcrawl.sources.ftp.suspects import MOST_FAILED_FIRST, Suspects
 from ftpcrawl.sources.source import Listed, Question, Resolved, Stat, Take, back_off, wait
 
@@ -29,7 +31,6 @@ _T = TypeVar("_T")
 # The least and most directories. By pipelined STAT, a few dozen take no longer than one.
 _FAST_BATCH, _SLOW_BATCH = (48, 400), (1, 48)
 _WORTH_A_TRIAL = 4  # questions, for finding out whether commands may be queued
-_BYTES_PER_QUESTION = 70
 _UNQUEUED_QUESTIONS, _LEAST_QUEUED_QUESTIONS = 4, 100  # for one connection at a time
 
 
@@ -112,32 +113,29 @@ class FtpSource:
     async def stat(self, asked: Sequence[Question]) -> Sequence[Stat]:
         if len(asked) >= _WORTH_A_TRIAL and self._may_try_queueing():
             await self.check()
-        size = _UNQUEUED_QUESTIONS
-        if self._abilities.may_queue:  # spread out, since each connection's window starts small
-            share = max(len(asked) // self.connections + 1, _LEAST_QUEUED_QUESTIONS)
-            size = min(self._abilities.window // _BYTES_PER_QUESTION, share)
-        stats, starts = [Stat()] * len(asked), range(0, len(asked), size)
-        workers = 1 if self._options.delay else min(self.connections, len(starts))
-        unanswered: list[int] = []
+        stats, groups = [Stat()] * len(asked), self._groups(asked)
+        workers = 1 if self._options.delay else self.connections
+        first = list(itertools.islice(groups, workers))
+        has_more = bool(first) and first[-1].stop < len(asked)
+        unanswered: list[slice] = []
 
-        async def ask_some(start: int) -> None:
-            some = slice(start, start + size)
-            if not self._suspects.is_site_suspect(len(unanswered) // size):
+        async def ask_some(some: slice) -> None:
+            if not self._suspects.is_site_suspect(len(unanswered)):
                 try:
                     step = partial(questions.stat, questions=asked[some])
                     stats[some] = await self._pool.attempt(step)
                 except (FtpError, LimitError):
-                    if len(starts) > workers:  # or a dead server would cost a wait for each group
+                    if has_more:  # or a dead server would cost a wait for each group
                         await self._suspects.require_answers()
                 else:
-                    self._suspects.note_answer(asked[start], stats[start])
+                    self._suspects.note_answer(asked[some.start], stats[some.start])
                     return
-            unanswered.extend(range(len(asked))[some])
+            unanswered.append(some)
 
-        await share_out(workers, starts, ask_some)
-        if unanswered:
-            answers = await self._suspects.stat([asked[index] for index in unanswered])
-            for index, answer in zip(unanswered, answers, strict=True):
+        await share_out(len(first), itertools.chain(first, groups), ask_some)
+        if again := [index for some in unanswered for index in range(len(asked))[some]]:
+            answers = await self._suspects.stat([asked[index] for index in again])
+            for index, answer in zip(again, answers, strict=True):
                 stats[index] = answer
         return stats
 
@@ -158,6 +156,17 @@ class FtpSource:
     def close(self, cause: SiteLostError | None = None) -> None:
         self._pool.close(cause or StoppedError("the crawl was stopped"))
 
+    def _groups(self, asked: Sequence[Question]) -> Iterator[slice]:
+        """Yield what to ask in one round trip, by what is known of the server at that moment."""
+        # They are spread out, since each connection's window starts small.
+        share = max(len(asked) // self.connections + 1, _LEAST_QUEUED_QUESTIONS)
+        start = 0
+        while start < len(asked):
+            size = _UNQUEUED_QUESTIONS
+            if self._abilities.may_queue:
+                size = fitting_in_a_window(self._abilities, asked[start : start + share])
+            yield slice(start, start := start + size)
+
     def _may_try_queueing(self) -> bool:
         is_untried = not self._abilities.is_probed and self._abilities.keeps_queue is None
         return is_untried and self._for_files and self._options.pipelining
@@ -165,8 +174,6 @@ class FtpSource:
     async def _prepare(self, session: Session) -> None:
         if self._may_try_queueing():
             await probe.try_queueing(session)
-        elif self._for_files:
-            await session.go_binary()
 
     async def _ask(self, step: Callable[[Session], Awaitable[_T]]) -> _T:
         failures = 0

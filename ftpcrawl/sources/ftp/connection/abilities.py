@@ -23,6 +23,7 @@ _PROFTPD = re.compile(rb"21[12]-Status of \.:\r\n21[12] End of status\r\n")
 # These show a link as what it leads to, in every kind of listing: aioftp, GridFTP and Twisted.
 _AIOFTP = re.compile(rb"2\d\d (?:list|mlsd) transfer done\r\n")
 _GREETING_THAT_HIDES_LINKS = re.compile(r"^welcome$|GridFTP|^Twisted ")
+_GREETING_WITH_STAT = re.compile(r"vsFTPd|ProFTPD")
 
 _MODE_NAMES = {EPSV: "passive, by EPSV", PASV: "passive, by PASV", ACTIVE: "active"}
 
@@ -61,6 +62,7 @@ class Abilities:
     never_cut: set[bytes] = field(default_factory=set)  # verbs whose listings are always whole
     times_agree: bool = False  # MDTM uses the zone of the listings, so it cannot reveal it
     checks_times: bool = True  # a job that asks for each file's time has no need to
+    tries_stat_first: bool = False  # its greeting names a server whose STAT can be recognised
     hides_links: bool = False  # in any listing
     mlsd_shows_links: bool = False  # RFC 3659 has no type for them
     prints_years: bool = False  # of old entries
@@ -113,6 +115,7 @@ class Abilities:
 
     def recognize_greeting(self, mark: str) -> None:
         self.hides_links |= bool(_GREETING_THAT_HIDES_LINKS.search(mark))
+        self.tries_stat_first = bool(_GREETING_WITH_STAT.search(mark))
 
     @property
     def may_hide_links(self) -> bool:

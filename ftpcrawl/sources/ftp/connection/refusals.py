@@ -35,7 +35,7 @@ _LIMIT = re.compile(
 )
 # BSD's servers say "not a plain file" of a missing one too.
 _SAYS_THERE = re.compile(
-    rb"""(?ix) (?:is|not)\ a\ directory | too\ (?:large|big) | ascii
+    rb"""(?ix) is\ a\ directory | too\ (?:large|big) | ascii
     | later | temporar | \bin\ use | locked | another\ process"""
 )
 _SAYS_FAILED = re.compile(rb"(?i)error|abort|fail")  # but vsftpd denies a CWD with "Failed"

@@ -22,6 +22,7 @@ class Truncation:
         self._reader = reader
         self._cuts: set[int] = set()  # numbers of lines at which this site has cut
         self._largest_whole: Counter[bytes] = Counter()  # by command
+        self._largest_stat = 0  # whole or not, or still being checked
 
     def needs_checking(self, command: bytes, listing: Listing) -> bool:
         lines = listing.count + listing.dots
@@ -35,6 +36,9 @@ class Truncation:
             return False
         # STAT never admits to a cut, and an operator may choose any limit. But no listing can
         # exceed it, so only one that is as large as any before it can have been cut.
+        if lines < self._largest_stat:
+            return False
+        self._largest_stat = lines
         return lines > largest or (lines == largest and any(n % 100 == 0 for n in _sizes(listing)))
 
     async def check(

@@ -81,6 +81,10 @@ class Probe:
         self, session: Session, directory: Directory, real: bytes
     ) -> tuple[bytes, Listing]:
         abilities, began = self._abilities, time.monotonic()
+        if self._may_cut_short(directory) and (
+            known := await self._try_known_server(session, directory, real)
+        ):
+            return STAT_COMMANDS[0], known
         command, listing = await self._ordinary(session, directory)
         if listing.status != COMPLETE or not listing.count:
             return command, listing
@@ -109,6 +113,36 @@ class Probe:
             abilities.stat = None  # MLSD has the times that would each cost a round trip
         abilities.is_probed = True
         return command, listing
+
+    def _may_cut_short(self, directory: Directory) -> bool:
+        """A job for files lists little, so the comparison of methods would be much of its time."""
+        abilities, options = self._abilities, self._options
+        is_first = not (self._tried_stat or self._knows_transfer or directory.failures)
+        is_free = options.method == AUTO and options.pipelining and abilities.tells_directory
+        is_for_files = not abilities.checks_times
+        return abilities.tries_stat_first and is_first and is_free and is_for_files
+
+    async def _try_known_server(
+        self, session: Session, directory: Directory, real: bytes
+    ) -> Listing | None:
+        """End the probe at once, if a queued STAT's reply is that of vsftpd or ProFTPD."""
+        abilities, command = self._abilities, STAT_COMMANDS[0]
+        if not abilities.keeps_queue:
+            await try_queueing(session, directory.path)
+        if not abilities.keeps_queue:
+            return None
+        (answer,) = await _queued_answers(session, command, [(directory.path, real)])
+        if not answer:
+            return None
+        listing = await self._reader.read(session, directory, answer, _ROOM)
+        is_whole = listing.status == COMPLETE and listing.count and listing.dots
+        if not (abilities.is_recognized and is_whole):
+            return None
+        abilities.stat, abilities.reasons["stat"] = command, "STAT needs no data connection."
+        abilities.transfer = MLSD if {MLSD, b"MLST"} & abilities.features else LIST_ALL
+        abilities.pipelining = abilities.is_probed = True
+        self._tried_stat = self._tried_pipelining = self._knows_transfer = True
+        return listing
 
     async def _ordinary(self, session: Session, directory: Directory) -> tuple[bytes, Listing]:
         abilities, method = self._abilities, self._options.method
@@ -165,14 +199,7 @@ class Probe:
             await _require_queue(session, path)
         if listing.count > _SMALL_ENOUGH_TO_REPEAT:
             return
-        answers: list[ListAnswer | None] = []
-
-        def receive(answer: ListAnswer | None) -> bool:
-            answers.append(answer)
-            return True
-
-        await pipeline.list_all(session, command, [(path, real)] * 2, receive)
-        for answer in answers:
+        for answer in await _queued_answers(session, command, [(path, real)] * 2):
             await self._require_same(session, answer, listing)
 
     async def _try_asking_early(self, session: Session, command: bytes, listing: Listing) -> None:
@@ -197,12 +224,25 @@ class Probe:
             raise OutOfStepError("a queued listing differs")
 
 
-async def try_queueing(session: Session) -> None:
-    """Find out whether commands may be queued, for a job that lists nothing."""
+async def try_queueing(session: Session, folder: bytes = ROOT) -> None:
+    """Find out whether commands may be queued, with no listing. The session ends up in `folder`."""
     session.abilities.keeps_queue, session.contents = False, None
     with _trial(session, _BASE_PATIENCE_SECONDS):
-        await _require_queue(session, ROOT)
+        await _require_queue(session, folder)
         session.abilities.keeps_queue = True
+
+
+async def _queued_answers(
+    session: Session, command: bytes, places: list[tuple[bytes, bytes]]
+) -> list[ListAnswer | None]:
+    answers: list[ListAnswer | None] = []
+
+    def receive(answer: ListAnswer | None) -> bool:
+        answers.append(answer)
+        return True
+
+    await pipeline.list_all(session, command, places, receive)
+    return answers
 
 
 async def _require_queue(session: Session, path: bytes) -> None:
