@@ -91,8 +91,7 @@ class SiteFetch:
         yield from (file for file in due if self._checksums or file.is_pinned or request.manifest)
 
     async def _settle_all(self, files: Iterator[Wanted]) -> None:
-        at_once = self._reader.connections * self._source.findings.files_per_connection
-        await share_out(at_once, self._queue(files), self._settle_or_put_off)
+        await share_out(self._reader.files_at_once, self._queue(files), self._settle_or_put_off)
 
     def _queue(self, files: Iterator[Wanted]) -> Iterator[Wanted]:
         # It looks one file ahead, since the workers that find none left no longer ask.

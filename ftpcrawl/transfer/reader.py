@@ -51,6 +51,12 @@ class Reader:
     def connections(self) -> int:
         return 1 if self.options.delay else self.source.connections
 
+    @property
+    def files_at_once(self) -> int:
+        """How many small files may be under way, since one connection may carry several."""
+        each = 1 if self.options.delay else self.source.findings.files_per_connection
+        return self.connections * each
+
     async def open(
         self, path: bytes, listed_size: int | None = None, links: Links = None
     ) -> "RemoteFile":

@@ -72,6 +72,7 @@ class FtpSource:
             tells_sizes=b"SIZE" in abilities.features,
             hides_links=abilities.may_hide_links,
             traits=abilities.traits(),
+            handshake=connector.handshake,
         )
 
     def batch_size(self, queued: int, at_least: int) -> int:

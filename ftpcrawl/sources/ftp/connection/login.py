@@ -15,6 +15,7 @@ from ftpcrawl.config.logins import Login
 from ftpcrawl.config.options import NO_PROXY
 from ftpcrawl.model.sites.identity import greeting_mark
 from ftpcrawl.model.sites.state import Event
+from ftpcrawl.model.sites.traits import Handshake
 from ftpcrawl.model.source_errors import ContactError, LimitError, SiteLostError
 from ftpcrawl.model.urls import (
     IMPLICIT_TLS,
@@ -57,6 +58,7 @@ class Connector:
         self._abilities = abilities
         self.has_logged_in = False
         self.greeting: str | None = None  # the part of it that does not vary
+        self.handshake = Handshake()
         self._is_certified = self._was_password_accepted = False
         self._opening: set[Any] = set()
         self._fact_request = b""
@@ -158,6 +160,7 @@ class Connector:
         if greeting.code >= 400:
             raise self._refusal("it turned the connection away", greeting, Event.UNREACHABLE)
         self.greeting = greeting_mark(greeting.text)
+        self.handshake = self.handshake._replace(greeting=greeting.text)
         self._abilities.recognize_greeting(self.greeting)
         if not tls and (address.user or address.scheme != PLAIN or abilities.uses_tls):
             (reply,) = await control.ask(b"AUTH TLS")
@@ -236,6 +239,9 @@ class Connector:
                 f"--pin {tls.fingerprint} (under Scrapy, -a pin=...)"
             )
         self._is_certified = bool(pin or address.user)
+        self.handshake = self.handshake._replace(
+            encryption=tls.version, certificate=tls.certificate
+        )
         return tls
 
     def _check_plaintext_is_allowed(self, reply: Reply) -> None:

@@ -1,12 +1,13 @@
 """TLS for one session (RFC 4217): its control connection, and data connections that resume it."""
 
+import hashlib
 import ipaddress
 import re
 import socket
 from typing import cast
 
 from OpenSSL import SSL
-from OpenSSL.crypto import X509
+from OpenSSL.crypto import FILETYPE_ASN1, X509, dump_certificate
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
 from zope.interface import implementer
 
@@ -48,11 +49,18 @@ class Tls:
         return connection
 
     @property
-    def fingerprint(self) -> str:
-        from cryptography.hazmat.primitives.hashes import SHA256
+    def version(self) -> str:
+        return self._control.get_protocol_version_name()
 
-        certificate = self._control.get_peer_certificate(as_cryptography=True)
-        return certificate.fingerprint(SHA256()).hex() if certificate else ""
+    @property
+    def certificate(self) -> bytes | None:
+        """The server's, in DER."""
+        certificate = self._control.get_peer_certificate()
+        return dump_certificate(FILETYPE_ASN1, certificate) if certificate else None
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.certificate).hexdigest() if self.certificate else ""
 
     def distrust(self) -> str | None:
         """Why the certificate fails verification, if it does."""
