@@ -1,6 +1,5 @@
 """Fetch just what a file names: a manifest that `get` wrote, or a plain list of URLs."""
 
-import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from ftpcrawl.config.textfile import read_text_file
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.entries import LINK
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.model.urls import Location, is_url, parse_url
+from ftpcrawl.model.urls import Location, is_url, parse_url, to_bytes
 from ftpcrawl.operations.files import access, getting
 from ftpcrawl.transfer.context import Progress
 from ftpcrawl.transfer.mirror import manifests
@@ -27,7 +26,7 @@ _AROUND_A_URL = " \t\r\n\xa0,;\"'"  # as a spreadsheet leaves a column of them
 def get_from(options: Options, path: Path, request: Request, progress: Progress) -> Report:
     """Fetch a manifest's files to their own names, or a list's URLs as if they had been typed."""
     lines = read_text_file(path).lines
-    if not next((line for line in lines if line.strip()), "").lstrip().startswith("{"):
+    if not next(filter(manifests.has_content, lines), "").lstrip().startswith("{"):
         return getting.get_urls(options, list(_urls_in(lines, path)), request, progress)
     if request.prune or request.flat or request.output:
         raise UsageError(
@@ -55,7 +54,7 @@ def _urls_in(lines: Sequence[str], path: Path) -> Iterator[str]:
             except UsageError as error:
                 raise UsageError(f"{path}, line {number}: {error}") from None
             yield text
-        elif text and not text.startswith("#") and (has_begun or "/" in text.partition(" ")[0]):
+        elif manifests.has_content(text) and (has_begun or "/" in text.partition(" ")[0]):
             raise UsageError(f"{path}, line {number}: it is no URL; for names, use --names.")
     if not has_begun:
         raise UsageError(f"{path} is no manifest, and has no line that is a URL.")
@@ -72,7 +71,7 @@ def _folder_url(row: ManifestRow, path: Path) -> str:
 
 def _wanted(row: ManifestRow, number: int, plans: Sequence[SitePlan]) -> Wanted:
     site, path = _on_its_site(parse_url(row.url), plans)
-    file = Wanted(site, path, os.fsencode(row.file), size=row.size, is_listed=False, is_named=True)
+    file = Wanted(site, path, to_bytes(row.file), size=row.size, is_listed=False, is_named=True)
     file.line, file.pinned = number, row.link or row.sha256
     if row.link:
         file.type, file.state = LINK, TO_LINK

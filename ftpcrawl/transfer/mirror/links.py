@@ -8,6 +8,7 @@ import stat
 from ftpcrawl.model.local_names import local_path, partial_name
 from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import ROOT, Aliases, is_within, lineage, resolved
+from ftpcrawl.model.urls import to_bytes
 from ftpcrawl.sources.source import giving_up_on_failure
 from ftpcrawl.transfer import verdicts
 from ftpcrawl.transfer.context import GetContext, GetSite
@@ -93,7 +94,7 @@ def _local_target(site: GetSite, context: GetContext, link: Wanted, real: bytes)
 
 def _pinned_target(context: GetContext, link: Wanted) -> bytes | None:
     """Return the target that a manifest gives, if that is a real folder here."""
-    target = os.fsencode(link.pinned or "")
+    target = to_bytes(link.pinned or "")
     folder = resolved(b"/" + posixpath.dirname(link.local), target)[1:]
     return target if context.request.dry_run or context.destination.has_folder(folder) else None
 

@@ -1,7 +1,6 @@
 """A manifest says what a folder holds, as JSON lines, and can be fetched again anywhere."""
 
 import json
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +12,7 @@ from ftpcrawl.model.checksums import SHA256
 from ftpcrawl.model.entries import LARGEST_SIZE
 from ftpcrawl.model.local_names import is_inside, partial_name
 from ftpcrawl.model.paths import quote_path
-from ftpcrawl.model.urls import Address
+from ftpcrawl.model.urls import Address, to_bytes
 from ftpcrawl.rows import iso_time
 from ftpcrawl.transfer.checking.hashing import Hashes
 from ftpcrawl.transfer.context import GetContext
@@ -55,7 +54,7 @@ async def _row(
 ) -> ManifestRow | None:
     if not (there := context.destination.status(local)):
         return None
-    name = os.fsdecode(local)
+    name = local.decode(errors="surrogateescape")
     if not record.is_of(there):
         if not record.is_present:
             context.remarks.doubts.append(
@@ -67,7 +66,7 @@ async def _row(
     if site in addresses:  # it may have moved
         url = addresses[site].url_of(record.real or path) or url
     if record.link:
-        return ManifestRow(name, url, link=os.fsdecode(record.link))
+        return ManifestRow(name, url, link=record.link.decode())
     if not record.sha256:
         with open(context.destination.open_file(local), "rb") as opened:
             await (hashes := Hashes(opened.fileno(), ())).finish()
@@ -76,19 +75,25 @@ async def _row(
     return ManifestRow(name, url, there.st_size, mtime, record.sha256, record.checked or None)
 
 
+def has_content(line: str) -> bool:
+    """True unless it is blank, or a comment that somebody has added."""
+    return bool(line.strip()) and not line.lstrip().startswith(("#", "//"))
+
+
 def read(lines: Iterable[str], path: Path) -> Iterator[ManifestRow]:
     """Yield a manifest's rows. Raise UsageError at one that is damaged, or leads outside."""
     for number, line in enumerate(lines, 1):
-        if not line.strip():
+        if not has_content(line):
             continue
         try:
             fields = json.loads(line)
             row = ManifestRow(*(fields.get(name) for name in ManifestRow._fields))
+            cause = _fault(row)
         except (ValueError, AttributeError, RecursionError):
             raise UsageError(
                 f"{path}, line {number}: it is cut, or no row of a manifest."
             ) from None
-        if cause := _fault(row):
+        if cause:
             raise UsageError(f"{path}, line {number}: {cause}.")
         yield row
 
@@ -96,7 +101,7 @@ def read(lines: Iterable[str], path: Path) -> Iterator[ManifestRow]:
 def _fault(row: ManifestRow) -> str | None:
     if not (isinstance(row.file, str) and isinstance(row.url, str)):
         return "it needs a file and a url"
-    if not is_inside(row.file.encode(errors="replace")):
+    if not is_inside(to_bytes(row.file)):
         return "its file does not lie inside the folder"
     if row.link is not None:
         # With `..` only at its start, it cannot climb out through another link.
@@ -104,8 +109,8 @@ def _fault(row: ManifestRow) -> str | None:
         target = is_plain and posixpath.normpath(
             posixpath.join(posixpath.dirname(row.file), row.link)
         )
-        leads_inside = target and (target == "." or is_inside(target.encode(errors="replace")))
+        leads_inside = target and (target == "." or is_inside(to_bytes(target)))
         return None if leads_inside else "its link does not lead to a place inside the folder"
     if type(row.size) is not int or not 0 <= row.size <= LARGEST_SIZE:
-        return "it needs a size"
+        return "its size must be a whole number"
     return None if re.fullmatch("[0-9a-f]{64}", str(row.sha256)) else "it needs a sha256"
