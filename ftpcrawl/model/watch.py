@@ -128,7 +128,7 @@ def with_states(watch: Watch, sites: Sequence[Site]) -> Watch:
                 f"is down ({state.name}): {state.reason or 'no reason'}" if is_down else "is back"
             )
             lines.append(_dated(state.since, f"{site.id} {news}."))
-    return replace(watch, sites_known_down=down, pending=[*watch.pending, *lines])
+    return replace(_with_lines(watch, lines), sites_known_down=down)
 
 
 def new_waits(watch: Watch, waits: Sequence[Wait]) -> list[Wait]:
@@ -141,7 +141,11 @@ def with_waits(watch: Watch, waits: Sequence[Wait], unread: Collection[str], at:
     lines = [_dated(at, wait.line) for wait in new_waits(watch, waits)]
     known = [(site, key) for site, key in watch.known_waits if site in unread]
     known += [(wait.site, wait.key) for wait in waits]
-    return replace(watch, known_waits=list(dict.fromkeys(known)), pending=[*watch.pending, *lines])
+    return replace(_with_lines(watch, lines), known_waits=list(dict.fromkeys(known)))
+
+
+def _with_lines(watch: Watch, lines: Sequence[str]) -> Watch:
+    return replace(watch, pending=[*watch.pending, *lines][-MOST_KEPT:])
 
 
 def _dated(at: datetime | None, line: str) -> str:

@@ -51,6 +51,14 @@ def add_watch(arguments: AddWatchArguments) -> None:
         raise UsageError("Give --notify or --get, or both; see `ftpcrawl watch add --help`.")
     urls = [read_password() if url == "-" else url for url in arguments.notify]
     query = " ".join(word.strip() for word in arguments.query)
+    for_get = {
+        "verify": arguments.verify,
+        "strict": arguments.strict or None,
+        "prune": arguments.prune or None,
+        "backup_dir": arguments.backup_dir,
+        "manifest": arguments.manifest,
+        "limit_rate": arguments.limit_rate,
+    }
     watch = Watch(
         arguments.name,
         query,
@@ -58,6 +66,7 @@ def add_watch(arguments: AddWatchArguments) -> None:
         arguments.only,
         arguments.states,
         folder=arguments.get,
+        get_options={name: value for name, value in for_get.items() if value is not None},
     )
     with open_catalog(Options.load()) as catalog:
         watches.add(catalog, watch, " ".join(urls) if urls else None)

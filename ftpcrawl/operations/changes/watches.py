@@ -51,7 +51,7 @@ def add(catalog: Catalog, watch: Watch, urls: str | None) -> None:
     if watch.folder is not None:
         watch = _ready_to_fetch(watch)
     elif watch.get_options:
-        raise UsageError(f"Give --get too, or leave out{_as_typed(watch.get_options)}.")
+        raise UsageError(f"Give --get too, or leave out {_as_typed(watch.get_options)}.")
     watch = replace(rules.with_states(watch, sites), pending=(), positions=advance({}, sites)[1])
     watches.add(catalog, watch)
 
@@ -60,7 +60,7 @@ def row(watch: Watch) -> Row:
     what = "states" if watch.states else watch.query or "everything"
     if watch.only:
         what += f" ({', '.join(watch.only)})"
-    actions = [f"get {watch.folder}{_as_typed(watch.get_options)}"] if watch.folder else []
+    actions = [f"get {watch.folder} {_as_typed(watch.get_options)}".strip()] if watch.folder else []
     actions += [f"notify {receiver}" for receiver in watch.receivers]
     return (
         watch.name,
@@ -75,11 +75,12 @@ def row(watch: Watch) -> Row:
 
 
 def _as_typed(options: Mapping[str, object]) -> str:
-    typed = ""
+    words = []
     for name, value in options.items():
-        typed += f" --{'no-' if value is False else ''}{name.replace('_', '-')}"
-        typed += "" if isinstance(value, bool) else f" {value}"
-    return typed
+        words.append(("--no-" if value is False else "--") + name.replace("_", "-"))
+        if not isinstance(value, bool):
+            words.append(str(value))
+    return " ".join(words)
 
 
 def test(catalog: Catalog, watch: Watch) -> str:
