@@ -10,6 +10,7 @@ import threading
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 from benchmarks import clients, trees
 from benchmarks.clients import FTPCRAWL
@@ -34,11 +35,8 @@ def _trusted_certificate(host):
         (store := Path(scratch, "store.pem")).write_bytes(
             _SYSTEM_STORE.read_bytes() + certificate.read_bytes()
         )
-        os.environ["SSL_CERT_FILE"] = str(store)
-        try:
+        with mock.patch.dict(os.environ, SSL_CERT_FILE=str(store)):
             yield certificate
-        finally:
-            del os.environ["SSL_CERT_FILE"]
 
 
 @contextlib.contextmanager
@@ -120,7 +118,8 @@ def _rclone(url, to):
 
 
 def _curl(url, to):
-    return [clients.program("curl"), "-sS", "--create-dirs", "--output-dir", str(to), "-O", url]
+    output = ["--create-dirs", "--output-dir", str(to), "-O"]
+    return [clients.program("curl"), "-sS", "--cacert", os.environ["SSL_CERT_FILE"], *output, url]
 
 
 def web_get(sample):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from ftpcrawl.model.source_errors import LimitError, TryAgainError
 from ftpcrawl.sources.http.client.messages import Response
 from ftpcrawl.sources.http.locations import Origin, Url
+from ftpcrawl.sources.http.pages import html_index
 from ftpcrawl.sources.http.pages.evidence import NoIndexError
 from ftpcrawl.sources.http.pages.page import Page
 from ftpcrawl.sources.http.pages.rows import Rounded, Row, Time, is_name, read_facts
@@ -113,9 +114,10 @@ STYLES = {
 }
 
 
-@pytest.mark.parametrize("step", [None, 1, 7])
+@pytest.mark.parametrize(("step", "per_parser"), [(None, 10**6), (1, 10**6), (7, 0), (40, 0)])
 @pytest.mark.parametrize("style", STYLES)
-def test_the_rows_of_a_page(style, step):
+def test_the_rows_of_a_page(style, step, per_parser, monkeypatch):
+    monkeypatch.setattr(html_index, "_BYTES_PER_PARSER", per_parser)
     content, rows = STYLES[style]
     found = rows_of(content, headers=STATIC, step=step)
     assert sorted(row[:4] for row in found) == sorted(row[:4] for row in rows)

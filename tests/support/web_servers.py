@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -55,7 +56,7 @@ class WebServer:
         """Return the method, target and status of each since the last call, on nginx or Apache."""
         lines = (self._folder / "access").read_text().splitlines()
         new, self._logged = lines[self._logged :], len(lines)
-        return [tuple(line.split()) for line in new]
+        return [re.fullmatch(r"(\S+) (.*) (\d+)", line).groups() for line in new]
 
     def __enter__(self):
         self.port, self._logged = self.port or free_port(self.host), 0

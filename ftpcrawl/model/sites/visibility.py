@@ -1,6 +1,6 @@
 """What a visitor to the website may see of a site, and how publishing changes that."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -64,6 +64,23 @@ def awaits_consent(site: Site) -> bool:
 
 def accepting_hidden_links(site: Site) -> Site:
     return replace(site, accepts_hidden_links=True)
+
+
+def keeping_audience(site: Site, links: Iterable[tuple[bytes, bytes | None]]) -> Site:
+    """Keep a site shown at a new server that may hide its links, if it has none to fear.
+
+    `links` are those that its old server showed, with their targets. It must have no login, so that
+    a link made later can show only what anybody may read at the server.
+    """
+    if site.hides_links or site.address.has_login:
+        return site
+    if not awaits_consent(replace(site, hides_links=True)):
+        return site
+    for path, target in links:
+        stays_inside = target and is_within_any(target, site.published)
+        if is_within_any(path, site.published) and (site.enforced_excludes or not stays_inside):
+            return site
+    return accepting_hidden_links(site)
 
 
 def visibility(site: Site, barriers: Barriers) -> Visibility:

@@ -10,6 +10,7 @@ from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.catalog.sites import logins, repository
 from ftpcrawl.catalog.sites.repository import all_sites, find, locate
+from ftpcrawl.catalog.stored_links import stored_links
 from ftpcrawl.catalog.watches.repository import all_watches
 from ftpcrawl.catalog.writing import purging, recoding, starts
 from ftpcrawl.config.categories import Categories
@@ -70,6 +71,8 @@ def edit(catalog: Catalog, site: Site, edit: Edit) -> Outcome:
         if edit.address and not stored.address.is_at(site.address):
             raise UsageError(f"{site.id} has just been moved.")
         moved = rule(stored.moved_to(edit.address or stored.address, now()))
+        if moved.address.family != stored.address.family:
+            moved = visibility.keeping_audience(moved, stored_links(catalog, site.id))
         return visibility.after_move(moved, stored.address) if edit.published is None else moved
 
     outcome = _follow_up(catalog, site, _change(catalog, site, edited), edit)

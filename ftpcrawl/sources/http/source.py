@@ -68,6 +68,7 @@ class HttpSource:
             traits=self._traits() if has_answered else Traits(),
             most_links=_MOST_LINKS,
             files_per_connection=_FILES_PER_CONNECTION if self._may_queue else 1,
+            handshake=self._client.handshake,
         )
 
     def remember(self, memory: Memory) -> None:

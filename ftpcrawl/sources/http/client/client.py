@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from ftpcrawl import __version__
 from ftpcrawl.config.logins import Login
+from ftpcrawl.model.sites.traits import Handshake
 from ftpcrawl.model.source_errors import RefusedError, SiteLostError, TryAgainError
 from ftpcrawl.model.urls import HTTP, HTTPS
 from ftpcrawl.sources.http.client.connection import Connection
@@ -49,6 +50,7 @@ class Client:
         self.origin = Origin(address.scheme, address.host, address.port)
         self.error: SiteLostError | None = None
         self.server: bytes | None = None  # as it names itself; None until it has answered
+        self.handshake = Handshake()
         self.has_refused_login = False
         self.has_given = False  # a page or a file, so a refused login is not of the whole site
         self._credentials = Credentials(address, self.origin)
@@ -155,6 +157,7 @@ class Client:
             raise
         if self.server is None and origin == self.origin:
             self.server = response.headers.get(b"server", b"")
+            self.handshake = pool.dialer.handshake._replace(greeting=self.server)
         return response
 
     async def _admitted(self, origin: Origin, came_from: Origin) -> Pool:

@@ -14,6 +14,7 @@ from ftpcrawl.sources.http.client.messages import HEAD, EnoughError, Exchange, R
 
 _MOST_HEAD_BYTES = 262_144
 _MOST_UNWANTED_BYTES = 131_072  # of a body, that are read to keep the connection
+_LARGE_BODY_BYTES = 1_000_000
 _LEAST_PROGRESS_BYTES = 256  # for a server not to count as silent
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 
@@ -52,6 +53,7 @@ class Connection(asyncio.Protocol):
         self._headers: dict[bytes, bytes] = {}
         self._cookies: list[bytes] = []
         self._head_bytes = self._unwanted_bytes = self._recent_bytes = 0
+        self._bytes_left = 0  # of a large body
         self._sink: Sink | None = None
         self._is_paused = False
         self._heard_at = 0.0
@@ -109,6 +111,22 @@ class Connection(asyncio.Protocol):
         self._recent_bytes += len(data)
         if self._recent_bytes >= _LEAST_PROGRESS_BYTES:
             self._recent_bytes, self._heard_at = 0, time.monotonic()
+        if self._bytes_left:
+            data = self._pass_on(data)
+        if data:
+            self._parse(data)
+
+    def _pass_on(self, data: bytes) -> bytes:
+        """Take the rest of a large body without the parser, which copies it. Return what follows."""
+        body, rest = data[: self._bytes_left], data[self._bytes_left :]
+        self._bytes_left -= len(body)
+        self.on_body(body)
+        if not self._bytes_left:
+            self._parser = self._new_parser()
+            self.on_message_complete()
+        return rest
+
+    def _parse(self, data: bytes) -> None:
         try:
             for piece in _cut_at_blank_lines(data) if self._heads_due else (data,):
                 if self.is_open:
@@ -118,6 +136,8 @@ class Connection(asyncio.Protocol):
             self.close(GarbledError("the server's answer is not HTTP"))
         if self._head_bytes > _MOST_HEAD_BYTES:
             self.close(LimitError("the head of the server's answer has no end"))
+        if self.response and (length := self.response.length) and length > _LARGE_BODY_BYTES:
+            self._bytes_left = length - self.response.received
 
     # The parser calls these.
 

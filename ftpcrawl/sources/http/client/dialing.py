@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from ftpcrawl.config.options import NO_PROXY, Options
+from ftpcrawl.model.sites.traits import Handshake
 from ftpcrawl.model.source_errors import SiteLostError, TryAgainError
 from ftpcrawl.model.urls import HTTPS
 from ftpcrawl.sources.http.client.reach import Reach, outermost, within
@@ -37,6 +38,7 @@ class Dialer:
         self._addresses: list[str] = []
         self._reach: Reach | None = None
         self._looking_up = asyncio.Lock()
+        self.handshake = Handshake()  # of the last connection that was trusted
         # Many proxies allow CONNECT only to port 443, so they are given plain requests to pass on.
         is_passed_on = self._proxy and not self._proxy.is_socks and origin.scheme != HTTPS
         self.forwarder = self._proxy if is_passed_on else None
@@ -62,6 +64,8 @@ class Dialer:
         if self._pin and (fingerprint := _fingerprint(transport)) != self._pin:
             transport.abort()
             raise _untrusted("is not the pinned one", fingerprint)
+        if tls := transport.get_extra_info("ssl_object"):
+            self.handshake = Handshake(b"", tls.version(), tls.getpeercert(binary_form=True))
         return opened
 
     async def _distrust(self, cause: str) -> SiteLostError:

@@ -31,12 +31,14 @@ _NEXT_PAGE = re.compile(r"(?i)\W*(?:next|more|older)\b")
 _MOST_PARTS, _LONGEST_PART, _MOST_TITLES = 200, 1_000, 8
 _LONGEST_TAG_BYTES = 4_000_000
 _ENOUGH_NAMED = 1_000
+_BYTES_PER_PARSER = 2_000_000
+_LINKS_END = re.compile(rb"(?i)</a>")
 
 
 class HtmlIndex:
     def __init__(self, url: Url, evidence: Evidence, add: Callable[[Row], None]) -> None:
         self._reader = _Reader(url, evidence, add)
-        self._parser = etree.HTMLParser(target=self._reader, encoding="ascii", huge_tree=True)
+        self._parser, self._fed = self._new_parser(), 0
 
     def feed(self, data: bytes) -> None:
         """Other bytes than ASCII are escaped as in a URL, so a name keeps them in any charset."""
@@ -45,11 +47,29 @@ class HtmlIndex:
         if self._reader.unread > _LONGEST_TAG_BYTES:
             raise LimitError("its page has a tag with no end")
         self._reader.unread += len(data)
+        self._fed += len(data)
+        if self._fed > _BYTES_PER_PARSER and (found := _LINKS_END.search(data)):
+            self._parser.feed(data[: found.end()])
+            data = data[found.end() :]
+            if not self._reader.is_unseen:
+                self._change_parser()
         self._parser.feed(data)
 
     def close(self) -> None:
         self._parser.feed(b" ")  # it raises if it has had nothing
         self._parser.close()
+        self._reader.end_line()
+
+    def _new_parser(self) -> etree.HTMLParser:
+        return etree.HTMLParser(target=self._reader, encoding="ascii", huge_tree=True)
+
+    def _change_parser(self) -> None:
+        """A parser keeps all that it is fed, so a long page is given several in turn."""
+        self._reader.is_changing_parser = True
+        self._parser.close()
+        self._reader.is_changing_parser = False
+        self._parser, self._fed = self._new_parser(), 0
+        self._parser.feed(b"<pre>" if self._reader.is_preformatted else b"<div>")
 
 
 class _Reader:
@@ -60,7 +80,7 @@ class _Reader:
         self._evidence, self._add = evidence, add
         self.unread = 0  # bytes since the last tag
         self._is_in_folder = url.has_slash  # so a bare name leads to a child
-        self._is_preformatted = self._is_unseen = False
+        self.is_preformatted = self.is_unseen = self.is_changing_parser = False
         self._title: list[str] | None = None
         self._href: str | None = None  # of the link that is open
         self._label = ""
@@ -78,15 +98,15 @@ class _Reader:
             return
         if tag in _CELLS:
             self._note("\t")
-        elif tag in _BREAKS:
-            self._end_line()
+        elif tag in _BREAKS and not (tag == "pre" and self.is_preformatted):
+            self.end_line()
             if tag == "pre":
-                self._is_preformatted = self._evidence.has_preformatted = True
+                self.is_preformatted = self._evidence.has_preformatted = True
         elif tag in _TITLES:
-            self._end_line()
+            self.end_line()
             self._title = []
         elif tag in _UNSEEN:
-            self._is_unseen = True
+            self.is_unseen = True
             self._evidence.has_script |= tag == "script"
         if attributes:
             self._read_attributes(tag, attributes)
@@ -96,18 +116,18 @@ class _Reader:
             if self._href is not None:
                 self._end_link(self._href, self._label.strip())
             self._href = None
-        elif tag in _BREAKS:
-            self._end_line()
-            self._is_preformatted &= tag != "pre"
+        elif tag in _BREAKS and not self.is_changing_parser:
+            self.end_line()
+            self.is_preformatted &= tag != "pre"
         elif tag in _TITLES and self._title is not None:
             if len(self._evidence.titles) < _MOST_TITLES:
                 self._evidence.titles.append(" ".join(unquote("".join(self._title)).split()))
             self._title = None
         elif tag in _UNSEEN:
-            self._is_unseen = False
+            self.is_unseen = False
 
     def data(self, text: str) -> None:
-        if self._is_unseen:
+        if self.is_unseen:
             self._evidence.script_fetches |= bool(_FETCHING.search(text))
             return
         if self._title is not None and len(self._title) < _MOST_PARTS:
@@ -116,15 +136,15 @@ class _Reader:
             self._label = (self._label + text)[:_LONGEST_PART]
         elif self._title is not None:
             return
-        elif self._is_preformatted and "\n" in text:
+        elif self.is_preformatted and "\n" in text:
             self._note(text.partition("\n")[0])
-            self._end_line()
+            self.end_line()
             self._note(text.rpartition("\n")[2])
         else:
             self._note(text)
 
     def close(self) -> None:
-        self._end_line()
+        """The page may go on in another parser."""
 
     def _note(self, text: str) -> None:
         if text and len(self._parts) < _MOST_PARTS:
@@ -157,7 +177,7 @@ class _Reader:
             if not _shows(label, name):  # such as a link to the row's signature or its details
                 self._add_aside(name, has_slash)
                 return
-            self._end_line()
+            self.end_line()
         self._name, self._name_label = name, self._name_label or label
         self._is_folder |= has_slash or label.endswith("/")
         self._evidence.has_slashed_child |= has_slash
@@ -177,7 +197,7 @@ class _Reader:
             folded = [name.lower() for name in names]
             if folded == own[:-1] and (own or href.startswith("..")):
                 evidence.has_parent_link = True
-                evidence.has_servers_frame |= self._is_preformatted
+                evidence.has_servers_frame |= self.is_preformatted
                 evidence.has_slashed_parent |= href.endswith("/")
                 return None
             if folded == own:
@@ -193,7 +213,7 @@ class _Reader:
         self._leads_elsewhere = True
         return None
 
-    def _end_line(self) -> None:
+    def end_line(self) -> None:
         if not (self._parts or self._name or self._given):
             self._leads_elsewhere = False
             return
