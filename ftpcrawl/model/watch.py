@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.positions import Positions, advance
-from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.site import FailedTest, Site
 from ftpcrawl.model.sites.state import NEW
 
 MOST_KEPT = 1_000  # lines, or files, of one backlog
@@ -99,6 +99,7 @@ class Watch:
     failures: int = 0  # to move on, in a row
     error: str | None = None
     tried: datetime | None = None
+    failed_test: FailedTest | None = None
 
     @property
     def all_failures(self) -> int:

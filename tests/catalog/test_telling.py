@@ -158,6 +158,7 @@ def test_what_waits_for_the_operator_is_told_once(catalog):
         assert due(catalog) == []
 
 
+@pytest.mark.long
 def test_a_new_link_is_told_and_a_watch_that_fails_fails_its_job(catalog, ftpcrawl, root):
     port, url = hook()
     write_files(root, {"pub/a": b"1", "private/b": b"2"} | {f"docs/{n}": b"3" for n in range(9)})

@@ -3,6 +3,8 @@
 import hashlib
 import json
 
+import pytest
+
 from tests.support.files import read_files, write_files
 from tests.support.receivers import webhook
 from tests.support.servers import FtpServer, free_port
@@ -78,6 +80,7 @@ def test_a_watch_follows_a_link_checks_prunes_and_tells(to, root, ftpcrawl, cata
     assert [row["url"] for row in rows] == [f"{server.url}/v2/{name}.fa" for name in "bc"]
 
 
+@pytest.mark.long
 def test_a_strict_watch_fails_its_job_once_and_moves_on(to, root, ftpcrawl, catalog):
     with FtpServer("vsftpd", write_files(root, {"old": b"0"})) as server:
         ftpcrawl("crawl", server.url)

@@ -11,6 +11,7 @@ from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.watches.locks import holding, is_held
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.positions import Position, Positions
+from ftpcrawl.model.sites.site import FailedTest
 from ftpcrawl.model.watch import Backlog, News, Watch
 
 PAUSED = {"paused": True}  # in the document of a paused watch; `save` leaves it alone
@@ -18,7 +19,7 @@ PAUSED = {"paused": True}  # in the document of a paused watch; `save` leaves it
 _STORED_AS = {
     each.name: each.name
     for each in fields(Watch)
-    if each.name not in ("name", "positions", "backlogs", *PAUSED)
+    if each.name not in ("name", "positions", "backlogs", "failed_test", *PAUSED)
 } | {"encrypted_url": "password", "sites_known_down": "down"}
 
 
@@ -81,6 +82,12 @@ def resume(catalog: Catalog, watch: Watch) -> None:
     catalog.database.watches.update_one({"_id": watch.name}, {"$unset": PAUSED})
 
 
+def record_test(catalog: Catalog, watch: Watch, error: str | None) -> None:
+    """It needs no lock, since `save` leaves the field alone."""
+    failed = [error, catalog.server_time()] if error else None
+    catalog.database.watches.update_one({"_id": watch.name}, {"$set": {"failed_test": failed}})
+
+
 @contextlib.contextmanager
 def held(catalog: Catalog, name: str) -> Iterator[Watch | None]:
     """Yield the watch, which may then be saved, or None if another process has it."""
@@ -131,6 +138,8 @@ def _watch(document: Document) -> Watch:
         Backlog(each["receiver"], _positions(each), News(**each["news"]), each["failures"])
         for each in document.get("backlogs", ())
     ]
+    if failed := document.get("failed_test"):
+        values["failed_test"] = FailedTest(*failed)
     paused = document.get("paused", False)
     return Watch(document["_id"], positions=_positions(document), paused=paused, **values)
 

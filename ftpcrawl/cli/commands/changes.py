@@ -74,7 +74,7 @@ def add_watch(arguments: AddWatchArguments) -> None:
 
 def list_watches(arguments: FormatArguments) -> None:
     with open_catalog(Options.load()) as catalog:
-        rows = list(map(watches.row, watches.all_watches(catalog)))
+        rows = list(map(watches.row, watches.with_health(catalog)))
     RowWriter(sys.stdout, watches.FIELDS, arguments.format).write(rows)
 
 

@@ -116,8 +116,8 @@ class _Search:
         shown = self._show(view.found_rows(hits, node), node, view.down)
         if shown < page.total:
             _note(f"These are the first {shown:,} of {page.total:,}; add --all or --limit N.")
-        elif not shown:
-            self._advise(view, sought.named)
+        elif not shown or sys.stderr.isatty():  # a script that has its matches needs no advice
+            self._advise(view, sought.named, shown)
         missing = sought.shortfalls()
         _note(*missing)
         self.falls_short |= bool(missing) or shown < page.total
@@ -143,11 +143,12 @@ class _Search:
             if not shown or sys.stderr.isatty():
                 _note("--direct finds only whole words of names: no parts, folders or pinyin.")
 
-    def _advise(self, view: IndexView, others: list[Node]) -> None:
+    def _advise(self, view: IndexView, others: list[Node], found: int) -> None:
         from ftpcrawl.search.advice import advise
 
-        reasons, offers = advise(view.results, self.query, view.context(self._catalog), others)
-        if reasons or offers or sys.stderr.isatty():
+        context = view.context(self._catalog)
+        reasons, offers = advise(view.results, self.query, context, others, found)
+        if not found and (reasons or offers or sys.stderr.isatty()):
             _note(" ".join(["Nothing matches.", *reasons]))
         for query, total in offers:
             _note(f"Try {shlex.quote(query)}, which finds {total:,}.")

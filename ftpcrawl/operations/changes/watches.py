@@ -23,10 +23,20 @@ from ftpcrawl.operations.changes.delivery import (
     urls_of,
 )
 from ftpcrawl.operations.changes.fetching import PATH_OPTIONS, request_of
+from ftpcrawl.operations.changes.health import with_health
 from ftpcrawl.operations.changes.watched import Watched
 from ftpcrawl.rows import Row
 
-__all__ = ["all_watches", "deliver", "due", "find", "remove", "resume", "tell_of_states"]
+__all__ = [
+    "all_watches",
+    "deliver",
+    "due",
+    "find",
+    "remove",
+    "resume",
+    "tell_of_states",
+    "with_health",
+]
 FIELDS = ("name", "watches", "site", "action", "delivered", "failures", "error", "paused")
 
 
@@ -84,7 +94,17 @@ def _as_typed(options: Mapping[str, object]) -> str:
 
 
 def test(catalog: Catalog, watch: Watch) -> str:
-    """Return what was tried, or raise FtpcrawlError if it could not deliver."""
+    """Return what was tried, or raise FtpcrawlError if it could not deliver. It is recorded."""
+    try:
+        tried = _try(catalog, watch)
+    except FtpcrawlError as error:
+        watches.record_test(catalog, watch, str(error))
+        raise
+    watches.record_test(catalog, watch, None)
+    return tried
+
+
+def _try(catalog: Catalog, watch: Watch) -> str:
     Watched(catalog, watch)
     tried, errors = [], []
     if watch.folder:

@@ -18,7 +18,6 @@ _TERM = 10_000  # to find it in each segment, and to tell tantivy of it
 _LISTED_TERM = 1_500
 _REGEX, _REGEX_CHARACTER = 500_000, 50_000  # to compile one; each wildcard multiplies the second
 _RECORD = 15_000
-_LONG_WORD = 8
 _MOST_IN_UNION = 50  # terms; more are gathered in a bit set
 
 
@@ -99,10 +98,9 @@ class Lookup:
             raise TooComplexError from None
         return Match(query, size, walk + _POSTING * size)
 
-    def spelled_like(self, field: str, word: str) -> Match:
-        """Return the entries with a term that is one slip of the keyboard away, or two if long."""
-        slips = 1 if len(word) < _LONG_WORD else 2
-        query = Query.fuzzy_term_query(SCHEMA, field, word, slips)
+    def spelled_like(self, field: str, word: str, slips: int, *, is_start: bool = False) -> Match:
+        """Return the entries with a term, or its start, at most so many slips from the word."""
+        query = Query.fuzzy_term_query(SCHEMA, field, word, slips, prefix=is_start)
         return Match(query, self.entries // 10 + 1, _REGEX + slips**3 * self.entries / 4)
 
     def first(self, match: Match, limit: int) -> tuple[int, list[DocAddress]]:

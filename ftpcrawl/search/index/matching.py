@@ -10,6 +10,7 @@ from ftpcrawl.search.index.documents import words_by_case
 from ftpcrawl.search.index.lookup import Lookup
 from ftpcrawl.search.index.matches import NOTHING, Match, either, every, scored
 from ftpcrawl.search.index.paths import in_folder, in_path, with_path_ending
+from ftpcrawl.search.index.resemblance import slips_in
 from ftpcrawl.search.index.schema import (
     EDGE,
     LONGEST_ENDING,
@@ -84,9 +85,17 @@ def _ways(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tuple[
         yield _IN_NAME, lookup.term("name", text.folded)
     elif text.place == "ending":
         yield _IN_NAME, with_path_ending(lookup, text.folded)
+    elif text.place == "pinyin":
+        yield _LIKE_NAME, resemblance.by_pinyin(lookup, text.folded)
     elif text.place == "misspelt":
-        yield _IN_NAME, lookup.spelled_like("words", text.folded)
-        yield IN_PATH, lookup.spelled_like("folder_words", text.folded)
+        yield _IN_NAME, lookup.spelled_like("words", text.folded, slips_in(text.folded))
+        yield IN_PATH, lookup.spelled_like("folder_words", text.folded, slips_in(text.folded))
+    elif text.place == "misspelt start":
+        yield from zip(
+            (_IN_NAME, IN_PATH), resemblance.begun_like(lookup, text.folded), strict=True
+        )
+    elif text.place == "misspelt part":
+        yield _IN_NAME, resemblance.holding_nearly(lookup, text.folded)
     elif text.place == "text":
         words = text_words(text.folded)
         yield _IN_NAME, lookup.words("text", words) if words else lookup.term("tags", TEXT_TAG)

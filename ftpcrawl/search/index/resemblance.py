@@ -1,4 +1,4 @@
-"""The entries that a term finds though they do not hold it: by pinyin, or other separators."""
+"""The entries that a term finds though they do not hold it: by pinyin, separators or a slip."""
 
 import re
 
@@ -7,7 +7,9 @@ from ftpcrawl.search.index.matches import NOTHING, Match, either, every
 from ftpcrawl.search.index.schema import SHORT_PINYIN, tag, words_in
 from ftpcrawl.search.index.substrings import containing
 from ftpcrawl.search.query import pinyin, separators
+from ftpcrawl.search.query.globs import ANY_ONE
 
+_LONG_WORD = 8
 _SHORTEST_START = 4  # letters of a folder's word; `iso` is not to find all of `isolinux/`
 _DOTTED_NUMBER = re.compile(r"\d+(?:\.\d+)+")
 
@@ -45,6 +47,35 @@ def loosely(lookup: Lookup, term: str) -> tuple[Match, Match]:
         every([either(in_name), *(containing(lookup, number) for number in numbers)]),
         every([either(in_folder), *(lookup.words("folder_words", words_in(n)) for n in numbers)]),
     )
+
+
+def slips_in(letters: str) -> int:
+    """Return how many letters may be wrong, missing, added or swapped with the next."""
+    return 1 if len(letters) < _LONG_WORD else 2
+
+
+def begun_like(lookup: Lookup, letters: str) -> tuple[Match, Match]:
+    """Return the entries with a word that begins nearly so: the likely ones, and the others."""
+    starts = [("words", letters, 1), ("tags", tag("pinyin", letters), 1)]
+    others = [("folder_words", letters, 1)]
+    if slips_in(letters) > 1:  # a tail's mark takes one of the two
+        others.append(("tags", tag("tail", letters), 2))
+    likely, less_likely = (
+        either(lookup.spelled_like(*each, is_start=True) for each in group)
+        for group in (starts, others)
+    )
+    return likely, less_likely
+
+
+def holding_nearly(lookup: Lookup, letters: str) -> Match:
+    """Return the names that hold these letters but for one slip, and perhaps some others."""
+    pieces = {letters[1:], letters[:-1]}
+    for at in range(1, len(letters)):
+        before, letter, after = letters[:at], letters[at], letters[at + 1 :]
+        pieces |= {before + ANY_ONE + letter + after, before[:-1] + letter + before[-1] + after}
+        if after:
+            pieces |= {before + after, before + ANY_ONE + after}
+    return either(containing(lookup, piece) for piece in sorted(pieces))
 
 
 def _may_start_a_word(text: str) -> bool:

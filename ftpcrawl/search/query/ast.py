@@ -10,8 +10,10 @@ from ftpcrawl.search.query import globs
 
 SORTS = ("relevance", "name", "size", "date", "site", "type")
 BY_PATH = "path"  # an order that must read every match, so the website does not offer it
-# A query cannot name the last three. An `ending` is the last whole names of a path.
-Place = Literal["anywhere", "name", "word", "path", "text", "whole", "ending", "misspelt"]
+# What has nearly these letters: a word, the start of one or more words, or any part of a name.
+Misspelt = Literal["misspelt", "misspelt start", "misspelt part"]
+# A query can name only the first five. An `ending` is the last whole names of a path.
+Place = Literal["anywhere", "name", "word", "path", "text", "whole", "ending", "pinyin", Misspelt]
 FROM_ROOT = "\0"  # before the folded text of a `path` or an `ending` that must begin the path
 
 

@@ -18,7 +18,10 @@ _PITFALLS = [
         rf"(?i)(?!(?:{_NAMES}):)[a-z_]{{2,}}:(?!//).*",
         "`%(word)s` was taken for part of a name. The filters are %(filters)s.",
     ),
-    (r"(?i)(?!ftp)[a-z]+://.*", "`%(word)s` is no ftp:// address. Type the file’s name instead."),
+    (
+        r"(?i)(?!s?ftp|http)[a-z]+://.*",
+        "`%(word)s` is no site’s address. Type the file’s name instead.",
+    ),
     (r"AND|&&?|\+\w.*", "There is no `%(word)s`: a space is enough, as every term must match."),
     (r"NOT|!\w.*", "There is no `%(word)s`. A dash leaves a term out, like -beta."),
     (r"or|.*\|.*", "There is no `%(word)s`. For either of two terms, put OR between them."),
