@@ -136,7 +136,10 @@ class RemoteFile:
 
     async def as_it_is_now(self) -> "RemoteFile":
         """Return the present version, with its listed size if it tells no other."""
-        later = await self.reader.open(self.path, None, self._links)
+        # Given a size, a source notices if it is answered for another file.
+        later = await self.reader.open(self.path, self.version.size, self._links)
+        if later.version.size == self.version.size:  # which may be only what it was given
+            later = await self.reader.open(self.path, None, self._links)
         if later.version.size is None:
             later.version = later.version._replace(size=await self._listed_size())
         return later

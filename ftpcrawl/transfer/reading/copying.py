@@ -4,7 +4,12 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ftpcrawl.model.source_errors import CannotResumeError, ChangedError, TryAgainError
+from ftpcrawl.model.source_errors import (
+    CannotResumeError,
+    ChangedError,
+    RefusedError,
+    TryAgainError,
+)
 from ftpcrawl.sources.source import Take, back_off, wait
 from ftpcrawl.transfer.reading.byte_range import ByteRange
 
@@ -121,8 +126,13 @@ class RangeCopy:
                 raise
             raise ChangedError("it changed while it was being fetched") from None
         except ChangedError as error:
-            await file.confirm()
             has_given = wanted.position > reached
+            try:
+                await file.confirm()
+            except (RefusedError, TryAgainError):
+                if has_given:  # nothing explains it, so its bytes must not be built on
+                    raise error from None
+                raise
             if not offset or (is_proved and has_given):
                 raise _WrongSizeError(str(error)) from None
             if not has_given:
