@@ -1,4 +1,4 @@
-"""The home's part of a backup: its settings, operators, categories, key, and `get`'s ledgers."""
+"""The home's part of a backup: its settings, operators, tables, key, and `get`'s ledgers."""
 
 import json
 import sqlite3
@@ -18,7 +18,8 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.globs import join_globs, split_globs
 from ftpcrawl.transfer import ledger_copies
 
-_OPERATORS, _CATEGORIES, _KEY = "operators.json", "categories.toml", "key"
+_OPERATORS, _KEY = "operators.json", "key"
+_TABLES = ("categories.toml", "sensitive.toml")
 _OF_THE_DATABASE = "mongo_"  # these settings say where it is, and so are never carried along
 
 
@@ -32,8 +33,9 @@ def facts(options: Options) -> dict[str, object]:
 def write_files(home: Path, archive: zipfile.ZipFile) -> list[str]:
     """Add the home's files to a backup. Return a sentence for each that had to be left out."""
     notes = []
-    if (home / _CATEGORIES).exists():
-        archive.write(home / _CATEGORIES, _CATEGORIES)
+    for table in _TABLES:
+        if (home / table).exists():
+            archive.write(home / table, table)
     try:
         archive.writestr(_OPERATORS, json.dumps(_operators_in(home / _OPERATORS)))
     except (ValueError, TypeError):  # a restore would refuse the whole backup for it
@@ -60,7 +62,7 @@ class SavedHome:
     key: str
     settings: dict[str, str]
     operators: dict[str, str]
-    categories: bytes | None
+    tables: dict[str, bytes]  # by the names of their files
     ledgers: list[str]
 
     @classmethod
@@ -73,7 +75,7 @@ class SavedHome:
             key,
             as_read(_texts(settings)),
             _texts(json.loads(archive.read(_OPERATORS))) if _OPERATORS in names else {},
-            archive.read(_CATEGORIES) if _CATEGORIES in names else None,
+            {table: archive.read(table) for table in _TABLES if table in names},
             [name for name in ledgers if name != f"{ledger_copies.FOLDER}/"],
         )
         home._check()
@@ -90,11 +92,11 @@ class SavedHome:
             files[SAVED_SETTINGS] = json.dumps(as_saved(settings), indent=2).encode()
         if operators := self._merged_operators(home / _OPERATORS):
             files[_OPERATORS] = json.dumps(operators, indent=2).encode()
-        if self.categories is not None:
-            path = home / _CATEGORIES
+        for table, content in self.tables.items():
+            path = home / table
             if not path.exists():
-                files[_CATEGORIES] = self.categories
-            elif path.read_bytes() != self.categories:
+                files[table] = content
+            elif path.read_bytes() != content:
                 raise UsageError(f"{path} differs from the backup's; move it away first.")
         for path in (home / name for name in self.ledgers if (home / name).exists()):
             try:

@@ -181,6 +181,7 @@ class CatalogSession(NoCatalog):
         for item in items:
             session = self._held[item.walk]
             session.charsets.add(item.charset)
+            session.saw_modes |= any(each.writable is not None for each in item.listings)
             listings += [(session.write, listing, item.charset) for listing in item.listings]
             if session.has_precautions_to_note():
                 await self._call(session.note_precautions)

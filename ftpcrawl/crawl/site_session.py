@@ -48,6 +48,7 @@ class SiteSession:
         self._writer, self._catalog = writer, writer.catalog
         self._walk, self._site = walk, site
         self._identity: Contact | None = None  # whether the server has proved to be the site's
+        self.saw_modes = False  # in any listing
         options, is_import = walk.options, walk.plan.is_import
         self._report_excludes()
         reach = options.depth, options.exact_times, options.exclude, is_import, *options.include
@@ -198,6 +199,7 @@ class SiteSession:
             password=logins.token_to_store(self._catalog, plan.address) if is_its_server else None,
             pin=plan.given.get("pin"),
             ssh_key=plan.given.get("ssh_key"),
+            saw_modes=self.saw_modes,
         )
 
     def _settle_losses(self) -> None:

@@ -1,6 +1,7 @@
 """A directory to list, and what came of listing it."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Final, Literal, NamedTuple
 
@@ -30,6 +31,7 @@ MAYBE_UNREADABLE: Final = "unreadable"  # empty, from a server that is known to 
 UNENDED: Final = "unended"  # nothing has marked its end, so it may have been cut
 
 _ALWAYS_IN_MEMORY = 1_000  # entries: a spool has a fixed cost
+_MOST_WRITABLE = 100_000  # folders of one listing
 
 
 class Directory(NamedTuple):
@@ -75,6 +77,13 @@ class Listing:
     dropped: list[Entry] = field(default_factory=list)  # any that are stored are taken out
     recent: Recent | None = None  # None if it has not been examined for those
     rewritten: frozenset[bytes] = frozenset()  # the names of files that only look unchanged
+    # The names of the folders that anyone may write to, with `.` for itself. None with no modes.
+    writable: set[bytes] | None = None
+
+    def note_writable(self, names: Iterable[bytes]) -> None:
+        """Note that it shows modes, and that those of these folders let anyone write."""
+        self.writable = self.writable or set()
+        self.writable.update(itertools.islice(names, _MOST_WRITABLE - len(self.writable)))
 
     def add(self, entries: list[Entry], max_entries: int) -> None:
         """Add entries, which go to disk once there are more than `max_entries`."""

@@ -105,7 +105,7 @@ def _operations(view: View) -> Iterator[Metric]:
     for site in (site for site in view.sites.values() if site.state.is_down):
         down.add_metric([site.id, site.state.name], 1)
     yield down
-    failed: dict[str, float] = {w.name: w.all_failures for w in watches.all_watches(view.catalog)}
+    failed: dict[str, float] = {w.name: w.all_failures for w in watches.with_health(view.catalog)}
     yield _gauge("watch_failures", "Deliveries that have failed in a row", failed, "watch")
     failing = sum(bool(site.failures) for site in view.sites.values())
     yield _gauge("failing_sites", "Sites whose last crawl failed", failing)

@@ -50,7 +50,7 @@ def purged(**begun):
         (
             partial(editing.with_password, encrypted=b"x", at=AT),
             REFUSED,
-            {"password": b"x", **FRESH},
+            {"password": b"x", "needs_crawl": True, **FRESH},
         ),
         (
             partial(editing.paused, is_paused=True),

@@ -7,7 +7,7 @@ from typing import Any
 
 from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.sites.state import Contact, Event
+from ftpcrawl.model.sites.state import LOGIN, REFUSED, REPLACED, Contact, Event
 from ftpcrawl.model.urls import Address
 
 
@@ -49,7 +49,13 @@ def with_history_days(site: Site, days: int | None) -> Site:
 
 
 def with_password(site: Site, encrypted: bytes | None, at: datetime) -> Site:
-    return replace(site, password=encrypted).after(Contact(Event.LOGIN_EDITED), at)
+    return with_new_login(replace(site, password=encrypted), at)
+
+
+def with_new_login(site: Site, at: datetime) -> Site:
+    """Forget that the old one was refused. If it was, a crawl is due at once."""
+    was_refused = site.state.name in (LOGIN, REFUSED, REPLACED)
+    return (confirmed(site) if was_refused else site).after(Contact(Event.LOGIN_EDITED), at)
 
 
 def paused(site: Site, *, is_paused: bool) -> Site:
@@ -59,6 +65,11 @@ def paused(site: Site, *, is_paused: bool) -> Site:
 def accepting_server(site: Site, at: datetime) -> Site:
     """Let the next crawl take whatever server it finds for this site."""
     return replace(site.after(Contact(Event.SERVER_CHOSEN), at), accepts_server=True)
+
+
+def awaiting_server(site: Site) -> Site:
+    """Note that the operator expects a replaced site's own server to come back."""
+    return replace(site, awaits_server=site.state.name == REPLACED)
 
 
 def confirmed(site: Site) -> Site:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.paths import is_within_any
 from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites.identity import greeting_mark
 from ftpcrawl.model.sites.site import DONE, INCOMPLETE, CrawlResult, FailedTest, Site
 from ftpcrawl.model.sites.state import Contact, Event, Stranger
 from ftpcrawl.model.sites.traits import Findings
@@ -36,6 +37,7 @@ class Crawled(NamedTuple):
     password: bytes | None = None  # that was accepted, encrypted
     pin: str | None = None  # that was given for it
     ssh_key: str | None = None  # the same
+    saw_modes: bool = False
 
 
 def contact_shown(
@@ -58,9 +60,11 @@ def contact_shown(
 
 def _greets_as_another(site: Site, server: Findings) -> bool:
     """A password is encrypted only for a trusted server, which is the site whatever it says."""
-    if server.handshake.encryption or site.accepts_server or not site.handshake:
+    if server.handshake.encryption or site.accepts_server:
         return False
-    return server.greeting != site.greeting
+    if not (site.handshake and site.last_success):
+        return False
+    return greeting_mark(server.handshake.greeting) != greeting_mark(site.handshake.greeting)
 
 
 def after_crawl(site: Site, crawled: Crawled) -> Site:
@@ -98,8 +102,25 @@ def after_crawl(site: Site, crawled: Crawled) -> Site:
     if server.traits.method:
         hides_links = server.hides_links or (site.hides_links and not is_whole)
         site = replace(site, traits=server.traits, hides_links=hides_links)
-    site = replace(site, handshake=server.handshake.limited())
+    if crawled.saw_modes or (is_whole and result.result == DONE):
+        site = replace(site, shows_modes=crawled.saw_modes)
+    site = greeted(site, server)
     return replace(site, offered_tls=server.offers_tls, greeting=server.greeting)
+
+
+def greeted(site: Site, server: Findings) -> Site:
+    """Record its own server's handshake. One in the clear says nothing of a certificate."""
+    handshake, old = server.handshake.limited(), site.handshake
+    if old and server.offers_tls and not handshake.encryption:
+        handshake = old._replace(greeting=handshake.greeting)
+    return replace(site, handshake=handshake, offered_tls=site.offered_tls or server.offers_tls)
+
+
+def checked(site: Site, tried: Site, server: Findings) -> Site:
+    """Record a check's handshake, if that was with the site's server, or it has had none yet."""
+    is_proved = server.contact and server.contact.event == Event.PROVED
+    is_its_own = is_proved or (server.handshake.greeting and not site.generation)
+    return greeted(site, server) if is_its_own and site.address.is_at(tried.address) else site
 
 
 def after_snapshot(

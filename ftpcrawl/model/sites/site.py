@@ -92,6 +92,7 @@ class Site:
     handshake: Handshake | None = None  # of its own server, at this address
     offered_tls: bool = False
     hides_links: bool = False
+    shows_modes: bool | None = None  # its listings tell who may write to a folder
     traits: Traits = field(default_factory=Traits)
     charset: str | None = None
     charset_sample: tuple[bytes, ...] = ()

@@ -59,6 +59,10 @@ def unseen_note(site: Site, folder: bytes) -> str:
     return f"Visitors see nothing of {folder_text(site, folder)} yet: {cause}."
 
 
+def sensitive_note(count: int) -> str:
+    return f"Names that look sensitive, and that visitors see: {count:,}."
+
+
 def watches_note(names: Sequence[str]) -> str:
     return f"Its watches will fail until you remove them too: {', '.join(names)}."
 

@@ -17,13 +17,13 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.clock import has_passed, now
 from ftpcrawl.model.names import LEGACY_CHARSETS
 from ftpcrawl.model.sites import schedule
-from ftpcrawl.model.sites.findings import contact_shown, tested
+from ftpcrawl.model.sites.findings import checked, contact_shown, tested
 from ftpcrawl.model.sites.identity import Verdict
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import ONLINE, Contact, Event, State
 from ftpcrawl.model.sites.traits import Findings
 from ftpcrawl.model.source_errors import SourceError
-from ftpcrawl.model.urls import Address, path_text
+from ftpcrawl.model.urls import EXPLICIT_TLS, Address, path_text
 from ftpcrawl.operations.sites.edits import Edit
 from ftpcrawl.sources.opening import open_source
 from ftpcrawl.sources.source import Source, giving_up_on_failure
@@ -48,10 +48,14 @@ async def check(
                 found = Findings(Contact(Event.PASSWORD_MISSING, str(unusable)))
             else:
                 found, refusal = await _try(login, starts, partial(verdict_on, catalog, site))
+                found = await _with_certificate(login, found)
         contact = contact_shown(site, found)
         assert contact
         record = repository.record_contact
         await asyncio.to_thread(record, catalog, site, contact, saw_tls=found.offers_tls)
+        await asyncio.to_thread(
+            repository.change, catalog, site.id, partial(checked, tried=site, server=found)
+        )
         if with_starts and contact.event in (Event.LOGGED_IN, Event.PROVED):
             rule = partial(tested, tried=site, refusal=refusal, at=now())
             await asyncio.to_thread(repository.change, catalog, site.id, rule)
@@ -110,9 +114,23 @@ async def _try(
         if judge:
             findings = findings._replace(contact=(await judge(source)).contact)
         try:
-            return findings, await _first_refusal(source, starts, login.options.charset)
+            refusal = await _first_refusal(source, starts, login.options.charset)
         except SourceError as error:
-            return findings, str(error)
+            refusal = str(error)
+        # A web server asks for a login only when a folder is listed.
+        return findings if source.findings.has_logged_in else source.findings, refusal
+
+
+async def _with_certificate(login: Login, found: Findings) -> Findings:
+    """An anonymous session stays in the clear, so only another shows the TLS that is offered."""
+    if login.address.has_login or found.handshake.encryption or not found.offers_tls:
+        return found
+    encrypted, _ = await _try(
+        login._replace(address=replace(login.address, scheme=EXPLICIT_TLS)), ()
+    )
+    if not encrypted.handshake.encryption:
+        return found
+    return found._replace(handshake=encrypted.handshake._replace(greeting=found.handshake.greeting))
 
 
 async def _first_refusal(source: Source, starts: Sequence[bytes], charset: str) -> str | None:

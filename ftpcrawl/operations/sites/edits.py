@@ -20,6 +20,7 @@ def _mirror(text: str) -> str | None:
     return text.strip().rstrip("/") or None
 
 
+_OF_A_LOGIN = {"password", "account", "ssh_key", "pin", "allow_plaintext", "allow_old_tls"}
 _DETAILS: dict[str, Callable[[Any], Any]] = {
     "description": valid_text,
     "interval": schedule.parse_interval,
@@ -39,6 +40,11 @@ class Edit:
     starts: Sequence[bytes] = ()
     published: Sequence[bytes] | None = None
     address: Address | None = None  # with a password only if that is to change
+
+    @property
+    def changes_login(self) -> bool:
+        has_password = bool(self.address and self.address.password)
+        return has_password or not _OF_A_LOGIN.isdisjoint([*self.options, *self.unset])
 
     def with_settings(self, site: Site) -> Site:
         """Return the site with this edit's details and options."""

@@ -1,21 +1,18 @@
 """Sites as the command line, the operator's pages and the API show them, with no secret."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from ftpcrawl.catalog.db.connection import Catalog, Document
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.sites.leases import is_leased
-from ftpcrawl.catalog.watches.repository import all_watches
-from ftpcrawl.catalog.writing import starts
 from ftpcrawl.model.clock import now
-from ftpcrawl.model.jobs import Job
 from ftpcrawl.model.names import decode
-from ftpcrawl.model.sites import schedule, visibility
+from ftpcrawl.model.sites import schedule
 from ftpcrawl.model.sites.site import FAILED, Site, Totals
-from ftpcrawl.model.sites.wording import HIDDEN_LINKS, base_note
+from ftpcrawl.model.sites.wording import base_note
 from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.row_types import SiteRow
 from ftpcrawl.rows import plain
@@ -95,42 +92,3 @@ def crawl_history(catalog: Catalog, site: Site, limit: int) -> list[Document]:
 def row(site: Site) -> SiteRow:
     about = summary(site)
     return SiteRow._make(plain(about[field]) for field in SiteRow._fields)
-
-
-class Trouble(NamedTuple):
-    kind: str  # a site's state; or moved, held, unseen, failed, test, job, scan, node or watch
-    subject: str  # a site's id; or the name of the range, node or watch
-    cause: str | None
-
-
-def troubles(catalog: Catalog, sites: Sequence[Site]) -> list[Trouble]:
-    held = starts.sites_with_held(catalog, sites)
-    found = [trouble for site in sites for trouble in _of_site(site, is_held=site.id in held)]
-    found += dict.fromkeys(_of_job(job) for job in job_queue.all_jobs(catalog) if job.error)
-    found += [Trouble("node", n.name, n.error) for n in job_queue.nodes(catalog) if n.error]
-    return found + [Trouble("watch", w.name, w.error) for w in all_watches(catalog) if w.error]
-
-
-def _of_site(site: Site, *, is_held: bool) -> Iterator[Trouble]:
-    """Nobody has asked for a site that only a scan knows, and a paused one is left alone."""
-    state = site.state
-    if site.discovered or site.paused:
-        return
-    if site.found_at:
-        yield Trouble("moved", site.id, site.found_at)
-    elif state.is_down:
-        yield Trouble(state.name, site.id, state.reason)
-    elif site.standing_error and site.last_crawl and site.last_crawl.result == FAILED:
-        yield Trouble("failed", site.id, site.standing_error)
-    elif site.standing_refusal:
-        yield Trouble("test", site.id, site.standing_refusal)
-    if is_held:
-        yield Trouble("held", site.id, None)
-    elif visibility.awaits_consent(site):
-        yield Trouble("unseen", site.id, HIDDEN_LINKS)
-
-
-def _of_job(job: Job) -> Trouble:
-    if job.scan:
-        return Trouble("scan", job.scan.range, job.error)
-    return Trouble("job", job.site or job.id, job.error)

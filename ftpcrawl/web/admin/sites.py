@@ -9,15 +9,16 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from ftpcrawl.errors import FtpcrawlError
-from ftpcrawl.model.sites import wording
+from ftpcrawl.model.sites import schedule, wording
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.operations.admin import jobs
 from ftpcrawl.operations.opening import Catalog
-from ftpcrawl.operations.sites import checks, proposals, registry, site_reports
+from ftpcrawl.operations.sites import checks, proposals, registry, site_reports, strangers
 from ftpcrawl.operations.sites.actions import ACTIONS
 from ftpcrawl.operations.sites.edits import parse_edit
-from ftpcrawl.operations.sites.site_reports import troubles
+from ftpcrawl.operations.troubles import troubles
 from ftpcrawl.web.access import Database
+from ftpcrawl.web.admin.publishing import question_before
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.rendering import redirect, render, translate
 from ftpcrawl.web.services import Notice
@@ -40,7 +41,21 @@ def notices_of(outcome: registry.Outcome) -> list[Notice]:
     notices = [("good" if n else "bad", wording.exclude_note(glob, n)) for glob, n in excluded]
     if outcome.is_made_private:
         notices.append(("bad", wording.MADE_PRIVATE))
-    return notices + [("bad", wording.unseen_note(outcome.site, f)) for f in outcome.unseen]
+    for folder in outcome.unseen:
+        kind = "good" if schedule.awaits_crawl(outcome.site, folder) else "bad"
+        notices.append((kind, wording.unseen_note(outcome.site, folder)))
+    return notices
+
+
+async def notices_after(catalog: Catalog, outcome: registry.Outcome) -> list[Notice]:
+    """Try a site that the edit may have repaired. Return what came of that, and of the edit."""
+    tested = await _tested(catalog, [outcome.site]) if outcome.is_worth_a_try else []
+    return tested + notices_of(outcome)
+
+
+async def _tested(catalog: Catalog, sites: list[Site]) -> list[Notice]:
+    tested = await checks.check(catalog, sites, with_starts=True)
+    return [("bad", error) if error else ("good", "The connection works.") for _, error in tested]
 
 
 @router.get("")
@@ -70,6 +85,8 @@ def report_page(
         "admin/report.html",
         site=site_reports.with_activity(catalog, [site])[0],
         offered_pin=wording.offered_pin(site.state.reason or site.standing_error),
+        sides=strangers.sides(catalog, site),
+        is_awaited=site.awaits_server,
         is_current=site_reports.is_current(site),
         troubled=list(troubled),
         pager=Pager(page, _REPORT_ROWS, site_reports.count_incomplete(catalog, site)),
@@ -84,15 +101,19 @@ async def act(
     action: _Action,
     site: Annotated[list[str], Form(default_factory=list)],
     is_from_report: Annotated[bool, Form()] = False,
+    is_sure: Annotated[bool, Form()] = False,
 ) -> Response:
     if not site:
         return redirect(request, "/admin", ("bad", "Tick the sites first."))
     records = await asyncio.to_thread(lambda: [registry.find(catalog, name) for name in site])
     if action == "ask":
         return render(request, "admin/remove.html", names=site)
+    if not is_sure and (
+        question := await question_before(request, action, records, is_from_report=is_from_report)
+    ):
+        return question
     if action == "test":
-        tested = await checks.check(catalog, records, with_starts=True)
-        outcomes = [("bad", e) if e else ("good", "The connection works.") for _, e in tested]
+        outcomes = await _tested(catalog, records)
     else:
         work = asyncio.get_running_loop().run_in_executor(
             None, lambda: [_try(catalog, action, record) for record in records]

@@ -25,7 +25,7 @@ class _NewWatch(BaseModel):
 
 
 def _page(request: Request, catalog: Catalog, form: _NewWatch, error: object = None) -> Response:
-    known = {"watches": watches.all_watches(catalog), "sites": registry.all_sites(catalog)}
+    known = {"watches": watches.with_health(catalog), "sites": registry.all_sites(catalog)}
     return render(
         request, "admin/watches.html", 400 if error else 200, form=form, error=error, **known
     )
