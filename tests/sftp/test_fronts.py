@@ -101,7 +101,8 @@ def test_a_crawl_keeps_its_key_and_pin_and_looks_inside(
     ftpcrawl("crawl", server.url, "--pin", PIN, "--ssh-key=key", "--inside")
     site = only_site(catalog)
     assert (site.starts, site.published, site.state.name) == ((b"/~",), (), "online")
-    assert ftpcrawl.search("member") == ["member.txt"]
+    assert ftpcrawl.search(f"member site:{server.url}") == ["member.txt"]
+    assert len(ftpcrawl("get", site.id, "--dry-run", "--format=jsonl").rows) == 3
     files = fsspec.filesystem("ftpcrawl", skip_instance_cache=True, **settings)
     assert files.cat_file(f"{site.id}/~/share/deep/b.bin", 9, 99) == FILES["share/deep/b.bin"][9:99]
 

@@ -13,7 +13,7 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.bases import NO_BASE
 from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.sites.site import Site
-from ftpcrawl.model.urls import Location, is_url, parse_url, path_text
+from ftpcrawl.model.urls import PLAIN, Location, is_url, parse_url, path_text
 from ftpcrawl.walk.plan import SitePlan
 from ftpcrawl.walk.site_walk import SiteWalk
 
@@ -68,10 +68,13 @@ def _by_site(
     urls, named = [], {}
     for text in texts:
         place = None if is_url(text.strip()) else repository.by_id(catalog, text)
-        if not place or _has_never_moved(place[0]):
+        if not place or _id_is_its_url(place[0]):
             urls.append(text)
             continue
         site, path = place
+        if text.strip() == site.id and site.address.base == NO_BASE:
+            path = site.address.usual_path  # and not all of a machine
+            place = site, path
         if not (url := site.address.url_of(path)):
             raise UsageError(f"{path_text(path)} is outside the base of {site.id}.")
         urls.append(url)
@@ -86,8 +89,10 @@ def _by_site(
     return [each for plan in plans_of(options, urls, given) for each in plan.split(on_its_site)]
 
 
-def _has_never_moved(site: Site) -> bool:
-    return site.address.server == site.id and site.address.base == NO_BASE
+def _id_is_its_url(site: Site) -> bool:
+    """True of a site that has never moved, unless its id names a protocol."""
+    address = site.address
+    return (address.server, address.base, address.family) == (site.id, NO_BASE, PLAIN)
 
 
 def _if_registered(catalog: "Catalog", plan: SitePlan) -> SitePlan:
