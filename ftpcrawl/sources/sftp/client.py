@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from ftpcrawl.config.logins import Login
+from ftpcrawl.model.sites.traits import Handshake
 from ftpcrawl.model.source_errors import ContactError, SiteLostError, TryAgainError
 from ftpcrawl.sources.sftp.login import log_in
 from ftpcrawl.sources.sftp.session import Session, StalledError
@@ -23,6 +24,7 @@ class Client:
         self._login, self._options = login, login.options
         self.error: SiteLostError | None = None
         self.version: str | None = None  # of the server, once it has let us in
+        self.handshake = Handshake()
         self._session: Session | None = None
         self._opening: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
@@ -120,6 +122,9 @@ class Client:
             raise
         self._session.queues_after = self._serial_requests
         self.version = connection.get_extra_info("server_version", "")
+        key = connection.get_server_host_key()
+        named = f"{key.get_algorithm()} {key.get_fingerprint()}" if key else None
+        self.handshake = Handshake(self.version.encode(), "SSH", host_key=named)
 
 
 def blame(error: TryAgainError, *, is_alone: bool) -> float:

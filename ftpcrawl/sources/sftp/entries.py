@@ -1,5 +1,7 @@
 """Turn the server's paths and attributes into ours, and back."""
 
+import stat
+
 import asyncssh
 from asyncssh import SFTPAttrs
 
@@ -34,6 +36,11 @@ def on_server(session: Session, path: bytes) -> bytes:
 def type_of(attributes: SFTPAttrs) -> EntryType | None:
     """Return None for a device, a socket or a pipe."""
     return _TYPES.get(attributes.type)
+
+
+def is_open_folder(attributes: SFTPAttrs) -> bool:
+    """Return whether it is a folder that anyone may write to."""
+    return type_of(attributes) == DIR and bool((attributes.permissions or 0) & stat.S_IWOTH)
 
 
 def version_of(attributes: SFTPAttrs) -> Version:

@@ -27,7 +27,13 @@ from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import RealPaths, is_within_any, join
 from ftpcrawl.model.source_errors import LimitError, RefusedError, SiteLostError, TryAgainError
 from ftpcrawl.sources.sftp.client import Client, blame
-from ftpcrawl.sources.sftp.entries import SYSTEM_FOLDERS, entry_of, on_server, with_target
+from ftpcrawl.sources.sftp.entries import (
+    SYSTEM_FOLDERS,
+    entry_of,
+    is_open_folder,
+    on_server,
+    with_target,
+)
 from ftpcrawl.sources.sftp.session import LONGEST_PATH, MissingError, Session, StalledError
 from ftpcrawl.sources.source import Listed
 
@@ -184,6 +190,8 @@ async def _parts(session: Session, handle: bytes) -> AsyncGenerator[list[SFTPNam
 
 async def _entries(session: Session, listing: Listing, names: list[SFTPName[bytes]]) -> list[Entry]:
     entries = []
+    if any(each.attrs.permissions is not None for each in names):
+        listing.note_writable(each.filename for each in names if is_open_folder(each.attrs))
     for each in names:
         name, attributes = each.filename, each.attrs
         if name in (b".", b".."):

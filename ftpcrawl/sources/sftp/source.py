@@ -60,6 +60,7 @@ class SftpSource:
             return found
         traits = Traits(SFTP, pipelining=not is_serial, tls=True)
         greeting = printable(re.sub(r"\d+", "#", version[:200]))
+        found = found._replace(handshake=self._client.handshake)
         return found._replace(has_logged_in=True, greeting=greeting, traits=traits)
 
     def batch_size(self, queued: int, at_least: int) -> int:
