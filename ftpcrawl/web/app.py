@@ -26,7 +26,7 @@ from ftpcrawl.web.access import (
     require_operator,
 )
 from ftpcrawl.web.admin import login, queues, settings, site_form, sites, watches
-from ftpcrawl.web.pages import browsing, downloads, news, proposing, searching
+from ftpcrawl.web.pages import browsing, downloads, exports, news, proposing, searching
 from ftpcrawl.web.rendering import render, translate
 from ftpcrawl.web.services import Services
 from ftpcrawl.web.view_cache import IndexMissingError, ViewCache
@@ -57,7 +57,7 @@ def create_app(services: Services, prefix: str) -> FastAPI:
         app.include_router(router)
     for router in (
         api.pages,
-        *(m.router for m in (searching, browsing, news, downloads, proposing, login)),
+        *(m.router for m in (searching, exports, browsing, news, downloads, proposing, login)),
     ):
         app.include_router(router, include_in_schema=False)
     guards = [Depends(require_operator), Depends(check_csrf)]

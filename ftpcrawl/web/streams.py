@@ -74,4 +74,5 @@ class Stream(StreamingResponse):
             try:
                 await super().__call__(scope, watch, send_in_time)
             except (SourceError, UnreadableError, TimeoutError, HTTPException) as error:
-                logger.warning("A download broke off: %s.", str(error) or "its reader stalled")
+                cause = str(error) or "its reader stalled"
+                logger.warning("The download %s broke off: %s.", printable(scope["path"]), cause)

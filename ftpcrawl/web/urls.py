@@ -10,7 +10,9 @@ from starlette.datastructures import URL
 
 from ftpcrawl.inside.kinds import format_of
 from ftpcrawl.model.entries import FILE
-from ftpcrawl.model.paths import quote_path
+from ftpcrawl.model.local_names import is_inside
+from ftpcrawl.model.paths import join, quote_path
+from ftpcrawl.operations.views.links import Links
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.search.index.schema import Hit
 
@@ -52,6 +54,22 @@ def download_url(prefix: str, hit: Hit) -> str | None:
     if hit.member:
         return member_url(prefix, hit.site, hit.raw_path, hit.member)
     return place_url(prefix, "download", hit.site, hit.raw_path) if hit.type == FILE else None
+
+
+def links_for(request: Request, view: View) -> Links:
+    """Return URLs for programs. Each ends in the name that wget is to save it under."""
+    prefix = own_origin(request)
+
+    def own_url(site: str, path: bytes, member: str | None) -> str:
+        if member and not is_inside(member.encode()):  # a client would tidy such a path
+            return str(member_url(prefix, site, path, member))
+        return place_url(prefix, "download", site, join(path, member.encode()) if member else path)
+
+    return Links(view, own_url)
+
+
+def own_origin(request: Request) -> str:
+    return f"{request.url.scheme}://{request.url.netloc}{request.scope['root_path']}"
 
 
 def follow_link(

@@ -94,7 +94,7 @@ def test_a_cancelled_download_ends_and_http_1_0_gets_no_chunks(ftpcrawl, website
             connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
             return connection.makefile("rb").read().partition(b"\r\n\r\n")[2]
 
-    with scripted(Counting, {"endless": 10**15, "d/short": 2 * len(CONTENT)}) as server:
+    with scripted(Counting, {"endless": 10**15, "d/short": 10**9}) as server:
         ftpcrawl("crawl", server.url)
         server.content, server.times, server.has_ended = CONTENT, 10**8, False
         with website.client().stream("GET", f"/download/{server.site}/endless") as response:
@@ -104,7 +104,7 @@ def test_a_cancelled_download_ends_and_http_1_0_gets_no_chunks(ftpcrawl, website
         wait_until(lambda: server.has_ended, 10)
 
         assert old_client("/export?q=endless&format=urls") == f"{server.url}/endless\n".encode()
-        server.times, server.last_reply = 1, "226 Done"
+        server.times, server.last_reply = 30, "226 Done"  # more than a zip holds back
         with pytest.raises(ConnectionResetError):
             old_client(f"/zip/{server.site}/d")
 

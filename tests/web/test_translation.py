@@ -17,7 +17,7 @@ SOURCES = """
     search/query/language.py search/query/filters.py operations/sites/registry.py
     operations/sites/edits.py operations/sites/checks.py operations/sites/proposals.py
     operations/sites/actions.py operations/admin/scans.py operations/changes/watches.py
-    operations/changes/messages.py operations/views/downloads.py operations/views/zipping.py
+    operations/changes/messages.py operations/views/downloads.py operations/views/zip_contents.py
     model/sites/roots.py inside/*.py web/**/*.py
 """
 

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO, NamedTuple
 
+import inflate64
+
 from ftpcrawl.inside.formats.items import CUT, PIECE, DamagedError, Item, read_at, seconds, size_of
 from ftpcrawl.inside.limits import SPLIT, UnreadableError
 
@@ -23,6 +25,8 @@ _END_64 = struct.Struct("<4s12xII8x3Q")  # 4.3.14
 _LOCATOR_MARK, _LOCATOR_SIZE = b"PK\6\7", 20  # 4.3.15
 _END = struct.Struct("<4sHH2xHII2x")  # 4.3.16
 _IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800  # 4.4.4
+_DEFLATE64 = 9  # 4.4.5; Windows packs large files so, and zipfile cannot unpack it
+_DEFLATE64_STEP = 512  # bytes, which can unpack to 15 MB
 _ZIP64_FIELD, _UNICODE_PATH_FIELD = 0x1, 0x7075  # 4.5.3 and 4.6.9
 _IN_ZIP64_FIELD = 2**32 - 1
 
@@ -161,7 +165,30 @@ def _pieces(file: IO[bytes], entry: _Entry, name: bytes) -> Iterator[bytes]:
     if mark != _LOCAL_MARK or (own_name != name and (own_name + name).isascii()):
         raise DamagedError("the member is not where the table says")
     file.seek(extra_size, 1)
+    if entry.method == _DEFLATE64:
+        yield from _inflated64(file, entry)
+        return
     info = zipfile.ZipInfo("the member")
     info.compress_type, info.CRC = entry.method, entry.crc
     info.compress_size, info.file_size = entry.packed, entry.size
     yield from iter(partial(zipfile.ZipExtFile(file, "r", info).read, PIECE), b"")
+
+
+def _inflated64(file: IO[bytes], entry: _Entry) -> Iterator[bytes]:
+    inflater, held, size, crc = inflate64.Inflater(), bytearray(), 0, 0
+    # inflate64 1.0.4 never frees what it is given, so it is given the same buffer each time.
+    step = bytearray(_DEFLATE64_STEP)
+    for done in range(0, entry.packed, len(step)):
+        data = file.read(min(len(step), entry.packed - done))
+        step[: len(data)] = data
+        piece = inflater.inflate(step if len(data) == len(step) else data)
+        size, crc = size + len(piece), zlib.crc32(piece, crc)
+        if size > entry.size:
+            raise DamagedError("the member is larger than it claims")
+        held += piece
+        if len(held) >= PIECE:
+            yield bytes(held)
+            held.clear()
+    if crc != entry.crc:
+        raise DamagedError("the member has a wrong CRC")
+    yield bytes(held)

@@ -1,12 +1,17 @@
 """An archive's catalogued members, as folders that a reader can browse."""
 
+import itertools
 from collections import defaultdict
 from typing import NamedTuple
 
 from ftpcrawl.catalog.entries import insides
+from ftpcrawl.inside.kinds import format_of
+from ftpcrawl.model.paths import lineage
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.search.index.collation import sort_key
 from ftpcrawl.search.query.folding import fold
+
+_MOST_ARCHIVES = 8  # names on the way to a member that may be an archive's
 
 
 class Child(NamedTuple):
@@ -38,3 +43,13 @@ def details(view: View, site: str, file: bytes) -> insides.Details:
 
 def has_member(view: View, site: str, archive: bytes, path: str) -> bool:
     return insides.has_member(view.catalog, site, archive, path)
+
+
+def member_at(view: View, site: str, path: bytes) -> tuple[bytes, str] | None:
+    """Return the archive and the member that a path names, if it goes on into an archive."""
+    named = (above for above in lineage(path)[:-1] if format_of(above.decode("latin-1")))
+    for archive in itertools.islice(named, _MOST_ARCHIVES):
+        member = path[len(archive) + 1 :].decode(errors="replace")
+        if view.entry(site, archive) and has_member(view, site, archive, member):
+            return archive, member
+    return None

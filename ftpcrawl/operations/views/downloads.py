@@ -10,16 +10,26 @@ from ftpcrawl.catalog.stats import usage
 from ftpcrawl.catalog.writing import starts
 from ftpcrawl.errors import FtpcrawlError
 from ftpcrawl.inside.limits import TooSlowError, UnreadableError
-from ftpcrawl.model.entries import FILE
+from ftpcrawl.model.entries import DIR, FILE
+from ftpcrawl.model.paths import lineage
 from ftpcrawl.model.sites import visibility
 from ftpcrawl.model.sites.access import Obstacle, Who
+from ftpcrawl.model.sites.roots import unknown_link
 from ftpcrawl.model.sites.state import Event
-from ftpcrawl.model.source_errors import ChangedError, RefusedError, SourceError, UnprovedError
+from ftpcrawl.model.source_errors import (
+    BusyError,
+    ChangedError,
+    RefusedError,
+    SourceError,
+    UnprovedError,
+)
 from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.operations.files.site_files import SiteFiles
 from ftpcrawl.operations.sites.checks import record_contact
 from ftpcrawl.operations.views.view import View
+from ftpcrawl.sources.source import Question
 from ftpcrawl.transfer.reader import Links, RemoteFile
+from ftpcrawl.walk.locating import links_to
 
 
 class DownloadFailure(NamedTuple):
@@ -33,6 +43,8 @@ _NOT_PASSED_ON = DownloadFailure(
 _REPLACED = DownloadFailure(502, "Another server is now at this site's address.")
 _GONE = DownloadFailure(404, "The server no longer has this file.")
 _UNREADABLE = DownloadFailure(403, "The server has this file, but does not let it be read.")
+_REFUSED = DownloadFailure(403, "The server refuses this file, and does not tell if it is there.")
+_LOCKED = DownloadFailure(503, "The server will not send this file now. It may be locked or busy.")
 _CHANGED = DownloadFailure(
     502, "The file has changed on its server since it was listed, or is changing."
 )
@@ -69,15 +81,21 @@ class SiteDownloads:
     def __init__(self, view: View, site_id: str) -> None:
         self._view, self._site = view, view.sites[site_id]
         self._files = SiteFiles(view.catalog, self._site, Who.READER)
+        self.last_path: bytes | None = None  # that was asked for
 
     async def open(self, path: bytes, listed_size: int | None) -> RemoteFile:
+        self.last_path = path
         links = await asyncio.to_thread(self._allowed_links, path)
         return await self._files.open(path, listed_size, links)
 
     async def failure(self, error: Exception, path: bytes) -> DownloadFailure:
         """Return what to tell the reader of an error that a file has met."""
         if isinstance(error, RefusedError):
-            return _UNREADABLE if await self._is_still_listed(path) else _GONE
+            with contextlib.suppress(SourceError):
+                return await self._refusal(path)
+            return _REFUSED
+        if isinstance(error, BusyError):
+            return _LOCKED
         if isinstance(error, UnreadableError):
             return DownloadFailure(
                 502 if isinstance(error, TooSlowError) else 404,
@@ -101,14 +119,22 @@ class SiteDownloads:
             return None
         return starts.known_links(self._view.catalog, self._site, posixpath.dirname(path))
 
-    async def _is_still_listed(self, path: bytes) -> bool:
-        """Many refusals do not tell whether the file is there."""
-        try:
-            links = await asyncio.to_thread(self._allowed_links, path)
-            await self._files.reader.plain_file(path, links)
-        except SourceError:
-            return False
-        return True
+    async def _refusal(self, path: bytes) -> DownloadFailure:
+        """Many refusals do not tell whether the file is there. It is gone only if that is shown."""
+        source, way = self._files.source, lineage(path)
+        links = await asyncio.to_thread(self._allowed_links, path)
+        if links is not None and unknown_link(await links_to(source, way[-2]), links):
+            return _GONE  # what is there now may be private, so it is not asked about
+        # The server can tell only of what is in a folder that it lets us enter.
+        entered = await source.resolve(way[:-1])
+        last = max((at for at, found in enumerate(entered) if found.is_folder), default=0)
+        step = way[last + 1]
+        if entry := await source.entry(step):
+            return _UNREADABLE if entry.type == (FILE if step == path else DIR) else _GONE
+        (told,) = await source.stat([Question(step, None)])
+        if told.is_missing:
+            return _GONE
+        return _UNREADABLE if step == path and told.version.size is not None else _REFUSED
 
 
 def count(catalog: Catalog, site_id: str, path: bytes) -> None:

@@ -1,5 +1,6 @@
 """A folder as one kind of reader sees it: its entries in order, and where its space goes."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ftpcrawl.model.entries import DIR
@@ -27,6 +28,12 @@ class FolderPage(NamedTuple):
         """Return those of a subfolder, or else its own."""
         inside = folders.inside(self.site, path or self.path, deep=True)
         return folders.totals(self.view.index.results, inside)
+
+    def short_ones(self, subfolders: Iterable[bytes]) -> set[bytes]:
+        """Return those that may hold more than their totals say."""
+        if not self.view.has_gap(self.site, self.path):
+            return set()
+        return {path for path in subfolders if self.view.has_gap(self.site, path)}
 
     def can_measure(self) -> bool:
         return self._subfolders(Sort("name"), 0, 1).total <= MOST_MEASURED

@@ -99,6 +99,15 @@ class View:
         is_stale = any(self.is_stale(site, top) for top in tops)
         return Gaps(is_stale, list(itertools.islice(incomplete, limit)))
 
+    def hides_some_of(self, site: str, folder: bytes) -> bool:
+        """True if a folder that the reader sees has some below it that they may not."""
+        hidden = () if self.is_operator else self.public[site].hidden
+        return any(is_below_any(path, [folder]) for path in hidden)
+
+    def has_gap(self, site: str, folder: bytes) -> bool:
+        """True if the reader may know that this folder, or one below it, was not listed in full."""
+        return any(self._may_know_of(site, gap) for gap in self._tree(site).incomplete(folder))
+
     def is_stale(self, site: str, path: bytes) -> bool:
         """True if the reader may see this entry, and it was kept from an earlier crawl."""
         gap = self._tree(site).gap_above(path) if self._may_see(site, path) else None

@@ -1,119 +1,126 @@
-"""Pass a folder's files on as one zip, which is made as it is read."""
+"""Pass a folder's files on as one zip, which is made as it is read and tells what it lacks."""
 
-import asyncio
-import io
-import posixpath
+import contextlib
+import logging
+import tempfile
 import time
-import zipfile
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from functools import partial
+from typing import IO
 
-from ftpcrawl.model.entries import FILE
-from ftpcrawl.model.local_names import caseless, local_name, local_path, marked
+from ftpcrawl.model.names import printable
 from ftpcrawl.model.paths import lineage
-from ftpcrawl.model.source_errors import RefusedError
+from ftpcrawl.model.source_errors import SiteLostError, SourceError
 from ftpcrawl.operations.views.downloads import SiteDownloads
-from ftpcrawl.operations.views.view import View
-from ftpcrawl.rows import human_size
-from ftpcrawl.search import folders
-from ftpcrawl.search.folders import FolderTotals
+from ftpcrawl.operations.views.zip_contents import MOST as MOST
+from ftpcrawl.operations.views.zip_contents import Contents, Lack
+from ftpcrawl.operations.views.zip_contents import fits as fits
+from ftpcrawl.operations.views.zip_format import Member, ZipWriter
 from ftpcrawl.search.index.schema import Hit
-from ftpcrawl.search.query.ast import BY_PATH, QueryError, all_of
-from ftpcrawl.search.ranking.results import Sort
-from ftpcrawl.transfer.streams import begun
+from ftpcrawl.transfer.streams import Pieces
 
-MOST = FolderTotals(2_000, 20 * 2**30)
-_FIRST_TIME, _LAST_TIME = 315_619_200, 4_354_732_800  # that a zip can hold
-_LEFT_OUT = "NOT INCLUDED.txt"
+logger = logging.getLogger("ftpcrawl")
 
-
-def fits(totals: FolderTotals) -> bool:
-    return 0 < totals.files <= MOST.files and totals.bytes <= MOST.bytes
-
-
-def contents(view: View, site: str, folder: bytes) -> list[Hit]:
-    """Return the files and links below it that the reader may see, or raise QueryError."""
-    inside = all_of(folders.inside(site, folder, deep=True), folders.FILES_AND_LINKS)
-    if not fits(folders.totals(view.index.results, inside)):
-        raise QueryError(
-            f"A zip holds from 1 to {MOST.files:,} files and {human_size(MOST.bytes)}. "
-            "Take one subfolder at a time."
-        )
-    hits = list(view.stream(inside, Sort(BY_PATH)))
-    above = {each for hit in hits for each in lineage(hit.raw_folder)}
-    # A link with entries below it was followed, and is a folder in the zip.
-    return [hit for hit in hits if hit.raw_path not in above]
+NOTE = "NOT INCLUDED.txt"
+Translate = Callable[[str], str]
+# A file is held back until it is whole, if that is soon enough for a proxy not to give up.
+_MOST_HELD, _SECONDS_HELD = 2**26, 20
+_MOST_IN_MEMORY, _PIECE = 2**22, 2**18
+_CUT = "It broke off. If your unpacker has made a file of this name, delete it."
 
 
-def title(view: View, site: str, folder: bytes) -> str:
-    name = posixpath.basename(folder) or site.replace(":", "_").encode()
-    return _portable(local_name(name, view.sites[site].charset)).decode()
+def note_text(lacks: Iterable[Lack], translate: Translate, heading: str = "") -> str:
+    lines = [f"{printable(path)}: " * bool(path) + translate(cause) for path, cause in lacks]
+    return "".join(f"{line}\r\n" for line in [*filter(None, [translate(heading)]), *lines])
 
 
-class _Sink(io.RawIOBase):
-    """It cannot seek, so zipfile puts each member's size and checksum after its bytes."""
+class FolderZip:
+    def __init__(self, contents: Contents, downloads: SiteDownloads, translate: Translate) -> None:
+        self._contents, self._downloads, self._translate = contents, downloads, translate
+        self._writer, self._lacks = ZipWriter(), list(contents.lacks)
 
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
+    async def pieces(self) -> AsyncGenerator[bytes, None]:
+        """Yield the zip. A file that fails is named in a member of its own, and in the log.
 
-    def write(self, data: bytes) -> int:  # type: ignore[override]
-        self._pieces.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        data, self._pieces = b"".join(self._pieces), []
-        return data
-
-
-async def zipped(
-    view: View, downloads: SiteDownloads, folder: bytes, hits: list[Hit]
-) -> AsyncGenerator[bytes, None]:
-    """Yield the zip. What is refused is named in a member of its own; other errors break it off.
-
-    If every file is refused, the last refusal is raised before anything is yielded.
-    """
-    sink, left_out, top = _Sink(), [], title(view, hits[0].site, folder)
-    names, refusal = _names(hits, folder, view.sites[hits[0].site].charset), None
-    with zipfile.ZipFile(sink, "w") as archive:
-        for hit, name in zip(hits, names, strict=True):
-            if hit.type != FILE:
-                left_out.append(f"{name}: It is a link.")
-                continue
+        It raises SourceError if the site is lost, or if every file fails.
+        """
+        included, failure = [], None
+        for hit in self._contents.files:
+            size_before = self._writer.size
             try:
-                file = await downloads.open(hit.raw_path, hit.size)
-                chunks = await begun(file.stream())
-            except RefusedError as error:
-                left_out.append(f"{name}: {(await downloads.failure(error, hit.raw_path)).cause}")
-                refusal = error
-                continue
-            size, mtime = file.version
-            when = min(max(mtime or hit.mtime or 0, _FIRST_TIME), _LAST_TIME)
-            info = zipfile.ZipInfo(f"{top}/{name}", time.gmtime(when)[:6])
-            info.file_size = size or 0
-            with archive.open(info, "w", force_zip64=size is None) as member:
-                async for chunk in chunks:
-                    member.write(chunk)
-                    yield sink.take()
-        if refusal and not archive.filelist:
-            raise refusal
-        gaps = await asyncio.to_thread(view.gaps, hits[0].site, folder)
-        left_out += [f"{gap.text}: This folder was not listed in full." for gap in gaps.folders]
-        if gaps.is_stale:
-            left_out.append("Newer files may be missing: a folder above this one was not listed.")
-        if left_out:
-            archive.writestr(_LEFT_OUT, "".join(f"{line}\r\n" for line in left_out))
-    yield sink.take()
+                async with contextlib.aclosing(self._file(hit)) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                included.append(hit)
+            except SiteLostError:
+                raise
+            except SourceError as error:
+                failure = error
+                await self._leave_out(hit, error, has_begun=self._writer.size > size_before)
+        if failure and not included:
+            raise failure
+        yield b"".join([*self._empty_folders(included), *self._ending()])
+
+    async def _file(self, hit: Hit) -> Pieces:
+        file = await self._downloads.open(hit.raw_path, hit.size)
+        name, mtime = self._contents.names[hit.raw_path], file.version.mtime or hit.mtime or 0
+        async with contextlib.aclosing(file.stream(is_size_promised=False)) as pieces:
+            with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as held:
+                if await _holds_all(held, pieces, member := Member(name, mtime)):
+                    yield self._writer.begin_known(member)
+                    for piece in _read_back(held):
+                        yield self._writer.raw(piece)
+                else:
+                    member = Member(name, mtime)
+                    yield self._writer.begin_unknown(member, file.version.size or hit.size or 0)
+                    for piece in _read_back(held):
+                        yield self._writer.pack(member, piece)
+                    try:
+                        async for piece in pieces:
+                            yield self._writer.pack(member, piece)
+                    except SourceError:
+                        yield self._writer.end(member)  # so that the next member can be found
+                        raise
+                    yield self._writer.end(member)
+        self._writer.add(member)
+
+    async def _leave_out(self, hit: Hit, error: SourceError, *, has_begun: bool) -> None:
+        logger.warning("A zip lacks %s: %s.", printable(hit.site + hit.path), error)
+        failure = await self._downloads.failure(error, hit.raw_path)
+        self._lacks.append(Lack(hit.path, failure.cause))
+        if has_begun:  # it is not in the zip's table, but some unpackers do not read that
+            self._lacks.append(Lack(hit.path, _CUT))
+
+    def _empty_folders(self, included: list[Hit]) -> Iterator[bytes]:
+        """An unpacker makes the others for the files in them."""
+        made = {above for hit in included for above in lineage(hit.raw_folder)}
+        for hit in self._contents.folders:
+            if hit.raw_path not in made:
+                name = self._contents.names[hit.raw_path] + b"/"
+                yield self._writer.whole(Member(name, hit.mtime or int(time.time())))
+
+    def _ending(self) -> Iterator[bytes]:
+        listed, heading = self._contents.listed, ""
+        if listed:
+            heading = f"This is the folder as it was listed on {listed:%Y-%m-%d %H:%M} UTC."
+        if self._lacks:
+            name = "_" * (self._contents.title.casefold() == NOTE.casefold()) + NOTE
+            text = note_text(self._lacks, self._translate, heading)
+            yield self._writer.whole(Member(name.encode(), int(time.time())), text.encode())
+        yield self._writer.close(heading.encode())  # in English, since a comment has no charset
 
 
-def _names(hits: Sequence[Hit], folder: bytes, charset: str | None) -> Iterator[str]:
-    """Yield names that stay apart on a disk that ignores case."""
-    paths = [_portable(local_path(h.raw_path[len(folder) :].lstrip(b"/"), charset)) for h in hits]
-    taken = {above[1:] for path in paths for above in lineage(caseless(path))[:-1]}
-    for hit, path in zip(hits, paths, strict=True):
-        name = marked(path, hit.raw_path) if caseless(path) in taken else path
-        taken.add(caseless(name))
-        yield name.decode()
+async def _holds_all(held: IO[bytes], pieces: Pieces, member: Member) -> bool:
+    """Write and count the start of a stream. Return True if that was all of it."""
+    deadline = time.monotonic() + _SECONDS_HELD
+    async for piece in pieces:
+        held.write(piece)
+        member.count(piece)
+        if member.size > _MOST_HELD or time.monotonic() > deadline:
+            return False
+    return True
 
 
-def _portable(name: bytes) -> bytes:
-    """Windows would take a backslash for a separator, and a colon for a drive's."""
-    return name.replace(b"\\", b"%5C").replace(b":", b"%3A")
+def _read_back(held: IO[bytes]) -> Iterator[bytes]:
+    held.seek(0)
+    return iter(partial(held.read, _PIECE), b"")

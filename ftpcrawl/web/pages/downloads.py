@@ -6,22 +6,25 @@ import logging
 import posixpath
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import partial
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.background import BackgroundTask
 
 from ftpcrawl.inside.limits import UnreadableError
 from ftpcrawl.inside.member_reading import member_of
+from ftpcrawl.model.names import decode, printable
 from ftpcrawl.model.source_errors import SourceError
 from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.operations.opening import Catalog
-from ftpcrawl.operations.views import archives, downloads, zipping
+from ftpcrawl.operations.views import archives, downloads, zip_contents
 from ftpcrawl.operations.views.downloads import DownloadFailure, SiteDownloads
 from ftpcrawl.operations.views.view import View
+from ftpcrawl.operations.views.zipping import FolderZip
 from ftpcrawl.transfer.reader import RemoteFile
 from ftpcrawl.transfer.streams import begun
 from ftpcrawl.web.access import Downloader, visitor_of
-from ftpcrawl.web.rendering import render
+from ftpcrawl.web.rendering import render, translate
 from ftpcrawl.web.services import services_of
 from ftpcrawl.web.streams import Stream, TooManyError, attachment, one_of_few
 from ftpcrawl.web.urls import Place, follow_link, not_found, place_of
@@ -36,6 +39,8 @@ _COPIES = 10
 @router.api_route("/download/{place:any}", methods=["GET", "HEAD"])
 async def download(request: Request, view: Downloader, member: str | None = None) -> Response:
     place = place_of(request)
+    if member is None and (inside := await asyncio.to_thread(archives.member_at, view, *place)):
+        place, member = Place(place.site, inside[0]), inside[1]
     if not (file := await asyncio.to_thread(downloads.plain_file, view, *place)):
         return await asyncio.to_thread(follow_link, request, view, place, file_page="download")
     if member is not None and not await asyncio.to_thread(
@@ -54,21 +59,20 @@ async def download(request: Request, view: Downloader, member: str | None = None
             response.background = BackgroundTask(_count, request, view.catalog, place)
         return response
 
-    return await _from_site(request, view, place, file, respond)
+    return await _from_site(request, view, place, file, respond, member)
 
 
 @router.get("/zip/{place:any}")
 async def download_folder(request: Request, view: Downloader) -> Response:
-    site, folder = place = place_of(request)
+    place = place_of(request)
     entry = await asyncio.to_thread(view.entry, *place)
     if not entry or not (await asyncio.to_thread(view.is_folder, *place)):
         return await asyncio.to_thread(follow_link, request, view, place, folder_page="zip")
-    hits = await asyncio.to_thread(zipping.contents, view, *place)
+    contents = await asyncio.to_thread(zip_contents.contents, view, *place)
 
     async def respond(source: SiteDownloads) -> Response:
-        headers = attachment(zipping.title(view, site, folder) + ".zip")
-        chunks = await begun(zipping.zipped(view, source, folder, hits))
-        return Stream(chunks, 200, headers, "application/zip")
+        chunks = await begun(FolderZip(contents, source, partial(translate, request)).pieces())
+        return Stream(chunks, 200, attachment(f"{contents.title}.zip"), "application/zip")
 
     return await _from_site(request, view, place, entry, respond)
 
@@ -79,6 +83,7 @@ async def _from_site(
     place: Place,
     entry: TreeEntry,
     respond: Callable[[SiteDownloads], Awaitable[Response]],
+    member: str | None = None,
 ) -> Response:
     """Return the response, which holds one of the site's places, or a page on why there is none."""
     headers = None
@@ -95,20 +100,29 @@ async def _from_site(
             except TooManyError as error:
                 failure, headers = DownloadFailure(error.status_code, error.detail), error.headers
             except (SourceError, UnreadableError) as error:
-                logger.warning("A download from %s failed: %s.", place.site, error)
-                failure = await source.failure(error, place.path)
+                path = source.last_path or place.path
+                name = printable(place.site + decode(path, view.sites[place.site].charset))
+                logger.warning("The download of %s failed: %s.", name, error)
+                failure = await source.failure(error, path)
             finally:
                 await asyncio.to_thread(source.record_contact)
-    page = await asyncio.to_thread(_failure_page, request, view, place, entry, failure)
+    page = await asyncio.to_thread(_failure_page, request, view, place, entry, member, failure)
     page.headers.update(headers or {})
     return page
 
 
 def _failure_page(
-    request: Request, view: View, place: Place, entry: TreeEntry, failure: DownloadFailure
+    request: Request,
+    view: View,
+    place: Place,
+    entry: TreeEntry,
+    member: str | None,
+    failure: DownloadFailure,
 ) -> Response:
     values = {"view": view, "site": view.sites[place.site], "entry": entry, "path": place.path}
     hits = view.working_copies(place.site, entry, _COPIES)
+    holders = [h for h in hits if member and archives.has_member(view, h.site, h.raw_path, member)]
+    values |= {"member": member, "holders": holders}
     return render(request, "unavailable.html", failure.status, failure=failure, hits=hits, **values)
 
 
