@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ftpcrawl.model.clock import has_passed
 from ftpcrawl.model.positions import Positions, advance
 from ftpcrawl.model.sites.site import FailedTest, Site
-from ftpcrawl.model.sites.state import NEW
+from ftpcrawl.model.sites.state import LOGIN, NEW, ONLINE
 
 MOST_KEPT = 1_000  # lines, or files, of one backlog
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=15), timedelta(hours=1)
@@ -92,6 +92,8 @@ class Watch:
     backlogs: Sequence[Backlog] = ()
     sites_known_down: Sequence[str] = ()
     known_waits: Sequence[tuple[str | None, str]] = ()  # the site and the key of each
+    known_open: Sequence[str] | None = None  # servers that scans found; None before it first looks
+    unaudited: Sequence[str] = ()  # those of them whose first crawl it has yet to tell of
     pending: Sequence[str] = ()  # lines about states, not yet in the backlogs
     owed: Sequence[File] = ()  # that failed
     links: Sequence[File] = ()  # that it has fetched
@@ -147,6 +149,31 @@ def with_waits(watch: Watch, waits: Sequence[Wait], unread: Collection[str], at:
 
 def _with_lines(watch: Watch, lines: Sequence[str]) -> Watch:
     return replace(watch, pending=[*watch.pending, *lines][-MOST_KEPT:])
+
+
+def with_open_servers(watch: Watch, sites: Sequence[Site], at: datetime) -> Watch:
+    """Add a pending line for each server that a scan has newly found to let anybody in."""
+    own = watch.sites_among(sites)
+    found = [site.id for site in own if site.discovered and site.state.name == ONLINE]
+    known = (
+        set(watch.positions).intersection(found) if watch.known_open is None else watch.known_open
+    )
+    still_open = {site.id for site in own if site.state.name != LOGIN}
+    new = sorted(set(found).difference(known))
+    lines = [_dated(at, f"A scan has found {site}, which is open to anybody.") for site in new]
+    return replace(
+        watch,
+        known_open=sorted(still_open.intersection([*known, *new])),
+        unaudited=sorted(still_open.intersection([*watch.unaudited, *new])),
+        pending=[*watch.pending, *lines],
+    )
+
+
+def with_audit(watch: Watch, site: str, line: str | None, at: datetime) -> Watch:
+    """Note that a new server's first crawl has been looked at, and what there is to tell of it."""
+    unaudited = [each for each in watch.unaudited if each != site]
+    pending = [*watch.pending, _dated(at, line)] if line else watch.pending
+    return replace(watch, unaudited=unaudited, pending=pending)
 
 
 def _dated(at: datetime | None, line: str) -> str:

@@ -21,6 +21,7 @@ from ftpcrawl.search.link_lookup import MaySee, indexed_links, sees_all
 from ftpcrawl.search.query.ast import Node
 from ftpcrawl.search.query.filters import Context
 from ftpcrawl.search.query.highlight import Highlighter
+from ftpcrawl.search.query.sensitive import SensitiveNames
 from ftpcrawl.search.ranking.results import Results
 
 _T = TypeVar("_T")
@@ -30,8 +31,9 @@ _OVERLAP_SECONDS = 7 * DAY  # for which an earlier release keeps its index after
 def context_of(catalog: Catalog, sites: Collection[Site]) -> Context:
     addresses = {site.id: site.address for site in sites}
     charsets = {site.charset for site in sites if site.charset}
-    categories = Categories(catalog.options.home_folder).names
-    return Context(addresses, categories, _this_minute(), charsets)
+    home = catalog.options.home_folder
+    context = Context(addresses, Categories(home).names, _this_minute(), charsets)
+    return replace(context, sensitive=lambda: SensitiveNames(home).node)
 
 
 def _this_minute() -> int:

@@ -12,6 +12,7 @@ from ftpcrawl.catalog.watches import repository as watches
 from ftpcrawl.catalog.watches.repository import all_watches, find, remove, resume
 from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model import watch as rules
+from ftpcrawl.model.clock import now
 from ftpcrawl.model.positions import advance
 from ftpcrawl.model.watch import Watch
 from ftpcrawl.operations.changes import messages, receivers, selection
@@ -63,7 +64,7 @@ def add(catalog: Catalog, watch: Watch, urls: str | None) -> None:
     elif watch.get_options:
         raise UsageError(f"Give --get too, or leave out {_as_typed(watch.get_options)}.")
     watch = replace(rules.with_states(watch, sites), pending=(), positions=advance({}, sites)[1])
-    watches.add(catalog, watch)
+    watches.add(catalog, rules.with_open_servers(watch, sites, now()))
 
 
 def row(watch: Watch) -> Row:

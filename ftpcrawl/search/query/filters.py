@@ -15,11 +15,12 @@ from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import naming
 from ftpcrawl.model.urls import Address, parse_url, without_password
 from ftpcrawl.rows import FOLDERS
-from ftpcrawl.search.query.ast import Among, Between, FilterError, Node
+from ftpcrawl.search.query.ast import Among, Between, FilterError, Node, any_of
 from ftpcrawl.search.query.links import Links
 
 FILTERS = ("site", "ext", "type", "is", "size", "modified", "added")
 _TYPES = {"file": FILE, "dir": DIR, "folder": DIR, "directory": DIR, "link": LINK, "member": MEMBER}
+_SENSITIVE = "sensitive"
 _SIZE = re.compile(r"(\d{1,19}(?:\.\d{1,9})?) ?(?:([kmgtp])(?:i?b)?|b?)")
 _DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?")
 _LARGEST = 2**63 - 2
@@ -37,6 +38,7 @@ class Context:
     charsets: Collection[str] = ()  # of the sites' names that are not UTF-8
     without_text: Callable[[], tuple[str, ...]] = tuple  # the sites whose texts are not to be found
     links: Links | None = None  # through which paths are followed
+    sensitive: Callable[[], Node] | None = None  # gives `is:sensitive`, if this reader may ask
 
 
 def parse_filter(name: str, value: str, context: Context) -> Node:
@@ -61,12 +63,21 @@ def _parse(name: str, value: str, context: Context) -> Node:
     if name == "type":
         return Among("category", tuple(_category(each, context) for each in values))
     if name == "is":
-        if not set(values) <= set(_TYPES):
-            raise ValueError("an entry is a file, dir, link or member")
-        return Among("type", tuple(_TYPES[each] for each in values))
+        return _is(values, context)
     if name == "size":
         return Between("size", *_bounds(value.lower(), _size))
     return _times("mtime" if name == "modified" else "added", value.lower(), context.now)
+
+
+def _is(values: list[str], context: Context) -> Node:
+    if types := [each for each in values if each != _SENSITIVE]:
+        if not set(types) <= set(_TYPES):
+            raise ValueError("an entry is a file, dir, link or member")
+        among = Among("type", tuple(_TYPES[each] for each in types))
+        return any_of(among, _is([_SENSITIVE], context)) if _SENSITIVE in values else among
+    if not context.sensitive:
+        raise ValueError("it is for operators; log in first")
+    return context.sensitive()
 
 
 def _sites(text: str, context: Context) -> list[str]:
@@ -78,7 +89,8 @@ def _sites(text: str, context: Context) -> list[str]:
         found = [site] if site else _on_host(parse_url(text).address, context.sites)
     except UsageError:
         raise ValueError("a site is a host, host:port or user@host") from None
-    if path not in (ROOT, context.sites[site].base.on_site if site else ROOT):
+    address = context.sites[site] if site else parse_url(text).address
+    if path not in (ROOT, address.base.on_site, address.usual_folder):
         raise ValueError("name the site alone, and give its folder with path:")
     if not found:
         raise ValueError("the catalogue has no such site")
