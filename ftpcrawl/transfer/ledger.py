@@ -122,6 +122,13 @@ class LedgerRows:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
+    def each(self) -> Iterator[tuple[bytes, Record]]:
+        """Yield each local name in order, with its record. Records may be put meanwhile."""
+        query, last = "SELECT * FROM files WHERE local > ? ORDER BY local LIMIT ?", b""
+        while rows := self._database.execute(query, (last, _PAGE)).fetchall():
+            yield from ((row[0], Record.of(row)) for row in rows)
+            last = rows[-1][0]
+
     def copies_of(self, source: bytes) -> dict[bytes, Record]:
         """Return where a server's file has been put."""
         rows = self._database.execute("SELECT * FROM files WHERE source = ?", (source,))
@@ -166,13 +173,6 @@ class Ledger(LedgerRows):
             query = f"SELECT * FROM files WHERE local IN ({','.join('?' * len(some))})"
             found |= {row[0]: Record.of(row) for row in self._database.execute(query, some)}
         return found
-
-    def each(self) -> Iterator[tuple[bytes, Record]]:
-        """Yield each local name in order, with its record. Records may be put meanwhile."""
-        query, last = "SELECT * FROM files WHERE local > ? ORDER BY local LIMIT ?", b""
-        while rows := self._database.execute(query, (last, _PAGE)).fetchall():
-            yield from ((row[0], Record.of(row)) for row in rows)
-            last = rows[-1][0]
 
     def sources_with_marks(self) -> Iterator[bytes]:
         """Yield the servers' files that may have been saved under a marked name."""

@@ -178,6 +178,17 @@ def test_nested_and_moved_mirrors_know_their_files(ftpcrawl, root, server, tmp_p
     assert os.readlink(tmp_path / "moved/now") == "new"
 
 
+def test_a_moved_mirror_of_a_query_is_pruned(ftpcrawl, catalog, get, to, root, server):
+    write_files(root, {"a.nc": b"1", "b.nc": b"2", "notes.txt": b"3"})
+    ftpcrawl("crawl", server.url)
+    ftpcrawl("get", "--query=ext:nc", "--to", before := to.with_name("before"))
+    before.rename(to)
+    (root / "b.nc").unlink()
+    ftpcrawl("crawl")
+    assert get("--query=ext:nc", "--prune").results == {"a.nc": "unchanged", "b.nc": "withdrawn"}
+    assert read_files(to / server.site) == {"a.nc": b"1"}
+
+
 def test_a_manifest_fetches_just_those_bytes_anywhere(ftpcrawl, get, to, root, server, tmp_path):
     write_files(root, {"d/a": b"a", "d/é b": b"b", "d/c": b"c", "other/e": b"e", "now": "-> d"})
     get(server.url, "--exclude=other")

@@ -17,6 +17,7 @@ from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.job import GetJob
 from ftpcrawl.transfer.ledger import Ledger, ledger_path
 from ftpcrawl.transfer.mirror import manifests, tops
+from ftpcrawl.transfer.mirror.other_ledgers import OtherLedgers
 from ftpcrawl.transfer.rate_limit import RateLimit
 from ftpcrawl.transfer.report import Report
 from ftpcrawl.transfer.request import Request
@@ -40,9 +41,11 @@ def fetched_into(
     options: Options, request: Request
 ) -> Iterator[tuple[str, bytes, int, int | None]]:
     """Yield the site, path, size and time of each file that `get` has put into the folder."""
-    ledger = Ledger(options.home_folder, Destination(request.folder).path, is_read_only=True)
+    destination = Destination(request.folder)
+    ledger = Ledger(options.home_folder, destination.path, is_read_only=True)
     with contextlib.closing(ledger):
-        for _, record in ledger.each():
+        own = (record for _, record in ledger.each())
+        for record in own if ledger.last_used else OtherLedgers(ledger).moved_into(destination):
             if not record.is_present:
                 yield *split_source(record.source), record.stamp.size, record.mtime
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ftpcrawl.transfer import ledger_copies
+from ftpcrawl.transfer.destination import Destination
 from ftpcrawl.transfer.ledger import Ledger, LedgerRows, Record, Stamp, is_in_use, prepare
 from ftpcrawl.transfer.wanted import split_source
 
@@ -45,7 +46,17 @@ class OtherLedgers:
             ledgers = self._open(site, self._own.last_used) if self._own.last_used else []
         return heapq.merge(*(_paths_in(ledger, site, folder) for ledger in ledgers))
 
-    def _open(self, site: str, since: float) -> list[LedgerRows]:
+    def moved_into(self, destination: Destination) -> Iterator[Record]:
+        """Yield the records of the files that lie here as they once did in another folder."""
+        tops = set(os.listdir(bytes(destination.path))) if destination.path.is_dir() else ()
+        for ledger in self._open(None, since=0) if tops else ():
+            with contextlib.suppress(sqlite3.Error):
+                for local, record in ledger.each():
+                    there = local.partition(b"/")[0] in tops and destination.status(local)
+                    if there and record.is_of(there):
+                        yield record
+
+    def _open(self, site: str | None, since: float) -> list[LedgerRows]:
         home, ledgers = self._own.path.parents[1], list[LedgerRows]()
         paths = (home / name for name in ledger_copies.names_in(home))
         written = {path: _written(path) for path in paths if path != self._own.path}
@@ -54,7 +65,7 @@ class OtherLedgers:
                 break
             with contextlib.suppress(sqlite3.Error, OSError):
                 ledger = LedgerRows(_read_only(path))
-                if next(ledger.paths_below(site, b"/"), None):
+                if not site or next(ledger.paths_below(site, b"/"), None):
                     ledgers.append(ledger)
         return ledgers
 
