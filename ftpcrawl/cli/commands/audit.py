@@ -16,6 +16,7 @@ _SHOWN_OF_A_KIND = 10
 _TLS = {
     "used": "used by crawls",
     "offered": "offered, but not required",
+    "announced": "announced, but not seen to work; `ftpcrawl sites check` tries it",
     "none": "none",
     "ssh": "none, but SSH encrypts it",
     "unknown": "unknown",
@@ -66,8 +67,6 @@ def _facts(row: AuditRow) -> Iterator[tuple[str, object]]:
         if row.certificate_expires:
             yield "", f"from {row.certificate_issuer}, until {row.certificate_expires:%Y-%m-%d}"
         yield "", f"SHA-256 {row.certificate_fingerprint}"
-    elif row.tls in ("used", "offered"):
-        yield "certificate", "not seen yet; `ftpcrawl sites check` looks at it"
     if row.host_key:
         yield "host key", row.host_key
     for number, line in enumerate((row.greeting or "unknown").splitlines()):

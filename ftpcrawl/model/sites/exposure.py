@@ -7,11 +7,11 @@ from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import LOGIN, ONLINE, REPLACED
 from ftpcrawl.model.sites.visibility import is_shown
-from ftpcrawl.model.urls import HTTP, SFTP
+from ftpcrawl.model.urls import HTTP, PLAIN, SFTP
 
 UNKNOWN: Final = "unknown"
 Answer = Literal["yes", "no", "unknown"]
-Encryption = Literal["used", "offered", "none", "ssh", "unknown"]
+Encryption = Literal["used", "offered", "announced", "none", "ssh", "unknown"]
 Audience = Literal["whole", "folders", "no"]
 Server = tuple[str, str, int]  # a family of schemes, a host and a port
 
@@ -34,13 +34,16 @@ def anonymous_access(site: Site, anonymous_sites: Mapping[Server, Site]) -> Answ
 
 
 def encryption(site: Site) -> Encryption:
-    """It is `offered` if the server has TLS, but has let a crawl in without it."""
+    """It is `offered` if TLS works but crawls do without, and `announced` until it has worked."""
     if site.address.family == SFTP:
         return "ssh"
     if site.traits.tls:
         return "used"
-    if site.offered_tls:
-        return "offered" if site.traits.method or not site.address.has_login else "used"
+    if site.handshake and site.handshake.encryption:
+        is_optional = site.address.scheme == PLAIN and not site.address.has_login
+        return "offered" if is_optional else "used"
+    if site.offered_tls:  # Pure-FTPd says so even with no certificate
+        return "announced"
     return "none" if site.traits.method else UNKNOWN
 
 

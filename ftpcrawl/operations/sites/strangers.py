@@ -20,7 +20,7 @@ class Line(NamedTuple):
 
 
 class Side(NamedTuple):
-    greeting: str
+    greeting: str  # its first line
     lines: list[Line] | None  # None if nothing of it could be listed
 
 
@@ -37,9 +37,13 @@ def sides(catalog: Catalog, site: Site) -> tuple[Side, Side] | None:
 
     own_greeting = site.handshake.greeting if site.handshake else b""
     return (
-        Side(decode(own_greeting, site.charset).strip(), lines(ours)),
-        Side(decode(greeting, site.charset).strip(), None if theirs is None else lines(theirs)),
+        Side(_first_line(own_greeting, site), lines(ours)),
+        Side(_first_line(greeting, site), None if theirs is None else lines(theirs)),
     )
+
+
+def _first_line(greeting: bytes, site: Site) -> str:
+    return decode(greeting.partition(b"\n")[0], site.charset).strip()
 
 
 def _stored_top(catalog: Catalog, site: Site) -> dict[bytes, Sampled]:
