@@ -17,7 +17,7 @@ from ftpcrawl.sources.http.zones import Zones, offset_between
 from ftpcrawl.sources.source import Memory
 
 QUESTIONS_AT_ONCE = 256
-_SAMPLES_AT_ONCE, _MOST_SAMPLES_AT_ONCE = 2, 64
+_SAMPLES_AT_ONCE, _MOST_SAMPLES_AT_ONCE = 3, 64
 _MOST_USELESS_SAMPLES = 12  # in a row, before the zone is given up
 _FOLDER_SIZE = 4_096  # on most disks, and so on a page that shows a folder as a file
 

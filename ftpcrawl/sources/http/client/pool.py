@@ -151,7 +151,7 @@ class Pool:
         self._is_awake = False
         waiting, size = self._waiting, self.size
         usable = sorted(self._connections, key=lambda each: not each.queue)[:size]
-        is_worth_a_trial = len(waiting) > size and not self.pace.was_slowed
+        is_worth_a_trial = len(waiting) > 1 and not self.pace.was_slowed
         if self.queueing.can_be_tried and is_worth_a_trial and usable and not usable[-1].queue:
             self.queueing.try_on(usable[-1])
         while waiting:
@@ -188,7 +188,9 @@ class Pool:
     def _open_more(self, size: int) -> None:
         most = 1 if self._failures else size  # so that another refusal is not of our own making
         room = most - len(self._connections)
-        for _ in range(min(room, len(self._waiting)) - len(self._opening)):
+        # Once requests have had to wait for one another, more are likely to follow.
+        wanted = room if self._connections else min(room, len(self._waiting))
+        for _ in range(wanted - len(self._opening)):
             self._opening.add(task := asyncio.create_task(self._open()))
             task.add_done_callback(self._on_opened)
 
