@@ -9,6 +9,6 @@ WORKDIR /home/ftpcrawl
 ENV FTPCRAWL_HOME=/data
 VOLUME /data
 EXPOSE 8021
-HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8021/healthz')"]
+HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8021/healthz')"]
 ENTRYPOINT ["ftpcrawl"]
 CMD ["serve", "--host", "0.0.0.0"]

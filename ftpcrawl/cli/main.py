@@ -17,6 +17,7 @@ from ftpcrawl.tuning import do_without_ocsp
 
 def run() -> NoReturn:
     """On a usual exit, pymongo waits up to half a second for its sleeping threads."""
+    _replace_closed_streams()
     status = main()
     with contextlib.suppress(OSError):  # of a command that has already failed
         sys.stdout.flush()
@@ -51,6 +52,16 @@ def main() -> int:
         print(f"ftpcrawl: {error}.", file=sys.stderr)
         return 1
     return status
+
+
+def _replace_closed_streams() -> None:
+    """Some schedulers close them. The next file to be opened would then get what is printed."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            os.set_inheritable(descriptor, True)
+            stream = os.fdopen(descriptor, "w" if descriptor else "r", errors="backslashreplace")
+            setattr(sys, name, stream)
 
 
 def _may_use_external_database(function: str) -> bool:

@@ -267,7 +267,8 @@ class Options:
     def saved(self) -> dict[str, str]:
         path = self.home_folder / SAVED_SETTINGS
         try:
-            texts = {name: str(text) for name, text in dict(json.loads(path.read_bytes())).items()}
+            values = dict(json.loads(path.read_bytes()))
+            texts = {name: _saved_text(name, v) for name, v in values.items() if v is not None}
         except (FileNotFoundError, NotADirectoryError):
             return {}
         except (OSError, ValueError, TypeError) as error:
@@ -332,6 +333,13 @@ def setting_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return join_globs(list(map(str, value))) if isinstance(value, list | tuple) else str(value)
+
+
+def _saved_text(name: str, value: object) -> str:
+    parts = value if isinstance(value, list) else [value]
+    if not all(isinstance(part, str | int | float) for part in parts):
+        raise ValueError(f"{name} must be text, a number, true, false or a list of texts")
+    return setting_text(value)
 
 
 def as_variables(settings: Mapping[str, object]) -> dict[str, str]:

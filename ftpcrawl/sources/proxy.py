@@ -43,7 +43,7 @@ class Proxy:
                     return await self._tunnel(f"{bracketed(host)}:{port}")
                 login = self._user or None, self._password or None
                 socks = SocksProxy(ProxyType.SOCKS5, self.host, self.port, *login, rdns=True)
-                return await socks.connect(host, port)
+                return await socks.connect(host, port, self._timeout)  # or it waits 60 s at most
         except (OSError, ProxyError, h11.ProtocolError) as error:
             cause = printable(
                 getattr(error, "strerror", None) or str(error)[:200] or "it timed out"

@@ -66,7 +66,7 @@ def test_crawl_update_search_and_backup_through_mongos(cluster, ftpcrawl, tmp_pa
         )
     ftpcrawl.environment["FTPCRAWL_MONGO_URI"] = uri = f"mongodb://{mongos}"
     for _ in range(2):
-        assert ftpcrawl("db", "shard").stdout.count("on 2 shards") == 3
+        assert ftpcrawl("db", "shard").stdout.count("on 2 shards") == 4
     with scripted(WithStat, WIDE) as server, open_catalog(Options(mongo_uri=uri)) as catalog:
         ftpcrawl("crawl", server.url)
         assert len(ftpcrawl.search("fil", "--all")) == len(WIDE)

@@ -96,7 +96,7 @@ def test_a_writer_that_lost_its_lease_stops_and_leaves_its_work_to_be_redone(ftp
 
 
 @pytest.mark.long
-def test_the_crawl_waits_for_the_database_or_fails_and_can_resume(ftpcrawl):
+def test_the_crawl_restarts_the_database_or_fails_and_can_resume(ftpcrawl):
     options = Options(home=ftpcrawl.environment["FTPCRAWL_HOME"])
     mongod = EmbeddedServer(options)
     with scripted(Gated, MEDIUM) as server:
@@ -110,10 +110,7 @@ def test_the_crawl_waits_for_the_database_or_fails_and_can_resume(ftpcrawl):
         patient = crawl_until(ftpcrawl, server, 150)
         os.kill(mongod.pid(), signal.SIGKILL)
         server.opened.set()
-        while "Waiting for it" not in patient.stderr.readline():
-            assert patient.poll() is None
-        mongod.start()
-        ftpcrawl.finish(patient)
+        assert "Waiting for it" in ftpcrawl.finish(patient).stderr
     with open_catalog(options) as catalog:
         assert stored_entries(catalog) == server.expected
 

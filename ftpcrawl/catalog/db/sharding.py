@@ -5,7 +5,7 @@ from ftpcrawl.errors import UsageError
 
 # An id begins with a hash, so equal ranges of ids hold equal shares. MongoDB orders binary values
 # by length first, so a boundary must be as long as the ids.
-_ID_BYTES = {"files": 28, "directories": 28, "changes": 16}
+_ID_BYTES = {"files": 28, "directories": 28, "changes": 16, "members": 30}
 
 
 def shard(catalog: Catalog) -> dict[str, int]:
