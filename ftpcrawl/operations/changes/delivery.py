@@ -16,6 +16,7 @@ from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.watch import Backlog, News, Watch
 from ftpcrawl.operations.changes import messages, receivers, waits
 from ftpcrawl.operations.changes.fetching import fetch
+from ftpcrawl.operations.changes.open_servers import with_finds
 from ftpcrawl.operations.changes.watched import Watched
 
 
@@ -67,6 +68,8 @@ def _deliver_once(catalog: Catalog, watch: Watch) -> tuple[Watch, bool]:
         urls = urls_of(catalog, watch)
         watch = replace(watch, scheme=",".join(url.partition("://")[0] for url in urls) or None)
         watched = Watched(catalog, watch)
+        if watch.states:
+            watch = with_finds(catalog, watch, sites, at)
     except FtpcrawlError as error:
         # The backlogs have failed too, so they rest as long as the watch does.
         backlogs = [each._replace(failures=each.failures + 1) for each in watch.backlogs]
