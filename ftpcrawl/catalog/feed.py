@@ -27,6 +27,7 @@ from ftpcrawl.model.entries import LINK
 from ftpcrawl.model.paths import is_below_any
 from ftpcrawl.model.sites.site import Site
 
+MOST_AT_ONCE = 5 * bulk.STEP  # entries of one directory, of which `entries` yields the files first
 _name = itemgetter("name")
 
 
@@ -112,7 +113,7 @@ def entries(
         # Whole documents: picking fields costs the server more than sending the rest.
         found = collection.find(**ranges).batch_size(5 * bulk.STEP)
         for prefix, group in itertools.groupby(found, lambda entry: entry["_id"][:PREFIX_BYTES]):
-            for batch in batched((e for e in group if e["_id"] not in links), 5 * bulk.STEP):
+            for batch in batched((e for e in group if e["_id"] not in links), MOST_AT_ONCE):
                 links.update([entry["_id"] for entry in batch if entry.get("type") == LINK])
                 yield by_prefix[prefix], sorted(batch, key=_name)
 

@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 from ftpcrawl.model.braces import readings
 
+INDEXES = (
+    *("00index", "00_index", "00*index*.txt", "index", "index.txt", "contents.txt", "目录.txt"),
+    *("files.bbs", "files.lst", "filelist.txt", "descript.ion"),
+)
 TEXTS = (
+    *INDEXES,
     *("*readme", "*readme*.txt", "readme.md", "readme.rst", "readme.1st", "read.me"),
-    *("00index", "00_index", "00*index*.txt", "index", "index.txt", "contents.txt", "files.bbs"),
-    *("*.nfo", "*.diz", "descript.ion", ".message", "welcome.msg"),
-    *("*说明.txt", "*說明.txt", "简介.txt", "目录.txt"),
+    *("*.nfo", "*.diz", ".message", "welcome.msg"),
+    *("*说明.txt", "*說明.txt", "简介.txt"),
 )
 
 

@@ -44,7 +44,8 @@ def advise(
     if not query.strip() or found >= FEW:
         return Advice([], [])
     results = results.within(results.budget.part(_BUDGET_BESIDE_MATCHES if found else _BUDGET))
-    adviser, offers = _Adviser(Scope(results, others), context), list[OtherQuery]()
+    adviser = _Adviser(Scope(results, others, context.described_except()), context)
+    offers: list[OtherQuery] = []
     words = typed_words(query)
     variants = adviser.wider(words) if found else adviser.variants(words)
     tried = {" ".join(words)}

@@ -15,7 +15,7 @@ from ftpcrawl.model.durations import DAY
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.rows import Row
 from ftpcrawl.search.index.follower import Follower, Progress, state_of
-from ftpcrawl.search.index.schema import LAYOUT, Hit
+from ftpcrawl.search.index.schema import DESCRIPTION_TAG, LAYOUT, Hit
 from ftpcrawl.search.index.storage import IndexFolder, Snapshot, may_be_damage
 from ftpcrawl.search.link_lookup import MaySee, indexed_links, sees_all
 from ftpcrawl.search.query.ast import Node
@@ -64,7 +64,9 @@ class IndexView:
             # A crawler on another machine may have had categories of its own.
             indexed = self.results.searcher.terms_with_prefix("category", "")
             known = context_of(catalog, self.sites.values())
-            self._context.append(replace(known, categories={*known.categories, *dict(indexed)}))
+            known = replace(known, categories={*known.categories, *dict(indexed)})
+            described = self.results.searcher.doc_freq("tags", DESCRIPTION_TAG)
+            self._context.append(replace(known, has_descriptions=bool(described)))
         links = indexed_links(catalog, self.sites, self.results, may_see)
         return replace(self._context[0], now=_this_minute(), links=links)
 
@@ -75,8 +77,8 @@ class IndexView:
         """Yield rows of FOUND_FIELDS, for matches of this query."""
         sites, snippet = self.sites, Highlighter(node).snippet
         for hit in hits:
-            shown = hit.text and "".join(piece for piece, _ in snippet(hit.text))
-            yield (*hit.row(sites[hit.site].address), hit.member, shown or None)
+            shown = hit.text and "".join(piece for piece, _ in snippet(hit.text, hit.name))
+            yield (*hit.row(sites[hit.site].address), hit.member, shown or hit.description)
 
 
 class Engine:

@@ -22,6 +22,7 @@ from ftpcrawl.search.index import summaries
 from ftpcrawl.search.index.collation import sort_key
 from ftpcrawl.search.index.kinds import Kind, last_suffix
 from ftpcrawl.search.index.schema import (
+    DESCRIPTION_TAG,
     EDGE,
     GAP,
     SHORT_PINYIN,
@@ -88,6 +89,10 @@ def index_documents(
         if text:
             add_text("text", " ".join(text_words(fold(text))))
             tags += f" {TEXT_TAG}"
+        if description := get("description"):
+            add_text("text", " ".join(text_words(fold(description))))
+            add_text("description", " ".join(words_in(fold(description))))
+            tags += f" {DESCRIPTION_TAG}"
         add_text("trigrams", trigrams)
         add_text("short", short)
         add_text("quads", short)
@@ -101,7 +106,7 @@ def index_documents(
         add_text("kind", kind)
         record = (site, entry["path"], raw, entry_type, size, mtime, get("mtime_precision"))
         record += (get("target"), category, ext, added, replaced)  # type: ignore[assignment]
-        record += (get("member"), text or None)  # type: ignore[assignment]
+        record += (get("member"), text or None, description)  # type: ignore[assignment]
         document.add_bytes("record", marshal.dumps(record, 2))
         yield document
 

@@ -1,9 +1,11 @@
 """Bring the substring index up to the catalogue, reading only what has changed."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 
 from ftpcrawl.batches import batched, read_ahead
 from ftpcrawl.catalog import feed
@@ -15,8 +17,9 @@ from ftpcrawl.catalog.entries.stored_tree import is_worth_a_scan
 from ftpcrawl.catalog.stats import usage
 from ftpcrawl.config.categories import Categories
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.search.index.described import Descriptions
 from ftpcrawl.search.index.documents import as_entries
-from ftpcrawl.search.index.schema import directory_tag, tag, term
+from ftpcrawl.search.index.schema import directory_tag, hit_of, tag, term
 from ftpcrawl.search.index.storage import IndexWriter
 from ftpcrawl.search.query.folding import fold
 
@@ -109,9 +112,15 @@ class Follower:
         levels = usage.levels_of_sites(self._catalog, list(by_id))
         for site_id in by_id:
             self._writer.delete(term("site", site_id))
+        described = defaultdict[str, set[bytes]](set)
         for folder, entries in chain.from_iterable(read_ahead(feed.scan(self._catalog, sites))):
             if _has_entries_in(site := by_id[entries[0]["site"]], folder):
                 self._add(site, folder, entries, levels)
+                if Descriptions(entries):
+                    described[site.id].add(folder)
+        # A scan may meet a folder's files before the text that describes them.
+        for site_id, folders in described.items():
+            self._replace(by_id[site_id], folders)
 
     def _replace(self, site: Site, directories: Iterable[bytes], *, is_new: bool = False) -> None:
         """Index these directories anew."""
@@ -120,11 +129,25 @@ class Follower:
                 self._writer.delete(term("tags", directory_tag(site.id, path, deep=False)))
             if batch := [path for path in batch if _has_entries_in(site, path)]:
                 levels = usage.levels(self._catalog, site.id, batch)
-                for folder, entries in feed.entries(self._catalog, site.id, batch):
+                for folder, entries in self._described_entries(site, batch):
                     self._add(site, folder, entries, levels)
 
+    def _described_entries(
+        self, site: Site, folders: list[bytes]
+    ) -> Iterator[tuple[bytes, Sequence[Document]]]:
+        for folder, parts in groupby(feed.entries(self._catalog, site.id, folders), itemgetter(0)):
+            descriptions = None
+            for _, entries in parts:
+                if descriptions is None:
+                    is_all = len(entries) < feed.MOST_AT_ONCE
+                    files = entries if is_all else insides.texts_in(self._catalog, site.id, folder)
+                    if site.purge:
+                        files = (file for file in files if site.keeps(raw_path(file)))
+                    descriptions = Descriptions(files)
+                yield folder, descriptions.given_to(entries)
+
     def _add(
-        self, site: Site, folder: bytes, entries: list[Document], levels: Mapping[bytes, int]
+        self, site: Site, folder: bytes, entries: Sequence[Document], levels: Mapping[bytes, int]
     ) -> None:
         """Index them, less what the site's purge is still to delete."""
         if site.purge:
@@ -145,8 +168,9 @@ class Follower:
             site, folder = file["site"], posixpath.dirname(raw_path(file))
             in_folder = term("tags", directory_tag(site, folder, deep=False))
             namesakes = in_folder.and_must_match(term("name", fold(file["name"])))
-            found = len(searcher.search(namesakes, 2).hits)
-            if found == 1:
+            found = searcher.search(namesakes, 2).hits
+            if len(found) == 1:
+                file["description"] = hit_of(searcher.doc(found[0][1])).description
                 self._writer.delete(namesakes)
                 self._writer.add(site, folder, [file], {file["_id"]: level})
             elif found:  # such as README beside readme

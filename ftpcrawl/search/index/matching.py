@@ -33,8 +33,10 @@ from ftpcrawl.search.query.ast import (
     terms_of,
 )
 from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.query.separators import may_start_a_word
 
 _LIKE_PATH, IN_PATH, _LIKE_NAME, _IN_NAME = 1, 2, 3, 4  # what a term scores
+_IN_DESCRIPTION = _LIKE_PATH
 WORD = re.compile(rf"[^\W_{UNSPACED}]+")
 
 
@@ -81,6 +83,7 @@ def _has_pattern(node: Node) -> bool:
 
 def _ways(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tuple[int, Match]]:
     """Yield each way that the text may match, with its score."""
+    yield _IN_DESCRIPTION, _in_description(lookup, text)
     if text.place == "whole":
         yield _IN_NAME, lookup.term("name", text.folded)
     elif text.place == "ending":
@@ -125,6 +128,22 @@ def _as_part_of_name(
         if text.is_loose:
             like_name, like_path = resemblance.loosely(lookup, folded)
             yield from ((_LIKE_NAME, like_name), (_LIKE_PATH, like_path))
+
+
+def _in_description(lookup: Lookup, text: Text) -> Match:
+    """Match whole words of it, or what a folder's word would match besides."""
+    if text.described_except is None or text.is_glob:
+        return NOTHING
+    if text.place == "misspelt":
+        ways = [lookup.spelled_like("description", text.folded, slips_in(text.folded))]
+    elif text.place == "anywhere" and not text.spans_folders:
+        ways = [lookup.words("description", words_in(text.folded))]
+        if text.is_loose and may_start_a_word(text.folded):
+            longer = lookup.starting_with("description", [text.folded])
+            ways.append(lookup.any_of("description", longer))
+    else:
+        return NOTHING
+    return every([either(ways)], without=[lookup.one_of("site", text.described_except)])
 
 
 def _as_words(lookup: Lookup, text: Text, among: Sequence[Match]) -> Iterator[tuple[int, Match]]:

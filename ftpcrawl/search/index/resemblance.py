@@ -10,7 +10,6 @@ from ftpcrawl.search.query import pinyin, separators
 from ftpcrawl.search.query.globs import ANY_ONE
 
 _LONG_WORD = 8
-_SHORTEST_START = 4  # letters of a folder's word; `iso` is not to find all of `isolinux/`
 _DOTTED_NUMBER = re.compile(r"\d+(?:\.\d+)+")
 
 
@@ -38,7 +37,7 @@ def loosely(lookup: Lookup, term: str) -> tuple[Match, Match]:
     if spellings:
         chinese = [containing(lookup, run) for run in re.findall(f"[{pinyin.HAN}]+", joined)]
         in_name.append(every([*chinese, either(by_pinyin(lookup, each) for each in spellings)]))
-    for start in filter(_may_start_a_word, [joined, *spellings]):
+    for start in filter(separators.may_start_a_word, [joined, *spellings]):
         longer = [p for p in lookup.starting_with("folder_words", [start]) if p[0] != term]
         in_folder.append(lookup.any_of("folder_words", longer))
     # 3.11 is not 31.1, though 311 may be either.
@@ -76,7 +75,3 @@ def holding_nearly(lookup: Lookup, letters: str) -> Match:
         if after:
             pieces |= {before + after, before + ANY_ONE + after}
     return either(containing(lookup, piece) for piece in sorted(pieces))
-
-
-def _may_start_a_word(text: str) -> bool:
-    return len(text) >= _SHORTEST_START and text.isalpha()

@@ -12,7 +12,7 @@ from ftpcrawl.model.paths import folder_mark
 from ftpcrawl.model.urls import Address
 from ftpcrawl.rows import Row, iso_time
 
-LAYOUT = 5  # raise it with any change to what is indexed
+LAYOUT = 6  # raise it with any change to what is indexed
 # An index from other libraries can still be searched while its successor is built.
 LIBRARIES = f"{tantivy.__version__} {unicodedata.unidata_version}"  # type: ignore[attr-defined]
 EDGE = "\0"  # before and after a name, so that a piece can be tied to either end
@@ -20,7 +20,7 @@ SPACE = "\1"  # a name's own space, where tokens are separated by spaces
 GAP = "/"  # among words: it takes a position but is not indexed, so no phrase crosses it
 STATE_TAG = "index:state"  # of the one document that is not an entry
 QUAD = "[a-z0-9]{4}"  # the terms of `quads`; others would take much room and save little time
-TEXT_TAG = "has:text"
+TEXT_TAG, DESCRIPTION_TAG = "has:text", "has:description"
 SHORT_PINYIN = 3  # letters; starts up to this long are tags, since too many tails have them
 LONGEST_ENDING = 12  # that is a tag
 _WORD = re.compile(rf"\d+|[^\W\d_{UNSPACED}]+|.", re.DOTALL)
@@ -32,7 +32,7 @@ def _build_schema() -> tantivy.Schema:
     builder.add_text_field("trigrams", tokenizer_name="whitespace")
     for name in ("short", "quads"):
         builder.add_text_field(name, tokenizer_name=name, index_option="basic")
-    for name in ("words", "folder_words", "text"):
+    for name in ("words", "folder_words", "text", "description"):
         builder.add_text_field(name, tokenizer_name="words")
     # Every field costs time for every entry, so all plain keys share one. See `tag`.
     builder.add_text_field("tags", tokenizer_name="whitespace", index_option="basic")
@@ -79,6 +79,7 @@ class Hit(NamedTuple):
     # A member's `path` is this after its archive's, and its `raw` is its archive's alone.
     member: str | None = None
     text: str | None = None  # of a descriptive file
+    description: str | None = None  # that an index file beside it gives
 
     @property
     def name(self) -> str:
@@ -98,7 +99,8 @@ class Hit(NamedTuple):
 
     def row(self, address: Address) -> Row:
         """Of ENTRY_FIELDS."""
-        site, path, _, kind, size, mtime, precision, target, category, ext, _, _, member, _ = self
+        site, path, _, kind, size, mtime, precision, target, category, ext = self[:10]
+        member = self.member
         name, url = path.rpartition("/")[2], address.url_of(self.raw_path)
         path = path[: -1 - len(member)] if member else path
         return site, path, name, kind, size, iso_time(mtime), url, precision, target, ext, category

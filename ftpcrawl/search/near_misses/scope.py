@@ -1,7 +1,7 @@
 """The entries among which a term is mended."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.search.query.ast import Node, Text, all_of
@@ -17,19 +17,27 @@ class Scope:
 
     results: Results
     conditions: Sequence[Node]
+    described_except: tuple[str, ...] | None  # as in a `Text`
 
     def narrowed(self, *nodes: Node) -> "Scope":
-        return Scope(self.results, [*self.conditions, *nodes])
+        return replace(self, conditions=[*self.conditions, *map(self._in_descriptions, nodes)])
 
     def has(self, *nodes: Node) -> bool:
         self.results.budget.spend(_QUESTION)
-        return self.results.has_any(all_of(*nodes, *self.conditions))
+        return self.results.has_any(all_of(*self.narrowed(*nodes).conditions))
 
     def count(self, *nodes: Node) -> int:
-        return self.results.count(all_of(*nodes, *self.conditions))
+        return self.results.count(all_of(*self.narrowed(*nodes).conditions))
 
     def best(self, node: Node, limit: int) -> list[Hit]:
-        return self.results.page(all_of(node, *self.conditions), Sort(), 0, limit).hits
+        hits = self.results.page(all_of(*self.narrowed(node).conditions), Sort(), 0, limit).hits
+        withheld = self.described_except or ()
+        return [hit._replace(description=None) if hit.site in withheld else hit for hit in hits]
+
+    def _in_descriptions(self, node: Node) -> Node:
+        if isinstance(node, Text):
+            return replace(node, described_except=self.described_except)
+        return node
 
 
 def plain(folded: str) -> Text:

@@ -71,12 +71,19 @@ def _nearest(folded: str, scope: Scope) -> str | None:
         for place in places:
             hits = scope.best(literal(place, letters), _SAMPLE)
             names = Counter(name for hit in hits for name in hit.path.split("/")[::-1])
+            names.update(word for hit in hits for word in _like(letters, hit.description or ""))
             for name, count in itertools.islice(names.items(), _MOST_NAMES):
                 for found in set(_resembling(letters, name[:_LONGEST_NAME], most_slips)):
                     seen[found] += count
             if any(distance.slips <= 1 for distance, _ in seen):
                 break
     return min(seen, key=lambda found: (found[0], -seen[found], found[1]))[1] if seen else None
+
+
+def _like(letters: str, description: str) -> list[str]:
+    """Return those of its words that are near enough to be looked at more closely."""
+    words = words_in(fold(description))
+    return [word for word in words if fuzz.ratio(letters, word) >= _LEAST_LIKENESS]
 
 
 def _may_be_part(letters: str) -> bool:

@@ -32,6 +32,8 @@ class Text:
     typed: str
     folded: str
     is_loose: bool = False  # its separators may differ, and it may only begin a folder's word
+    # It also matches files' descriptions, except on these sites. With None it matches none.
+    described_except: tuple[str, ...] | None = None
 
     @property
     def is_glob(self) -> bool:

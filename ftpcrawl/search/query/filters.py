@@ -39,6 +39,11 @@ class Context:
     without_text: Callable[[], tuple[str, ...]] = tuple  # the sites whose texts are not to be found
     links: Links | None = None  # through which paths are followed
     sensitive: Callable[[], Node] | None = None  # gives `is:sensitive`, if this reader may ask
+    has_descriptions: bool = False  # whether any file in the index has one
+
+    def described_except(self) -> tuple[str, ...] | None:
+        """Return the sites whose descriptions are not to be found, or None if none are."""
+        return self.without_text() if self.has_descriptions else None
 
 
 def parse_filter(name: str, value: str, context: Context) -> Node:

@@ -5,9 +5,11 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from ftpcrawl.inside.descriptions import described
 from ftpcrawl.search.query import globs, pinyin, separators
 from ftpcrawl.search.query.ast import Node, Text, wanted_texts
 from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.query.separators import may_start_a_word
 
 Pieces = list[tuple[str, bool]]  # all of a text, each piece with whether it matches
 _Span = tuple[int, int]
@@ -21,7 +23,7 @@ class Highlighter:
         phrases = [re.findall(r"[^\W_]", text.folded) for text in texts if text.place == "text"]
         self._in_text = "|".join(r"[\W_]*".join(letters) for letters in phrases if letters)
 
-    def snippet(self, text: str | None) -> Pieces:
+    def snippet(self, text: str | None, name: str = "") -> Pieces:
         """Return the part of a file's text around the first match of a `text:` term, if any."""
         if not (text and self._in_text):
             return []
@@ -29,8 +31,27 @@ class Highlighter:
         for at in range(len(lines)):
             near = " ".join(" ".join(lines[at : at + _SNIPPET_LINES]).split())
             is_likely = re.search(self._in_text, fold(near))
-            if is_likely and (spans := _Folded(near).whole_words(self._in_text, len(lines[at]))):
-                return _around(near, spans)
+            own_length = len(" ".join(lines[at].split()))
+            if is_likely and (spans := _Folded(near).whole_words(self._in_text, own_length)):
+                return self._in_own_record(text, name, at) or _around(near, spans)
+        return []
+
+    def description(self, text: str) -> Pieces:
+        """Return the pieces of a file's description, or of the part around its first match."""
+        folded = _Folded(text)
+        spans = folded.whole_words(self._in_text, len(text)) if self._in_text else []
+        for term in self._texts:
+            if term.described_except is not None and not term.is_glob:
+                spans += folded.word_starts(term.folded)
+        return _around(text, sorted(spans))
+
+    def _in_own_record(self, text: str, name: str, line: int) -> Pieces:
+        """Return a match in an index with the name that it describes, and with no other."""
+        for record in described(text, name):
+            if line in record.lines:
+                whole = f"{record.name} {record.description}"
+                spans = _Folded(whole).whole_words(self._in_text, len(whole))
+                return _around(whole, spans) if spans else []
         return []
 
     def split(self, path: str) -> tuple[Pieces, Pieces]:
@@ -50,7 +71,8 @@ def _pieces(text: str, is_marked: list[bool]) -> Pieces:
 
 
 def _around(text: str, spans: list[_Span]) -> Pieces:
-    first = max(spans[0][0] - _SNIPPET_LENGTH // 3, 0)
+    is_cut = spans and spans[0][1] > _SNIPPET_LENGTH * 2 // 3 and len(text) > _SNIPPET_LENGTH
+    first = max(spans[0][0] - _SNIPPET_LENGTH // 3, 0) if is_cut else 0
     places = range(first, min(first + _SNIPPET_LENGTH, len(text)))
     is_marked = [any(start <= at < end for start, end in spans[:20]) for at in places]
     return _pieces(text[places.start : places.stop], is_marked)
@@ -86,6 +108,14 @@ class _Folded:
         found = (span for span in self._found(pattern) if all(map(self._is_between_words, span)))
         spans = [(self.unfolded(start), self.unfolded(end - 1) + 1) for start, end in found]
         return spans if spans and spans[0][0] < first_before else []
+
+    def word_starts(self, folded: str) -> list[_Span]:
+        """Return where it begins a word, in the text as it was."""
+        found = (span for span in self._found(re.escape(folded)) if self._is_between_words(span[0]))
+        whole = (
+            span for span in found if may_start_a_word(folded) or self._is_between_words(span[1])
+        )
+        return [(self.unfolded(start), self.unfolded(end - 1) + 1) for start, end in whole]
 
     def _found(self, pattern: str) -> Iterator[_Span]:
         return (found.span() for found in re.finditer(pattern, self._text))

@@ -169,6 +169,8 @@ def _term(text: str, context: Context) -> Node | None:
     texts = [text for text in itertools.islice(readings, MAX_TERMS + 1) if text.folded]
     if texts and place == "text" and (sites := context.without_text()):
         return all_of(any_of(*texts), Not(Among("site", sites)))
+    if place == "anywhere" and (sites_left_out := context.described_except()) is not None:
+        texts = [replace(text, described_except=sites_left_out) for text in texts]
     return any_of(*texts) if texts else None
 
 

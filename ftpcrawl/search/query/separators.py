@@ -11,6 +11,7 @@ from ftpcrawl.catalog.entries.words import UNSPACED
 
 LONGEST = 32  # characters that a term can match
 MARK = "|"
+_SHORTEST_START = 4  # letters of a folder's word; `iso` is not to find all of `isolinux/`
 # `#` and `++` are no separators, or C# and C++ would both be C.
 _PART = re.compile(r"(?:[^\W_]+|#|\+\+)+")
 _ASCII_PART = re.compile(r"[a-z0-9]+")
@@ -57,3 +58,8 @@ def joined(term: str) -> str | None:
 def tail_starts(text: str) -> list[str]:
     """Return each way that a tail can begin, if it is to match this joined term."""
     return [f"{text[:at]}{MARK}{text[at:]}" for at in range(1, len(text))]
+
+
+def may_start_a_word(text: str) -> bool:
+    """True if it also matches the start of a word in a folder or a description."""
+    return len(text) >= _SHORTEST_START and text.isalpha()
