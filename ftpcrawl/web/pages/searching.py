@@ -1,49 +1,34 @@
-"""The front page, the results page and exports."""
+"""The front page and the results page."""
 
-import asyncio
 import contextlib
 import hmac
-import io
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from starlette.background import BackgroundTask
 
-from ftpcrawl.batches import batched
 from ftpcrawl.operations.search import keywords
 from ftpcrawl.operations.views.view import View
-from ftpcrawl.rows import FOUND_FIELDS, RowWriter
 from ftpcrawl.search import statistics
 from ftpcrawl.search.completion import completions
 from ftpcrawl.search.index.budget import TooCostlyError
-from ftpcrawl.search.query.ast import Node, QueryError
+from ftpcrawl.search.query.ast import QueryError
 from ftpcrawl.search.query.highlight import Highlighter
 from ftpcrawl.search.query.language import parse
 from ftpcrawl.search.ranking.counting import COUNTED
-from ftpcrawl.search.ranking.results import Page, Sort
-from ftpcrawl.web.access import Reader, in_turns, visitor_of
+from ftpcrawl.search.ranking.results import Page
+from ftpcrawl.web.access import Reader, visitor_of
 from ftpcrawl.web.paging import Pager, offset_of
-from ftpcrawl.web.queries import PagedSearch, Search
+from ftpcrawl.web.queries import PagedSearch
 from ftpcrawl.web.rendering import render
 from ftpcrawl.web.services import services_of
-from ftpcrawl.web.streams import Stream, attachment, one_of_few
 
 router = APIRouter()
 
 _ROWS = 20
 _PHRASES = 10
 _MARKS = 16
-_EXPORTS_AT_ONCE, _OWN_EXPORTS = 4, 2  # of all visitors, and of one
-_EXPORTS = {
-    "csv": ("csv", "text/csv"),
-    "jsonl": ("jsonl", "application/jsonl"),
-    "urls": ("txt", "text/plain"),
-}
-
-
-class _Export(Search):
-    format: Literal["csv", "jsonl", "urls"] = "csv"
 
 
 @router.get("/")
@@ -94,35 +79,6 @@ def results_page(
 @router.get("/help")
 def help_page(request: Request) -> Response:
     return render(request, "help.html")
-
-
-@router.get("/export")
-async def export(request: Request, view: Reader, search: Annotated[_Export, Query()]) -> Response:
-    node = search.node(view.context())
-    # An error must come before the headers.
-    await asyncio.to_thread(view.limited().page, node, search.order, 0, 1)
-    ending, media_type = _EXPORTS[search.format]
-    text = in_turns(request, _exported(view, node, search.order, search.format))
-    response = Stream(text, 200, attachment(f"results.{ending}"), media_type)
-    with contextlib.ExitStack() as held:
-        held.enter_context(one_of_few(request, "exports", _EXPORTS_AT_ONCE))
-        held.enter_context(one_of_few(request, f"exports of {visitor_of(request)}", _OWN_EXPORTS))
-        response.held = held.pop_all()
-    return response
-
-
-def _exported(view: View, node: Node, sort: Sort, style: str) -> Iterator[str]:
-    text = io.StringIO(newline="")
-    writer = RowWriter(text, FOUND_FIELDS, style)
-    if style == "csv":
-        text.write("\ufeff")  # or Excel reads it in the system's charset
-    writer.write([])
-    for rows in batched(view.found_rows(view.stream(node, sort), node), 1_000):
-        writer.write(rows)
-        yield text.getvalue()
-        text.seek(0)
-        text.truncate()
-    yield text.getvalue()
 
 
 def _phrases(view: View, candidates: Iterable[Mapping[str, Any]]) -> list[str]:
