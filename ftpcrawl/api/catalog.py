@@ -33,8 +33,10 @@ from ftpcrawl.row_types import (
     SizeRow,
 )
 from ftpcrawl.rows import Row
+from ftpcrawl.search.advice import OtherQuery, advise
 from ftpcrawl.search.engine import Engine, IndexView
 from ftpcrawl.search.query.ast import BY_PATH, SORTS
+from ftpcrawl.search.query.language import parse
 from ftpcrawl.search.ranking.results import Sort
 from ftpcrawl.transfer.request import Request
 
@@ -89,6 +91,17 @@ class Catalog:
 
         with catalog.explaining_errors():
             return RowStream(FoundRow._fields, self._engine.run(begin, lambda *_: None))
+
+    def suggestions(self, query: str) -> list[OtherQuery]:
+        """Return up to three queries that find more, with their totals, if this finds little."""
+
+        def offers(view: IndexView) -> list[OtherQuery]:
+            context = view.context(self._catalog)
+            found = view.results.count(parse(query, context))
+            return advise(view.results, query, context, found=found).offers
+
+        with self._catalog.explaining_errors():
+            return self._engine.run(offers, lambda *_: None)
 
     def changes(
         self,

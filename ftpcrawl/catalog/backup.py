@@ -32,7 +32,7 @@ from ftpcrawl.config.privatefile import writing_private
 from ftpcrawl.errors import UsageError
 
 _FIRST_AND_LAST = ("sites", "moments", "suspects")
-_LEFT_OUT = ("meta", "jobs", "nodes", "progress")  # they tell of processes, not of the catalogue
+_LEFT_OUT = ("meta", "jobs", "nodes", "progress", "logouts")  # they tell of processes
 # Each document of these belongs to a site. In a database that has none, nothing can reach it.
 _OF_SITES = (
     *("sites", "directories", "files", "withheld", "members"),

@@ -214,6 +214,10 @@ class CheckSitesArguments(Arguments):
     format = _FORMAT
 
 
+class AuditArguments(CheckSitesArguments):
+    paths = flag("a row for each sensitive name and writable folder")
+
+
 class SiteDetailsArguments(WithSiteOptions):
     start = text("PATH", "start directory; may repeat").repeated()
     description = text("TEXT", "its name on the website")

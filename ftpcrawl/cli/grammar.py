@@ -12,6 +12,7 @@ Each term matches any part of a name, or a word of its folder. Quote these for t
   word:SRR123456  name:ssl  path:pub/linux  site:ftp.example.org  ext:iso,img  type:video
   is:file|dir|link  'size:>1gb'  size:10mb..1gb  modified:2024  'modified:<7d'  'added:<7d'
   is:member  text:words    (what `crawl --inside` has found)
+  is:sensitive             (names of keys, passwords and dumps)
 """
 
 
@@ -204,6 +205,7 @@ PROGRAM = group(
     *_SEARCHING,
     *_FETCHING,
     group("sites", "manage the registered sites", *_SITE_ACTIONS),
+    command("audit", "audit.audit", "what each server exposes", arguments.AuditArguments),
     group("ranges", "manage ranges of addresses", *_RANGE_ACTIONS),
     group("watch", "be told what changed", *_WATCH_ACTIONS),
     *_SERVICES,

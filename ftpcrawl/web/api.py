@@ -128,7 +128,7 @@ async def search(request: Request, search: Annotated[_ApiSearch, Query()]) -> Re
 def _answer(view: View, search: _ApiSearch, prefix: str) -> Response:
     node, counted = search.node(view.context()), COUNTED if search.counts else ()
     page = view.page(node, search.order, search.offset, search.limit, counted)
-    reasons, offers = search.advice(view) if not page.total else ([], [])
+    reasons, offers = search.advice(view, page.total)
     advice = {"reasons": reasons, "suggestions": [{"q": q, "total": n} for q, n in offers]}
     return _json(_found(view, node, page, prefix) | {"counts": page.counts} | advice)
 

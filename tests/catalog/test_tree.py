@@ -212,7 +212,10 @@ def test_diff_du_zips_and_pages_tell_of_what_was_left_stale(ftpcrawl, catalog, w
             ZipFile(io.BytesIO(visitor.get(f"/zip/{site}/{folder}").content)).read(NOTE).decode()
             for folder in ("open", "open/lost/old")
         ]
-    assert notes[0].splitlines()[1:] == ["/open/lost: This folder was not listed in full."]
+    assert notes[0].splitlines()[2:] == [
+        "/open/lost: This folder was not listed in full.",
+        "Some folders in it cannot be read, or are not public.",
+    ]
     assert "a folder above this one was not listed" in notes[1]
 
     for folder, expected in {

@@ -76,7 +76,7 @@ def test_a_walk_that_is_left_ends_its_process():
 
 
 def test_the_errors_are_the_products_own(caplog, root):
-    for arguments, options in ((["http://x"], {}), (["ftp://127.0.0.1:1"], {"dept": 1})):
+    for arguments, options in ((["rsync://x"], {}), (["ftp://127.0.0.1:1"], {"dept": 1})):
         with pytest.raises(library.UsageError):
             library.walk(*arguments, **options)
     with pytest.raises(library.IncompleteError, match="refused") as caught:

@@ -51,6 +51,7 @@ _INDEXES = {
         pymongo.IndexModel(["site", "status", "key"], partialFilterExpression=INCOMPLETE),
         pymongo.IndexModel("site", partialFilterExpression=LINKED, name="linked"),
         pymongo.IndexModel(["site", "recent.oldest"], partialFilterExpression=HAS_RECENT),
+        _partial("writable", ["site", "key", "depth"], {"writable": {"$exists": True}}),
     ],
     "withheld": [pymongo.IndexModel(["site", "key"])],
     "members": [pymongo.IndexModel("archive")],
@@ -81,6 +82,7 @@ _INDEXES = {
         pymongo.IndexModel("expires", expireAfterSeconds=0),
     ],
     "nodes": [pymongo.IndexModel("asked", expireAfterSeconds=3_600)],
+    "logouts": [pymongo.IndexModel("expires", expireAfterSeconds=0)],
     "suspects": [pymongo.IndexModel("site")],
     "keywords": [
         pymongo.IndexModel([("count", -1), "_id"]),

@@ -42,6 +42,7 @@ _STATE = dict.fromkeys(
         "reason",
         "loss",
         "recent",
+        "writable",
         "files",
         "imported",
         "is_of_snapshot",

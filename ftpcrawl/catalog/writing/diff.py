@@ -8,6 +8,7 @@ from pymongo import UpdateOne
 from xxhash import xxh3_128_intdigest
 
 from ftpcrawl.catalog.db.connection import Document
+from ftpcrawl.catalog.entries import writable
 from ftpcrawl.catalog.entries.documents import (
     DESCRIPTION,
     PREFIX_BYTES,
@@ -281,6 +282,8 @@ class Diff:
             "recent"
         ):
             return False
+        if writable.field_of(self.listing) != stored.get("writable"):
+            return False
         return self.listing.status == COMPLETE and state == wanted and not is_no_longer_linked
 
     def commit(self, stored: Document, *, has_changed: bool) -> UpdateOne:
@@ -311,6 +314,10 @@ class Diff:
             fields["recent"] = recent
         elif listing.recent and "recent" in stored:
             update.setdefault("$unset", {})["recent"] = True
+        if open_folders := writable.field_of(listing):
+            fields["writable"] = open_folders
+        elif listing.status == COMPLETE and "writable" in stored:
+            update.setdefault("$unset", {})["writable"] = True
         if has_changed:
             fields["revision"] = session.revision + 1
         if session.is_import:

@@ -14,7 +14,7 @@ from ftpcrawl.model.paths import ROOT, quote_path
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.operations.search.duplicates import among_the_largest
 from ftpcrawl.operations.times import time_of
-from ftpcrawl.operations.views import archives, past, zipping
+from ftpcrawl.operations.views import archives, past, zip_contents
 from ftpcrawl.operations.views.folders import folder_at
 from ftpcrawl.operations.views.view import View
 from ftpcrawl.search import folders
@@ -25,11 +25,12 @@ from ftpcrawl.web.access import Reader
 from ftpcrawl.web.paging import PageNumber, Pager, offset_of
 from ftpcrawl.web.queries import Search
 from ftpcrawl.web.rendering import render
-from ftpcrawl.web.urls import Place, follow_link, not_found, place_of
+from ftpcrawl.web.urls import Place, follow_link, links_for, not_found, place_of
 
 router = APIRouter()
 
 _FOLDER_ROWS, _COPY_ROWS, _TILES, _DUPLICATES = 100, 50, 40, 100
+_STAND_INS = 10  # copies that are considered when a file's own server is down
 _GAPS = 5  # folders that a notice names
 _AGE_DAYS = {"week": 7, "month": 30, "year": 365, "5 years": 1_826, "10 years": 3_652}
 
@@ -91,12 +92,13 @@ def folder_page(
         **_whereabouts(view, place),
         hits=listing.hits,
         sizes={subfolder: folder.totals(subfolder) for subfolder in subfolders},
+        short=folder.short_ones([path, *subfolders]),
         totals=totals,
         gaps=view.gaps(site, path, _GAPS),
         is_unmeasured=sort == "size" and not folder.can_measure(),
         is_whole=folder.roots is None,
-        fits_a_zip=zipping.fits(totals),
-        zip_limit=zipping.MOST,
+        fits_a_zip=zip_contents.fits(totals),
+        zip_limit=zip_contents.MOST,
         description=folder.description(),
         order=order,
         pager=Pager(page, _FOLDER_ROWS, listing.total),
@@ -163,7 +165,10 @@ def file_page(
         same = folders.copies_of(file.name, file.size)
         copies = view.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
     members, first = archives.children(view, site, path, folder), offset_of(part, _FOLDER_ROWS)
-    is_at_hand = view.can_download_from(site)
+    stand_ins = [] if view.can_download_from(site) else view.working_copies(site, file, _STAND_INS)
+    holders = (
+        h for h in stand_ins if members and archives.details(view, h.site, h.raw_path).members
+    )
     return render(
         request,
         "file.html",
@@ -175,7 +180,9 @@ def file_page(
         folder=folder,
         members=members[first : first + _FOLDER_ROWS],
         member_pager=Pager(part, _FOLDER_ROWS, len(members), "part"),
-        stand_in=None if is_at_hand else next(iter(view.working_copies(site, file, 1)), None),
+        stand_in=next(iter(stand_ins), None),
+        holder=next(holders, None),
+        program_url=links_for(request, view).of_file(site, path),
         hits=[hit for hit in copies.hits if (hit.site, hit.raw_path) != place],
         pager=Pager(page, _COPY_ROWS, copies.total),
     )
