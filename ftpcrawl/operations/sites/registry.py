@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ftpcrawl.catalog import moved_sites
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.entries.stored_tree import StoredTree
 from ftpcrawl.catalog.jobs import job_queue
@@ -39,6 +40,7 @@ class Outcome(NamedTuple):
     is_deleting: bool  # entries are hidden, and are being deleted behind
     watches: Sequence[str] = ()  # that name the site, if it was removed
     is_made_private: bool = False  # by a move, unasked
+    is_worth_a_try: bool = False  # it was down, and now has another login or address
 
 
 def add(catalog: Catalog, address: Address, edit: Edit) -> Outcome:
@@ -161,6 +163,23 @@ def confirm(catalog: Catalog, site: Site, path: bytes = ROOT) -> int:
     return count + is_replaced
 
 
+def accept_server(catalog: Catalog, site: Site, *, stays_published: bool) -> None:
+    """Let the next crawl replace the site's entries with those of the server at its address."""
+
+    def rule(stored: Site) -> Site:
+        if stored.state.name != REPLACED:
+            raise UsageError("No other server is at its address now.")
+        stored = stored if stays_published else visibility.published(stored, [])
+        return editing.confirmed(editing.accepting_server(stored, now()))
+
+    crawl_now(catalog, _change(catalog, site, rule))
+
+
+def await_server(catalog: Catalog, site: Site) -> Site:
+    """Keep a replaced site as it is, until its own server is back."""
+    return _change(catalog, site, editing.awaiting_server)
+
+
 def find_to_remove(catalog: Catalog, text: str) -> Site:
     advice = "To drop one folder, use `ftpcrawl sites edit` with --exclude or --start."
     return whole_site(catalog, text, advice)
@@ -218,6 +237,8 @@ def _rule(
             site = visibility.published(site, edit.published, links)
         if token or "password" in edit.unset:
             site = editing.with_password(site, token, now())
+        elif edit.changes_login:
+            site = editing.with_new_login(site, now())
         return editing.edited(purging.with_excludes(catalog, site))
 
     return rule
@@ -265,15 +286,19 @@ def _make_way(catalog: Catalog, site: Site, address: Address) -> None:
     """Remove what a scan has made of the new address, or refuse an address that is taken."""
     if not site.address.may_move_to(address):
         raise UsageError("Another account sees other files, so it is another site; add it.")
+
+    def is_twin(other: Site) -> bool:
+        moved = site.moved_to(address, now())
+        return address.server == site.found_at or moved_sites.is_twin(catalog, moved, other)
+
     if other := repository.at_address(catalog, address):
-        is_twin = address.server == site.found_at or not other.totals
-        if not (other.discovered and is_twin):
+        if not (other.discovered and (not other.totals or is_twin(other))):
             raise UsageError(f"The site {other.id} is at that address; move or remove it first.")
         remove(catalog, other)
-    elif address.server == site.found_at:  # the scan's site is all of that server
-        twin = repository.at_address(catalog, replace(address, base=NO_BASE))
-        if twin and twin.discovered:
-            remove(catalog, twin)
+    else:  # the scan's site is all of that server
+        whole = repository.at_address(catalog, replace(address, base=NO_BASE))
+        if whole and whole.discovered and whole.id != site.id and is_twin(whole):
+            remove(catalog, whole)
 
 
 def _follow_up(catalog: Catalog, before: Site | None, site: Site, edit: Edit) -> Outcome:
@@ -286,7 +311,11 @@ def _follow_up(catalog: Catalog, before: Site | None, site: Site, edit: Edit) ->
     new = [glob for glob in site.settings.get("exclude", ()) if glob not in old and site.generation]
     unseen = _unseen(catalog, site) if edit.published or visibility.awaits_consent(site) else []
     is_deleting = bool(site.purge) and deletion.is_pending(catalog, site.id)
-    return Outcome(site, {glob: counts[glob] for glob in new}, unseen, is_deleting)
+    outcome = Outcome(site, {glob: counts[glob] for glob in new}, unseen, is_deleting)
+    if before and before.state.is_down:
+        is_moved = not site.address.is_at(before.address)
+        return outcome._replace(is_worth_a_try=is_moved or edit.changes_login)
+    return outcome
 
 
 def _recode(catalog: Catalog, site: Site) -> None:

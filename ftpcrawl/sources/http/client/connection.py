@@ -117,7 +117,7 @@ class Connection(asyncio.Protocol):
             self._parse(data)
 
     def _pass_on(self, data: bytes) -> bytes:
-        """Take the rest of a large body without the parser, which copies it. Return what follows."""
+        """Take a large body without the parser, which would copy it. Return what follows."""
         body, rest = data[: self._bytes_left], data[self._bytes_left :]
         self._bytes_left -= len(body)
         self.on_body(body)
