@@ -25,7 +25,7 @@ from ftpcrawl.web.access import (
     operator_of,
     require_operator,
 )
-from ftpcrawl.web.admin import login, queues, settings, site_form, sites, watches
+from ftpcrawl.web.admin import audit, login, queues, replaced, settings, site_form, sites, watches
 from ftpcrawl.web.pages import browsing, downloads, exports, news, proposing, searching
 from ftpcrawl.web.rendering import render, translate
 from ftpcrawl.web.services import Services
@@ -61,7 +61,7 @@ def create_app(services: Services, prefix: str) -> FastAPI:
     ):
         app.include_router(router, include_in_schema=False)
     guards = [Depends(require_operator), Depends(check_csrf)]
-    for module in (sites, site_form, queues, watches, settings):
+    for module in (sites, site_form, replaced, audit, queues, watches, settings):
         app.include_router(module.router, dependencies=guards, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
 

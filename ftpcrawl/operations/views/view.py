@@ -53,7 +53,8 @@ class View:
 
     def context(self) -> Context:
         context = self.index.context(self.catalog, self._may_see)
-        return replace(context, without_text=self._sites_without_text)
+        sensitive = context.sensitive if self.is_operator else None
+        return replace(context, without_text=self._sites_without_text, sensitive=sensitive)
 
     def limited(self) -> Self:
         """Return a view for one request, whose searches raise TooCostlyError past its budget."""
