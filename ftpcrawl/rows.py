@@ -31,8 +31,12 @@ ENTRY_FIELDS, FOUND_FIELDS = EntryRow._fields, FoundRow._fields
 _AT_ONCE = 1_000  # rows
 _OF_FOLDER = ("", FOLDERS)
 _SIZES = ("bytes", "size", "waste", "old_size", "size_a", "size_b")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_FORMULA_CELL = re.compile(f"\0[{re.escape(''.join(_FORMULA_STARTS))}]")
+# A reader that splits at semicolons or tabs overlooks our quotes, so a cell may begin after these.
+_OTHER_SEPARATORS = ";\t\r\n"
+_CELL_START, _FORMULA = f"(?:^|(?<=[{_OTHER_SEPARATORS}]))", r"""(?=['" ]*[-=+@])"""
+_TO_DEFUSE = re.compile(rf"{_CELL_START}{_FORMULA}|^(?='*[\t\r\n])")
+_DEFUSED = re.compile(rf"{_CELL_START}'{_FORMULA}|^'(?='*[\t\r\n])")
+_ODD_CELL = re.compile("\0[-=+@'\" ]")
 _BARE = bytes(set(range(32, 256)) - set(b'"\\'))  # what JSON does not escape
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -78,11 +82,11 @@ def plain(value: Any) -> Any:
 
 def defused(value: Any) -> Any:
     """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+    return _TO_DEFUSE.sub("'", value) if isinstance(value, str) else value
 
 
 def undefused(cell: str) -> str:
-    return cell[1:] if defused(cell[1:]) == cell else cell
+    return _DEFUSED.sub("", cell) if "'" in cell else cell
 
 
 def json_lines(fields: Sequence[str], rows: Sequence[Row]) -> list[str]:
@@ -111,10 +115,12 @@ def _joined(column: Sequence[Any], separator: str = "") -> str | None:
 
 
 def _csv_column(column: Sequence[Any]) -> Sequence[str]:
-    text = _joined(column, "\0")
+    cells, text = column, _joined(column, "\0")
     if text is None:
-        return ["" if v is None else defused(v) if type(v) is str else str(v) for v in column]
-    return list(map(defused, column)) if _FORMULA_CELL.search("\0" + text) else column
+        text = "\0".join(cells := ["" if v is None else str(v) for v in column])
+    if any(each in text for each in _OTHER_SEPARATORS) or _ODD_CELL.search("\0" + text):
+        return ["" if v is None else str(defused(v)) for v in column]
+    return cells
 
 
 def _needs_quotes(text: str) -> bool:
