@@ -1,15 +1,21 @@
-"""An archive's catalogued members, as folders that a reader can browse."""
+"""An archive's catalogued members, as folders to browse, and what is known of a file."""
 
 import itertools
+import posixpath
 from collections import defaultdict
 from typing import NamedTuple
 
 from ftpcrawl.catalog.entries import insides
 from ftpcrawl.inside.kinds import format_of
 from ftpcrawl.model.paths import lineage
+from ftpcrawl.model.tree import TreeEntry
 from ftpcrawl.operations.views.view import View
+from ftpcrawl.search.folders import inside
 from ftpcrawl.search.index.collation import sort_key
+from ftpcrawl.search.query.ast import all_of
 from ftpcrawl.search.query.folding import fold
+from ftpcrawl.search.query.language import literal
+from ftpcrawl.search.ranking.results import Sort
 
 _MOST_ARCHIVES = 8  # names on the way to a member that may be an archive's
 
@@ -36,9 +42,24 @@ def children(view: View, site: str, archive: bytes, folder: str) -> list[Child]:
     return sorted(folders + direct, key=lambda c: (c.files is None, sort_key(fold(c.path))))
 
 
+def place_of(member: str, among: list[Child]) -> int:
+    """Return how many come before it, or 0 if it is not there."""
+    return next(
+        (at for at, child in enumerate(among) if child.path == member and not child.files), 0
+    )
+
+
 def details(view: View, site: str, file: bytes) -> insides.Details:
     """Return the category of a file of the view, and what was found inside it."""
     return insides.details_of(view.catalog, site, file)
+
+
+def description_of(view: View, site: str, file: TreeEntry) -> str | None:
+    """Return what an index file beside a file of the view says of it."""
+    beside = inside(site, posixpath.dirname(file.path))
+    namesakes = view.stream(all_of(beside, literal("whole", file.name)), Sort("size"))
+    own = (hit for hit in namesakes if hit.raw_path == file.path and not hit.member)
+    return next((hit.description for hit in own), None)
 
 
 def has_member(view: View, site: str, archive: bytes, path: str) -> bool:

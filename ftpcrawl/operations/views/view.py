@@ -207,5 +207,7 @@ class View:
         return entry._replace(target=entry.target if self.sees_targets(site) else None, reason=None)
 
     def _shown(self, hit: Hit) -> Hit:
-        """Take out a link's target, where it may name what is private."""
+        """Take out a link's target if it may name what is private, and a withheld description."""
+        if hit.description:
+            hit = hit._replace(description=self.text_of(hit.site, hit.description))
         return hit._replace(target=None) if hit.target and not self.sees_targets(hit.site) else hit

@@ -12,9 +12,7 @@ from ftpcrawl.model.names import printable
 from ftpcrawl.model.paths import lineage
 from ftpcrawl.model.source_errors import SiteLostError, SourceError
 from ftpcrawl.operations.views.downloads import SiteDownloads
-from ftpcrawl.operations.views.zip_contents import MOST as MOST
 from ftpcrawl.operations.views.zip_contents import Contents, Lack
-from ftpcrawl.operations.views.zip_contents import fits as fits
 from ftpcrawl.operations.views.zip_format import Member, ZipWriter
 from ftpcrawl.search.index.schema import Hit
 from ftpcrawl.transfer.streams import Pieces
