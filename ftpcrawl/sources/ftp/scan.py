@@ -37,6 +37,7 @@ class Scan:
         self._deadlines: deque[tuple[float, socket.socket]] = deque()
         self._conversations: set[asyncio.Task[None]] = set()
         self.probes = 0
+        self.greetings: dict[tuple[str, int], bytes] = {}  # of the servers found, for the taking
 
     async def run(self, targets: Iterable[tuple[str, int]]) -> None:
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -105,13 +106,17 @@ class Scan:
         conversation.add_done_callback(self._conversations.discard)
 
     async def _converse(self, probe: socket.socket, host: str, port: int) -> None:
+        greetings: list[bytes] = []
         with probe:
-            verdict = await knock(probe)
+            verdict = await knock(probe, greetings.append)
         if verdict:
+            self.greetings[host, port] = greetings[0]
             self._found(host, port, verdict)
 
 
-async def knock(connection: socket.socket) -> Event | None:
+async def knock(
+    connection: socket.socket, greeted: Callable[[bytes], None] | None = None
+) -> Event | None:
     """Try an anonymous login. Return None for what is not an FTP server."""
     loop, parser = asyncio.get_running_loop(), ReplyParser(0)
     replies: deque[Reply] = deque()
@@ -133,6 +138,8 @@ async def knock(connection: socket.socket) -> Event | None:
     try:
         async with asyncio.timeout(_CONVERSATION_SECONDS):
             reply = await ask(None)
+            if greeted:
+                greeted(reply.text)
             if b"SMTP" in reply.text.upper():
                 return None
             if reply.code == 220:

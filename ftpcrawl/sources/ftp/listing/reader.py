@@ -23,6 +23,7 @@ from ftpcrawl.sources.ftp.connection import refusals
 from ftpcrawl.sources.ftp.connection.abilities import MLSD, Abilities, is_stat
 from ftpcrawl.sources.ftp.connection.replies import OMITTED, Reply
 from ftpcrawl.sources.ftp.connection.session import ListAnswer, Session
+from ftpcrawl.sources.ftp.formats.modes import note_modes
 from ftpcrawl.sources.ftp.formats.parser import UNREADABLE, ListingParser, Unparsed
 from ftpcrawl.sources.ftp.listing.times import Clock, Years
 
@@ -59,6 +60,7 @@ class ListingReader:
                 await self._years.check(to_ask, directory.path, entries)
             await self._clock.to_utc(to_ask, directory.path, entries)
             listing.add(entries, max_entries)
+            note_modes(listing, block)
             listing.dots += dots
             unparsed.add(lines)
 
