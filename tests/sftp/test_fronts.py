@@ -90,6 +90,7 @@ def test_an_exclude_holds_under_both_names_of_the_home(trusted, ftpcrawl, folder
     assert set(found.entries) == {b"/~/open/way", b"/~/share/a.txt"}
 
 
+@pytest.mark.long
 def test_a_crawl_keeps_its_key_and_pin_and_looks_inside(
     server, ftpcrawl, catalog, settings, tmp_path
 ):
@@ -107,6 +108,7 @@ def test_a_crawl_keeps_its_key_and_pin_and_looks_inside(
     assert files.cat_file(f"{site.id}/~/share/deep/b.bin", 9, 99) == FILES["share/deep/b.bin"][9:99]
 
 
+@pytest.mark.long
 def test_scrapy_crawls_it_privately_even_with_no_user(trusted, ftpcrawl, catalog, ssh_folder):
     (ssh_folder / "config").write_text(f"User {USER}\n")
     crawl = ftpcrawl.scrapy("-a", f"sites=sftp://{trusted.site}")
@@ -131,6 +133,7 @@ def test_the_key_is_the_proof_of_identity(root, ftpcrawl, catalog):
     assert only_site(catalog).state.name == "online"
 
 
+@pytest.mark.long
 def test_a_site_moves_from_ftp(trusted, ftpcrawl, catalog):
     trusted.root.chmod(0o755)
     with FtpServer("pyftpdlib", trusted.root) as old:
@@ -143,6 +146,7 @@ def test_a_site_moves_from_ftp(trusted, ftpcrawl, catalog):
     assert ftpcrawl("cat", f"{old.site}/share/a.txt").stdout == "alpha"
 
 
+@pytest.mark.long
 def test_the_website_pins_publishes_and_serves(server, ftpcrawl, catalog, website):
     write_files(server.root, FILES | {"secret/key": b"private", "share/way": "-> ../secret"})
     operator, form = website.operator(), {"address": f"sftp://{server.site}", "user": USER}
@@ -193,6 +197,7 @@ def test_a_proposal_borrows_no_key(trusted, ftpcrawl, catalog, website, ssh_fold
     assert not catalog.entries()
 
 
+@pytest.mark.long
 def test_the_form_moves_a_site_from_ftp(catalog, website):
     operator = website.operator()
     operator.submit("/admin/edit", address="ftp://127.0.0.1", interval="off")

@@ -51,7 +51,7 @@ def strangers(count):
 
 def test_an_unknown_key_is_refused_before_any_login(server, contact):
     logged = len(server.log)
-    event, reason = contact(server.url_with_password)
+    event, reason, *_ = contact(server.url_with_password)
     assert (event, offered_pin(reason)) == (Event.UNREACHABLE, PIN)
     assert "not known" in reason
     assert USER not in server.log[logged:]
@@ -71,7 +71,7 @@ def test_a_changed_key_is_another_server(server, contact, ssh_folder, known):
     (ssh_folder / "known_hosts").write_text(server.known_hosts_line(known or HOST_KEYS[0]))
     pin = {} if known else {"pin": OTHER.get_fingerprint()}  # which outranks known_hosts
     logged = len(server.log)
-    event, reason = contact(server.url_with_password, **pin)
+    event, reason, *_ = contact(server.url_with_password, **pin)
     assert (event, offered_pin(reason)) == (Event.OTHER_SERVER, PIN)
     assert USER not in server.log[logged:]
     assert contact(server.url_with_password, pin=PIN).event == Event.LOGGED_IN
