@@ -20,6 +20,7 @@ from benchmarks import (
     release,
     scenarios,
     search,
+    sensitive,
     sftp,
     trees,
     web,
@@ -39,6 +40,7 @@ _COMPARED |= web.COMPARED
 _COMPARED |= sftp.COMPARED
 _MEASURED |= history.MEASURED
 _COMPARED |= history.COMPARED
+_MEASURED |= sensitive.MEASURED
 _NAMES = [*_COMPARED, *_MEASURED]
 
 

@@ -59,7 +59,7 @@ class FoundRow(NamedTuple):
     ext: str
     category: str
     member: str | None  # its path in the archive
-    snippet: str | None  # where `text:` has matched
+    snippet: str | None  # where `text:` has matched, or else the description that an index gives
 
     @property
     def fsspec_url(self) -> str:

@@ -305,6 +305,7 @@ class ServeArguments(Arguments):
     host = text("HOST", "address to bind").with_default("127.0.0.1")
     port = number("0 takes any free one", least=0, most=65_535).with_default(8021)
     prefix = text("PATH", "behind a proxy: /ftp, or /").with_default("")
+    local_names = flag("answer only to localhost and to addresses, as on 127.0.0.1")
     no_manager = flag("start no crawls from here")
 
 

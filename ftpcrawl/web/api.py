@@ -54,7 +54,7 @@ class Entry(BaseModel):
     ext: str = Field(description="The ending, such as tar.gz")
     category: str
     member: str | None = Field(description="Its path in the archive that `path` and `url` name")
-    snippet: str | None = Field(description="Where `text:` has matched")
+    snippet: str | None = Field(description="Where `text:` has matched, or else its description")
     download_url: str | None = Field(description="On this website, for a file or some members")
 
 

@@ -80,7 +80,8 @@ class Operating(Model, RuleBasedStateMachine):
         """A leak takes a link, something private, a crawl and a visit, which seldom meet."""
         self.set_up(habits, start, has_disks=has_disks, is_imported=is_imported)
         if is_imported:  # which only the first crawl can tell of
-            self.add_a_file(pick=0, kind=0, subfolder=b"notes")
+            self.world.add_file(b"/share/lab", 0)
+            self.has_new_names = True
         if kept_back:
             (secret,) = (path for path in self.files() if is_within(path, b"/staff/private"))
             self.link_to(b"/staff")

@@ -55,6 +55,12 @@ def files_in(catalog: Catalog, site: str, keys: list[str]) -> Iterator[Document]
     return (file for file in found if file["type"] == FILE)
 
 
+def texts_in(catalog: Catalog, site: str, folder: bytes) -> Iterable[Document]:
+    """Return the files of a directory whose text has been read."""
+    wanted = children(children_prefix(site, folder)) | {"inside.text": {"$exists": True}}
+    return catalog.files.find(wanted)
+
+
 def store(catalog: Catalog, findings: Sequence[Finding], revision: int) -> None:
     """Store them under the site's lease, for readers that come after that revision is published."""
     files = [finding.file for finding in findings]

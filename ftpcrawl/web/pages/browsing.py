@@ -151,9 +151,17 @@ def space_page(request: Request, view: Reader) -> Response:
 
 @router.get("/file/{place:any}")
 def file_page(
-    request: Request, view: Reader, page: PageNumber = 1, folder: str = "", part: PageNumber = 1
+    request: Request,
+    view: Reader,
+    page: PageNumber = 1,
+    folder: str = "",
+    part: PageNumber = 1,
+    member: str = "",
 ) -> Response:
-    """`page` is of its copies. In an archive, `part` is the page of the members of `folder`."""
+    """`page` is of its copies. In an archive, `part` is the page of the members of `folder`.
+
+    A `member` is marked, and its own folder and part are shown unless a part is asked for.
+    """
     site, path = place = place_of(request)
     file = view.entry(site, path)
     if not file or file.type not in (FILE, LINK):
@@ -164,7 +172,11 @@ def file_page(
     if file.type == FILE and file.size is not None:
         same = folders.copies_of(file.name, file.size)
         copies = view.page(same, Sort("site"), offset_of(page, _COPY_ROWS), _COPY_ROWS)
-    members, first = archives.children(view, site, path, folder), offset_of(part, _FOLDER_ROWS)
+    folder = member.rpartition("/")[0] if member else folder
+    members = archives.children(view, site, path, folder)
+    if "part" not in request.query_params:
+        part = archives.place_of(member, members) // _FOLDER_ROWS + 1
+    first = offset_of(part, _FOLDER_ROWS)
     stand_ins = [] if view.can_download_from(site) else view.working_copies(site, file, _STAND_INS)
     holders = (
         h for h in stand_ins if members and archives.details(view, h.site, h.raw_path).members
@@ -177,7 +189,9 @@ def file_page(
         target=file.target and decode(file.target, view.sites[site].charset),
         details=archives.details(view, site, path),
         is_stale=view.is_stale(site, path),
+        description=archives.description_of(view, site, file),
         folder=folder,
+        member=member,
         members=members[first : first + _FOLDER_ROWS],
         member_pager=Pager(part, _FOLDER_ROWS, len(members), "part"),
         stand_in=next(iter(stand_ins), None),
