@@ -7,6 +7,7 @@ import logging
 import socket
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from functools import partial
 
 from ftpcrawl.catalog.db.connection import Catalog
 from ftpcrawl.catalog.jobs import job_queue, networks
@@ -18,9 +19,10 @@ from ftpcrawl.errors import UsageError
 from ftpcrawl.model.address_ranges import Targets, parse_range
 from ftpcrawl.model.clock import now
 from ftpcrawl.model.paths import ROOT
-from ftpcrawl.model.sites import editing, roots, schedule
+from ftpcrawl.model.sites import editing, findings, roots, schedule
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.model.sites.state import Contact, Event
+from ftpcrawl.model.sites.traits import Findings, Handshake
 from ftpcrawl.model.urls import Address
 from ftpcrawl.sources.ftp.scan import Scan
 from ftpcrawl.walk.plan import SitePlan
@@ -89,7 +91,8 @@ class Discovery:
             while answer := await answers.get():
                 if answer[:2] not in seen:
                     seen.add(answer[:2])
-                    if plan := await self._call(lambda: self._admit(*answer)):
+                    greeting = scan.greetings.pop(answer[:2], b"")
+                    if plan := await self._call(partial(self._admit, *answer, greeting)):
                         yield plan
             await scanning
         finally:
@@ -100,7 +103,7 @@ class Discovery:
         level = logging.INFO if seen else logging.WARNING
         logger.log(level, "The scan made %d probes and found %d servers.", scan.probes, len(seen))
 
-    def _admit(self, host: str, port: int, event: Event) -> SitePlan | None:
+    def _admit(self, host: str, port: int, event: Event, greeting: bytes) -> SitePlan | None:
         """Record a server that has answered, and return its plan if this run is to crawl it."""
         catalog, plan, address = self._catalog, self._plan, Address(host, port)
         if any(each.address.name == address.name for each in plan.sites):
@@ -117,6 +120,9 @@ class Discovery:
                 site = roots.with_chosen(site, [ROOT])
                 if plan.scans_saved_ranges or plan.job.hand_over == "saved":
                     site = editing.with_details(site, {"interval": schedule.AUTO})
+            if not site.generation:  # or else only a crawl can tell whether the server is its own
+                server = Findings(offers_tls=site.offered_tls, handshake=Handshake(greeting))
+                site = findings.greeted(site, server)
             return site.after(contact, now())
 
         site = repository.register(catalog, address, found, discovered=True)

@@ -163,8 +163,7 @@ def test_another_server_at_the_address_waits_for_the_operator(ftpcrawl, catalog,
         server.show(theirs)
         ftpcrawl("crawl", status=1)
         operator = website.operator()
-        assert "Accept it as this site" in operator.get(f"/admin/site?id={server.site}").text
-        operator.submit("/admin/sites", "/admin", action="confirm", site=server.site)
+        operator.submit(f"/admin/site/accept?id={server.site}")
         ftpcrawl("crawl")
         assert catalog.entries() == server.expected
         server.show(ours)

@@ -38,7 +38,7 @@ def test_each_state_has_its_own_reason(ftpcrawl, catalog):
         assert (refused["state"], "530 Wrong" in refused["reason"]) == ("refused", True)
         assert catalog.sites.find_one()["last_success"] == good
         ftpcrawl("sites", "edit", f"ftp://ann:changed@{server.site}")
-        assert (shown(ftpcrawl, site)["state"], shown(ftpcrawl, site)["reason"]) == ("new", None)
+        assert (shown(ftpcrawl, site)["state"], shown(ftpcrawl, site)["reason"]) == ("online", None)
     ftpcrawl("crawl", "127.0.0.1/32", f"--ports={server.port}")
     (row,) = ftpcrawl("sites", "list", "--format=jsonl").rows
     assert (row["state"], row["reason"]) == ("offline", "it did not answer a scan")

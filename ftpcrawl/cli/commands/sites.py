@@ -25,6 +25,8 @@ from ftpcrawl.config.options import Options
 from ftpcrawl.errors import UsageError
 from ftpcrawl.model.names import printable
 from ftpcrawl.model.sites import wording
+from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import REPLACED
 from ftpcrawl.model.urls import (
     Address,
     Location,
@@ -33,7 +35,7 @@ from ftpcrawl.model.urls import (
     split_login,
     with_password,
 )
-from ftpcrawl.operations.opening import open_catalog
+from ftpcrawl.operations.opening import Catalog, open_catalog
 from ftpcrawl.operations.sites import registry, site_reports
 from ftpcrawl.operations.sites.edits import Edit, parse_edit
 from ftpcrawl.row_types import SiteRow
@@ -46,17 +48,22 @@ def add(arguments: AddSiteArguments) -> None:
     asked = _edit_of(arguments, [])
     with open_catalog(Options.load()) as catalog:
         outcome = registry.add_url(catalog, Location(address, path), asked)
-    _report(f"Registered {outcome.site.id}.", outcome)
+        _report(f"Registered {outcome.site.id}.", outcome)
+        _try_if_repaired(catalog, outcome)
 
 
 def edit(arguments: EditSitesArguments) -> None:
     asked = _edit_of(arguments, [name.replace("-", "_") for name in arguments.unset])
     with open_catalog(Options.load()) as catalog:
+        outcomes = []
         for name, site in [(name, registry.find(catalog, name)) for name in arguments.sites]:
             typed = site.address if name == site.id else split_login(name)[0]
             address = replace(site.address.with_tls_of(typed), password=typed.password)
             own = replace(asked, address=_with_typed_password(address, arguments))
-            _report(f"Changed {site.id}.", registry.edit(catalog, site, own))
+            outcome = registry.edit(catalog, site, own)
+            _report(f"Changed {site.id}.", outcome)
+            outcomes.append(outcome)
+        _try_if_repaired(catalog, *outcomes)
 
 
 def move(arguments: MoveSiteArguments) -> None:
@@ -84,11 +91,24 @@ def publish(arguments: PublishArguments) -> None:
                 outcomes.append(registry.publish_chosen(catalog, site))
             else:
                 outcomes.append(registry.publish(catalog, site, folders[site.id]))
+        sensitive = _sensitive_shown(catalog, [outcome.site for outcome in outcomes])
     for outcome in outcomes:
         shown = ", ".join(
             wording.folder_text(outcome.site, each) for each in outcome.site.published
         )
         _report(f"Published {outcome.site.id}: {shown}", outcome)
+        if count := sensitive.get(outcome.site.id):
+            print(wording.sensitive_note(count), file=sys.stderr)
+            print(f"`ftpcrawl audit {outcome.site.id}` lists them.", file=sys.stderr)
+
+
+def _sensitive_shown(catalog: Catalog, sites: list[Site]) -> dict[str, int]:
+    if not any(site.generation for site in sites):
+        return {}
+    from ftpcrawl.cli.commands.index import current_index
+    from ftpcrawl.operations.audit.sensitive_names import Finder
+
+    return Finder(catalog, current_index(catalog).results).counts_shown(sites)
 
 
 def unpublish(arguments: SitesArguments) -> None:
@@ -140,6 +160,20 @@ def _report(headline: str, outcome: registry.Outcome) -> None:
         print(wording.unseen_note(outcome.site, folder), file=sys.stderr)
 
 
+def _try_if_repaired(catalog: Catalog, *outcomes: registry.Outcome) -> None:
+    if not (sites := [outcome.site for outcome in outcomes if outcome.is_worth_a_try]):
+        return
+    from ftpcrawl import reactor
+    from ftpcrawl.operations.sites import checks
+
+    tested = reactor.run(lambda: checks.check(catalog, sites))
+    for site, (_, error) in zip(sites, tested, strict=True):
+        if error:
+            print(printable(f"The test of {site.id} failed: {error}."), file=sys.stderr)
+        else:
+            print(f"The connection to {site.id} works.")
+
+
 def list_sites(arguments: FormatArguments) -> None:
     with open_catalog(Options.load()) as catalog:
         rows = list(map(site_reports.row, registry.all_sites(catalog)))
@@ -164,12 +198,24 @@ def show(arguments: ShowSiteArguments) -> None:
                 print(printable(f"{name}: {_as_text(value)}"))
         if site.found_at:
             print(wording.move_offer(site))
+        if site.state.name == REPLACED:
+            _show_sides(catalog, site)
         is_whole = site_reports.is_current(site)
         for status, path, reason in problems:
             is_whole = False
             print(printable(f"{status}: {path}: {reason or 'it has yet to be listed'}"))
         if is_whole:
             print("Every directory is complete.")
+
+
+def _show_sides(catalog: Catalog, site: Site) -> None:
+    from ftpcrawl.operations.sites import strangers
+
+    titles = ("In the catalogue", "At its address now")
+    for title, side in zip(titles, strangers.sides(catalog, site) or (), strict=False):
+        print(printable(f"{title}: {side.greeting}"))
+        for line in side.lines or ():
+            print(printable(f"  {line.path}"))
 
 
 def check(arguments: CheckSitesArguments) -> int:

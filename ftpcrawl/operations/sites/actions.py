@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from ftpcrawl.catalog.db.connection import Catalog
+from ftpcrawl.errors import UsageError
 from ftpcrawl.model.jobs import QUEUED
 from ftpcrawl.model.paths import ROOT
 from ftpcrawl.model.sites import schedule, wording
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.state import REPLACED
 from ftpcrawl.operations.sites import registry
 
 
@@ -44,7 +46,15 @@ def _unpublish(catalog: Catalog, site: Site) -> str:
     return "Visitors no longer see it."
 
 
+def _wait(catalog: Catalog, site: Site) -> str:
+    if schedule.may_be_checked(registry.await_server(catalog, site)):
+        return "Its entries are kept, and the manager checks whether it is back."
+    return "Its entries are kept. Use Test to see whether it is back."
+
+
 def _confirm(catalog: Catalog, site: Site) -> str:
+    if site.state.name == REPLACED:  # to accept that takes a question of its own
+        raise UsageError("Another server is at its address. Settle that first.")
     registry.confirm(catalog, site)
     registry.crawl_now(catalog, site)
     return "Accepted. A crawl is queued."
@@ -70,6 +80,7 @@ ACTIONS: dict[str, Callable[[Catalog, Site], str]] = {
     "publish_chosen": lambda catalog, site: _published(registry.publish_chosen(catalog, site)),
     "unpublish": _unpublish,
     "confirm": _confirm,
+    "wait": _wait,
     "move": _move,
     "remove": _remove,
 }

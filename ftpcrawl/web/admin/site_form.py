@@ -20,7 +20,8 @@ from ftpcrawl.operations.sites import checks, registry
 from ftpcrawl.operations.sites.edits import Edit, parse_edit, with_folder
 from ftpcrawl.web.access import Database
 from ftpcrawl.web.admin.forms import changed_fields
-from ftpcrawl.web.admin.sites import notices_of, report_url
+from ftpcrawl.web.admin.publishing import sensitive_notices
+from ftpcrawl.web.admin.sites import notices_after, report_url
 from ftpcrawl.web.pages.proposing import SiteAddress
 from ftpcrawl.web.rendering import redirect, render
 
@@ -167,7 +168,9 @@ async def edit(
         address, asked = form.edit_of(site)
         if form.action == "save":
             outcome = await asyncio.to_thread(registry.save, catalog, site, address, asked)
-            notices = [("good", "Saved."), *notices_of(outcome)]
+            notices = [("good", "Saved."), *await notices_after(catalog, outcome)]
+            if asked.published:
+                notices += await sensitive_notices(request, outcome.site)
             return redirect(request, report_url(outcome.site.id), *notices)
         await checks.try_unsaved(catalog, site, address, asked)
     except FtpcrawlError as error:
