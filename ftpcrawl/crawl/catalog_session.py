@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from ftpcrawl.catalog import database, moved_sites
 from ftpcrawl.catalog.db.connection import DatabaseLostError, Document
+from ftpcrawl.catalog.db.embedded.server import EmbeddedServer
 from ftpcrawl.catalog.jobs import crawls, job_queue
 from ftpcrawl.catalog.recognition import require_proof
 from ftpcrawl.catalog.sites import repository
@@ -324,7 +325,13 @@ class CatalogSession(NoCatalog):
                     logger.warning("%s Waiting for it.", error)
                 if time.monotonic() >= deadline:
                     raise
+            await asyncio.to_thread(self._restart_if_embedded)
             await asyncio.sleep(_POLL_SECONDS)
+
+    def _restart_if_embedded(self) -> None:
+        """Unless a service is running, no other process would."""
+        if not self._run.options.mongo_uri:
+            EmbeddedServer(self._run.options).start(unless_stopped=True)
 
 
 class Indexing:
