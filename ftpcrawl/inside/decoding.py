@@ -16,6 +16,8 @@ _SAMPLE_NAMES = 64
 _MOST_JUDGED = 2**17  # bytes of names, one by one, since this runs outside the parser's limits
 # ANSI colours, and the ^Z that ends a DOS text, with the padding after it.
 _DOS_CONTROLS = re.compile(rb"\x1b\[[0-9;]{0,32}[A-Za-z]|(?<![\0\x1a])\x1a[\0\x1a]*\Z")
+# A line of descript.ion may end in ^D and a program's own data, which would pass for a binary file.
+_PROGRAM_DATA = re.compile(rb"\x04[^\0\r\n]{1,64}(?=[\r\n]|\Z)")
 _TIMES = range(2**33)  # that every reader of a time can hold
 
 
@@ -59,7 +61,7 @@ def text_of(data: bytes) -> str:
     import chardet
 
     data = _DOS_CONTROLS.sub(b"", data)
-    encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    encoding = chardet.detect(_PROGRAM_DATA.sub(b"", data), max_bytes=len(data) + 1)["encoding"]
     if not encoding:
         raise UnreadableError("it is not text")
     return data.decode(encoding, "replace").replace("\0", " ").removeprefix("\ufeff")
