@@ -11,4 +11,5 @@ VOLUME /data
 EXPOSE 8021
 HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8021/healthz')"]
 ENTRYPOINT ["ftpcrawl"]
-CMD ["serve", "--host", "0.0.0.0"]
+# It must bind to all of the container's addresses, though its port is published only on loopback.
+CMD ["serve", "--host", "0.0.0.0", "--local-names"]

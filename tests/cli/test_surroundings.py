@@ -15,7 +15,9 @@ from tests.support.servers import FtpServer
 @pytest.mark.parametrize("closed", [(1,), (2,), (0, 1, 2)])
 def test_closed_streams_are_as_if_discarded(closed, ftpcrawl, catalog, root, tmp_path):
     def run(*arguments, status=0):
-        process = ftpcrawl.start("ftpcrawl", *arguments, preexec_fn=lambda: [*map(os.close, closed)])
+        process = ftpcrawl.start(
+            "ftpcrawl", *arguments, preexec_fn=lambda: [*map(os.close, closed)]
+        )
         return ftpcrawl.finish(process, status)
 
     write_files(root, files := {"a.txt": b"a", "b.txt": b"b"})

@@ -149,6 +149,8 @@ def test_a_name_that_points_at_loopback_is_answered_only_behind_a_proxy(website,
         assert "--prefix /" in refusal.text
     with Website(ftpcrawl, "--prefix=/", "--no-manager") as proxied:
         assert ask(proxied, "example.org").status_code == 200
+    with Website(ftpcrawl, "--prefix=/", "--local-names", "--no-manager", is_forked=True) as kept:
+        assert ask(kept, "example.org").status_code == 400
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

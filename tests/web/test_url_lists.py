@@ -117,6 +117,18 @@ def test_lists_and_zips_of_other_protocols(kind, ftpcrawl, website, root, tmp_pa
     assert {name[4:]: archive.read(name) for name in archive.namelist()} == files | {"empty/": b""}
 
 
+@pytest.mark.long
+def test_names_that_are_not_utf8(ftpcrawl, website, root, tmp_path):
+    write_files(
+        root, {"talk 数据结构与算法.txt".encode("gbk"): b"one", "talk [课件]".encode("gbk"): b"two"}
+    )
+    with FtpServer("vsftpd", root) as server:
+        ftpcrawl("crawl", server.url, "--charset=gbk")
+        website.visitor.search("talk")
+        urls = website.visitor.get("/export?q=talk&format=urls").content
+        assert sorted(by_wget(urls, tmp_path / "fetched").values()) == [b"one", b"two"]
+
+
 def serving(kind, root, certificate=None):
     if kind == "sshd":
         return SshServer(root=root)

@@ -39,7 +39,7 @@ def serve(arguments: ServeArguments) -> None:
     log_to_standard_error()
     host, port = listener.getsockname()[:2]
     app = create_app(services, prefix)
-    if ipaddress.ip_address(host).is_loopback and not arguments.prefix:
+    if arguments.local_names or (ipaddress.ip_address(host).is_loopback and not arguments.prefix):
         app.add_middleware(LocalOnly, own_name=arguments.host)
     config = uvicorn.Config(
         app,
