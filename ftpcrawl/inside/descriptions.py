@@ -34,7 +34,7 @@ _COLUMNS = re.compile(
 )
 _SEPARATOR = r"(?: *(?:[:：|]|——) *| +(?:-+|[–—=]|\.{2,}) +|  +| *$)"
 _MARK = re.compile(r"[|+>] *")
-_FOLDER_HEADING = re.compile(r"(?im)^ *Directory(?: of)?:? +(\S*[/\\<]\S+) *\r?$")
+_FOLDER_HEADING = re.compile(r"(?im)^ *Directory(?: of)?:? +(?=\S{0,255}[/\\<])(\S{1,255}) *\r?$")
 _QUOTED = re.compile(rf'{_BULLET}["`]([^"`]+)["`]{_SEPARATOR}')
 _PADDED = re.compile(r"([A-Z0-9_$~!#&-]{1,8} +\.?[A-Z][A-Z0-9]{2}) +(?=\d+ +\d\d-)")  # as by DIR
 _SET_APART = re.compile(rf"{_BULLET}(?:\./)?((?:[^ ]+ ){{0,12}}?[^ ]+?(?:{_ENDING}|/)){_SEPARATOR}")

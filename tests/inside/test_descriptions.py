@@ -102,6 +102,10 @@ def test_each_kind_of_index(own_name, text, expected):
     assert {name: words for name, words, _ in described(read, own_name, "here")} == expected
 
 
+def test_a_hostile_line_is_no_more_work_than_its_length():
+    assert list(described("Directory " + "/" * 250_000 + " x", "INDEX", "here")) == []
+
+
 @given(st.text(st.sampled_from('aA1 .-|"\t\r\n:/\x04中')), st.sampled_from(["INDEX", "README"]))
 def test_no_line_goes_to_two_files(text, own_name):
     records = list(described(text, own_name, "here"))
