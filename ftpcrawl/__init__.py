@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ftpcrawl.errors import FtpcrawlError, IncompleteError, UsageError
     from ftpcrawl.row_types import EntryRow, FoundRow
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 __all__ = [
     "Addon",
     "Catalog",

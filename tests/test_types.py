@@ -21,7 +21,7 @@ from ftpcrawl.model.jobs import Job
 from ftpcrawl.model.listings import Listing
 from ftpcrawl.model.sites.site import Site
 from ftpcrawl.operations import tasks
-from ftpcrawl.operations.files.requests import Request
+from ftpcrawl.transfer.request import Request
 
 arguments: GetArguments
 job: Job

@@ -39,13 +39,14 @@ from ftpcrawl.operations.admin import database
 from ftpcrawl.operations.changes import watches
 from ftpcrawl.operations.files import getting, getting_manifest, reading, sides
 from ftpcrawl.operations.files.comparing import differences
-from ftpcrawl.operations.files.requests import OpenFile, ReadRange, Request
+from ftpcrawl.operations.files.requests import OpenFile, ReadRange
 from ftpcrawl.operations.past import exporting, importing, places
 from ftpcrawl.operations.past.snapshot_tree import SnapshotTree
 from ftpcrawl.operations.sites import checks, deletion, registry
 from ftpcrawl.operations.sites.edits import Edit
 from ftpcrawl.row_types import FileRow
 from ftpcrawl.transfer.context import Progress
+from ftpcrawl.transfer.request import Request
 from tests.sites.in_process import product_with
 from tests.sites.model import SITE, Model, described
 from tests.sites.world import DISKS, FOREIGN, MARKER, Habits, with_other_greeting

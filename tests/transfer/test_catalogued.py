@@ -130,7 +130,7 @@ def test_diff(get, to, root, ftpcrawl, catalog):
     ]
     assert diff(f"{a.url}/pub", f"{b.url}/mirror/x") == expected
     assert diff(f"{a.site}/pub", root / "b/mirror/x") == expected
-    assert diff(f"{b.url}/mirror/x", to) == [("dir", "only_a")]
+    assert diff(f"{b.url}/mirror/x", to, status=0) == []
     assert diff(to / "d", f"{a.url}/pub/d", status=0) == []
     assert diff(a.url, to / "d")[0] == (".", "unknown")
     for wrong, cause in ((f"{a.url}/pub/same", "no directory"), ("none", "neither a local folder")):

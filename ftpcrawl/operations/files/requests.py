@@ -1,11 +1,8 @@
-"""What a front asks of the process that fetches files for it."""
+"""What the fsspec file system asks of the process that reads files for it."""
 
 from typing import NamedTuple
 
 from ftpcrawl.model.entries import Version
-from ftpcrawl.transfer.request import Request
-
-__all__ = ["OpenFile", "ReadRange", "Request"]
 
 
 class OpenFile(NamedTuple):
