@@ -18,6 +18,7 @@ class Login(NamedTuple):
     address: Address
     options: Options
     offered_tls: bool  # before, so the password must not go in the clear now
+    may_borrow: bool = True  # a login that .netrc has for another host, to which it redirects
 
 
 def read_netrc() -> Logins:

@@ -14,6 +14,7 @@ from ftpcrawl.errors import FtpcrawlError, UsageError
 from ftpcrawl.model.address_ranges import Range, is_among, parse_ports, parse_ranges
 from ftpcrawl.model.sites.access import Obstacle, Who, access
 from ftpcrawl.model.sites.site import Site
+from ftpcrawl.model.sites.visibility import lends_logins
 from ftpcrawl.model.sites.wording import NOT_THE_SITE, REPLACED_ADVICE
 from ftpcrawl.model.urls import Address, split_urls
 from ftpcrawl.walk.plan import SitePlan
@@ -132,7 +133,7 @@ def with_access(catalog: "Catalog", plan: SitePlan, site: Site, who: Who) -> Sit
     """Give a plan for fetching its site and login, or else the reason why it must not fetch."""
     from ftpcrawl.catalog.sites import logins
 
-    plan = replace(plan, site=site)
+    plan = replace(plan, site=site, may_borrow_login=who != Who.READER or lends_logins(site))
     if obstacle := access(site, who, logins.options_of(catalog, site).downloads).obstacle:
         return replace(plan, refusal=_CAUSES[obstacle])
     try:

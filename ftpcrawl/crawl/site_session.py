@@ -148,9 +148,13 @@ class SiteSession:
     def note_precautions(self) -> None:
         rule = partial(findings.with_precautions, server=self._walk.source.findings)
         self._change(rule)
-        self._site = rule(self._site)
+        before, self._site = self._site, rule(self._site)
+        if before.published and not self._site.published:
+            logger.warning("%s is now private: %s.", before.id, wording.BORROWED_LOGIN)
 
     def end(self, *, is_live: bool) -> None:
+        if self._walk.source.findings.has_borrowed_login and self.has_precautions_to_note():
+            self.note_precautions()  # only a look inside its files may have needed that
         walk, write, catalog = self._walk, self.write, self._catalog
         # A site that was lost on the way, or never reached, is taken up where it was left.
         is_finished = not (is_live or walk.tally.was_lost)

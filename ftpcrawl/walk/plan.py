@@ -42,6 +42,7 @@ class SitePlan:
     has_other_password: bool = False  # than the site's, so its refusal says nothing of the site
     listing_file: "LsLr | None" = None  # to import, in place of asking the server
     for_files: bool = False  # it is for fetching, and not for the catalogue
+    may_borrow_login: bool = True  # from .netrc, at a host that the site redirects to
     refusal: str | None = None  # why the server must not be contacted
 
     @classmethod
@@ -114,7 +115,12 @@ class SitePlan:
             from ftpcrawl.sources.ls_lr import LsLrSource
 
             return rebased(LsLrSource(self.listing_file, self.options), self.address.base)
-        login = Login(self.address, self.options, bool(self.site and self.site.offered_tls))
+        login = Login(
+            self.address,
+            self.options,
+            bool(self.site and self.site.offered_tls),
+            self.may_borrow_login,
+        )
         known = self.site.traits if self.site and self.for_files else None
         source = open_source(login, known, for_files=self.for_files)
         if self.refusal:

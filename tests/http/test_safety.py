@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from ftpcrawl.catalog.sites import repository
+from ftpcrawl.model.sites.access import Who
 from ftpcrawl.model.sites.state import Event
 from ftpcrawl.model.source_errors import RefusedError, SourceError
 from ftpcrawl.model.urls import Address
+from ftpcrawl.operations.files import access
 from ftpcrawl.sources.http.client.credentials import Credentials
 from ftpcrawl.sources.http.client.reach import Reach, check_redirect, outermost, reach_of, within
 from ftpcrawl.sources.http.locations import Origin, Url
@@ -156,6 +159,45 @@ def test_a_login_at_another_host_that_leaves_a_cookie(trusted, other_certificate
         assert (len(gate.asked), "cookie" in gate.asked[0].headers) == (1, False)
         assert read(f"{server.url}/pub/a") == b"data"
     assert logins_seen(server) == {None}
+
+
+def test_visitors_get_nothing_that_is_behind_a_borrowed_login(
+    trusted, other_certificate, ftpcrawl, catalog
+):
+    gated = {"/pub/a"}
+
+    def archive(asked):
+        if asked.path == "/back":
+            return redirect(asked.query, **{"Set-Cookie": "session=1; Path=/; Secure"})
+        is_stopped = asked.path in gated and asked.headers.get("cookie") != "session=1"
+        return is_stopped and redirect(f"{gate.url}/authorize?{asked.path}")
+
+    def authorize(asked):
+        return wants_login(asked) or redirect(f"{server.url}/back?{asked.query}")
+
+    def site():
+        return repository.all_sites(catalog)[0]
+
+    def visitor_borrows():
+        return access.of_site(catalog, site(), Who.READER, {}).may_borrow_login
+
+    write_netrc("127.0.0.2")
+    ftpcrawl.environment |= {name: os.environ[name] for name in ("NETRC", "SSL_CERT_FILE")}
+    with (
+        scripted_web(FILES, archive, trusted) as server,
+        scripted_web(bend=authorize, certificate=other_certificate, host="127.0.0.2") as gate,
+    ):
+        ftpcrawl("crawl", f"{server.url}/private/")
+        assert (bool(site().published), visitor_borrows()) == (True, False)
+        gated.add("/pub/")
+        assert "is now private" in ftpcrawl("crawl", f"{server.url}/pub/").stderr
+        assert not site().published
+        ftpcrawl("sites", "publish", site().id)
+        ftpcrawl("crawl")
+    assert (bool(site().published), visitor_borrows()) == (True, True)
+    address, own = Address("127.0.0.1", 443, scheme="https"), Origin("https", "127.0.0.1", 443)
+    at_gate = Url(Origin("https", "127.0.0.2", 443), "/")
+    assert not Credentials(address, own, may_borrow=False).headers(at_gate)
 
 
 def test_no_message_has_a_signed_url():

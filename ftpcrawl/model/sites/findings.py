@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ftpcrawl.model.globs import anchored
 from ftpcrawl.model.paths import is_within_any
-from ftpcrawl.model.sites import schedule
+from ftpcrawl.model.sites import schedule, visibility
 from ftpcrawl.model.sites.identity import greeting_mark
 from ftpcrawl.model.sites.site import DONE, INCOMPLETE, CrawlResult, FailedTest, Site
 from ftpcrawl.model.sites.state import Contact, Event, Stranger
@@ -140,6 +140,8 @@ def with_given_excludes(site: Site, globs: list[str]) -> Site:
 
 def with_precautions(site: Site, server: Findings) -> Site:
     """Record what must be known of its server before any entry is stored, or after a kill."""
+    if server.has_borrowed_login:
+        site = visibility.borrowing_login(site)
     return replace(
         site,
         offered_tls=site.offered_tls or server.offers_tls,

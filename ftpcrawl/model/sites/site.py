@@ -92,6 +92,7 @@ class Site:
     handshake: Handshake | None = None  # of its own server, at this address
     offered_tls: bool = False
     hides_links: bool = False
+    borrows_login: bool | None = None  # a crawl has logged in at another host, from .netrc
     shows_modes: bool | None = None  # its listings tell who may write to a folder
     traits: Traits = field(default_factory=Traits)
     charset: str | None = None

@@ -57,3 +57,4 @@ class Findings(NamedTuple):
     most_links: int | None = None  # that it follows in one path, if it never tells where it is
     files_per_connection: int = 1  # small ones, that can be under way at once
     handshake: Handshake = Handshake()
+    has_borrowed_login: bool = False  # at another host, from .netrc

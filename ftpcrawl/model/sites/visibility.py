@@ -120,6 +120,18 @@ def at_first(site: Site) -> Site:
     return site if site.address.has_login or site.discovered else replace(site, published=(ROOT,))
 
 
+def borrowing_login(site: Site) -> Site:
+    """Make a site private when it first turns out to be behind a login that is not its own."""
+    if site.borrows_login or site.address.has_login:
+        return site
+    return replace(published(site, []), borrows_login=True)
+
+
+def lends_logins(site: Site) -> bool:
+    """True if visitors may fetch with the operator's logins, since it was published knowingly."""
+    return bool(site.borrows_login or site.address.has_login)
+
+
 def after_move(site: Site, old: Address) -> Site:
     """Make a site private if its new login may see more: it is another, or has a whole machine."""
     new = site.address

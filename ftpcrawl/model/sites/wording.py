@@ -13,6 +13,9 @@ from ftpcrawl.model.urls import path_text
 NOT_THE_SITE = "nothing proves that the server at its address is still this site"
 OTHER_GREETING = "the server at its address has another greeting, and refused our login"
 UNRECOGNIZED = "too little of it could be listed to tell whether it is still this site"
+BORROWED_LOGIN = (
+    "it took a login from .netrc; `ftpcrawl sites publish` shows it to visitors all the same"
+)
 HIDDEN_LINKS = (
     "its server shows a link as what it leads to, so one could lead to what is not published; run "
     "`ftpcrawl sites confirm` to publish it all the same"

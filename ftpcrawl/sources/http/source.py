@@ -69,6 +69,7 @@ class HttpSource:
             most_links=_MOST_LINKS,
             files_per_connection=_FILES_PER_CONNECTION if self._may_queue else 1,
             handshake=self._client.handshake,
+            has_borrowed_login=self._client.has_borrowed_login,
         )
 
     def remember(self, memory: Memory) -> None:

@@ -66,7 +66,7 @@ def words_of(error: BaseException) -> str:
 
 
 def _prepare(login: Login) -> tuple[dict[str, Any], HostKeys]:
-    address, options, _ = login
+    address, options = login.address, login.options
     arguments = {"host": address.host, **_ALWAYS}
     if address.user:
         arguments["username"] = address.user
@@ -102,7 +102,7 @@ def _keys(named: str, configured: SSHClientConnectionOptions) -> dict[str, Any]:
 async def _connect(
     login: Login, arguments: dict[str, Any], host_keys: HostKeys
 ) -> SSHClientConnection:
-    address, options, _ = login
+    address, options = login.address, login.options
     if options.proxy not in ("", NO_PROXY):
         from ftpcrawl.sources.proxy import Proxy
 

@@ -54,7 +54,8 @@ class Connector:
     """Opens the sessions of one site."""
 
     def __init__(self, login: Login, abilities: Abilities) -> None:
-        self._address, self._options, self._offered_tls_before = login
+        self._address, self._options = login.address, login.options
+        self._offered_tls_before = login.offered_tls
         self._abilities = abilities
         self.has_logged_in = False
         self.greeting: str | None = None  # the part of it that does not vary

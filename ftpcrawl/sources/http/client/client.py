@@ -53,7 +53,7 @@ class Client:
         self.handshake = Handshake()
         self.has_refused_login = False
         self.has_given = False  # a page or a file, so a refused login is not of the whole site
-        self._credentials = Credentials(address, self.origin)
+        self._credentials = Credentials(address, self.origin, may_borrow=login.may_borrow)
         self._pools: dict[Origin, Pool] = {}
         self._robots: Robots | None = None
         self._reading_robots = asyncio.Lock()
@@ -62,6 +62,10 @@ class Client:
     def main_pool(self) -> Pool | None:
         """That of the origin which has answered most. The site's own may only redirect."""
         return max(self._pools.values(), key=lambda pool: pool.answers, default=None)
+
+    @property
+    def has_borrowed_login(self) -> bool:
+        return self._credentials.has_borrowed
 
     @property
     def connections(self) -> int:

@@ -27,9 +27,10 @@ class LoginError(RefusedError):
 
 
 class Credentials:
-    def __init__(self, address: Address, own: Origin) -> None:
+    def __init__(self, address: Address, own: Origin, *, may_borrow: bool = True) -> None:
         self._address, self._own = address, own
-        self._netrc: Logins | None = None
+        self._netrc: Logins | None = None if may_borrow else {}
+        self.has_borrowed = False
         self._challengers: set[Origin] = set()
         self._jar: CookieJar | None = None
 
@@ -91,6 +92,7 @@ class Credentials:
         ):
             return None
         user, _, password = self._logins().get(origin.host, ("", "", ""))
+        self.has_borrowed |= bool(user)
         return (user, password) if user else None
 
     def _logins(self) -> Logins:
