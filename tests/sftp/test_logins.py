@@ -60,7 +60,9 @@ def test_an_unknown_key_is_refused_before_any_login(server, contact):
 
 
 @pytest.mark.parametrize(
-    "pin", [HOST_KEYS[1].get_fingerprint(), hashlib.sha256(HOST_KEYS[0].public_data).hexdigest()]
+    "pin",
+    [HOST_KEYS[1].get_fingerprint(), hashlib.sha256(HOST_KEYS[0].public_data).hexdigest()],
+    ids=["as ssh shows it", "in hexadecimal"],
 )
 def test_any_of_its_keys_may_be_pinned(server, contact, pin):
     assert contact(server.url_with_password, pin=pin).event == Event.LOGGED_IN
