@@ -252,7 +252,7 @@ class Model:
         """Exit 0 allows only what the server denies to differ, and what is said to be held."""
         held = [path for path, each in stored.items() if "empty_since" in each]
         shown, denied = self.owner.as_shown(), self.owner.denied
-        stored = {path for path in stored if path in shown or not is_below_any(path, held)}
+        stored = {path for path in stored if path in shown or not is_within_any(path, held)}
 
         def is_comparable(path):
             is_known = not (is_below_any(self.real(path), denied) or self.is_believed_gone(path))

@@ -373,7 +373,8 @@ class Operating(Model, RuleBasedStateMachine):
     def recover(self):
         """With the faults gone, everything comes to equal the server."""
         self.heal()
-        if self.crawl() != 0 or self.catalog.directories.find_one({"status": "partial"}):
+        held = {"$or": [{"status": "partial"}, {"empty_since": {"$exists": True}}]}
+        if self.crawl() != 0 or self.catalog.directories.find_one(held):
             with contextlib.suppress(UsageError):  # nothing is held
                 registry.confirm(self.catalog, self.site)
                 self.has_confirmed = True

@@ -16,9 +16,10 @@ def linked(root, **links):
 
 
 def stored_bytes(catalog):
+    """Return all but the operator's own globs, which the site and each past moment keep."""
     database = catalog.sites.database
     names = set(database.list_collection_names()) - {"sites"}
-    return repr([list(database[name].find()) for name in names])
+    return repr([list(database[name].find({}, {"excludes": False})) for name in names])
 
 
 @pytest.mark.parametrize("kind", KINDS)
