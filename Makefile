@@ -18,7 +18,7 @@ test: install
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 test-long: install
-	$(BIN)/pytest -m long --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest -m 'long and not upgrade' --numprocesses=2 --dist=loadfile
 
 test-cluster: install
 	$(BIN)/pytest -m cluster

@@ -18,6 +18,8 @@ from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.stored import store_files
 from tests.support.trees import make_tree, on_disk
 
+pytestmark = pytest.mark.long
+
 
 def test_to_the_embedded_database_of_a_new_home(ftpcrawl, catalog, root, tmp_path):
     shared, file = dict(ftpcrawl.environment), tmp_path / "backup.zip"

@@ -16,6 +16,8 @@ from ftpcrawl.errors import FtpcrawlError
 from tests.support.scripted import WithStat, scripted
 from tests.support.website import Website, wait_until
 
+pytestmark = pytest.mark.long
+
 
 def test_its_whole_life(ftpcrawl, tmp_path):
     home = tmp_path / ("a home, with a path too long for a socket." * 2)

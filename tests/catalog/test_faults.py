@@ -24,6 +24,8 @@ from tests.support.scripted import MEDIUM, WIDE, Gated, close_gate, scripted
 from tests.support.stored import store, store_files
 from tests.support.trees import listed_again
 
+pytestmark = pytest.mark.long
+
 
 def crawl_until(ftpcrawl, server, listings):
     close_gate(server, listings)
@@ -32,7 +34,6 @@ def crawl_until(ftpcrawl, server, listings):
     return process
 
 
-@pytest.mark.long
 def test_the_same_command_carries_on_after_any_kill(ftpcrawl, catalog):
     chance, runs = random.Random(4), []
     with scripted(Gated, WIDE) as server:
@@ -95,7 +96,6 @@ def test_a_writer_that_lost_its_lease_stops_and_leaves_its_work_to_be_redone(ftp
     assert catalog.entries() == server.expected
 
 
-@pytest.mark.long
 def test_the_crawl_restarts_the_database_or_fails_and_can_resume(ftpcrawl):
     options = Options(home=ftpcrawl.environment["FTPCRAWL_HOME"])
     mongod = EmbeddedServer(options)
@@ -127,7 +127,6 @@ def crawl_directly(catalog, tree):
     store(catalog, "site", listings, may_resume=True, step=1)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("then", ["before", "after"])
 def test_a_crash_between_any_two_writes_leaves_no_false_digest(then, catalog, monkeypatch):
     trees = {

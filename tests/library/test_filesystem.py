@@ -79,6 +79,7 @@ def scenario(folder):
     return pytest.fixture(lambda self, served: f"{served.site}/{folder}/source")
 
 
+@pytest.mark.long
 class TestGet(abstract.AbstractGetTests, abstract.AbstractFixtures):
     """The others of fsspec's abstract tests write."""
 

@@ -24,6 +24,8 @@ import ftpcrawl
 from scrapy import Request
 from scrapy.exceptions import DropItem
 
+pytestmark = pytest.mark.long
+
 class Choosy(ftpcrawl.FtpSpider):
     name = "choosy"
 

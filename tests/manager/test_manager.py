@@ -5,6 +5,8 @@ import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from ftpcrawl.catalog.jobs import job_queue
 from ftpcrawl.config.options import Options
 from ftpcrawl.config.privatefile import write_private
@@ -13,6 +15,8 @@ from tests.support.scripted import MEDIUM, WIDE, Gated, Uneven, WithStat, close_
 from tests.support.servers import FtpServer
 from tests.support.trees import make_tree, on_disk
 from tests.support.website import wait_until
+
+pytestmark = pytest.mark.long
 
 
 def crawls_of(catalog, server):

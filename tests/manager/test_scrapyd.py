@@ -16,6 +16,8 @@ from tests.support.servers import PASSWORD, USER, FtpServer
 from tests.support.trees import make_tree
 from tests.support.website import wait_until
 
+pytestmark = pytest.mark.long
+
 
 def test_a_busy_node_keeps_the_logs_of_its_jobs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -65,7 +67,6 @@ def test_a_node_without_the_database_makes_none_of_its_own(ftpcrawl, catalog, ma
     assert NODE_PASSWORD not in manager.output + str(list(catalog.database.nodes.find()))
 
 
-@pytest.mark.long
 def test_a_frozen_node_is_replaced_and_leaves_nothing_stale(ftpcrawl, catalog, managing, tmp_path):
     with (
         Scrapyd(tmp_path / "one", ftpcrawl.environment) as one,

@@ -39,6 +39,8 @@ import os, sys
 from ftpcrawl.cli.main import main
 from ftpcrawl.search.index import follower
 from ftpcrawl.search.index import storage
+
+pytestmark = pytest.mark.long
 follower._COMMIT_AFTER, add, left = 1, storage.IndexWriter.add, [int(sys.argv[1])]
 def add_or_die(writer, site, *rest):
     left[0] -= site == "b"

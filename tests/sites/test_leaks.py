@@ -11,6 +11,8 @@ from tests.support.trees import make_tree, on_disk
 from tests.support.website import wait_until
 from tests.web.test_admin import SITE, press
 
+pytestmark = pytest.mark.long
+
 
 def relink(path, target):
     shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()

@@ -10,6 +10,8 @@ from tests.support.stored import store_files
 from tests.support.trees import make_tree
 from tests.support.website import OPERATOR, Website, chromium
 
+pytestmark = pytest.mark.long
+
 expect.set_options(timeout=60_000)
 
 
