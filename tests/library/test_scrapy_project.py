@@ -14,6 +14,8 @@ from tests.support.scripted import TREE, WithStat, scripted
 from tests.support.servers import PASSWORD, USER, FtpServer, free_port
 from tests.support.trees import make_tree
 
+pytestmark = pytest.mark.long
+
 SETTINGS = """
 ADDONS = {"ftpcrawl.Addon": 0}
 FTP_PASSWORD, FTP_MINE = "unused-pw", "not one of Scrapy's"
@@ -23,8 +25,6 @@ SPIDERS = """
 import ftpcrawl
 from scrapy import Request
 from scrapy.exceptions import DropItem
-
-pytestmark = pytest.mark.long
 
 class Choosy(ftpcrawl.FtpSpider):
     name = "choosy"

@@ -16,6 +16,8 @@ from ftpcrawl.search.query.folding import fold
 from ftpcrawl.search.ranking.results import Sort
 from tests.support.stored import store_files
 
+pytestmark = pytest.mark.long
+
 CHINESE = ["数据结构", "資料庫系統", "第三章", "高等数学", "線性代數", "重庆大学"]
 CHINESE += ["课件", "音乐", "电影", "操作系统", "习题答案", "年"]
 ODD = [
@@ -39,8 +41,6 @@ import os, sys
 from ftpcrawl.cli.main import main
 from ftpcrawl.search.index import follower
 from ftpcrawl.search.index import storage
-
-pytestmark = pytest.mark.long
 follower._COMMIT_AFTER, add, left = 1, storage.IndexWriter.add, [int(sys.argv[1])]
 def add_or_die(writer, site, *rest):
     left[0] -= site == "b"
