@@ -3,8 +3,6 @@
 import errno
 import functools
 import itertools
-import os
-import stat
 
 from ftpcrawl.batches import batched
 from ftpcrawl.errors import FtpcrawlError
@@ -12,7 +10,6 @@ from ftpcrawl.model.entries import DIR, FILE
 from ftpcrawl.rows import human_size
 from ftpcrawl.transfer import partial, remote_versions, verdicts
 from ftpcrawl.transfer.context import GetContext, GetSite
-from ftpcrawl.transfer.ledger import Record, Stamp
 from ftpcrawl.transfer.mirror.other_ledgers import OtherLedgers
 from ftpcrawl.transfer.verdicts import Found
 from ftpcrawl.transfer.wanted import (
@@ -81,14 +78,10 @@ class Judge:
                 found += [Found(None, None, error)] * len(some)
                 continue
             for file, there in zip(some, statuses, strict=True):
-                record = there and self._record_of(file, there, records.get(file.local))
+                own = records.get(file.local)
+                record = there and self._others.record_of(file.local, file.source, there, own)
                 found.append(Found(there, record))
         return found
-
-    def _record_of(self, file: Wanted, there: os.stat_result, own: Record | None) -> Record | None:
-        if stat.S_ISDIR(there.st_mode) or (own and own.is_of(there)):
-            return own
-        return self._others.adopt(file.local, file.source, Stamp.of(there)) or own
 
     def _settle_unasked(self, site: GetSite, file: Wanted, found: Found) -> None:
         if file.state != UNASKED:

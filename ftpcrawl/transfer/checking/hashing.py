@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 
 from ftpcrawl.model.checksums import SHA256, SUMS, Digest
 from ftpcrawl.model.source_errors import FileError
+from ftpcrawl.transfer.destination import Destination
 
 # Past its first step, a file is hashed by a thread that follows the writing, through the disk's
 # cache. That keeps the transfer's own buffer warm, and Ctrl-C waits for one step at most.
@@ -117,6 +118,13 @@ class Hashes:
     def _update(self, data: bytes) -> None:
         for hasher in self._hashers.values():
             hasher.update(data)
+
+
+async def sha256_of(destination: Destination, local: bytes) -> str:
+    """Read a local file through, and return its digest."""
+    with open(destination.open_file(local), "rb") as opened:
+        await (hashes := Hashes(opened.fileno(), ())).finish()
+    return hashes.known[SHA256]
 
 
 async def compare(hashes: Hashes, expected: Expected) -> tuple[str, str]:

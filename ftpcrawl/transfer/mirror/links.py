@@ -103,8 +103,7 @@ def _settle(
     link: Wanted, target: bytes | None, real: bytes, context: GetContext, others: OtherLedgers
 ) -> None:
     there, record = context.destination.status(link.local), context.ledger.record(link.local)
-    if there and not (record and record.is_of(there)):
-        record = others.adopt(link.local, link.source, Stamp.of(there)) or record
+    record = others.record_of(link.local, link.source, there, record)
     found = Found(there, record)
     is_ours = bool(record and found.is_fetched and record.source == link.source)
     old = (

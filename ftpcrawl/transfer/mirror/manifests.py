@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ftpcrawl.errors import FtpcrawlError, UsageError
-from ftpcrawl.model.checksums import SHA256
 from ftpcrawl.model.entries import LARGEST_SIZE
 from ftpcrawl.model.local_names import is_inside, partial_name
 from ftpcrawl.model.paths import quote_path
 from ftpcrawl.model.urls import Address, to_bytes
 from ftpcrawl.rows import iso_time
-from ftpcrawl.transfer.checking.hashing import Hashes
+from ftpcrawl.transfer.checking.hashing import sha256_of
 from ftpcrawl.transfer.context import GetContext
 from ftpcrawl.transfer.ledger import Record
 from ftpcrawl.transfer.wanted import split_source
@@ -68,9 +67,8 @@ async def _row(
     if record.link:
         return ManifestRow(name, url, link=record.link.decode())
     if not record.sha256:
-        with open(context.destination.open_file(local), "rb") as opened:
-            await (hashes := Hashes(opened.fileno(), ())).finish()
-        context.ledger.put(local, record := record._replace(sha256=hashes.known[SHA256]))
+        sha256 = await sha256_of(context.destination, local)
+        context.ledger.put(local, record := record._replace(sha256=sha256))
     mtime = iso_time(int(there.st_mtime))
     return ManifestRow(name, url, there.st_size, mtime, record.sha256, record.checked or None)
 

@@ -7,6 +7,7 @@ import contextlib
 import heapq
 import os
 import sqlite3
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,7 +24,15 @@ class OtherLedgers:
         self._own = own
         self._all: dict[str, list[LedgerRows]] = {}  # by site, once a file has called for them
 
-    def adopt(self, local: bytes, source: bytes, stamp: Stamp) -> Record | None:
+    def record_of(
+        self, local: bytes, source: bytes, there: os.stat_result | None, own: Record | None
+    ) -> Record | None:
+        """Return our own record of a local name, unless another ledger knows what is there."""
+        if not there or stat.S_ISDIR(there.st_mode) or (own and own.is_of(there)):
+            return own
+        return self._adopt(local, source, Stamp.of(there)) or own
+
+    def _adopt(self, local: bytes, source: bytes, stamp: Stamp) -> Record | None:
         """Copy the record of this very file into our own ledger and return it, if there is one."""
         site = split_source(source)[0]
         if site not in self._all:

@@ -14,7 +14,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from ftpcrawl.batches import batched
-from ftpcrawl.model.checksums import SHA256
 from ftpcrawl.model.entries import DIR, FILE, LINK
 from ftpcrawl.model.globs import exclusion
 from ftpcrawl.model.listings import COMPLETE, MAYBE_UNREADABLE, START, Directory
@@ -23,10 +22,10 @@ from ftpcrawl.model.names import shown
 from ftpcrawl.model.paths import ROOT, join, lineage, outermost
 from ftpcrawl.model.sites.removal import is_placeholder
 from ftpcrawl.sources.source import Question, Stat, giving_up_on_failure
-from ftpcrawl.transfer.checking.hashing import Hashes
+from ftpcrawl.transfer.checking.hashing import sha256_of
 from ftpcrawl.transfer.context import GetContext, GetSite
 from ftpcrawl.transfer.destination import status_in
-from ftpcrawl.transfer.ledger import Record, Stamp
+from ftpcrawl.transfer.ledger import Record
 from ftpcrawl.transfer.mirror.holds import Holds
 from ftpcrawl.transfer.mirror.other_ledgers import OtherLedgers
 from ftpcrawl.transfer.verdicts import Found
@@ -113,10 +112,9 @@ def _copy_here(
     """
     source = source_of(site.id, path)
     records: dict[bytes, Record | None] = {usual: None, **context.ledger.copies_of(source)}
-    for local, record in records.items():
+    for local, own in records.items():
         there = context.destination.status(local)
-        if there and not (record and record.is_of(there)):
-            record = others.adopt(local, source, Stamp.of(there)) or record
+        record = others.record_of(local, source, there, own)
         if there and record and not record.is_present:
             file = Wanted(site.id, path, local, LINK if record.link else FILE, state=MISSING)
             file.size, file.mtime = None if record.link else there.st_size, record.mtime
@@ -197,9 +195,7 @@ async def _has_its_bytes(file: Wanted, record: Record, context: GetContext) -> b
     """A size and a time are too little to go by, for what can never be fetched again."""
     if not record.sha256 or context.request.backup_dir:
         return True
-    with open(context.destination.open_file(file.local), "rb") as opened:
-        await (hashes := Hashes(opened.fileno(), ())).finish()
-    return hashes.known[SHA256] == record.sha256
+    return await sha256_of(context.destination, file.local) == record.sha256
 
 
 def _prune(file: Wanted, record: Record, context: GetContext) -> str:
